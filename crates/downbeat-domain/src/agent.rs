@@ -1,0 +1,105 @@
+//! Which agent a session talks to, what it can do and how it is set.
+
+use serde::{Deserialize, Serialize};
+
+/// The agent of a session: a name for the runtime to look up, or a command of its own.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Agent {
+    /// Such as `claude`.
+    pub name: String,
+    /// The program and its arguments, if the user gave them in place of a name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub command: Vec<String>,
+}
+
+impl Agent {
+    /// The agent that the runtime knows as `name`.
+    pub fn named(name: impl Into<String>) -> Self {
+        Self { name: name.into(), command: Vec::new() }
+    }
+
+    /// The agent that `command` starts. Its name is the command line.
+    pub fn from_command(command: Vec<String>) -> Self {
+        let words = command.iter().map(String::as_str);
+        Self { name: shlex::try_join(words).unwrap_or_else(|_| command.join(" ")), command }
+    }
+}
+
+/// What an agent said about itself when it started.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct AgentInfo {
+    /// The agent's own id for the conversation, by which it restores it.
+    pub context: String,
+    /// Whether a new process can restore the conversation.
+    pub can_resume: bool,
+    /// Whether the agent can copy the conversation into a new one.
+    pub can_fork: bool,
+    /// The ids of its modes.
+    pub modes: Vec<String>,
+    /// The mode in which it plans and does not act, if it has one.
+    pub plan_mode: Option<String>,
+    /// The ids of its models.
+    pub models: Vec<String>,
+}
+
+/// How an agent is to be set before it takes a prompt.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct AgentSettings {
+    /// The mode that the user chose. With none, `supervision` picks one, and never a plan mode.
+    pub mode: Option<String>,
+    /// The model that the user chose.
+    pub model: Option<String>,
+    /// How closely the host watches what the agent does.
+    pub supervision: Supervision,
+}
+
+/// How closely the host watches what an agent does.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[derive(Default)]
+#[non_exhaustive]
+pub enum Supervision {
+    /// The agent must ask before it writes or runs anything.
+    #[default]
+    Asking,
+    /// Everything would be allowed, so the agent need not ask.
+    Unattended,
+    /// The agent must not write, whatever mode was chosen.
+    ReadOnly,
+}
+
+/// The conversation that a starting agent is to take up.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+#[derive(Default)]
+#[serde(rename_all = "snake_case")]
+pub enum Context {
+    /// A new one.
+    #[default]
+    Fresh,
+    /// The one with this [`AgentInfo::context`].
+    Resume(String),
+    /// A copy of the one with this [`AgentInfo::context`].
+    Fork(String),
+}

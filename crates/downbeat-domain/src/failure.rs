@@ -1,0 +1,83 @@
+//! What is recorded when a turn or an operation goes wrong.
+
+use serde::{Deserialize, Serialize};
+
+/// The error that a turn or an operation ended with.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+#[derive(thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    /// What to match on.
+    pub code: FailureCode,
+    /// The cause and what to do next, for a person.
+    pub message: String,
+}
+
+/// The kinds of [`Failure`].
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum FailureCode {
+    /// Nobody can tell whether the work ran, or whether it has stopped.
+    ExecutionStatusUnknown,
+    /// The agent cannot restore the session's earlier conversation.
+    ContextLost,
+    /// The agent's program is not installed, or its name is not known.
+    AgentNotFound,
+    /// The agent did not get through its handshake.
+    AgentStartFailed,
+    /// The agent needs a person to log in.
+    AuthRequired,
+    /// The agent's process ended during the turn.
+    AgentExited,
+    /// The agent's process was gone when the host came back.
+    AgentLost,
+    /// The agent reported an error.
+    AgentError,
+    /// The agent stopped early, for the stop reason recorded beside the outcome.
+    AgentStopped,
+    /// The agent ended its turn without any output.
+    EmptyResponse,
+    /// The agent wrote a line longer than the limit.
+    LineTooLong,
+    /// The agent has no such mode or model.
+    InvalidSetting,
+    /// The runtime refused the prompt, so the agent never got it.
+    PromptRefused,
+    /// The agent gave up its turn because a permission was denied.
+    PermissionDenied,
+    /// The runtime cannot do what was asked.
+    Unsupported,
+    /// The runtime could not be reached in time.
+    RuntimeUnavailable,
+    /// The rules refused the report that ended the turn, or a step of the operation.
+    Rejected,
+    /// The operation could not be decoded, or kept killing its worker.
+    Quarantined,
+    /// A code from a later version.
+    #[serde(other)]
+    Other,
+}
+
+impl FailureCode {
+    /// A failure with this code.
+    pub fn because(self, message: impl Into<String>) -> Failure {
+        Failure { code: self, message: message.into() }
+    }
+}

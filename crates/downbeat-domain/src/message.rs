@@ -1,0 +1,359 @@
+//! The items of a transcript. Their text is not here: it lives in the log, as chunks.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{MessageId, SessionId, SessionKey, Timestamp, TurnId, WorkspaceId};
+
+/// Who a message is from.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Role {
+    /// The person or program that sent the prompt.
+    User,
+    /// The agent.
+    Assistant,
+    /// Downbeat.
+    System,
+}
+
+/// What a message is.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum MessageKind {
+    /// A prompt, or part of an answer.
+    Text,
+    /// The agent's reasoning.
+    Thought,
+    /// A use of a tool. Its text is the tool's output.
+    ToolCall,
+    /// The agent's list of steps.
+    Plan,
+    /// Something that the reader should know about the turn.
+    Notice,
+    /// What a consult or a delegate brought back.
+    CollaborationResult,
+}
+
+/// Whether more of a message may come, and if not, how it ended.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum MessageStatus {
+    /// More may come.
+    Open,
+    /// It is whole.
+    Completed,
+    /// The agent said that it failed.
+    Failed,
+    /// Its turn ended first.
+    Aborted,
+}
+
+/// One item of a transcript.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Message {
+    /// The workspace.
+    pub workspace: WorkspaceId,
+    /// The session.
+    pub session: SessionId,
+    /// The turn.
+    pub turn: TurnId,
+    /// The id, unique in the session.
+    pub id: MessageId,
+    /// Who it is from.
+    pub role: Role,
+    /// What it is.
+    pub kind: MessageKind,
+    /// Whether more may come.
+    pub status: MessageStatus,
+    /// Whether any of it arrived after its turn had settled.
+    #[serde(default)]
+    pub late: bool,
+    /// When it first appeared.
+    pub created_at: Timestamp,
+    /// The call, for a `tool_call`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool: Option<ToolCall>,
+    /// The steps, for a `plan`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub plan: Vec<PlanEntry>,
+}
+
+impl Message {
+    /// The key of its session.
+    pub fn session_key(&self) -> SessionKey {
+        SessionKey::new(&self.workspace, &self.session)
+    }
+}
+
+/// What kind of thing a tool does.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum ToolKind {
+    /// Reads files.
+    Read,
+    /// Searches files.
+    Search,
+    /// Writes files.
+    Edit,
+    /// Deletes files.
+    Delete,
+    /// Moves files.
+    Move,
+    /// Runs a command.
+    Execute,
+    /// Fetches from the network.
+    Fetch,
+    /// Only reasons.
+    Think,
+    /// Changes the agent's mode.
+    SwitchMode,
+    /// Anything else.
+    #[serde(other)]
+    Other,
+}
+
+/// A use of a tool. In an update, an absent or empty field keeps what was there.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ToolCall {
+    /// The agent's id for the call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
+    /// The tool's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// The agent's one-line description.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// What kind of thing it does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<ToolKind>,
+    /// The exact shell command, if it runs one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    /// The files that it touches.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
+    /// The changes that it makes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub diffs: Vec<Diff>,
+    /// The tool's input, as the agent gave it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input: Option<Value>,
+}
+
+impl ToolCall {
+    /// This call, with the fields that `newer` mentions replaced.
+    #[must_use]
+    pub fn updated(self, newer: Self) -> Self {
+        Self {
+            call: newer.call.or(self.call),
+            name: newer.name.or(self.name),
+            title: newer.title.or(self.title),
+            kind: newer.kind.or(self.kind),
+            command: newer.command.or(self.command),
+            paths: if newer.paths.is_empty() { self.paths } else { newer.paths },
+            diffs: if newer.diffs.is_empty() { self.diffs } else { newer.diffs },
+            input: newer.input.or(self.input),
+        }
+    }
+
+    /// The most exact short description there is: the command, the title or the name.
+    pub fn label(&self) -> &str {
+        self.command.as_deref().or(self.title.as_deref()).or(self.name.as_deref()).unwrap_or("tool")
+    }
+}
+
+/// A change to one file.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Diff {
+    /// The file.
+    pub path: String,
+    /// The text that is replaced; none for a new file.
+    pub old_text: Option<String>,
+    /// The text that replaces it.
+    pub new_text: String,
+}
+
+impl Diff {
+    /// The change of `old_text` to `new_text` in `path`.
+    pub fn new(path: String, old_text: Option<String>, new_text: String) -> Self {
+        Self { path, old_text, new_text }
+    }
+}
+
+/// One step of a plan.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct PlanEntry {
+    /// What is to be done.
+    pub text: String,
+    /// How far it has got.
+    pub status: PlanEntryStatus,
+}
+
+impl PlanEntry {
+    /// The step `text`.
+    pub fn new(text: String, status: PlanEntryStatus) -> Self {
+        Self { text, status }
+    }
+}
+
+/// How far a step of a plan has got.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum PlanEntryStatus {
+    /// Not begun.
+    Pending,
+    /// Being worked on.
+    InProgress,
+    /// Done.
+    Completed,
+}
+
+/// Creates a message or adds to it. What it does not mention stays as it is.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MessageUpdate {
+    /// The message.
+    pub id: MessageId,
+    /// Who it is from. This never changes.
+    pub role: Role,
+    /// What it is. This never changes.
+    pub kind: MessageKind,
+    /// Its new status. A new message with none is open.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<MessageStatus>,
+    /// Text to append.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub text: String,
+    /// Fields of the tool call to replace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool: Option<Box<ToolCall>>,
+    /// The plan's steps, all of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Vec<PlanEntry>>,
+}
+
+impl MessageUpdate {
+    /// An update that only makes sure that the message exists.
+    pub fn new(id: MessageId, role: Role, kind: MessageKind) -> Self {
+        Self { id, role, kind, status: None, text: String::new(), tool: None, plan: None }
+    }
+
+    /// Also appends `text`.
+    #[must_use]
+    pub fn appending(self, text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..self }
+    }
+
+    /// Also sets the status.
+    #[must_use]
+    pub fn with_status(self, status: MessageStatus) -> Self {
+        Self { status: Some(status), ..self }
+    }
+
+    /// Also updates the tool call.
+    #[must_use]
+    pub fn with_tool(self, tool: ToolCall) -> Self {
+        Self { tool: Some(Box::new(tool)), ..self }
+    }
+
+    /// Also replaces the plan's steps.
+    #[must_use]
+    pub fn with_plan(self, plan: Vec<PlanEntry>) -> Self {
+        Self { plan: Some(plan), ..self }
+    }
+
+    /// Takes in `next` if both do nothing but append to the same message.
+    pub(crate) fn join(&mut self, next: &Self) -> bool {
+        let only_appends = |u: &Self| u.status.is_none() && u.tool.is_none() && u.plan.is_none();
+        let same_message = (&self.id, self.role, self.kind) == (&next.id, next.role, next.kind);
+        let joins = same_message && only_appends(self) && only_appends(next);
+        if joins {
+            self.text.push_str(&next.text);
+        }
+        joins
+    }
+}

@@ -1,0 +1,206 @@
+//! Permission rules, and how they match a use of a tool.
+//!
+//! # Invariant: doubt never allows
+//!
+//! A `deny` or `ask` rule applies if it *may* match any part of the use. An `allow` rule counts
+//! only where it *surely* matches, and every part of the use must be covered by one.
+
+use std::fmt;
+use std::path::{Component, Path, PathBuf};
+
+use globset::GlobBuilder;
+use serde::{Deserialize, Serialize};
+
+use super::shell::CommandLine;
+use crate::error::refuse;
+use crate::{Result, ToolCall, ToolKind};
+
+/// What a rule does with the approvals it matches.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Effect {
+    /// Allows them.
+    Allow,
+    /// Denies them, whatever else matches.
+    Deny,
+    /// Leaves them to a person, whatever the policy.
+    Ask,
+}
+
+/// A standing answer to approvals. Every condition that it has must hold.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Rule {
+    /// What it does.
+    pub effect: Effect,
+    /// The kind of tool.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<ToolKind>,
+    /// The words that a command starts with. `*` within a word stands for any text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    /// A glob for the files touched: absolute, or relative to the session's folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+}
+
+/// A use of a tool, taken apart for matching.
+pub(super) struct Use<'a> {
+    kind: Option<ToolKind>,
+    command: Option<CommandLine>,
+    paths: Vec<PathBuf>,
+    has_diffs: bool,
+    cwd: &'a Path,
+}
+
+impl<'a> Use<'a> {
+    pub(super) fn new(tool: Option<&ToolCall>, cwd: &'a str) -> Self {
+        let cwd = Path::new(cwd);
+        let paths = tool
+            .into_iter()
+            .flat_map(|tool| tool.paths.iter().chain(tool.diffs.iter().map(|diff| &diff.path)));
+        Self {
+            kind: tool.and_then(|tool| tool.kind),
+            command: tool.and_then(|tool| tool.command.as_deref()).map(CommandLine::parse),
+            paths: paths.map(|path| normalized(&cwd.join(path))).collect(),
+            has_diffs: tool.is_some_and(|tool| !tool.diffs.is_empty()),
+            cwd,
+        }
+    }
+
+    /// Agents label shell commands such as `cat` as reads too, but a command can do anything.
+    pub(super) fn is_plain_read(&self) -> bool {
+        matches!(self.kind, Some(ToolKind::Read | ToolKind::Search))
+            && self.command.is_none()
+            && !self.has_diffs
+    }
+
+    fn is_kind(&self, kind: ToolKind) -> bool {
+        match kind {
+            ToolKind::Execute if self.command.is_some() => true,
+            ToolKind::Read | ToolKind::Search if !self.is_plain_read() => false,
+            _ => self.kind.unwrap_or(ToolKind::Other) == kind,
+        }
+    }
+}
+
+impl Rule {
+    /// A rule, unless it has no condition or a pattern of it is malformed.
+    pub fn new(
+        effect: Effect,
+        kind: Option<ToolKind>,
+        command: Option<String>,
+        path: Option<String>,
+    ) -> Result<Self> {
+        if kind.is_none() && command.is_none() && path.is_none() {
+            refuse!(InvalidArgument, "a permission rule needs a kind, a command or a path");
+        }
+        if let Some(command) = &command
+            && CommandLine::pattern(command).is_none()
+        {
+            refuse!(InvalidArgument, "{command:?} is not one plain command; write one per rule");
+        }
+        if let Some(path) = &path
+            && let Err(error) = GlobBuilder::new(path).build()
+        {
+            refuse!(InvalidArgument, "{error}");
+        }
+        Ok(Self { effect, kind, command, path })
+    }
+
+    pub(super) fn may_match(&self, tool_use: &Use<'_>) -> bool {
+        let command_may_match =
+            |pattern: &String| tool_use.command.as_ref().is_some_and(|line| line.may_run(pattern));
+        // A command names its files only in its words, so those are tried as paths too.
+        let words = tool_use.command.iter().flat_map(CommandLine::words);
+        let mut paths = (tool_use.paths.iter().cloned())
+            .chain(words.map(|word| normalized(&tool_use.cwd.join(word))));
+        self.kind.is_none_or(|kind| tool_use.is_kind(kind) || tool_use.kind == Some(kind))
+            && self.command.as_ref().is_none_or(command_may_match)
+            && (self.path.is_none() || paths.any(|path| self.covers(&path, tool_use.cwd)))
+    }
+
+    /// Whether it allows `tool_use`, leaving aside its condition on the command.
+    fn allows_but_for_command(&self, tool_use: &Use<'_>) -> bool {
+        let covers_paths = || {
+            tool_use.command.is_none()
+                && !tool_use.paths.is_empty()
+                && tool_use.paths.iter().all(|path| self.covers(path, tool_use.cwd))
+        };
+        let is_kind = |kind| match tool_use.command {
+            Some(_) => kind == ToolKind::Execute,
+            None => tool_use.is_kind(kind),
+        };
+        self.effect == Effect::Allow
+            && self.kind.is_none_or(is_kind)
+            && (self.path.is_none() || covers_paths())
+    }
+
+    fn covers(&self, path: &Path, cwd: &Path) -> bool {
+        let Some(pattern) = &self.path else { return false };
+        let base = globset::escape(&cwd.to_string_lossy());
+        let pattern = normalized(&Path::new(&base).join(pattern));
+        let glob = GlobBuilder::new(&pattern.to_string_lossy()).literal_separator(true).build();
+        glob.is_ok_and(|glob| glob.compile_matcher().is_match(path))
+    }
+}
+
+/// The rules, as text, that together allow all of `tool_use`.
+pub(super) fn allowing(rules: &[Rule], tool_use: &Use<'_>) -> Option<String> {
+    let candidates = || rules.iter().filter(|rule| rule.allows_but_for_command(tool_use));
+    if let Some(rule) = candidates().find(|rule| rule.command.is_none()) {
+        return Some(rule.to_string());
+    }
+    let mut used = Vec::new();
+    for command in tool_use.command.as_ref()?.plain_commands()? {
+        let matches = |rule: &&Rule| rule.command.as_ref().is_some_and(|p| command.starts_with(p));
+        let rule = candidates().find(matches)?.to_string();
+        if !used.contains(&rule) {
+            used.push(rule);
+        }
+    }
+    Some(used.join("; "))
+}
+
+/// `path` without `.` and `..`, so that `src/../../etc` does not pass as lying under `src`.
+fn normalized(path: &Path) -> PathBuf {
+    let mut result = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(result.pop()),
+            other => result.push(other),
+        }
+    }
+    result
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.effect)?;
+        if let Some(kind) = self.kind {
+            write!(f, " kind={kind}")?;
+        }
+        if let Some(command) = &self.command {
+            write!(f, " command={command:?}")?;
+        }
+        if let Some(path) = &self.path {
+            write!(f, " path={path:?}")?;
+        }
+        Ok(())
+    }
+}

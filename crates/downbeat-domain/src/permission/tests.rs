@@ -1,0 +1,131 @@
+use super::*;
+use crate::{RequestId, ToolCall, ToolKind};
+
+const ALLOW: Option<Action> = Some(Action::Approve);
+const DENY: Option<Action> = Some(Action::Deny);
+
+fn command_rule(effect: Effect, command: &str) -> Rule {
+    Rule::new(effect, None, Some(command.into()), None).unwrap()
+}
+
+fn path_rule(effect: Effect, path: &str) -> Rule {
+    Rule::new(effect, None, None, Some(path.into())).unwrap()
+}
+
+fn running(command: &str) -> ToolCall {
+    ToolCall { kind: Some(ToolKind::Execute), command: Some(command.into()), ..ToolCall::default() }
+}
+
+fn touching(kind: ToolKind, paths: &[&str]) -> ToolCall {
+    let paths = paths.iter().map(|path| (*path).to_owned()).collect();
+    ToolCall { kind: Some(kind), paths, ..ToolCall::default() }
+}
+
+fn with(policy: Policy, rules: &[Rule]) -> Permissions {
+    Permissions { policy, rules: rules.to_vec(), read_only: false }
+}
+
+fn decision(permissions: &Permissions, tool: ToolCall) -> Option<(Action, Decider)> {
+    let mut request = Request::new(RequestId::labeled("r", 1), InteractionKind::Approval, "");
+    request.tool = Some(Box::new(tool));
+    permissions.decide(&request, "/srv/[app]")
+}
+
+fn action(permissions: &Permissions, tool: ToolCall) -> Option<Action> {
+    decision(permissions, tool).map(|(action, _)| action)
+}
+
+#[test]
+fn an_allowed_command_carries_nothing_else_through() {
+    let rules = [command_rule(Effect::Allow, "git status"), command_rule(Effect::Allow, "ls *")];
+    let permissions = with(Policy::Ask, &rules);
+    for line in ["git status", "git  status -s", "git status && ls", "ls 'a;b' | ls", "ls '$x'"] {
+        assert_eq!(action(&permissions, running(line)), ALLOW, "{line}");
+    }
+    for line in [
+        "git status; rm -r x",
+        "git status\nrm x",
+        "git status & rm x",
+        "git status || rm x",
+        "git status $(rm x)",
+        "git status \"`rm x`\"",
+        "git status > x",
+        "ls <(rm x)",
+        "ls # it's\nrm x #'",
+        "ls \\'; rm x \\'",
+        "git statusx",
+        "git",
+        "PATH=. git status",
+        "ls 'open",
+        "",
+    ] {
+        assert_eq!(action(&permissions, running(line)), None, "{line}");
+    }
+}
+
+#[test]
+fn deny_wins_and_sees_through_wrappers() {
+    let rules = [command_rule(Effect::Allow, "*"), command_rule(Effect::Deny, "rm")];
+    let permissions = with(Policy::All, &rules);
+    for line in ["rm x", "ls; rm x", "sudo /bin/rm x", "sh -c 'rm x'", "echo $(rm x)", "r''m x"] {
+        let by_rule = Decider::Rule { rule: r#"deny command="rm""#.into() };
+        assert_eq!(decision(&permissions, running(line)), Some((Action::Deny, by_rule)), "{line}");
+    }
+    assert_eq!(action(&permissions, running("rmdir x")), ALLOW);
+}
+
+#[test]
+fn an_ask_rule_overrides_the_policy() {
+    let permissions = with(Policy::All, &[command_rule(Effect::Ask, "git push")]);
+    assert_eq!(action(&permissions, running("git -C x push")), None);
+    assert_eq!(action(&permissions, running("git pull")), ALLOW);
+    assert_eq!(permissions.supervision(), Supervision::Asking);
+    assert_eq!(with(Policy::All, &[]).supervision(), Supervision::Unattended);
+}
+
+#[test]
+fn paths_are_matched_where_they_really_lead() {
+    let rules = [path_rule(Effect::Allow, "src/**"), path_rule(Effect::Deny, "**/.env")];
+    let permissions = with(Policy::Ask, &rules);
+    let editing = |paths: &[&str]| action(&permissions, touching(ToolKind::Edit, paths));
+    assert_eq!(editing(&["src/a.rs", "/srv/[app]/src/b/c.rs"]), ALLOW);
+    assert_eq!(editing(&["src/../../etc/passwd"]), None);
+    assert_eq!(editing(&["src/a.rs", "README.md"]), None);
+    assert_eq!(editing(&[]), None);
+    assert_eq!(editing(&["src/.env"]), DENY);
+    assert_eq!(action(&permissions, running("cat .env")), DENY);
+}
+
+#[test]
+fn a_command_is_never_a_plain_read() {
+    let disguised = ToolCall { kind: Some(ToolKind::Read), ..running("cat x; rm x") };
+    let allow_reads = Rule::new(Effect::Allow, Some(ToolKind::Read), None, None).unwrap();
+    for permissions in [with(Policy::Reads, &[]), with(Policy::Ask, &[allow_reads])] {
+        assert_eq!(action(&permissions, touching(ToolKind::Read, &["x"])), ALLOW);
+        assert_eq!(action(&permissions, disguised.clone()), None);
+    }
+}
+
+#[test]
+fn a_consult_reads_and_does_nothing_else() {
+    for policy in [Policy::Ask, Policy::All] {
+        let rules = [command_rule(Effect::Allow, "ls")];
+        let consult = Permissions { read_only: true, ..with(policy, &rules) };
+        assert_eq!(decision(&consult, running("ls")), Some((Action::Deny, Decider::Consult)));
+        assert_eq!(action(&consult, touching(ToolKind::Read, &["x"])), ALLOW);
+    }
+}
+
+#[test]
+fn a_star_stands_for_any_text_in_a_word() {
+    let permissions = with(Policy::None, &[command_rule(Effect::Allow, "make test-*-fast")]);
+    assert_eq!(action(&permissions, running("make test-unit-fast")), ALLOW);
+    assert_eq!(action(&permissions, running("make test-fast")), DENY);
+}
+
+#[test]
+fn a_malformed_rule_is_refused() {
+    assert!(Rule::new(Effect::Allow, None, None, None).is_err());
+    assert!(Rule::new(Effect::Allow, None, Some("a; b".into()), None).is_err());
+    assert!(Rule::new(Effect::Deny, None, None, Some("[".into())).is_err());
+}

@@ -1,0 +1,171 @@
+//! Prompts: what was sent, and where each stands in its session's queue.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::refuse;
+use crate::{
+    ClientRequestId, Permissions, Result, SessionId, SessionKey, Timestamp, TurnId, TurnKey,
+    WorkspaceId, limits,
+};
+
+/// What a prompt says. It is stored once and never rewritten.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct PromptContent {
+    /// The text.
+    pub text: String,
+    /// The files that go with it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+}
+
+impl PromptContent {
+    /// A prompt that is only `text`.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), attachments: Vec::new() }
+    }
+
+    /// Refuses a prompt that is empty or too large.
+    pub fn check(&self) -> Result<()> {
+        if self.text.trim().is_empty() {
+            refuse!(InvalidArgument, "the prompt is empty; say what the agent should do");
+        }
+        if self.text.len() > limits::PROMPT_BYTES {
+            let limit = limits::PROMPT_BYTES >> 20;
+            refuse!(LimitExceeded, "the prompt is over {limit} MiB; name a file in it instead");
+        }
+        let attached: usize = self.attachments.iter().map(|file| file.data.len()).sum();
+        if attached > limits::ATTACHMENT_BYTES {
+            let limit = limits::ATTACHMENT_BYTES >> 20;
+            refuse!(LimitExceeded, "the attachments are over {limit} MiB; send fewer or smaller");
+        }
+        Ok(())
+    }
+}
+
+/// A file sent with a prompt, as it was at that moment.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Attachment {
+    /// Where the file was, or just its name.
+    pub path: String,
+    /// Such as `image/png`.
+    pub media_type: String,
+    /// How `data` is written.
+    pub encoding: Encoding,
+    /// The file's content.
+    pub data: String,
+}
+
+impl Attachment {
+    /// The file at `path`.
+    pub fn new(path: String, media_type: String, encoding: Encoding, data: String) -> Self {
+        Self { path, media_type, encoding, data }
+    }
+}
+
+/// How the content of an attachment is written.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Encoding {
+    /// As it is.
+    Text,
+    /// In standard Base64.
+    Base64,
+}
+
+/// Where a prompt stands.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum PromptState {
+    /// It starts when those ahead of it have settled.
+    Queued,
+    /// It waits until the queue is resumed.
+    Paused,
+    /// It has become a turn.
+    Started,
+    /// It was taken out of the queue, and will never run.
+    Removed,
+}
+
+/// A prompt that the store has accepted, without its content.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Prompt {
+    /// The workspace.
+    pub workspace: WorkspaceId,
+    /// The session.
+    pub session: SessionId,
+    /// The id that its turn has, or will have.
+    pub turn: TurnId,
+    /// The client's id for it.
+    pub request: ClientRequestId,
+    /// A digest of the content, which tells a retry from a reused id.
+    pub digest: String,
+    /// Where it stands.
+    pub state: PromptState,
+    /// Its place in the queue: the lowest goes first.
+    pub position: i64,
+    /// The mode asked for with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<String>,
+    /// The model asked for with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// Who answers its turn's approvals, fixed when it was submitted.
+    pub permissions: Permissions,
+    /// Whether a fresh agent may take over if the context cannot be restored.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_restart: bool,
+    /// When it was accepted.
+    pub created_at: Timestamp,
+}
+
+impl Prompt {
+    /// The id of the turn that `request` makes in `session`. A retry thus finds its first try.
+    pub fn turn_for(session: &SessionKey, request: &ClientRequestId) -> TurnKey {
+        let parts = [session.workspace.as_str(), session.id.as_str(), request.as_str()];
+        session.turn(&TurnId::derived(parts))
+    }
+
+    /// The key that its turn has, or will have.
+    pub fn key(&self) -> TurnKey {
+        SessionKey::new(&self.workspace, &self.session).turn(&self.turn)
+    }
+
+    /// Whether it is in the queue, paused or not.
+    pub fn is_waiting(&self) -> bool {
+        matches!(self.state, PromptState::Queued | PromptState::Paused)
+    }
+}

@@ -1,0 +1,5 @@
+//! The traits between Downbeat's host and its adapters.
+
+mod runtime;
+
+pub use runtime::*;

@@ -1,0 +1,289 @@
+//! The port through which the host drives agents.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use downbeat_domain::{
+    Agent, AgentInfo, AgentSettings, Answer, Context, Disposition, Failure, NumberedReport,
+    OperationId, PromptContent, RequestId, RuntimeId, SessionKey, TurnRef,
+};
+use serde::{Deserialize, Serialize};
+
+/// The result of a call to a runtime.
+pub type RuntimeResult<T> = Result<T, RuntimeError>;
+
+/// Starts agents and talks to them. Each agent process is one *runtime*, named by the host.
+///
+/// A call returns when the runtime has taken the command; what comes of it arrives as numbered
+/// reports, which the host pulls and acknowledges. The host may repeat any call, drop its future
+/// at any point, and make several calls to one runtime at once.
+#[cfg_attr(feature = "mocks", mockall::automock)]
+#[async_trait]
+pub trait RuntimeController: Send + Sync {
+    /// Starts the agent, and returns once it can take a prompt.
+    ///
+    /// A repeat starts nothing and waits for the same result. On [`RuntimeError::Refused`] its
+    /// processes are gone; the code is `context_lost` if only the context was at fault.
+    async fn start(&self, runtime: &RuntimeId, launch: Launch) -> RuntimeResult<AgentInfo>;
+
+    /// Whether the runtime may still be alive. Slow is not dead, and this never waits for it.
+    async fn is_alive(&self, runtime: &RuntimeId) -> bool;
+
+    /// The [`Launch::environment`] that the runtime was started with.
+    async fn environment(&self, runtime: &RuntimeId) -> RuntimeResult<Option<Environment>>;
+
+    /// Sets the agent's mode and model, where they are not so already.
+    async fn configure(&self, runtime: &RuntimeId, settings: AgentSettings) -> RuntimeResult<()>;
+
+    /// Hands over a prompt. A repeat for the same turn sends nothing.
+    ///
+    /// [`RuntimeError::Refused`] means that the agent has not got it and never will.
+    async fn prompt(&self, runtime: &RuntimeId, call: PromptCall) -> RuntimeResult<()>;
+
+    /// Whether the runtime has taken the prompt of `turn`. `false` must be certain.
+    async fn has_prompt(&self, runtime: &RuntimeId, turn: &TurnRef) -> RuntimeResult<bool>;
+
+    /// Gives the agent an answer. A repeat sends nothing, and gets the same reply.
+    async fn answer(&self, runtime: &RuntimeId, call: AnswerCall) -> RuntimeResult<AnswerReply>;
+
+    /// What became of a request: `None` while it still waits for its answer.
+    async fn answer_status(
+        &self,
+        runtime: &RuntimeId,
+        turn: &TurnRef,
+        request: &RequestId,
+    ) -> RuntimeResult<Option<AnswerReply>>;
+
+    /// Asks the agent to stop turns, and says what is known after a short wait.
+    ///
+    /// A turn that the runtime never got is confirmed, and its prompt refused if it comes later.
+    async fn cancel(&self, runtime: &RuntimeId, call: CancelCall) -> RuntimeResult<CancelReply>;
+
+    /// Ends the agent and every process under it.
+    ///
+    /// Succeeds only once they are seen dead, with the number of the runtime's last report.
+    async fn stop(&self, runtime: &RuntimeId, how: Stop) -> RuntimeResult<u64>;
+
+    /// Waits until a report numbered above `after` has been made, then returns the first of
+    /// those that are not yet acknowledged: a bounded batch, which may be empty.
+    ///
+    /// A dead runtime yields what it left behind, and then [`RuntimeError::Gone`].
+    async fn reports(&self, runtime: &RuntimeId, after: u64) -> RuntimeResult<Vec<NumberedReport>>;
+
+    /// Says that reports up to `number` are committed, so the runtime may drop them.
+    async fn acknowledge(&self, runtime: &RuntimeId, number: u64) -> RuntimeResult<()>;
+
+    /// Frees all that is left of a runtime. The host will not name it again.
+    async fn release(&self, runtime: &RuntimeId) -> RuntimeResult<()>;
+}
+
+/// Why a call to a runtime did not succeed.
+#[derive(Debug, Clone, PartialEq, thiserror::Error, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RuntimeError {
+    /// The call may or may not have arrived. It is worth another try.
+    #[error("the agent could not be reached: {0}")]
+    Unavailable(String),
+    /// The runtime is known to be dead, or was never started.
+    #[error("the agent's process is gone")]
+    Gone,
+    /// The call had no effect, and another try would fare no better.
+    #[error(transparent)]
+    Refused(Failure),
+}
+
+/// Environment variables for an agent. They hold secrets, so they are never stored or logged.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Environment(Arc<BTreeMap<String, String>>);
+
+impl Environment {
+    /// The variables of this process that are valid Unicode.
+    pub fn of_this_process() -> Self {
+        let pairs = std::env::vars_os();
+        pairs.filter_map(|(k, v)| Some((k.into_string().ok()?, v.into_string().ok()?))).collect()
+    }
+
+    /// The value of `name`.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    /// Every name with its value.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+}
+
+impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Environment {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        Self(Arc::new(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect()))
+    }
+}
+
+impl fmt::Debug for Environment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Environment({} variables)", self.0.len())
+    }
+}
+
+/// An MCP server that the agent is to start and talk to over stdio.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct McpServer {
+    /// The name under which the agent offers its tools.
+    pub name: String,
+    /// The program and its arguments.
+    pub command: Vec<String>,
+    /// Variables to add to its environment.
+    pub environment: Environment,
+}
+
+/// All that it takes to start an agent.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Launch {
+    /// The session that it serves.
+    pub session: SessionKey,
+    /// The agent.
+    pub agent: Agent,
+    /// The folder that it works in.
+    pub cwd: String,
+    /// The conversation that it takes up.
+    pub context: Context,
+    /// The caller's environment. With none, the agent gets this process's.
+    pub environment: Option<Environment>,
+    /// The MCP servers that it is given.
+    pub mcp_servers: Vec<McpServer>,
+    /// How long the handshake may take. Past that, the start fails and names the step.
+    pub timeout: Duration,
+}
+
+impl Launch {
+    /// A start of `agent` in `cwd` with a fresh context.
+    pub fn new(session: SessionKey, agent: Agent, cwd: String, timeout: Duration) -> Self {
+        let (context, environment, mcp_servers) = Default::default();
+        Self { session, agent, cwd, context, environment, mcp_servers, timeout }
+    }
+}
+
+/// A prompt for an agent.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PromptCall {
+    /// The operation that delivers it.
+    pub operation: OperationId,
+    /// The turn that it starts.
+    pub turn: TurnRef,
+    /// What it says.
+    pub content: PromptContent,
+    /// What the agent should read first: the transcript so far, or its children's results.
+    #[serde(default)]
+    pub preamble: Option<String>,
+}
+
+impl PromptCall {
+    /// The prompt `content` for `turn`.
+    pub fn new(operation: OperationId, turn: TurnRef, content: PromptContent) -> Self {
+        Self { operation, turn, content, preamble: None }
+    }
+}
+
+/// An answer for an agent.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AnswerCall {
+    /// The operation that delivers it.
+    pub operation: OperationId,
+    /// The turn that asked.
+    pub turn: TurnRef,
+    /// The request.
+    pub request: RequestId,
+    /// The answer. One that names no option is taken by its action.
+    pub answer: Answer,
+}
+
+impl AnswerCall {
+    /// `answer` for `request` of `turn`.
+    pub fn new(operation: OperationId, turn: TurnRef, request: RequestId, answer: Answer) -> Self {
+        Self { operation, turn, request, answer }
+    }
+}
+
+/// What became of an answer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AnswerReply {
+    /// Whether the agent got it.
+    pub disposition: Disposition,
+    /// A prompt that the runtime wants sent after a denial.
+    pub follow_up: Option<String>,
+}
+
+impl From<Disposition> for AnswerReply {
+    fn from(disposition: Disposition) -> Self {
+        Self { disposition, follow_up: None }
+    }
+}
+
+/// A request to stop turns.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CancelCall {
+    /// The operation that asks.
+    pub operation: OperationId,
+    /// The turns that this agent runs: its native children first, then its own.
+    pub turns: Vec<TurnRef>,
+}
+
+impl CancelCall {
+    /// A request to stop `turns`.
+    pub fn new(operation: OperationId, turns: Vec<TurnRef>) -> Self {
+        Self { operation, turns }
+    }
+}
+
+/// What a runtime knows about a cancel.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CancelReply {
+    /// What it knows.
+    pub verdict: CancelVerdict,
+    /// Its last report so far. The host commits up to there before it judges the verdict.
+    pub last_report: u64,
+}
+
+impl CancelReply {
+    /// `verdict`, as of the report `last_report`.
+    pub fn new(verdict: CancelVerdict, last_report: u64) -> Self {
+        Self { verdict, last_report }
+    }
+}
+
+/// How to end an agent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    /// Close its stdin, give it a moment to save its context, then kill what remains.
+    Gently,
+    /// Kill it at once.
+    Now,
+}
+
+/// What a runtime knows about the turns that it was asked to stop.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CancelVerdict {
+    /// These turns have stopped, and the commands that they were running are dead.
+    Confirmed(Vec<TurnRef>),
+    /// The agent has been asked, and has not stopped yet.
+    DeliveryUnconfirmed,
+    /// The runtime is not running these turns. They may have ended by themselves.
+    TargetAbsent,
+    /// The runtime no longer knows what its agent is doing.
+    StateLost,
+}
