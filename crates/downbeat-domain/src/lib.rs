@@ -1,28 +1,80 @@
-//! The rules of Downbeat.
+//! The rules of Downbeat, a durable host for coding agents.
+//!
+//! This crate has no I/O, no async, no clock and no randomness. It holds:
+//!
+//! - the records ([`Session`], [`Turn`], [`Message`], [`Interaction`], [`Operation`],
+//!   [`Collaboration`], [`Event`]) and their state machines;
+//! - [`Tx`], whose methods are the transactions, and [`Reader`], whose methods are the queries;
+//! - [`Rows`] and [`ReadRows`], the plain row access that a database supplies beneath them.
+//!
+//! ```
+//! use downbeat_domain::{Outcome, Phase, TurnState};
+//!
+//! let held = TurnState::Running.ended(Outcome::Completed.into(), true).unwrap();
+//! assert_eq!(held.phase(), Phase::Waiting, "a turn waits for its open children");
+//! ```
 
 mod agent;
+mod collaboration;
 mod error;
+mod event;
 mod failure;
 mod id;
 mod interaction;
 pub mod limits;
 mod message;
+mod operation;
 mod permission;
 mod prompt;
+mod read;
 mod report;
+mod rows;
+mod runtime;
+mod session;
+mod text;
 mod time;
 mod turn;
+mod tx;
 mod usage;
+mod view;
 
-pub use agent::*;
-pub use error::*;
-pub use failure::*;
-pub use id::*;
-pub use interaction::*;
-pub use message::*;
-pub use permission::*;
-pub use prompt::*;
-pub use report::*;
-pub use time::*;
-pub use turn::*;
-pub use usage::*;
+pub use agent::{Agent, AgentInfo, AgentSettings, Context, Supervision};
+pub use collaboration::{
+    Asker, Collaboration, CollaborationKind, CollaborationRequest, CollaborationStatus,
+    TargetProgress, TreeLimits,
+};
+pub use error::{Error, ErrorCode, Result};
+pub use event::{Chunk, Cursor, Event, EventBody, EventPage, Scope};
+pub use failure::{Failure, FailureCode};
+pub use id::{
+    ClientRequestId, InteractionId, MessageId, OperationId, RequestId, RuntimeId, SessionId,
+    SessionKey, SessionName, TurnId, TurnKey, TurnRef, WorkerId, WorkspaceId,
+};
+pub use interaction::{
+    Action, Answer, Decider, Disposition, Interaction, InteractionKind, InteractionOption,
+    InteractionStatus, OptionKind, Request,
+};
+pub use message::{
+    Diff, Message, MessageKind, MessageStatus, MessageUpdate, PlanEntry, PlanEntryStatus, Role,
+    ToolCall, ToolKind,
+};
+pub use operation::{
+    AgentTargets, Answering, Cancel, CancelReason, CancelStage, CancelSummary, CancelVerdict,
+    Completion, Delivery, Dispatched, Ending, FollowUp, Intent, Lease, Operation, OperationKind,
+    OperationResult, OperationRow, OperationState, OperationStatus, PlanDecision, PlanStep,
+    Schedule, Subject, TargetOutcome, Task, Timing,
+};
+pub use permission::{Effect, Permissions, Policy, Rule};
+pub use prompt::{Attachment, Encoding, Prompt, PromptContent, PromptState, Submission};
+pub use read::Reader;
+pub use report::{NativeChild, NumberedReport, Report};
+pub use rows::{Page, ReadRows, Rows};
+pub use runtime::{Loss, Runtime, RuntimeState};
+pub use session::{ChildKind, Lineage, NewSession, Session, Worktree};
+pub use time::Timestamp;
+pub use turn::{Outcome, Phase, Turn, TurnResult, TurnState};
+pub use tx::{Answered, Completed, Prepared, Tx};
+pub use usage::Usage;
+pub use view::{
+    MessagePage, MessageView, SearchHit, SessionStatus, SessionView, TurnPhase, TurnView,
+};

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{MessageId, SessionId, SessionKey, Timestamp, TurnId, WorkspaceId};
+use crate::{
+    MessageId, ReadRows, Result, SessionId, SessionKey, Timestamp, TurnId, WorkspaceId, limits,
+};
 
 /// Who a message is from.
 #[derive(
@@ -129,6 +131,26 @@ impl Message {
     pub fn session_key(&self) -> SessionKey {
         SessionKey::new(&self.workspace, &self.session)
     }
+
+    /// What a search looks at: the start of its text, after what its tool call is called.
+    pub fn search_text(&self, rows: &dyn ReadRows) -> Result<String> {
+        let mut text = rows.message_text(&self.session_key(), &self.id, limits::SEARCHED_BYTES)?;
+        if let Some(tool) = &self.tool {
+            text = format!("{}\n{text}", tool.label());
+        }
+        crate::text::cut(&mut text, limits::SEARCHED_BYTES);
+        Ok(text)
+    }
+
+    /// The id of the message that holds the prompt of `turn`.
+    pub(crate) fn prompt_id(turn: &TurnId) -> MessageId {
+        MessageId::labeled("prompt", turn)
+    }
+
+    /// Whether it is part of what the agent answered.
+    pub(crate) fn is_answer(&self) -> bool {
+        (self.role, self.kind) == (Role::Assistant, MessageKind::Text)
+    }
 }
 
 /// What kind of thing a tool does.
@@ -218,6 +240,20 @@ impl ToolCall {
             paths: if newer.paths.is_empty() { self.paths } else { newer.paths },
             diffs: if newer.diffs.is_empty() { self.diffs } else { newer.diffs },
             input: newer.input.or(self.input),
+        }
+    }
+
+    /// This call without the fields that can be large.
+    pub(crate) fn outline(&self) -> Self {
+        let Self { call, name, title, kind, command, paths, diffs: _, input: _ } = self;
+        Self {
+            call: call.clone(),
+            name: name.clone(),
+            title: title.clone(),
+            kind: *kind,
+            command: command.clone(),
+            paths: paths.clone(),
+            ..Self::default()
         }
     }
 
@@ -346,14 +382,10 @@ impl MessageUpdate {
         Self { plan: Some(plan), ..self }
     }
 
-    /// Takes in `next` if both do nothing but append to the same message.
-    pub(crate) fn join(&mut self, next: &Self) -> bool {
+    /// Whether this and `next` do nothing but append to the same message.
+    pub(crate) fn joins(&self, next: &Self) -> bool {
         let only_appends = |u: &Self| u.status.is_none() && u.tool.is_none() && u.plan.is_none();
         let same_message = (&self.id, self.role, self.kind) == (&next.id, next.role, next.kind);
-        let joins = same_message && only_appends(self) && only_appends(next);
-        if joins {
-            self.text.push_str(&next.text);
-        }
-        joins
+        same_message && only_appends(self) && only_appends(next)
     }
 }

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::refuse;
 use crate::{
-    ClientRequestId, Permissions, Result, SessionId, SessionKey, Timestamp, TurnId, TurnKey,
-    WorkspaceId, limits,
+    ClientRequestId, Permissions, Policy, Result, Rule, SessionId, SessionKey, Timestamp, TurnId,
+    TurnKey, WorkspaceId, limits,
 };
 
 /// What a prompt says. It is stored once and never rewritten.
@@ -25,6 +25,11 @@ impl PromptContent {
     /// A prompt that is only `text`.
     pub fn new(text: impl Into<String>) -> Self {
         Self { text: text.into(), attachments: Vec::new() }
+    }
+
+    pub(crate) fn digest(&self) -> String {
+        let files = self.attachments.iter().flat_map(|file| [&file.path, &file.data]);
+        crate::id::digest([&self.text].into_iter().chain(files).map(String::as_str))
     }
 
     /// Refuses a prompt that is empty or too large.
@@ -167,5 +172,33 @@ impl Prompt {
     /// Whether it is in the queue, paused or not.
     pub fn is_waiting(&self) -> bool {
         matches!(self.state, PromptState::Queued | PromptState::Paused)
+    }
+}
+
+/// A prompt as a client sends it.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Submission {
+    /// The client's id for it. A repeat returns the same prompt.
+    pub request: ClientRequestId,
+    /// What it says.
+    pub content: PromptContent,
+    /// The session's policy from this prompt on.
+    pub policy: Option<Policy>,
+    /// The permission rules for its turn.
+    pub rules: Vec<Rule>,
+    /// The session's mode from this prompt on.
+    pub mode: Option<String>,
+    /// The session's model from this prompt on.
+    pub model: Option<String>,
+    /// Whether a fresh agent may take over if the context cannot be restored.
+    pub allow_restart: bool,
+}
+
+impl Submission {
+    /// The prompt `content`, with the session's settings as they are.
+    pub fn new(request: ClientRequestId, content: PromptContent) -> Self {
+        let (policy, rules, mode, model, allow_restart) = Default::default();
+        Self { request, content, policy, rules, mode, model, allow_restart }
     }
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use downbeat_domain::{
-    Agent, AgentInfo, AgentSettings, Answer, Context, Disposition, Failure, NumberedReport,
-    OperationId, PromptContent, RequestId, RuntimeId, SessionKey, TurnRef,
+    Agent, AgentInfo, AgentSettings, Answer, CancelVerdict, Context, Disposition, Failure,
+    NumberedReport, OperationId, PromptContent, RequestId, RuntimeId, SessionKey, TurnRef,
 };
 use serde::{Deserialize, Serialize};
 
@@ -272,18 +272,4 @@ pub enum Stop {
     Gently,
     /// Kill it at once.
     Now,
-}
-
-/// What a runtime knows about the turns that it was asked to stop.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum CancelVerdict {
-    /// These turns have stopped, and the commands that they were running are dead.
-    Confirmed(Vec<TurnRef>),
-    /// The agent has been asked, and has not stopped yet.
-    DeliveryUnconfirmed,
-    /// The runtime is not running these turns. They may have ended by themselves.
-    TargetAbsent,
-    /// The runtime no longer knows what its agent is doing.
-    StateLost,
 }

@@ -28,6 +28,9 @@ pub struct Turn {
     /// Whether its prompt may have left the host.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub dispatched: bool,
+    /// Whether an agent is known to have taken it up.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub taken: bool,
     /// Whether it ran in the agent's plan mode, or holds a plan.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub planned: bool,
@@ -54,6 +57,11 @@ impl Turn {
     /// Its key.
     pub fn key(&self) -> TurnKey {
         SessionKey::new(&self.workspace, &self.session).turn(&self.id)
+    }
+
+    /// This turn as named from inside its workspace.
+    pub fn to_ref(&self) -> TurnRef {
+        TurnRef { session: self.session.clone(), turn: self.id.clone() }
     }
 
     /// Its phase.

@@ -1,0 +1,39 @@
+//! Which open operations may run now.
+
+use std::collections::BTreeSet;
+
+use super::{Operation, OperationKind};
+use crate::Timestamp;
+
+/// What a worker should do about the open operations.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Schedule {
+    /// The operations to claim now.
+    pub ready: Vec<Operation>,
+    /// When the next of the others becomes claimable by time alone.
+    pub next: Option<Timestamp>,
+}
+
+impl Schedule {
+    /// Sorts out `open`, which is oldest first.
+    ///
+    /// A session's operations run one at a time, in order. A cancel stands outside that line.
+    pub fn new(open: Vec<Operation>, now: Timestamp) -> Self {
+        let mut schedule = Self::default();
+        let mut busy = BTreeSet::new();
+        for operation in open {
+            let is_cancel = operation.subject.kind == OperationKind::CancelTurn;
+            if !is_cancel && !busy.insert(operation.session().clone()) {
+                continue;
+            }
+            if operation.is_claimable(now) {
+                schedule.ready.push(operation);
+            } else {
+                let times = schedule.next.into_iter().chain(operation.state.claimable_from());
+                schedule.next = times.min();
+            }
+        }
+        schedule
+    }
+}

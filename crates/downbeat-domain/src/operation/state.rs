@@ -1,0 +1,138 @@
+//! Who has an operation, or how it ended.
+
+use serde::{Deserialize, Serialize};
+
+use super::CancelSummary;
+use crate::{Disposition, Failure, Timestamp, WorkerId};
+
+/// The state of an operation, without its data.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum OperationStatus {
+    /// It waits for a worker.
+    Prepared,
+    /// A worker has it.
+    Leased,
+    /// It has a result, for good.
+    Completed,
+    /// It was given up, for good.
+    Failed,
+}
+
+/// The state of an operation.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OperationState {
+    /// It waits for a worker.
+    Prepared {
+        /// When it may be claimed.
+        due: Timestamp,
+    },
+    /// A worker has it.
+    Leased {
+        /// The worker.
+        owner: WorkerId,
+        /// When another may claim it.
+        until: Timestamp,
+    },
+    /// It has a result, for good.
+    Completed(Ending),
+    /// It was given up, for good.
+    Failed(Failure),
+}
+
+impl OperationState {
+    /// The state without its data.
+    pub fn status(&self) -> OperationStatus {
+        match self {
+            Self::Prepared { .. } => OperationStatus::Prepared,
+            Self::Leased { .. } => OperationStatus::Leased,
+            Self::Completed(_) => OperationStatus::Completed,
+            Self::Failed(_) => OperationStatus::Failed,
+        }
+    }
+
+    /// From when it may be claimed; `None` once it has ended.
+    pub fn claimable_from(&self) -> Option<Timestamp> {
+        match *self {
+            Self::Prepared { due } => Some(due),
+            Self::Leased { until, .. } => Some(until),
+            Self::Completed(_) | Self::Failed(_) => None,
+        }
+    }
+}
+
+/// What a completed operation came to.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Ending {
+    /// The result.
+    pub result: OperationResult,
+    /// For a cancel, what became of each target.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cancel: Option<CancelSummary>,
+}
+
+impl From<OperationResult> for Ending {
+    fn from(result: OperationResult) -> Self {
+        Self { result, cancel: None }
+    }
+}
+
+/// The result of an operation.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum OperationResult {
+    /// The runtime took the prompt.
+    Delivered,
+    /// The agent got the answer.
+    Answered,
+    /// The prompt or the answer was no longer wanted.
+    Superseded,
+    /// The turn is canceled.
+    Canceled,
+    /// The turn had ended in another way first.
+    AlreadySettled,
+    /// The turn was not seen to stop.
+    Unconfirmed,
+    /// Plan mode is left and the prompt to implement is stored.
+    Applied,
+}
+
+impl From<Disposition> for OperationResult {
+    fn from(disposition: Disposition) -> Self {
+        match disposition {
+            Disposition::Answered => Self::Answered,
+            Disposition::Superseded => Self::Superseded,
+        }
+    }
+}

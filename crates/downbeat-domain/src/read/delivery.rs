@@ -1,0 +1,90 @@
+//! What an agent must be started with, set to and told.
+
+use super::Reader;
+use crate::{
+    AgentSettings, Context, Dispatched, Failure, FailureCode, Result, SessionKey, TurnKey,
+};
+
+impl Reader<'_> {
+    /// Whether a turn's prompt should still be sent: it is open, and no cancel targets it.
+    pub fn wants_prompt(&self, key: &TurnKey) -> Result<bool> {
+        let turn = self.turn(key)?;
+        Ok(turn.is_open() && self.open_cancel(&turn)?.is_none())
+    }
+
+    /// How the agent must be set for a turn.
+    pub fn settings_for(&self, key: &TurnKey) -> Result<AgentSettings> {
+        let session = self.session(&key.session)?;
+        let (mode, model) = self.rows.prompt(key)?.map(|p| (p.mode, p.model)).unwrap_or_default();
+        Ok(AgentSettings {
+            mode: mode.or(session.mode),
+            model: model.or(session.model),
+            supervision: self.permissions(key)?.supervision(),
+        })
+    }
+
+    /// How the agent must be set to act on the plan that a turn made.
+    pub fn settings_to_implement(&self, key: &TurnKey) -> Result<AgentSettings> {
+        let session = self.session(&key.session)?;
+        let supervision = self.permissions(key)?.supervision();
+        Ok(AgentSettings { mode: session.acting_mode(), model: session.model, supervision })
+    }
+
+    /// The conversation that a new agent must take up for a turn, or why the turn must fail.
+    ///
+    /// `refusal` is what an agent said when it was last asked to restore the conversation.
+    pub fn context_for(
+        &self,
+        key: &TurnKey,
+        refusal: Option<&Failure>,
+    ) -> Result<Result<Context, Failure>> {
+        let session = self.session(&key.session)?;
+        let may_restart = !session.has_output
+            || self.rows.prompt(key)?.is_some_and(|prompt| prompt.allow_restart);
+        Ok(match (&session.context, refusal) {
+            (Context::Fork(_), None) => Ok(self.fork_context(&key.session)?.unwrap_or_default()),
+            (Context::Fresh | Context::Fork(_), _) => Ok(Context::Fresh),
+            (Context::Resume(_), None) if session.can_resume() => Ok(session.context),
+            (Context::Resume(_), _) if may_restart => Ok(Context::Fresh),
+            (Context::Resume(_), _) => {
+                let cause = refusal.map_or("it has no way to restore one", |said| &said.message);
+                Err(FailureCode::ContextLost.because(format!(
+                    "the agent has lost this conversation ({cause}); send the prompt again and \
+                     allow a restart (--allow-restart) to give a fresh agent the transcript"
+                )))
+            }
+        })
+    }
+
+    /// What the agent is to read before the prompt of a turn.
+    pub fn preamble(&self, key: &TurnKey, dispatched: &Dispatched) -> Result<Option<String>> {
+        let mut parts = Vec::new();
+        if dispatched.seeded {
+            parts.extend(self.history(&key.session, Some(&key.id), false)?.map(|history| {
+                format!(
+                    "You are taking over a conversation. This is its transcript so far; the user's \
+                     new message follows it.\n\n<transcript>\n{history}</transcript>"
+                )
+            }));
+        }
+        for child in &dispatched.results {
+            let child = SessionKey::new(&key.session.workspace, child);
+            if let Some(collaboration) = self.rows.collaboration(&child)? {
+                let summary = collaboration.summary(&self.session(&child)?.name);
+                parts.push(format!("<child-result>\n{summary}\n</child-result>"));
+            }
+        }
+        Ok((!parts.is_empty()).then(|| parts.join("\n\n")))
+    }
+
+    /// The agent's own fork for a session, while that gives exactly the history asked for.
+    pub(crate) fn fork_context(&self, key: &SessionKey) -> Result<Option<Context>> {
+        let (session, made) = (self.session(key)?, self.rows.collaboration(key)?);
+        let (Context::Fork(copied), Some(made)) = (&session.context, made) else { return Ok(None) };
+        let is_unchanged = self.rows.session(&made.source_key())?.is_some_and(|source| {
+            source.last_turn == made.source_turn
+                && source.context == Context::Resume(copied.clone())
+        });
+        Ok(is_unchanged.then_some(session.context))
+    }
+}

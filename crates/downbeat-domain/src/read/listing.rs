@@ -1,0 +1,187 @@
+//! Sessions and turns as clients see them.
+
+use super::{BATCH, Reader, found, no_such_turn};
+use crate::text::cut;
+use crate::{
+    Message, MessageId, Page, Phase, Prompt, PromptState, Result, Scope, Session, SessionKey,
+    SessionStatus, SessionView, Turn, TurnKey, TurnPhase, TurnView, limits,
+};
+
+impl Reader<'_> {
+    /// A session without its turns.
+    pub fn session_summary(&self, session: &Session) -> Result<SessionView> {
+        let key = session.key();
+        let last = session.last_turn.as_ref().map(|id| self.turn(&key.turn(id))).transpose()?;
+        let queue = self.rows.queue(&key)?;
+        let made = self.rows.collaboration(&key)?;
+        let status = match last.as_ref().map(Turn::phase) {
+            Some(Phase::Waiting) => SessionStatus::Waiting,
+            Some(Phase::Submitted | Phase::Running | Phase::Settling) => SessionStatus::Running,
+            Some(Phase::Settled) | None if session.closed => SessionStatus::Closed,
+            Some(Phase::Settled) | None => SessionStatus::Idle,
+        };
+        let result = last.as_ref().and_then(Turn::result);
+        Ok(SessionView {
+            id: session.id.clone(),
+            workspace: session.workspace.clone(),
+            name: session.name.clone(),
+            agent: session.agent.name.clone(),
+            cwd: session.cwd.clone(),
+            worktree: session.worktree.clone(),
+            status,
+            stopping: last.as_ref().map_or(Ok(false), |turn| self.is_stopping(turn))?,
+            root: session.root().clone(),
+            parent: session.lineage.as_ref().map(|lineage| lineage.parent.session.clone()),
+            parent_turn: session.lineage.as_ref().map(|lineage| lineage.parent.turn.clone()),
+            child_kind: session.lineage.as_ref().map(|lineage| lineage.kind),
+            collaboration: made.as_ref().map(|made| made.kind),
+            source: made.map(|made| made.source),
+            children: self.rows.children(&key)?.into_iter().map(|child| child.id).collect(),
+            approve: session.policy,
+            read_only: session.read_only,
+            mode: session.mode.clone(),
+            model: session.model.clone(),
+            modes: session.info.iter().flat_map(|info| info.modes.clone()).collect(),
+            agent_running: session.runtime.is_some(),
+            active_turn: session.active_turn.clone(),
+            last_turn: session.last_turn.clone(),
+            last_outcome: result.map(|result| result.outcome),
+            last_error: result.and_then(|result| result.error.clone()),
+            pending: self.rows.pending_interactions(&Scope::Session(key.clone()))?.len(),
+            queued: queue.len(),
+            paused: queue.iter().filter(|prompt| prompt.state == PromptState::Paused).count(),
+            usage: session.usage.clone(),
+            created_at: session.created_at,
+            updated_at: session.updated_at,
+            last_event_at: self.rows.last_event_at(&key)?.unwrap_or(session.updated_at),
+            cursor: self.rows.head()?,
+            turns: None,
+        })
+    }
+
+    /// Summaries of `sessions`. One whose rows are damaged is left out, so that the rest show.
+    pub fn session_summaries(&self, sessions: &[Session]) -> Result<Vec<SessionView>> {
+        let summaries = sessions.iter().map(|session| self.session_summary(session));
+        let is_damaged = |error: &crate::Error| error.code == crate::ErrorCode::StoreDamaged;
+        summaries.filter(|summary| !summary.as_ref().is_err_and(is_damaged)).collect()
+    }
+
+    /// A session with its turns and its queue.
+    ///
+    /// The newest turns have their text first; past [`limits::VIEW_BYTES`] it is marked as cut.
+    pub fn session_view(&self, key: &SessionKey) -> Result<SessionView> {
+        let mut budget = limits::VIEW_BYTES;
+        let mut turns = Vec::new();
+        let mut page = Page::newest(BATCH);
+        loop {
+            let batch = self.rows.turns(key, &page)?;
+            let Some(oldest) = batch.last() else { break };
+            page = page.beyond(Some(oldest.id.clone()));
+            for turn in &batch {
+                turns.push(self.started_view(turn, &mut budget)?);
+            }
+        }
+        turns.reverse();
+        turns.extend(self.queue_view(key)?);
+        Ok(SessionView { turns: Some(turns), ..self.session_summary(&self.session(key)?)? })
+    }
+
+    /// A turn, or the prompt that is to become it.
+    pub fn turn_view(&self, key: &TurnKey) -> Result<TurnView> {
+        let mut budget = limits::VIEW_BYTES;
+        match self.rows.turn(key)? {
+            Some(turn) => self.started_view(&turn, &mut budget),
+            None => self
+                .waiting_view(&found(self.rows.prompt(key)?, || no_such_turn(key))?, &mut budget),
+        }
+    }
+
+    /// The prompts that wait in a session, the next one first.
+    pub fn queue_view(&self, key: &SessionKey) -> Result<Vec<TurnView>> {
+        let mut budget = limits::VIEW_BYTES;
+        self.rows.queue(key)?.iter().map(|prompt| self.waiting_view(prompt, &mut budget)).collect()
+    }
+
+    /// Whether a turn has settled, or its prompt was removed before it began.
+    pub fn is_over(&self, key: &TurnKey) -> Result<bool> {
+        match self.rows.turn(key)? {
+            Some(turn) => Ok(!turn.is_open()),
+            None => Ok(!found(self.rows.prompt(key)?, || no_such_turn(key))?.is_waiting()),
+        }
+    }
+
+    /// Whether a session has no open turn, and nothing that will start one by itself.
+    pub fn is_at_rest(&self, key: &SessionKey) -> Result<bool> {
+        let session = self.session(key)?;
+        Ok(session.active_turn.is_none() && session.reservations.is_empty())
+    }
+
+    fn is_stopping(&self, turn: &Turn) -> Result<bool> {
+        Ok(turn.is_open() && self.open_cancel(turn)?.is_some())
+    }
+
+    fn started_view(&self, turn: &Turn, budget: &mut usize) -> Result<TurnView> {
+        let session = turn.key().session;
+        let mut truncated = false;
+        let mut text_of = |id: &MessageId| {
+            let mut text = self.rows.message_text(&session, id, *budget)?;
+            truncated |= cut(&mut text, *budget);
+            *budget = if truncated { 0 } else { *budget - text.len() };
+            Result::<String>::Ok(text)
+        };
+        let prompt = text_of(&Message::prompt_id(&turn.id))?;
+        let mut text = String::new();
+        let mut page = Page::oldest(BATCH);
+        loop {
+            let messages = self.rows.messages(&session, Some(&turn.id), &page)?;
+            for message in messages.iter().filter(|message| message.is_answer()) {
+                text.push_str(&text_of(&message.id)?);
+            }
+            let Some(newest) = messages.last() else { break };
+            page = page.beyond(Some(newest.id.clone()));
+        }
+        let result = turn.result();
+        Ok(TurnView {
+            id: turn.id.clone(),
+            session: turn.session.clone(),
+            prompt,
+            phase: turn.phase().into(),
+            outcome: result.map(|result| result.outcome),
+            error: result.and_then(|result| result.error.clone()),
+            stop_reason: result.and_then(|result| result.stop_reason.clone()),
+            text,
+            truncated,
+            paused: false,
+            held: turn.is_held(),
+            stopping: self.is_stopping(turn)?,
+            planned: turn.planned,
+            usage: turn.usage.clone(),
+            created_at: turn.created_at,
+            settled_at: turn.settled_at,
+        })
+    }
+
+    fn waiting_view(&self, prompt: &Prompt, budget: &mut usize) -> Result<TurnView> {
+        let mut text = self.prompt_content(&prompt.key())?.text;
+        let truncated = cut(&mut text, *budget);
+        *budget -= text.len();
+        Ok(TurnView {
+            id: prompt.turn.clone(),
+            session: prompt.session.clone(),
+            prompt: text,
+            phase: if prompt.is_waiting() { TurnPhase::Queued } else { TurnPhase::Removed },
+            outcome: None,
+            error: None,
+            stop_reason: None,
+            text: String::new(),
+            truncated,
+            paused: prompt.state == PromptState::Paused,
+            held: false,
+            stopping: false,
+            planned: false,
+            usage: crate::Usage::default(),
+            created_at: prompt.created_at,
+            settled_at: None,
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! The queries: every rule that only reads the store, written once over [`ReadRows`].
+
+mod cancel;
+mod delivery;
+mod history;
+mod listing;
+mod transcript;
+mod tree;
+
+use crate::error::refuse;
+use crate::{
+    Cursor, ErrorCode, EventPage, Interaction, InteractionId, Operation, OperationId,
+    PromptContent, ReadRows, Result, Runtime, RuntimeId, Scope, Session, SessionKey, SessionName,
+    Timestamp, Turn, TurnKey, WorkspaceId,
+};
+
+/// How many rows are fetched at a time when a query walks a whole list.
+const BATCH: usize = 256;
+
+/// One consistent state of the store. A lookup of something that is not there is `not_found`.
+#[derive(Clone, Copy)]
+pub struct Reader<'a> {
+    rows: &'a dyn ReadRows,
+}
+
+impl<'a> Reader<'a> {
+    /// The queries, applied to `rows`.
+    pub fn new(rows: &'a dyn ReadRows) -> Self {
+        Self { rows }
+    }
+
+    /// The rows themselves.
+    pub fn rows(&self) -> &'a dyn ReadRows {
+        self.rows
+    }
+
+    /// One session.
+    pub fn session(&self, key: &SessionKey) -> Result<Session> {
+        found(self.rows.session(key)?, || format!("there is no session {}", key.id))
+    }
+
+    /// The session that `text` is the name or the id of.
+    pub fn session_called(&self, workspace: &WorkspaceId, text: &str) -> Result<Option<Session>> {
+        match self.rows.session_named(workspace, &SessionName::new(text)?)? {
+            Some(session) => Ok(Some(session)),
+            None => self.rows.session(&SessionKey::new(workspace, &text.parse()?)),
+        }
+    }
+
+    /// The session that `text` is the name, the id or a unique prefix of the id of.
+    pub fn resolve(&self, workspace: &WorkspaceId, text: &str) -> Result<Session> {
+        if let Some(session) = self.session_called(workspace, text)? {
+            return Ok(session);
+        }
+        match self.rows.session_ids(workspace, text, 2)?.as_slice() {
+            [] => refuse!(NotFound, "there is no session {text:?} in the workspace {workspace}"),
+            [id] => self.session(&SessionKey::new(workspace, id)),
+            _ => {
+                refuse!(InvalidArgument, "several session ids start with {text:?}; give more of it")
+            }
+        }
+    }
+
+    /// One turn.
+    pub fn turn(&self, key: &TurnKey) -> Result<Turn> {
+        found(self.rows.turn(key)?, || no_such_turn(key))
+    }
+
+    /// One interaction.
+    pub fn interaction(&self, id: &InteractionId) -> Result<Interaction> {
+        found(self.rows.interaction(id)?, || format!("there is no question {id}"))
+    }
+
+    /// One operation.
+    pub fn operation(&self, workspace: &WorkspaceId, id: &OperationId) -> Result<Operation> {
+        found(self.rows.operation(workspace, id)?, || format!("there is no operation {id}"))
+    }
+
+    /// One runtime.
+    pub fn runtime(&self, id: &RuntimeId) -> Result<Runtime> {
+        found(self.rows.runtime(id)?, || format!("there is no runtime {id}"))
+    }
+
+    /// The live agent process of a root or a hosted child.
+    pub fn runtime_of(&self, session: &Session) -> Result<Option<Runtime>> {
+        session.runtime.as_ref().map_or(Ok(None), |id| self.rows.runtime(id))
+    }
+
+    /// What a prompt says.
+    pub fn prompt_content(&self, key: &TurnKey) -> Result<PromptContent> {
+        found(self.rows.prompt_content(key)?, || format!("turn {} has no prompt", key.id))
+    }
+
+    /// The first `limit` operations that could be claimed at `now`, oldest first.
+    pub fn claimable(&self, scope: &Scope, now: Timestamp, limit: usize) -> Result<Vec<Operation>> {
+        let open = self.rows.open_operations(scope)?.into_iter();
+        Ok(open.filter(|operation| operation.is_claimable(now)).take(limit).collect())
+    }
+
+    /// The next events after `after`. The page is empty only at the end of the log.
+    pub fn events(&self, scope: &Scope, after: Cursor, limit: usize) -> Result<EventPage> {
+        let events = self.rows.events(scope, after, limit.max(1))?;
+        let cursor = match events.last() {
+            Some(last) => last.cursor,
+            None => self.rows.head()?.max(after),
+        };
+        Ok(EventPage { events, cursor })
+    }
+}
+
+fn found<T>(row: Option<T>, message: impl FnOnce() -> String) -> Result<T> {
+    row.ok_or_else(|| ErrorCode::NotFound.because(message()))
+}
+
+fn no_such_turn(key: &TurnKey) -> String {
+    format!("session {} has no turn {}", key.session.id, key.id)
+}

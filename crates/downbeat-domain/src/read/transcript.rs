@@ -1,0 +1,90 @@
+//! Messages with their text: pages of a transcript, and search.
+
+use super::Reader;
+use crate::text::cut;
+use crate::{
+    Message, MessageId, MessagePage, MessageView, Page, Result, SearchHit, SessionKey, TurnId,
+    WorkspaceId, limits,
+};
+
+const SNIPPET_LEAD_CHARS: usize = 40;
+const SNIPPET_CHARS: usize = 160;
+
+impl Reader<'_> {
+    /// A page of the messages of a session, or of one of its turns.
+    ///
+    /// It ends early rather than hold more than [`limits::VIEW_BYTES`] of text.
+    pub fn transcript(
+        &self,
+        key: &SessionKey,
+        turn: Option<&TurnId>,
+        page: &Page<MessageId>,
+    ) -> Result<MessagePage> {
+        let one_more = Page { limit: page.limit.saturating_add(1), ..page.clone() };
+        let found = self.rows.messages(key, turn, &one_more)?;
+        let available = found.len();
+        let mut budget = limits::VIEW_BYTES;
+        let mut messages = Vec::new();
+        for message in found.into_iter().take(page.limit) {
+            let mut text = self.rows.message_text(key, &message.id, budget)?;
+            let truncated = cut(&mut text, budget);
+            if truncated && !messages.is_empty() {
+                break;
+            }
+            budget -= text.len();
+            messages.push(MessageView { message, text, truncated });
+        }
+        let last = messages.last().filter(|_| messages.len() < available);
+        let next = last.map(|last| last.message.id.clone());
+        Ok(MessagePage { messages, next, cursor: self.rows.head()? })
+    }
+
+    /// The closed messages that hold every word of `query`, newest first.
+    pub fn search(
+        &self,
+        workspace: &WorkspaceId,
+        query: &str,
+        limit: usize,
+    ) -> Result<Vec<SearchHit>> {
+        let hit = |message: Message| {
+            Ok(SearchHit {
+                session_name: self.session(&message.session_key())?.name,
+                snippet: snippet(&message.search_text(self.rows)?, query),
+                session: message.session,
+                turn: message.turn,
+                message: message.id,
+                role: message.role,
+                kind: message.kind,
+                at: message.created_at,
+            })
+        };
+        self.rows.search(workspace, query, limit)?.into_iter().map(hit).collect()
+    }
+}
+
+/// One line of `text` around the first word of `query` that it holds.
+fn snippet(text: &str, query: &str) -> String {
+    // Only ASCII is folded, so that offsets stay valid in `text`.
+    let (folded, query) = (text.to_ascii_lowercase(), query.to_ascii_lowercase());
+    let words = query.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let hit = words.filter_map(|word| folded.find(word)).next().unwrap_or(0);
+    let lead = text[..hit].char_indices().rev().take(SNIPPET_LEAD_CHARS).last();
+    let start = lead.map_or(hit, |(offset, _)| offset);
+    let around: String = text[start..].chars().take(SNIPPET_CHARS).collect();
+    let before = if start > 0 { "…" } else { "" };
+    let after = if start + around.len() < text.len() { "…" } else { "" };
+    format!("{before}{}{after}", around.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::snippet;
+
+    #[test]
+    fn a_snippet_is_one_line_around_the_hit() {
+        let text = format!("{}\nthe Needle\n{}", "é".repeat(100), "z".repeat(300));
+        let found = snippet(&text, "\"needle");
+        assert!(found.starts_with("…é") && found.ends_with("z…"), "{found}");
+        assert!(found.contains("é the Needle z"), "{found}");
+    }
+}

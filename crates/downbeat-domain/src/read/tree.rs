@@ -1,0 +1,130 @@
+//! Questions about trees of sessions and turns.
+
+use super::Reader;
+use crate::error::refuse;
+use crate::{Permissions, Phase, Result, Session, SessionKey, TreeLimits, Turn, TurnKey};
+
+impl Reader<'_> {
+    /// A session and every session below it, each before its children.
+    pub fn subtree(&self, key: &SessionKey) -> Result<Vec<Session>> {
+        let mut sessions = Vec::new();
+        let mut unvisited = vec![self.session(key)?];
+        while let Some(session) = unvisited.pop() {
+            unvisited.extend(self.rows.children(&session.key())?.into_iter().rev());
+            sessions.push(session);
+        }
+        Ok(sessions)
+    }
+
+    /// Whether `key` is `top` or lies below it.
+    pub fn is_within(&self, key: &SessionKey, top: &SessionKey) -> Result<bool> {
+        let mut next = Some(key.clone());
+        while let Some(key) = next {
+            if &key == top {
+                return Ok(true);
+            }
+            next = self.session(&key)?.parent_key().map(|parent| parent.session);
+        }
+        Ok(false)
+    }
+
+    /// The session whose agent process runs this one: itself, unless it is a native child.
+    pub fn process_owner(&self, key: &SessionKey) -> Result<Session> {
+        let mut session = self.session(key)?;
+        while let Some(parent) = session.parent_key().filter(|_| session.is_native()) {
+            session = self.session(&parent.session)?;
+        }
+        Ok(session)
+    }
+
+    /// Every open turn in the store, deepest first.
+    pub fn open_turns_deepest_first(&self) -> Result<Vec<TurnKey>> {
+        let mut turns: Vec<_> = self.rows.open_turns()?.iter().map(Turn::key).collect();
+        // A parent is always opened before its children.
+        turns.reverse();
+        Ok(turns)
+    }
+
+    /// A turn and the open turns below it, deepest first.
+    pub(crate) fn open_tree(&self, key: &TurnKey) -> Result<Vec<Turn>> {
+        let mut turns = vec![self.turn(key)?];
+        let mut visited = 0;
+        while let Some(turn) = turns.get(visited) {
+            turns.extend(self.rows.open_children(&turn.key())?);
+            visited += 1;
+        }
+        turns.reverse();
+        Ok(turns)
+    }
+
+    /// Refuses a new child session, or a new turn in one, below `parent`.
+    pub(crate) fn admit_child(&self, parent: &TurnKey) -> Result<()> {
+        let Some(turn) = self.rows.turn(parent)? else {
+            refuse!(SubjectState, "the parent turn {} does not exist", parent.id);
+        };
+        if self.open_cancel(&turn)?.is_some() {
+            let root = match self.session(&parent.session)?.lineage {
+                Some(lineage) => self.turn(&lineage.root.key(&turn.workspace))?,
+                None => turn,
+            };
+            let which = if self.open_cancel(&root)?.is_some() { "root" } else { "parent" };
+            refuse!(
+                CancelStarted,
+                "{which} turn cancellation started; nothing new can start below it"
+            );
+        }
+        if matches!(turn.phase(), Phase::Settling | Phase::Settled) {
+            refuse!(SubjectState, "the parent turn has ended; fork the child to carry on with it");
+        }
+        Ok(())
+    }
+
+    /// Whether the turn above `session`, if there is one, still allows it a new turn.
+    pub(crate) fn may_open_turn(&self, session: &Session) -> Result<bool> {
+        match session.parent_key().map_or(Ok(()), |parent| self.admit_child(&parent)) {
+            Ok(()) => Ok(true),
+            Err(error) if error.is_refusal() => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Refuses a hosted `child` that would make its tree too deep or too wide.
+    pub(crate) fn check_tree_limits(&self, child: &Session, limits: TreeLimits) -> Result<()> {
+        let Some(lineage) = &child.lineage else { return Ok(()) };
+        if lineage.depth > limits.depth {
+            let depth = limits.depth;
+            refuse!(
+                LimitExceeded,
+                "children can be nested {depth} deep at most; do this work here"
+            );
+        }
+        let mut hosted = 0;
+        for turn in self.open_tree(&lineage.root.key(&child.workspace))? {
+            hosted += usize::from(
+                turn.parent.is_some() && !self.session(&turn.key().session)?.is_native(),
+            );
+        }
+        if hosted >= limits.open_children {
+            refuse!(LimitExceeded, "{hosted} children are already working; wait for one to end");
+        }
+        Ok(())
+    }
+
+    /// Who answers the approvals of a turn. A native child has those of the turn above it.
+    pub(crate) fn permissions(&self, key: &TurnKey) -> Result<Permissions> {
+        let mut key = key.clone();
+        loop {
+            if let Some(prompt) = self.rows.prompt(&key)? {
+                return Ok(prompt.permissions);
+            }
+            let session = self.session(&key.session)?;
+            match session.parent_key().filter(|_| session.is_native()) {
+                Some(parent) => key = parent,
+                None => {
+                    let (policy, read_only) = (session.policy, session.read_only);
+                    return Ok(Permissions { policy, rules: Vec::new(), read_only });
+                }
+            }
+        }
+    }
+}

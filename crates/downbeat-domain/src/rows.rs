@@ -1,0 +1,167 @@
+//! What the rules need from a database: plain reads and writes of rows, with no rule in them.
+
+use crate::{
+    Collaboration, Cursor, Event, Interaction, InteractionId, Message, MessageId, Operation,
+    OperationId, Prompt, PromptContent, Result, Runtime, RuntimeId, Scope, Session, SessionId,
+    SessionKey, SessionName, Subject, Timestamp, Turn, TurnId, TurnKey, WorkspaceId,
+};
+
+/// A stretch of a list that is kept in the order in which its rows were first written.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Page<Id> {
+    /// The row to go on from, which is left out. If there is no such row, the page is empty.
+    pub beyond: Option<Id>,
+    /// Whether to walk from the newest to the oldest.
+    pub newest_first: bool,
+    /// The most rows to return.
+    pub limit: usize,
+}
+
+impl<Id> Page<Id> {
+    /// The first `limit` rows.
+    pub fn oldest(limit: usize) -> Self {
+        Self { beyond: None, newest_first: false, limit }
+    }
+
+    /// The last `limit` rows, newest first.
+    pub fn newest(limit: usize) -> Self {
+        Self { beyond: None, newest_first: true, limit }
+    }
+
+    /// The page that goes on from the row `id`.
+    #[must_use]
+    pub fn beyond(self, id: Option<Id>) -> Self {
+        Self { beyond: id, ..self }
+    }
+}
+
+/// Reads from one consistent state of the store.
+///
+/// Lists are in the order in which their rows were first written, unless they say otherwise. A
+/// list leaves out a row that cannot be decoded; asking for that row itself is `store_damaged`.
+pub trait ReadRows {
+    /// One session.
+    fn session(&self, key: &SessionKey) -> Result<Option<Session>>;
+    /// The session with this name.
+    fn session_named(&self, workspace: &WorkspaceId, name: &SessionName)
+    -> Result<Option<Session>>;
+    /// Up to `limit` ids that start with `prefix`, in their own order.
+    fn session_ids(
+        &self,
+        workspace: &WorkspaceId,
+        prefix: &str,
+        limit: usize,
+    ) -> Result<Vec<SessionId>>;
+    /// The sessions of a workspace.
+    fn sessions(&self, workspace: &WorkspaceId, page: &Page<SessionId>) -> Result<Vec<Session>>;
+    /// Of the roots that work in `cwd`, the one with the latest `updated_at`; the newer in a tie.
+    fn latest_root_in(&self, workspace: &WorkspaceId, cwd: &str) -> Result<Option<Session>>;
+    /// The sessions whose parent is a turn of this one.
+    fn children(&self, key: &SessionKey) -> Result<Vec<Session>>;
+
+    /// One turn.
+    fn turn(&self, key: &TurnKey) -> Result<Option<Turn>>;
+    /// The turns of a session.
+    fn turns(&self, session: &SessionKey, page: &Page<TurnId>) -> Result<Vec<Turn>>;
+    /// The open turns whose parent is this one.
+    fn open_children(&self, key: &TurnKey) -> Result<Vec<Turn>>;
+    /// Every open turn in the store.
+    fn open_turns(&self) -> Result<Vec<Turn>>;
+
+    /// The prompt that has, or will have, this turn.
+    fn prompt(&self, key: &TurnKey) -> Result<Option<Prompt>>;
+    /// What that prompt says.
+    fn prompt_content(&self, key: &TurnKey) -> Result<Option<PromptContent>>;
+    /// A session's prompts that [are waiting](Prompt::is_waiting), by position.
+    fn queue(&self, session: &SessionKey) -> Result<Vec<Prompt>>;
+
+    /// One message.
+    fn message(&self, session: &SessionKey, id: &MessageId) -> Result<Option<Message>>;
+    /// The messages of a session, or of one of its turns.
+    fn messages(
+        &self,
+        session: &SessionKey,
+        turn: Option<&TurnId>,
+        page: &Page<MessageId>,
+    ) -> Result<Vec<Message>>;
+    /// A turn's messages with the status `open`.
+    fn open_messages(&self, turn: &TurnKey) -> Result<Vec<Message>>;
+    /// A message's chunks, joined. It may stop at any point after more than `enough` bytes.
+    fn message_text(&self, session: &SessionKey, id: &MessageId, enough: usize) -> Result<String>;
+    /// The indexed messages that hold every word of `query`, newest first. Any text is valid.
+    fn search(&self, workspace: &WorkspaceId, query: &str, limit: usize) -> Result<Vec<Message>>;
+
+    /// One interaction.
+    fn interaction(&self, id: &InteractionId) -> Result<Option<Interaction>>;
+    /// Every interaction of a turn.
+    fn interactions(&self, turn: &TurnKey) -> Result<Vec<Interaction>>;
+    /// The interactions with the status `pending`.
+    fn pending_interactions(&self, scope: &Scope) -> Result<Vec<Interaction>>;
+
+    /// One operation. See [`crate::OperationRow`] for how a damaged one is read.
+    fn operation(&self, workspace: &WorkspaceId, id: &OperationId) -> Result<Option<Operation>>;
+    /// Every operation on a subject.
+    fn operations_on(&self, subject: &Subject) -> Result<Vec<Operation>>;
+    /// The open operations, by creation time and then in the order first written.
+    fn open_operations(&self, scope: &Scope) -> Result<Vec<Operation>>;
+
+    /// One runtime.
+    fn runtime(&self, id: &RuntimeId) -> Result<Option<Runtime>>;
+    /// Every runtime in the store.
+    fn runtimes(&self) -> Result<Vec<Runtime>>;
+
+    /// The collaboration that made this session.
+    fn collaboration(&self, target: &SessionKey) -> Result<Option<Collaboration>>;
+    /// The collaborations from this session that are [owed](Collaboration::owed).
+    fn owed_collaborations(&self, source: &SessionKey) -> Result<Vec<Collaboration>>;
+
+    /// The highest cursor ever committed, even if its event has been deleted.
+    fn head(&self) -> Result<Cursor>;
+    /// The next events after a cursor: up to `limit`, and ending with the one that takes them past
+    /// [`crate::limits::EVENT_PAGE_BYTES`]. One that cannot be decoded has the body `Unreadable`.
+    fn events(&self, scope: &Scope, after: Cursor, limit: usize) -> Result<Vec<Event>>;
+    /// The time of a session's last event.
+    fn last_event_at(&self, session: &SessionKey) -> Result<Option<Timestamp>>;
+    /// The first events of the outbox, of one workspace or of all, in cursor order.
+    fn outbox(&self, workspace: Option<&WorkspaceId>, limit: usize) -> Result<Vec<Event>>;
+}
+
+/// Reads and writes inside one transaction. Reads see the writes before them.
+///
+/// A `put` inserts the row, or replaces the one with its key and keeps that one's place in lists.
+pub trait Rows: ReadRows {
+    /// Writes a session.
+    fn put_session(&mut self, session: &Session) -> Result<()>;
+    /// Deletes a session that has no children, with its turns, prompts, messages, interactions,
+    /// operations, runtimes and events, and the collaboration that made it.
+    fn delete_session(&mut self, key: &SessionKey) -> Result<()>;
+    /// Writes a turn.
+    fn put_turn(&mut self, turn: &Turn) -> Result<()>;
+    /// Writes a prompt. Its turn need not exist.
+    fn put_prompt(&mut self, prompt: &Prompt) -> Result<()>;
+    /// Writes what a prompt says, once, after the prompt itself.
+    fn put_prompt_content(&mut self, key: &TurnKey, content: &PromptContent) -> Result<()>;
+    /// Writes a message.
+    fn put_message(&mut self, message: &Message) -> Result<()>;
+    /// Makes [`Message::search_text`] what a search finds this message by.
+    fn index_message(&mut self, message: &Message) -> Result<()>;
+    /// Writes an interaction.
+    fn put_interaction(&mut self, interaction: &Interaction) -> Result<()>;
+    /// Writes an operation.
+    fn put_operation(&mut self, operation: &Operation) -> Result<()>;
+    /// Writes a runtime.
+    fn put_runtime(&mut self, runtime: &Runtime) -> Result<()>;
+    /// Deletes a runtime, if it is there.
+    fn delete_runtime(&mut self, id: &RuntimeId) -> Result<()>;
+    /// Writes a collaboration. Its source may have been deleted.
+    fn put_collaboration(&mut self, collaboration: &Collaboration) -> Result<()>;
+
+    /// Appends an event, which gets its cursor from the store.
+    ///
+    /// One with a [chunk](crate::EventBody::chunk) thereby adds to that message's text. One that
+    /// [ends an operation](crate::EventBody::ended_operation) also enters the outbox. The session
+    /// of a `session_removed` has just been deleted.
+    fn append(&mut self, event: Event) -> Result<()>;
+    /// Takes an event out of the outbox, if it is there. It stays in the log.
+    fn acknowledge(&mut self, cursor: Cursor) -> Result<()>;
+}

@@ -1,0 +1,206 @@
+//! A session: one conversation with one agent.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Agent, AgentInfo, Context, OperationId, Policy, RuntimeId, SessionId, SessionKey, SessionName,
+    Timestamp, TurnId, TurnKey, TurnRef, Usage, WorkspaceId,
+};
+
+/// The mode id that means plan mode on every agent that has one.
+const PLAN_MODE: &str = "plan";
+
+/// One conversation with one agent.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Session {
+    /// The workspace.
+    pub workspace: WorkspaceId,
+    /// The id, unique in the workspace.
+    pub id: SessionId,
+    /// What people call it, unique in the workspace.
+    pub name: SessionName,
+    /// Its agent.
+    pub agent: Agent,
+    /// The folder that the agent works in.
+    pub cwd: String,
+    /// The git worktree that was made for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<Worktree>,
+    /// Where it hangs in a tree. A root has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lineage: Option<Lineage>,
+    /// What happens to an approval that no rule decides, for prompts submitted from now on.
+    pub policy: Policy,
+    /// Whether it is a consult, or lies below one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub read_only: bool,
+    /// The mode that the user chose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<String>,
+    /// The model that the user chose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// What its agent said about itself when it last started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub info: Option<AgentInfo>,
+    /// The conversation that a new agent process would have to take up.
+    #[serde(default)]
+    pub context: Context,
+    /// Whether its agent has ever produced anything that a restart would forget.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_output: bool,
+    /// Its live agent process.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runtime: Option<RuntimeId>,
+    /// How many agent processes it has had.
+    #[serde(default)]
+    pub runtimes_started: u64,
+    /// Its one open turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub active_turn: Option<TurnId>,
+    /// Its latest turn, open or not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_turn: Option<TurnId>,
+    /// Operations that are about to put a prompt at the front of the queue, which waits for them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reservations: Vec<OperationId>,
+    /// Whether it was closed, and has had no prompt since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub closed: bool,
+    /// What its own turns have used.
+    #[serde(default)]
+    pub usage: Usage,
+    /// When it was made.
+    pub created_at: Timestamp,
+    /// When it last took a prompt, or a turn of it began or ended.
+    pub updated_at: Timestamp,
+}
+
+impl Session {
+    /// Its key.
+    pub fn key(&self) -> SessionKey {
+        SessionKey::new(&self.workspace, &self.id)
+    }
+
+    /// The root of its tree, which may be itself.
+    pub fn root(&self) -> &SessionId {
+        self.lineage.as_ref().map_or(&self.id, |lineage| &lineage.root.session)
+    }
+
+    /// How many turns lie above it.
+    pub fn depth(&self) -> u32 {
+        self.lineage.as_ref().map_or(0, |lineage| lineage.depth)
+    }
+
+    /// The key of its open turn.
+    pub fn active_turn_key(&self) -> Option<TurnKey> {
+        self.active_turn.as_ref().map(|turn| self.key().turn(turn))
+    }
+
+    /// The key of the turn that it is a child of.
+    pub fn parent_key(&self) -> Option<TurnKey> {
+        self.lineage.as_ref().map(|lineage| lineage.parent.key(&self.workspace))
+    }
+
+    pub(crate) fn is_native(&self) -> bool {
+        self.lineage.as_ref().is_some_and(|lineage| lineage.kind == ChildKind::Native)
+    }
+
+    pub(crate) fn is_in_plan_mode(&self) -> bool {
+        let own_name = self.info.as_ref().and_then(|info| info.plan_mode.as_deref());
+        self.mode.as_deref().is_some_and(|mode| mode == PLAN_MODE || Some(mode) == own_name)
+    }
+
+    /// Its chosen mode, unless that is plan mode.
+    pub(crate) fn acting_mode(&self) -> Option<String> {
+        self.mode.clone().filter(|_| !self.is_in_plan_mode())
+    }
+
+    pub(crate) fn can_resume(&self) -> bool {
+        self.info.as_ref().is_some_and(|info| info.can_resume)
+    }
+}
+
+/// Where a child session hangs in its tree. This never changes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Lineage {
+    /// Who runs it.
+    pub kind: ChildKind,
+    /// The turn at the top of the tree.
+    pub root: TurnRef,
+    /// The turn that made it.
+    pub parent: TurnRef,
+    /// The agent's tool call, or the request id of the collaboration, that made it.
+    pub made_by: String,
+    /// 1 for a child of a root.
+    pub depth: u32,
+}
+
+/// Who runs a child session.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ChildKind {
+    /// The parent's agent, in its own process. Downbeat only hears of it.
+    Native,
+    /// Downbeat, in an agent process of its own.
+    Hosted,
+}
+
+/// A git worktree that was made for one session.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Worktree {
+    /// The repository that it belongs to.
+    pub repository: String,
+    /// Its top folder.
+    pub path: String,
+    /// Its branch.
+    pub branch: String,
+}
+
+impl Worktree {
+    /// The worktree of `repository` at `path`, on `branch`.
+    pub fn new(repository: String, path: String, branch: String) -> Self {
+        Self { repository, path, branch }
+    }
+}
+
+/// What it takes to make a session.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct NewSession {
+    /// Its key.
+    pub key: SessionKey,
+    /// Its name. With none, it is named after its id.
+    pub name: Option<SessionName>,
+    /// Its agent.
+    pub agent: Agent,
+    /// The folder that the agent works in.
+    pub cwd: String,
+    /// The git worktree that `cwd` lies in, if it was made for this session.
+    pub worktree: Option<Worktree>,
+}
+
+impl NewSession {
+    /// A session of `agent` in `cwd`.
+    pub fn new(key: SessionKey, agent: Agent, cwd: impl Into<String>) -> Self {
+        Self { key, name: None, agent, cwd: cwd.into(), worktree: None }
+    }
+}

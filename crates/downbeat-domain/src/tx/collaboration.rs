@@ -1,0 +1,224 @@
+//! Starting collaborations, and keeping them in step with their targets.
+
+use super::Tx;
+use crate::error::refuse;
+use crate::{
+    Asker, ChildKind, Collaboration, CollaborationKind, CollaborationRequest, CollaborationStatus,
+    Context, EventBody, MessageId, MessageKind, MessageStatus, MessageUpdate, NewSession, Outcome,
+    Prompt, PromptContent, Result, Role, Session, SessionKey, Submission, TreeLimits, Turn,
+    TurnKey, limits,
+};
+
+const CARRY_ON: &str = "Carry on with the work from where the conversation left off.";
+
+impl Tx<'_> {
+    /// Stores a collaboration with its target session, turn and delivery.
+    ///
+    /// A repeat returns the collaboration as it now stands, and changes nothing.
+    pub fn collaborate(
+        &mut self,
+        request: &CollaborationRequest,
+        limits: TreeLimits,
+    ) -> Result<Collaboration> {
+        let key = request.target();
+        if let Some(earlier) = self.rows.collaboration(&key)? {
+            if earlier.digest != request.digest() {
+                let id = &request.request;
+                refuse!(Conflict, "the request id {id} was used for something else; use a new id");
+            }
+            return Ok(earlier);
+        }
+        let content = match (request.kind, request.content.clone()) {
+            (CollaborationKind::Fork, content) => content,
+            (CollaborationKind::Handoff, None) => Some(PromptContent::new(CARRY_ON)),
+            (_, content) => Some(content.unwrap_or_default()),
+        };
+        content.as_ref().map_or(Ok(()), PromptContent::check)?;
+
+        let source = self.read().session(&request.source)?;
+        let new = NewSession {
+            key: key.clone(),
+            name: request.name.clone(),
+            agent: request.agent.clone().unwrap_or_else(|| source.agent.clone()),
+            cwd: request.cwd.clone().unwrap_or_else(|| source.cwd.clone()),
+            worktree: request.worktree.clone(),
+        };
+        let Origin { mut target, turn, seed } = if request.kind.makes_a_child() {
+            self.child_origin(request, &source, &new, limits)?
+        } else {
+            self.root_origin(request, &source, &new)?
+        };
+        target.model = request.model.clone().or(target.model);
+        if request.asker == Asker::User {
+            target.policy = request.policy.unwrap_or(target.policy);
+        }
+        self.insert_session(target)?;
+
+        let collaboration = Collaboration {
+            workspace: key.workspace.clone(),
+            kind: request.kind,
+            request: request.request.clone(),
+            digest: request.digest(),
+            source: source.id.clone(),
+            source_turn: turn.as_ref().map(|turn| turn.id.clone()),
+            target: key.id.clone(),
+            target_turn: content.as_ref().map(|_| Prompt::turn_for(&key, &request.request).id),
+            status: match content {
+                Some(_) => CollaborationStatus::Requested,
+                None => CollaborationStatus::Completed,
+            },
+            answer: None,
+            error: None,
+            owed: false,
+            seed,
+            created_at: self.now,
+        };
+        self.save_collaboration(&collaboration)?;
+        if let Some(content) = content {
+            let rules = match (request.asker, &turn) {
+                (Asker::Agent, Some(turn)) => self.read().permissions(turn)?.rules,
+                _ => request.rules.clone(),
+            };
+            self.submit(
+                &key,
+                &Submission { rules, ..Submission::new(request.request.clone(), content) },
+            )?;
+        }
+        if request.kind.makes_a_child()
+            && source.active_turn.is_none()
+            && let Some(opened_for_it) = turn
+        {
+            self.end_turn(&opened_for_it, Outcome::Completed.into())?;
+        }
+        Ok(collaboration)
+    }
+
+    /// Records that the source's agent has the result of `target`, so its next prompt needs none.
+    pub fn collect(&mut self, target: &SessionKey) -> Result<()> {
+        match self.rows.collaboration(target)?.filter(|found| found.owed) {
+            Some(owed) => self.rows.put_collaboration(&Collaboration { owed: false, ..owed }),
+            None => Ok(()),
+        }
+    }
+
+    /// Moves the collaboration whose first turn this is, if there is one.
+    pub(super) fn follow_target(&mut self, turn: &Turn) -> Result<()> {
+        let key = turn.key();
+        let made = self.rows.collaboration(&key.session)?;
+        let Some(mut made) = made.filter(|made| made.target_turn.as_ref() == Some(&turn.id)) else {
+            return Ok(());
+        };
+        let Some(status) = made.status.after((&turn.state).into()) else { return Ok(()) };
+        made.status = status;
+        made.error = turn.result().and_then(|result| result.error.clone());
+        if let Some(source_turn) = made.source_turn.clone()
+            && status.is_final()
+            && made.kind.makes_a_child()
+        {
+            made.answer = self.final_answer(turn)?;
+            made.owed = true;
+            let summary = made.summary(&self.read().session(&key.session)?.name);
+            let id = MessageId::labeled("result", &made.target);
+            let result = MessageUpdate::new(id, Role::System, MessageKind::CollaborationResult);
+            let result = result.appending(summary).with_status(MessageStatus::Completed);
+            self.update_message(&made.source_key().turn(&source_turn), &result)?;
+        }
+        self.save_collaboration(&made)
+    }
+
+    fn final_answer(&self, turn: &Turn) -> Result<Option<String>> {
+        let Some(id) = &turn.answer else { return Ok(None) };
+        let mut text = self.rows.message_text(&turn.key().session, id, limits::RESULT_BYTES)?;
+        if crate::text::cut(&mut text, limits::RESULT_BYTES) {
+            text.push_str("\n[The answer is cut here. Its session holds the rest.]");
+        }
+        Ok(Some(text))
+    }
+
+    /// A handoff or a fork leaves its source unchanged, so its events go to the target.
+    fn save_collaboration(&mut self, made: &Collaboration) -> Result<()> {
+        self.rows.put_collaboration(made)?;
+        let Collaboration { kind, status, .. } = *made;
+        let body = EventBody::CollaborationChanged { kind, target: made.target.clone(), status };
+        if kind.makes_a_child() {
+            self.emit(&made.source_key(), made.source_turn.as_ref(), body)
+        } else {
+            self.emit(&made.target_key(), None, body)
+        }
+    }
+
+    fn child_origin(
+        &mut self,
+        request: &CollaborationRequest,
+        source: &Session,
+        new: &NewSession,
+        limits: TreeLimits,
+    ) -> Result<Origin> {
+        let turn = match (source.active_turn_key(), request.asker) {
+            (Some(turn), _) => turn,
+            (None, Asker::Agent) => {
+                refuse!(SubjectState, "your turn has ended; start a child during a turn")
+            }
+            (None, Asker::User) => {
+                let turn = Prompt::turn_for(
+                    &request.source,
+                    &crate::ClientRequestId::labeled("for", &new.key.id),
+                );
+                self.open_turn(&turn)?;
+                self.edit_session(&request.source, |session| session.closed = false)?;
+                let task = request.content.as_ref().map_or("", |content| &content.text);
+                self.record_prompt(
+                    &turn,
+                    &format!("[{} to {}] {task}", request.kind, new.agent.name),
+                )?;
+                turn
+            }
+        };
+        let mut target =
+            self.blank_child(new, &turn, ChildKind::Hosted, request.request.as_str())?;
+        self.read().check_tree_limits(&target, limits)?;
+        // An agent that may only plan must not get its writes done by a child.
+        target.read_only |= request.kind == CollaborationKind::Consult
+            || (request.asker == Asker::Agent && source.is_in_plan_mode());
+        Ok(Origin { target, turn: Some(turn), seed: None })
+    }
+
+    fn root_origin(
+        &mut self,
+        request: &CollaborationRequest,
+        source: &Session,
+        new: &NewSession,
+    ) -> Result<Origin> {
+        if request.asker == Asker::Agent {
+            refuse!(InvalidArgument, "an agent cannot start a new root session");
+        }
+        let is_fork = request.kind == CollaborationKind::Fork;
+        let through = request.through.as_ref().filter(|_| is_fork).or(source.last_turn.as_ref());
+        let turn = through.map(|id| request.source.turn(id));
+        if let Some(turn) = &turn
+            && self.read().turn(turn)?.is_open()
+            && is_fork
+        {
+            refuse!(SubjectState, "turn {} is still open; wait, or fork an earlier turn", turn.id);
+        }
+        let mut target = Session { policy: source.policy, ..self.blank_session(new)? };
+        if is_fork && target.agent == source.agent {
+            (target.mode, target.model) = (source.mode.clone(), source.model.clone());
+            if let Context::Resume(context) = &source.context
+                && source.info.as_ref().is_some_and(|info| info.can_fork)
+                && target.cwd == source.cwd
+            {
+                target.context = Context::Fork(context.clone());
+            }
+        }
+        let seed = self.read().history(&request.source, through, true)?;
+        Ok(Origin { target, turn, seed })
+    }
+}
+
+/// What a target starts from.
+struct Origin {
+    target: Session,
+    turn: Option<TurnKey>,
+    seed: Option<String>,
+}

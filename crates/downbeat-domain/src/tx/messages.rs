@@ -1,0 +1,178 @@
+//! Adding to the transcript.
+
+use super::Tx;
+use crate::error::refuse;
+use crate::{
+    Chunk, EventBody, Message, MessageId, MessageKind, MessageStatus, MessageUpdate, Outcome,
+    Result, Role, ToolCall, Turn, TurnKey,
+};
+
+impl Tx<'_> {
+    /// Adds a notice to a turn, unless it already has one about `topic`.
+    pub fn notice(&mut self, turn: &TurnKey, topic: &str, text: &str) -> Result<()> {
+        let id = MessageId::labeled("notice", format_args!("{}:{topic}", turn.id));
+        if self.rows.message(&turn.session, &id)?.is_some() {
+            return Ok(());
+        }
+        let notice = MessageUpdate::new(id, Role::System, MessageKind::Notice).appending(text);
+        self.update_message(turn, &notice.with_status(MessageStatus::Completed))
+    }
+
+    pub(super) fn update_message(&mut self, key: &TurnKey, update: &MessageUpdate) -> Result<()> {
+        let turn = self.read().turn(key)?;
+        let late = !turn.is_open();
+        let mut message = match self.rows.message(&key.session, &update.id)? {
+            None => self.open_message(&turn, update)?,
+            Some(message)
+                if (&message.turn, message.role, message.kind)
+                    != (&key.id, update.role, update.kind) =>
+            {
+                refuse!(Conflict, "message {} has another turn, role or kind", update.id)
+            }
+            // Late text goes beside the answer, which stays as it was when the turn settled.
+            Some(message) if late && message.is_answer() && !message.late => {
+                let id = MessageId::labeled("late", &update.id);
+                let has_text = !update.text.is_empty();
+                let aside = MessageUpdate { id, ..update.clone() };
+                return if has_text { self.update_message(key, &aside) } else { Ok(()) };
+            }
+            Some(message) => message,
+        };
+
+        let mut changed = self.update_details(&mut message, update)?;
+        if !update.text.is_empty() {
+            let chunk = Chunk::new(message.id.clone(), update.text.clone(), late);
+            self.emit_on(key, EventBody::appending(message.role, message.kind, chunk))?;
+            changed = true;
+        }
+        let closing = closing_status(&message, update.status, late);
+        if late && !message.late && (changed || closing.is_some()) {
+            message.late = true;
+            self.rows.put_message(&message)?;
+        }
+        match closing {
+            Some(status) => self.close_message(message, status),
+            None if changed && message.status != MessageStatus::Open => {
+                self.rows.index_message(&message)
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn close_open_messages(&mut self, turn: &TurnKey, outcome: Outcome) -> Result<()> {
+        for message in self.rows.open_messages(turn)? {
+            let is_whole = outcome == Outcome::Completed && is_prose(message.kind);
+            let status = if is_whole { MessageStatus::Completed } else { MessageStatus::Aborted };
+            self.close_message(message, status)?;
+        }
+        Ok(())
+    }
+
+    fn open_message(&mut self, turn: &Turn, update: &MessageUpdate) -> Result<Message> {
+        let MessageUpdate { role, kind, .. } = *update;
+        let (key, late) = (turn.key(), !turn.is_open());
+        let message = Message {
+            workspace: turn.workspace.clone(),
+            session: turn.session.clone(),
+            turn: turn.id.clone(),
+            id: update.id.clone(),
+            role,
+            kind,
+            status: MessageStatus::Open,
+            late,
+            created_at: self.happened_at,
+            tool: None,
+            plan: Vec::new(),
+        };
+        self.rows.put_message(&message)?;
+        self.emit_on(
+            &key,
+            EventBody::MessageOpened { message: update.id.clone(), role, kind, late },
+        )?;
+        if role == Role::Assistant {
+            self.edit_session(&key.session, |session| session.has_output = true)?;
+        }
+        if message.is_answer() && !late {
+            self.edit_turn(&key, |turn| turn.answer = Some(update.id.clone()))?;
+        }
+        if kind == MessageKind::Plan {
+            self.edit_turn(&key, |turn| turn.planned = true)?;
+        }
+        Ok(message)
+    }
+
+    /// Applies the update's tool call and plan. Returns whether either changed.
+    fn update_details(&mut self, message: &mut Message, update: &MessageUpdate) -> Result<bool> {
+        let mut events = Vec::new();
+        if let Some(newer) = &update.tool {
+            let before = message.tool.take();
+            let after = before.clone().unwrap_or_default().updated((**newer).clone());
+            if before.as_ref() != Some(&after) {
+                let news = news_of(&after, &before.unwrap_or_default());
+                events.push(tool_event(message, news));
+            }
+            message.tool = Some(after);
+        }
+        if let Some(entries) = update.plan.as_ref().filter(|entries| **entries != message.plan) {
+            message.plan.clone_from(entries);
+            events.push(EventBody::Plan { message: message.id.clone(), entries: entries.clone() });
+        }
+        let changed = !events.is_empty();
+        if changed {
+            self.rows.put_message(message)?;
+        }
+        let turn = message.session_key().turn(&message.turn);
+        events.into_iter().try_for_each(|body| self.emit_on(&turn, body))?;
+        Ok(changed)
+    }
+
+    fn close_message(&mut self, message: Message, status: MessageStatus) -> Result<()> {
+        let message = Message { status, ..message };
+        let turn = message.session_key().turn(&message.turn);
+        self.rows.put_message(&message)?;
+        self.rows.index_message(&message)?;
+        if let Some(tool) = &message.tool {
+            self.emit_on(&turn, tool_event(&message, tool.outline()))?;
+        }
+        self.emit_on(&turn, EventBody::MessageClosed { message: message.id, status })
+    }
+}
+
+/// The status that `message` is to close with, if it is to close or change its ending.
+fn closing_status(
+    message: &Message,
+    asked: Option<MessageStatus>,
+    late: bool,
+) -> Option<MessageStatus> {
+    use MessageStatus::{Aborted, Completed, Failed, Open};
+    match (message.status, asked) {
+        (Open, Some(status @ (Completed | Failed | Aborted))) => Some(status),
+        (Open, None | Some(Open)) => {
+            late.then_some(if is_prose(message.kind) { Completed } else { Aborted })
+        }
+        (Aborted, Some(status @ (Completed | Failed))) if late => Some(status),
+        (Completed | Failed | Aborted, _) => None,
+    }
+}
+
+/// Whether a message of this kind needs no result of its own to be whole.
+fn is_prose(kind: MessageKind) -> bool {
+    matches!(kind, MessageKind::Text | MessageKind::Thought | MessageKind::Plan)
+}
+
+/// `after`, without the large fields that `before` already had.
+fn news_of(after: &ToolCall, before: &ToolCall) -> ToolCall {
+    ToolCall {
+        diffs: if after.diffs == before.diffs { Vec::new() } else { after.diffs.clone() },
+        input: if after.input == before.input { None } else { after.input.clone() },
+        ..after.outline()
+    }
+}
+
+fn tool_event(message: &Message, tool: ToolCall) -> EventBody {
+    EventBody::ToolCall {
+        message: message.id.clone(),
+        status: message.status,
+        tool: Box::new(tool),
+    }
+}

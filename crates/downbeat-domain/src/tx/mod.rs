@@ -1,0 +1,77 @@
+//! The transactions: every rule that changes the store, written once over [`Rows`].
+//!
+//! # Invariant: a state change and its events commit together or not at all
+//!
+//! A method that returns an error may have written part of its work. The runner then rolls the
+//! whole transaction back, so a caller must pass the error on rather than carry on.
+
+mod answer;
+mod cancel;
+mod collaboration;
+mod delivery;
+mod interactions;
+mod messages;
+mod operations;
+mod plan;
+mod queue;
+mod reports;
+mod runtimes;
+mod sessions;
+mod settlement;
+mod turns;
+
+use std::collections::BTreeMap;
+
+pub use self::answer::Answered;
+pub use self::operations::{Completed, Prepared};
+use crate::{
+    Cursor, Event, EventBody, Reader, Result, Rows, SessionId, SessionKey, Timestamp, TurnId,
+    TurnKey,
+};
+
+/// One transaction at one moment.
+pub struct Tx<'a> {
+    rows: &'a mut dyn Rows,
+    now: Timestamp,
+    /// When the thing being recorded happened, which for a report is before `now`.
+    happened_at: Timestamp,
+    roots: BTreeMap<SessionKey, SessionId>,
+}
+
+impl<'a> Tx<'a> {
+    /// The rules, applied to `rows` at `now`.
+    pub fn new(rows: &'a mut dyn Rows, now: Timestamp) -> Self {
+        Self { rows, now, happened_at: now, roots: BTreeMap::new() }
+    }
+
+    /// The time of this transaction.
+    pub fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    /// The store as this transaction sees it.
+    pub fn read(&self) -> Reader<'_> {
+        Reader::new(&*self.rows)
+    }
+
+    /// Takes a published event out of the outbox.
+    pub fn acknowledge(&mut self, cursor: Cursor) -> Result<()> {
+        self.rows.acknowledge(cursor)
+    }
+
+    fn emit(&mut self, session: &SessionKey, turn: Option<&TurnId>, body: EventBody) -> Result<()> {
+        let root = match self.roots.get(session) {
+            Some(root) => root.clone(),
+            None => {
+                let root = self.read().session(session)?.root().clone();
+                self.roots.insert(session.clone(), root.clone());
+                root
+            }
+        };
+        self.rows.append(Event::new(self.happened_at, session.clone(), root, turn.cloned(), body))
+    }
+
+    fn emit_on(&mut self, turn: &TurnKey, body: EventBody) -> Result<()> {
+        self.emit(&turn.session, Some(&turn.id), body)
+    }
+}

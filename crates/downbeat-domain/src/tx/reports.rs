@@ -1,0 +1,215 @@
+//! Applying what runtimes report.
+//!
+//! # Invariant: each numbered report is applied exactly once, in order
+//!
+//! The number of the last one is written in the same transaction as its changes.
+
+use std::borrow::Cow;
+
+use super::Tx;
+use crate::error::refuse;
+use crate::{
+    ChildKind, EventBody, FailureCode, Loss, NativeChild, NewSession, NumberedReport, Outcome,
+    Phase, Report, Result, Runtime, RuntimeId, SessionKey, Turn, TurnKey, TurnResult,
+};
+
+impl Tx<'_> {
+    /// Applies one report from the agent of `session`. Returns whether it changed anything.
+    pub fn apply_report(&mut self, session: &SessionKey, report: &Report) -> Result<bool> {
+        let key = report.turn().map(|turn| turn.key(&session.workspace));
+        if let Some(key) = &key {
+            self.hear_of(key, report)?;
+        }
+        match (report, key) {
+            (&Report::Phase { phase, .. }, Some(key)) => {
+                let is_new = self.open_if_unknown(&key)?;
+                Ok(self.move_turn(&key, phase)? || is_new)
+            }
+            (Report::Ended { result, .. }, Some(key)) => {
+                self.open_if_unknown(&key)?;
+                let result = as_seen(&self.read().turn(&key)?, result.clone());
+                self.end_turn(&key, result)
+            }
+            (Report::Message { update, .. }, Some(key)) => {
+                self.update_message(&key, update).map(|()| true)
+            }
+            (Report::Asked { request, .. }, Some(key)) => self.raise(&key, request),
+            (Report::Withdrawn { request, .. }, Some(key)) => self.withdraw(&key, request),
+            (Report::ChildStarted(child), Some(parent)) => self.adopt_native(&parent, child),
+            (Report::Usage { usage, .. }, Some(key)) => self.record_usage(&key, usage),
+            (Report::Diagnostic { text, .. }, key) => {
+                self.remark(session, key, EventBody::Diagnostic { detail: text.clone() })
+            }
+            (Report::Other { update, .. }, key) => {
+                self.remark(session, key, EventBody::AgentUpdate { update: update.clone() })
+            }
+            (Report::ModeChanged { mode }, _) => self.follow_mode(session, mode),
+            (Report::Exited { cause }, _) => match self.read().session(session)?.runtime {
+                Some(id) => self.end_runtime(&id, &Loss::Exited(cause.clone())).map(|()| true),
+                None => Ok(false),
+            },
+            (Report::Unreadable { reason }, _) => refuse!(InvalidArgument, "{reason}"),
+            (_, None) => refuse!(InvalidArgument, "the report names no turn"),
+        }
+    }
+
+    /// Applies those of `reports` that come next in their runtime's sequence, all or none.
+    ///
+    /// Returns the number of the last report that has been applied, now or before.
+    pub fn apply_reports(&mut self, id: &RuntimeId, reports: &[NumberedReport]) -> Result<u64> {
+        let runtime = self.read().runtime(id)?;
+        let mut applied = runtime.applied;
+        let fresh = reports.iter().filter(|next| {
+            let is_next = next.number.checked_sub(1) == Some(applied);
+            applied += u64::from(is_next);
+            is_next
+        });
+        for numbered in joined(fresh) {
+            self.check_source(&runtime, &numbered.report)?;
+            self.happened_at = numbered.at;
+            match &numbered.report {
+                Report::Exited { cause } => self.end_runtime(id, &Loss::Exited(cause.clone()))?,
+                report => drop(self.apply_report(&runtime.session, report)?),
+            }
+        }
+        self.happened_at = self.now;
+        self.mark_applied(id, applied)
+    }
+
+    /// Steps over the next report, which the rules refused for `reason`.
+    ///
+    /// Returns the number of the last report that has been applied or stepped over.
+    pub fn reject_report(
+        &mut self,
+        id: &RuntimeId,
+        numbered: &NumberedReport,
+        reason: &str,
+    ) -> Result<u64> {
+        let runtime = self.read().runtime(id)?;
+        if numbered.number.checked_sub(1) != Some(runtime.applied) {
+            return Ok(runtime.applied);
+        }
+        let active = self.read().session(&runtime.session)?.active_turn_key();
+        let (number, reason) = (numbered.number, reason.to_owned());
+        let failure =
+            FailureCode::Rejected.because(format!("the turn's end was rejected: {reason}"));
+        let body = EventBody::ReportRejected { runtime: id.clone(), number, reason };
+        self.emit(&runtime.session, active.as_ref().map(|turn| &turn.id), body)?;
+        if let Report::Ended { turn, .. } = &numbered.report
+            && let Some(active) = active.filter(|active| &active.to_ref() == turn)
+        {
+            self.end_turn(&active, failure.into())?;
+        }
+        self.mark_applied(id, number)
+    }
+
+    fn mark_applied(&mut self, id: &RuntimeId, applied: u64) -> Result<u64> {
+        let runtime = self.read().runtime(id)?;
+        if runtime.applied != applied {
+            self.rows.put_runtime(&Runtime { applied, ..runtime })?;
+        }
+        Ok(applied)
+    }
+
+    fn check_source(&self, runtime: &Runtime, report: &Report) -> Result<()> {
+        if let Some(turn) = report.turn().filter(|turn| turn.session != runtime.session.id) {
+            let owner = self.read().process_owner(&turn.key(&runtime.session.workspace).session)?;
+            if owner.id != runtime.session.id {
+                refuse!(InvalidArgument, "this agent does not run session {}", turn.session);
+            }
+        }
+        Ok(())
+    }
+
+    /// A report on a dispatched turn proves that the agent got its prompt.
+    fn hear_of(&mut self, key: &TurnKey, report: &Report) -> Result<()> {
+        if self.rows.turn(key)?.is_none_or(|turn| turn.taken || !turn.dispatched) {
+            return Ok(());
+        }
+        match report {
+            Report::Phase { .. } | Report::Ended { .. } => {
+                self.edit_turn(key, |turn| turn.taken = true).map(drop)
+            }
+            _ => self.mark_taken(key),
+        }
+    }
+
+    fn open_if_unknown(&mut self, key: &TurnKey) -> Result<bool> {
+        let is_unknown = self.rows.turn(key)?.is_none();
+        if is_unknown {
+            self.open_turn(key)?;
+        }
+        Ok(is_unknown)
+    }
+
+    fn adopt_native(&mut self, parent: &TurnKey, native: &NativeChild) -> Result<bool> {
+        let key = native.child.key(&parent.session.workspace);
+        match self.rows.session(&key.session)? {
+            Some(known) if !known.is_native() || known.parent_key().as_ref() != Some(parent) => {
+                refuse!(Conflict, "session {} is not a sub-agent of this turn", known.id)
+            }
+            Some(_) => {}
+            None => {
+                let above = self.read().session(&parent.session)?;
+                let new = NewSession::new(key.session.clone(), above.agent, above.cwd);
+                let child = self.blank_child(&new, parent, ChildKind::Native, &native.tool_call)?;
+                self.insert_session(child)?;
+            }
+        }
+        let is_new = self.open_if_unknown(&key)?;
+        if is_new {
+            self.move_turn(&key, Phase::Running)?;
+        }
+        if is_new && !native.task.is_empty() {
+            self.record_prompt(&key, &native.task)?;
+        }
+        Ok(is_new)
+    }
+
+    /// Only a mode that the user chose is followed: otherwise the host picks one for each prompt.
+    fn follow_mode(&mut self, key: &SessionKey, mode: &str) -> Result<bool> {
+        let before = self.read().session(key)?.mode;
+        let after = before.as_ref().map(|_| mode.to_owned());
+        Ok(self.edit_session(key, |session| session.mode = after)?.mode != before)
+    }
+
+    fn remark(
+        &mut self,
+        session: &SessionKey,
+        turn: Option<TurnKey>,
+        body: EventBody,
+    ) -> Result<bool> {
+        match turn {
+            Some(turn) => self.emit_on(&self.read().turn(&turn)?.key(), body)?,
+            None => self.emit(session, None, body)?,
+        }
+        Ok(true)
+    }
+}
+
+/// An agent's "canceled" counts as such only if somebody asked for it.
+fn as_seen(turn: &Turn, result: TurnResult) -> TurnResult {
+    if result.outcome != Outcome::Canceled || !turn.cancels.is_empty() {
+        return result;
+    }
+    let denial = FailureCode::PermissionDenied.because("the agent gave up after a denial");
+    let error = turn.denied.then_some(denial).or(result.error);
+    TurnResult { outcome: Outcome::Interrupted, error, ..result }
+}
+
+/// `reports`, with each run of appends to one message made into a single append.
+fn joined<'a>(reports: impl Iterator<Item = &'a NumberedReport>) -> Vec<Cow<'a, NumberedReport>> {
+    let mut result: Vec<Cow<'a, NumberedReport>> = Vec::new();
+    for next in reports {
+        if let Some(last) = result.last_mut()
+            && let Report::Message { turn, update: more } = &next.report
+            && matches!(&last.report, Report::Message { turn: same, update } if same == turn && update.joins(more))
+            && let Report::Message { update, .. } = &mut last.to_mut().report
+        {
+            update.text.push_str(&more.text);
+        } else {
+            result.push(Cow::Borrowed(next));
+        }
+    }
+    result
+}

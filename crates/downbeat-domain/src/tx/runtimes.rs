@@ -1,0 +1,154 @@
+//! The life of an agent process, and what its end means for the turns that it ran.
+
+use std::time::Duration;
+
+use super::Tx;
+use crate::error::refuse;
+use crate::{
+    AgentInfo, Context, EventBody, FailureCode, Loss, OperationKind, Outcome, Result, Runtime,
+    RuntimeId, RuntimeState, SessionKey, Subject, Turn, TurnKey, TurnResult, TurnState,
+};
+
+impl Tx<'_> {
+    /// Gives a session a runtime that is yet to be started, unless it has one. Returns its runtime.
+    pub fn register_runtime(&mut self, key: &SessionKey, context: &Context) -> Result<Runtime> {
+        let session = self.read().session(key)?;
+        if let Some(runtime) = self.read().runtime_of(&session)? {
+            return Ok(runtime);
+        }
+        let made_at = session.created_at.to_string();
+        let number = session.runtimes_started.saturating_add(1);
+        let (now, count) = (self.now.to_string(), number.to_string());
+        let id =
+            RuntimeId::derived([key.workspace.as_str(), key.id.as_str(), &made_at, &now, &count]);
+        let state = RuntimeState::Starting;
+        let (session, context) = (key.clone(), context.clone());
+        let runtime =
+            Runtime { id: id.clone(), session, state, context, prompted: false, applied: 0 };
+        self.rows.put_runtime(&runtime)?;
+        self.edit_session(key, |session| {
+            session.runtime = Some(id.clone());
+            session.runtimes_started = number;
+        })?;
+        self.emit_agent_changed(&runtime)?;
+        Ok(runtime)
+    }
+
+    /// Records that an agent has started. Returns whether it may be given prompts.
+    pub fn runtime_ready(&mut self, id: &RuntimeId, info: &AgentInfo) -> Result<bool> {
+        let Some(runtime) = self.rows.runtime(id)? else { return Ok(false) };
+        if runtime.state != RuntimeState::Starting {
+            return Ok(runtime.state == RuntimeState::Ready);
+        }
+        // The source may have moved on while its conversation was being copied.
+        let is_spoilt = matches!(runtime.context, Context::Fork(_))
+            && self.read().fork_context(&runtime.session)?.is_none();
+        if is_spoilt {
+            return self.advance_runtime(id, RuntimeState::Retiring).map(|()| false);
+        }
+        self.edit_session(&runtime.session, |session| session.info = Some(info.clone()))?;
+        self.advance_runtime(id, RuntimeState::Ready).map(|()| true)
+    }
+
+    /// Marks a runtime as one to be stopped, if it is of no more use or has been idle for `idle`.
+    ///
+    /// Returns whether it is to be stopped.
+    pub fn retire_if_unused(&mut self, id: &RuntimeId, idle: Duration) -> Result<bool> {
+        let Some(runtime) = self.rows.runtime(id)? else { return Ok(false) };
+        let session = self.read().session(&runtime.session)?;
+        let is_busy = session.active_turn.is_some() || !session.reservations.is_empty();
+        let loses_nothing =
+            session.can_resume() || !session.has_output || !self.read().may_open_turn(&session)?;
+        let is_idle = loses_nothing && self.now.since(session.updated_at) >= idle;
+        let is_unused = runtime.state >= RuntimeState::Retiring || session.closed || is_idle;
+        let retires = is_unused && !is_busy;
+        if retires {
+            self.advance_runtime(id, RuntimeState::Retiring)?;
+        }
+        Ok(retires)
+    }
+
+    /// Marks a runtime as one to be stopped, whatever it is doing.
+    pub fn retire(&mut self, id: &RuntimeId) -> Result<()> {
+        self.advance_runtime(id, RuntimeState::Retiring)
+    }
+
+    /// Records that an agent process is dead, and ends the turns that it was running.
+    pub fn end_runtime(&mut self, id: &RuntimeId, loss: &Loss) -> Result<()> {
+        let alive = self.rows.runtime(id)?.filter(|found| found.state != RuntimeState::Ended);
+        let Some(runtime) = alive else { return Ok(()) };
+        self.advance_runtime(id, RuntimeState::Ended)?;
+        let session = self.edit_session(&runtime.session, |session| session.runtime = None)?;
+        let own_result: TurnResult = match loss {
+            Loss::FoundDead => return Ok(()),
+            Loss::Exited(cause) => cause.clone().into(),
+            Loss::Stopped => Outcome::Interrupted.into(),
+            Loss::Vanished => TurnResult::unknown("the process that held the agent died"),
+        };
+        let Some(own) = session.active_turn_key() else { return Ok(()) };
+        for turn in self.read().open_tree(&own)? {
+            let key = turn.key();
+            if self.read().process_owner(&key.session)?.id != session.id || turn.is_unsent() {
+                continue;
+            }
+            let result = match self.read().open_cancel(&turn)? {
+                Some(_) => Outcome::Canceled.into(),
+                None if key == own => own_result.clone(),
+                None => Outcome::Interrupted.into(),
+            };
+            self.end_turn(&key, result)?;
+        }
+        Ok(())
+    }
+
+    /// Deletes the record of a runtime that has ended and been released.
+    pub fn forget_runtime(&mut self, id: &RuntimeId) -> Result<()> {
+        if self.rows.runtime(id)?.is_some_and(|runtime| runtime.state != RuntimeState::Ended) {
+            refuse!(SubjectState, "runtime {id} has not ended");
+        }
+        self.rows.delete_runtime(id)
+    }
+
+    /// Interrupts an open turn that no process runs and no other rule will finish.
+    ///
+    /// Start-up calls this for each open turn, deepest first. Returns whether it was stale.
+    pub fn settle_if_stale(&mut self, key: &TurnKey) -> Result<bool> {
+        let turn = self.read().turn(key)?;
+        let owner = self.read().process_owner(&key.session)?;
+        let is_stale = turn.is_open()
+            && !turn.is_held()
+            && self.read().runtime_of(&owner)?.is_none()
+            && self.read().open_cancel(&turn)?.is_none()
+            && !self.awaits_delivery(&turn)?;
+        if is_stale {
+            let text =
+                "The agent's process was gone when Downbeat came back, so this turn was cut off.";
+            self.notice(key, "stale", text)?;
+            let cause =
+                FailureCode::AgentLost.because("the agent's process is gone; send a new prompt");
+            self.end_turn(key, TurnResult::from(Outcome::Interrupted).with_error(cause))?;
+        }
+        Ok(is_stale)
+    }
+
+    pub(super) fn advance_runtime(&mut self, id: &RuntimeId, state: RuntimeState) -> Result<()> {
+        let Some(runtime) = self.rows.runtime(id)?.filter(|runtime| runtime.state < state) else {
+            return Ok(());
+        };
+        let runtime = Runtime { state, ..runtime };
+        self.rows.put_runtime(&runtime)?;
+        self.emit_agent_changed(&runtime)
+    }
+
+    fn emit_agent_changed(&mut self, runtime: &Runtime) -> Result<()> {
+        let turn = self.read().session(&runtime.session)?.active_turn;
+        let body = EventBody::AgentChanged { runtime: runtime.id.clone(), state: runtime.state };
+        self.emit(&runtime.session, turn.as_ref(), body)
+    }
+
+    fn awaits_delivery(&self, turn: &Turn) -> Result<bool> {
+        let deliveries =
+            self.rows.operations_on(&Subject::of(&turn.key(), OperationKind::DeliverPrompt))?;
+        Ok(turn.state == TurnState::Submitted && deliveries.iter().any(crate::Operation::is_open))
+    }
+}

@@ -1,0 +1,159 @@
+//! Making, changing, closing and deleting sessions.
+
+use super::Tx;
+use crate::error::refuse;
+use crate::{
+    CancelReason, ChildKind, Context, Event, EventBody, Lineage, NewSession, Operation, Policy,
+    Result, Session, SessionKey, SessionName, TurnKey, Usage,
+};
+
+/// How much of its id an unnamed session is called by.
+const SHORT_NAME_CHARS: usize = 8;
+
+impl Tx<'_> {
+    /// Makes a root session.
+    pub fn create_session(&mut self, new: &NewSession) -> Result<Session> {
+        let session = self.blank_session(new)?;
+        self.insert_session(session)
+    }
+
+    /// Marks a session and those below it closed, drops their queues and cancels their work.
+    ///
+    /// Returns the cancel, if a turn was open.
+    pub fn close_session(&mut self, key: &SessionKey) -> Result<Option<Operation>> {
+        for session in self.read().subtree(key)? {
+            self.drop_queue(&session.key())?;
+            self.edit_session(&session.key(), |session| session.closed = true)?;
+        }
+        match self.read().session(key)?.active_turn_key() {
+            Some(turn) => self.cancel(&turn, CancelReason::SessionClosed, false),
+            None => Ok(None),
+        }
+    }
+
+    /// Deletes a session and those below it. None may have an open turn or a live agent.
+    pub fn remove_session(&mut self, key: &SessionKey) -> Result<()> {
+        for session in self.read().subtree(key)?.into_iter().rev() {
+            if session.active_turn.is_some() || session.runtime.is_some() {
+                refuse!(SubjectState, "session {} is in use; close it first", session.name);
+            }
+            self.rows.delete_session(&session.key())?;
+            let (root, body) = (session.root().clone(), EventBody::SessionRemoved);
+            self.rows.append(Event::new(self.now, session.key(), root, None, body))?;
+        }
+        Ok(())
+    }
+
+    /// A child of `parent` that is not stored yet. It takes after its parent.
+    pub(super) fn blank_child(
+        &mut self,
+        new: &NewSession,
+        parent: &TurnKey,
+        kind: ChildKind,
+        made_by: &str,
+    ) -> Result<Session> {
+        self.read().admit_child(parent)?;
+        let above = self.read().session(&parent.session)?;
+        let permissions = self.read().permissions(parent)?;
+        let lineage = Lineage {
+            kind,
+            root: above.lineage.as_ref().map_or(parent.to_ref(), |lineage| lineage.root.clone()),
+            parent: parent.to_ref(),
+            made_by: made_by.to_owned(),
+            depth: above.depth().saturating_add(1),
+        };
+        Ok(Session {
+            lineage: Some(lineage),
+            policy: permissions.policy,
+            read_only: permissions.read_only,
+            ..self.blank_session(new)?
+        })
+    }
+
+    /// A root that is not stored yet, unless its id or its name is taken.
+    pub(super) fn blank_session(&self, new: &NewSession) -> Result<Session> {
+        let SessionKey { workspace, id } = new.key.clone();
+        if self.rows.session(&new.key)?.is_some() {
+            refuse!(Conflict, "there is already a session with the id {id}");
+        }
+        let is_taken =
+            |name| self.rows.session_named(&workspace, name).map(|found| found.is_some());
+        let short =
+            SessionName::new(id.as_str().chars().take(SHORT_NAME_CHARS).collect::<String>())?;
+        let name = match &new.name {
+            Some(name) => name.clone(),
+            None if is_taken(&short)? => SessionName::new(id.as_str())?,
+            None => short.clone(),
+        };
+        if is_taken(&name)? {
+            refuse!(Conflict, "there is already a session named {name}; choose another name");
+        }
+        Ok(Session {
+            workspace,
+            id,
+            name,
+            agent: new.agent.clone(),
+            cwd: new.cwd.clone(),
+            worktree: new.worktree.clone(),
+            lineage: None,
+            policy: Policy::default(),
+            read_only: false,
+            mode: None,
+            model: None,
+            info: None,
+            context: Context::Fresh,
+            has_output: false,
+            runtime: None,
+            runtimes_started: 0,
+            active_turn: None,
+            last_turn: None,
+            reservations: Vec::new(),
+            closed: false,
+            usage: Usage::default(),
+            created_at: self.happened_at,
+            updated_at: self.now,
+        })
+    }
+
+    pub(super) fn insert_session(&mut self, session: Session) -> Result<Session> {
+        self.rows.put_session(&session)?;
+        let body = EventBody::SessionCreated {
+            name: session.name.clone(),
+            agent: session.agent.name.clone(),
+            cwd: session.cwd.clone(),
+            parent: session.lineage.as_ref().map(|lineage| lineage.parent.clone()),
+        };
+        self.emit(&session.key(), None, body)?;
+        if (session.policy, &session.model) != (Policy::default(), &None) {
+            self.emit(&session.key(), None, settings_event(&session))?;
+        }
+        Ok(session)
+    }
+
+    /// Changes a session, and tells of it if its settings changed.
+    pub(super) fn edit_session(
+        &mut self,
+        key: &SessionKey,
+        edit: impl FnOnce(&mut Session),
+    ) -> Result<Session> {
+        let before = self.read().session(key)?;
+        let mut session = before.clone();
+        edit(&mut session);
+        if session != before {
+            self.rows.put_session(&session)?;
+        }
+        if settings_event(&session) != settings_event(&before) {
+            self.emit(key, None, settings_event(&session))?;
+        }
+        Ok(session)
+    }
+}
+
+fn settings_event(session: &Session) -> EventBody {
+    EventBody::SessionChanged {
+        approve: session.policy,
+        mode: session.mode.clone(),
+        model: session.model.clone(),
+        closed: session.closed,
+    }
+}

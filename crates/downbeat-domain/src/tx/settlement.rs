@@ -1,0 +1,95 @@
+//! The one way in which a turn ends.
+//!
+//! # Invariant: no turn settles while a turn below it is open
+//!
+//! [`Tx::end_turn`] holds such a turn instead, and whatever settles its last child settles it in
+//! the same transaction. Nothing else writes [`TurnState::Settled`].
+
+use super::Tx;
+use crate::{
+    CancelReason, EventBody, FailureCode, Outcome, Result, RuntimeState, Turn, TurnKey, TurnResult,
+    TurnState,
+};
+
+impl Tx<'_> {
+    /// Records that a turn's own work has ended. Returns `false` if it had ended before.
+    pub(super) fn end_turn(&mut self, key: &TurnKey, result: TurnResult) -> Result<bool> {
+        if self.read().turn(key)?.state.ended(result.clone(), false).is_none() {
+            return Ok(false);
+        }
+        if result.outcome != Outcome::Completed {
+            self.abandon_children(key, &result)?;
+        }
+        if result.has_code(FailureCode::ExecutionStatusUnknown)
+            && let Some(runtime) = self.read().session(&key.session)?.runtime
+        {
+            // It may still be working on this turn, so it must not get the next.
+            self.advance_runtime(&runtime, RuntimeState::Retiring)?;
+        }
+
+        let turn = self.read().turn(key)?;
+        let has_open_children = !self.rows.open_children(key)?.is_empty();
+        match turn.state.ended(result, has_open_children) {
+            Some(TurnState::Settled(result)) => self.settle(turn, result)?,
+            Some(held) => {
+                self.enter_open_state(turn, held)?;
+                self.supersede_pending(key)?;
+            }
+            None => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// Deals with the open children of a turn that did not complete.
+    fn abandon_children(&mut self, key: &TurnKey, result: &TurnResult) -> Result<()> {
+        for child in self.rows.open_children(key)? {
+            let child = child.key();
+            if self.read().session(&child.session)?.is_native() {
+                self.end_turn(&child, Outcome::Interrupted.into())?;
+            } else if !result.has_code(FailureCode::PermissionDenied) {
+                self.cancel(&child, CancelReason::ParentEnded, false)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self, turn: Turn, result: TurnResult) -> Result<()> {
+        let key = turn.key();
+        let state = TurnState::Settled(result.clone());
+        let turn = Turn { state, settled_at: Some(self.happened_at), ..turn };
+        self.rows.put_turn(&turn)?;
+        self.supersede_pending(&key)?;
+        self.close_open_messages(&key, result.outcome)?;
+        let now = self.now;
+        self.edit_session(&key.session, |session| {
+            session.active_turn = None;
+            session.updated_at = now;
+        })?;
+        let needs_a_person = [FailureCode::ExecutionStatusUnknown, FailureCode::ContextLost];
+        if needs_a_person.into_iter().any(|code| result.has_code(code)) {
+            self.pause_queue(&key.session)?;
+        }
+        self.emit_on(&key, EventBody::TurnSettled(result))?;
+
+        self.follow_target(&turn)?;
+        self.advance_queue(&key.session)?;
+        self.wake_cancels(&turn)?;
+        match &turn.parent {
+            Some(parent) => self.settle_if_released(&parent.key(&turn.workspace)),
+            None => Ok(()),
+        }
+    }
+
+    /// Settles a held turn whose last child has settled.
+    fn settle_if_released(&mut self, key: &TurnKey) -> Result<()> {
+        let turn = self.read().turn(key)?;
+        let TurnState::Held(recorded) = turn.state.clone() else { return Ok(()) };
+        if !self.rows.open_children(key)?.is_empty() {
+            return Ok(());
+        }
+        // A cancel cannot make known what became of an agent that was lost track of.
+        let is_unknown = recorded.has_code(FailureCode::ExecutionStatusUnknown);
+        let is_canceled = !is_unknown && self.read().open_cancel(&turn)?.is_some();
+        self.settle(turn, if is_canceled { Outcome::Canceled.into() } else { recorded })
+    }
+}

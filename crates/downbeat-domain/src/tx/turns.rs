@@ -1,0 +1,99 @@
+//! Opening turns, and moving them between their open phases.
+
+use super::Tx;
+use crate::error::refuse;
+use crate::{EventBody, Phase, Result, Turn, TurnKey, TurnState, Usage};
+
+impl Tx<'_> {
+    /// Opens a turn in the phase `submitted`.
+    pub(super) fn open_turn(&mut self, key: &TurnKey) -> Result<Turn> {
+        let session = self.read().session(&key.session)?;
+        if let Some(active) = &session.active_turn {
+            refuse!(TurnActive, "session {} already has the open turn {active}", session.name);
+        }
+        if let Some(parent) = session.parent_key() {
+            self.read().admit_child(&parent)?;
+        }
+        let turn = Turn {
+            workspace: session.workspace,
+            session: session.id,
+            id: key.id.clone(),
+            parent: session.lineage.map(|lineage| lineage.parent),
+            state: TurnState::Submitted,
+            dispatched: false,
+            taken: false,
+            planned: false,
+            denied: false,
+            cancels: Vec::new(),
+            answer: None,
+            usage: Usage::default(),
+            created_at: self.happened_at,
+            settled_at: None,
+        };
+        self.rows.put_turn(&turn)?;
+        let now = self.now;
+        self.edit_session(&key.session, |session| {
+            session.active_turn = Some(key.id.clone());
+            session.last_turn = Some(key.id.clone());
+            session.updated_at = now;
+        })?;
+        self.emit_on(key, EventBody::TurnStarted)?;
+        Ok(turn)
+    }
+
+    /// Moves a turn to an open phase. Returns whether that was a legal change.
+    pub(super) fn move_turn(&mut self, key: &TurnKey, to: Phase) -> Result<bool> {
+        let turn = self.read().turn(key)?;
+        let has_open_children = to == Phase::Settling && !self.rows.open_children(key)?.is_empty();
+        match turn.state.moved(to, has_open_children) {
+            Some(state) => self.enter_open_state(turn, state).map(|()| true),
+            None => Ok(false),
+        }
+    }
+
+    /// Records that an agent has the turn, which is then no longer merely `submitted`.
+    pub(super) fn mark_taken(&mut self, key: &TurnKey) -> Result<()> {
+        let turn = self.edit_turn(key, |turn| turn.taken = true)?;
+        if turn.state == TurnState::Submitted {
+            self.enter_open_state(turn, TurnState::Running)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn enter_open_state(&mut self, turn: Turn, state: TurnState) -> Result<()> {
+        let turn = Turn { state, ..turn };
+        self.rows.put_turn(&turn)?;
+        let body = EventBody::TurnPhase { phase: turn.phase(), held: turn.is_held() };
+        self.emit_on(&turn.key(), body)?;
+        self.follow_target(&turn)
+    }
+
+    /// Takes in a turn's totals so far.
+    pub(super) fn record_usage(&mut self, key: &TurnKey, reported: &Usage) -> Result<bool> {
+        let before = self.read().turn(key)?.usage;
+        let after = before.updated(reported);
+        if after == before {
+            return Ok(false);
+        }
+        self.edit_turn(key, |turn| turn.usage = after.clone())?;
+        self.edit_session(&key.session, |session| {
+            session.usage = session.usage.with_turn(&before, &after);
+        })?;
+        self.emit_on(key, EventBody::Usage(after)).map(|()| true)
+    }
+
+    /// Changes what a turn keeps beside its state.
+    pub(super) fn edit_turn(
+        &mut self,
+        key: &TurnKey,
+        edit: impl FnOnce(&mut Turn),
+    ) -> Result<Turn> {
+        let before = self.read().turn(key)?;
+        let mut turn = before.clone();
+        edit(&mut turn);
+        if turn != before {
+            self.rows.put_turn(&turn)?;
+        }
+        Ok(turn)
+    }
+}

@@ -1,0 +1,249 @@
+//! What clients are shown. These are the JSON objects of the command line and the HTTP API.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ChildKind, CollaborationKind, Cursor, Failure, Message, MessageId, MessageKind, Outcome, Phase,
+    Policy, Role, SessionId, SessionName, Timestamp, TurnId, Usage, WorkspaceId, Worktree,
+};
+
+/// What a session is doing.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum SessionStatus {
+    /// It has no open turn.
+    Idle,
+    /// Its agent is working, or about to.
+    Running,
+    /// Its turn waits for an answer, or for its children.
+    Waiting,
+    /// It was closed. A new prompt reopens it.
+    Closed,
+}
+
+/// A session as clients see it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct SessionView {
+    /// The id.
+    pub id: SessionId,
+    /// The workspace.
+    pub workspace: WorkspaceId,
+    /// The name.
+    pub name: SessionName,
+    /// Its agent's name.
+    pub agent: String,
+    /// The folder that the agent works in.
+    pub cwd: String,
+    /// The git worktree that was made for it.
+    pub worktree: Option<Worktree>,
+    /// What it is doing.
+    pub status: SessionStatus,
+    /// Whether its open turn is being canceled.
+    pub stopping: bool,
+    /// The root of its tree.
+    pub root: SessionId,
+    /// The session that it is a child of.
+    pub parent: Option<SessionId>,
+    /// The turn that it is a child of.
+    pub parent_turn: Option<TurnId>,
+    /// Who runs it, if it is a child.
+    pub child_kind: Option<ChildKind>,
+    /// The kind of collaboration that made it.
+    pub collaboration: Option<CollaborationKind>,
+    /// The session that this collaboration came from.
+    pub source: Option<SessionId>,
+    /// Its children, oldest first.
+    pub children: Vec<SessionId>,
+    /// What happens to an approval that no rule decides.
+    pub approve: Policy,
+    /// Whether it may only read.
+    pub read_only: bool,
+    /// The mode that the user chose.
+    pub mode: Option<String>,
+    /// The model that the user chose.
+    pub model: Option<String>,
+    /// The modes that its agent offers.
+    pub modes: Vec<String>,
+    /// Whether it has an agent process at present.
+    pub agent_running: bool,
+    /// Its open turn.
+    pub active_turn: Option<TurnId>,
+    /// Its latest turn.
+    pub last_turn: Option<TurnId>,
+    /// That turn's outcome.
+    pub last_outcome: Option<Outcome>,
+    /// That turn's error.
+    pub last_error: Option<Failure>,
+    /// How many of its own questions wait for an answer.
+    pub pending: usize,
+    /// How many prompts wait in its queue.
+    pub queued: usize,
+    /// How many of those are paused.
+    pub paused: usize,
+    /// What its own turns have used.
+    pub usage: Usage,
+    /// When it was made.
+    pub created_at: Timestamp,
+    /// When it last took a prompt, or a turn of it began or ended.
+    pub updated_at: Timestamp,
+    /// When anything last happened in it.
+    pub last_event_at: Timestamp,
+    /// The place in the log that this reflects. The events after it give the current state.
+    pub cursor: Cursor,
+    /// Its turns, oldest first, and then its queue. Lists leave this out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turns: Option<Vec<TurnView>>,
+}
+
+/// How far a prompt has got.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum TurnPhase {
+    /// It waits in the queue, and is no turn yet.
+    Queued,
+    /// It was taken out of the queue, and will never run.
+    Removed,
+    /// It is stored, and not yet taken by the agent.
+    Submitted,
+    /// The agent is working.
+    Running,
+    /// It waits for an answer, or for its children.
+    Waiting,
+    /// The agent has stopped, and its last output is being stored.
+    Settling,
+    /// It has an outcome, for good.
+    Settled,
+}
+
+impl From<Phase> for TurnPhase {
+    fn from(phase: Phase) -> Self {
+        match phase {
+            Phase::Submitted => Self::Submitted,
+            Phase::Running => Self::Running,
+            Phase::Waiting => Self::Waiting,
+            Phase::Settling => Self::Settling,
+            Phase::Settled => Self::Settled,
+        }
+    }
+}
+
+/// A turn, or a queued prompt, as clients see it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct TurnView {
+    /// The id.
+    pub id: TurnId,
+    /// The session.
+    pub session: SessionId,
+    /// What was asked.
+    pub prompt: String,
+    /// How far it has got.
+    pub phase: TurnPhase,
+    /// How it ended.
+    pub outcome: Option<Outcome>,
+    /// What went wrong. Any outcome may have an error.
+    pub error: Option<Failure>,
+    /// Why the agent stopped, in its own word.
+    pub stop_reason: Option<String>,
+    /// All of the agent's answer so far.
+    pub text: String,
+    /// Whether `prompt` or `text` was cut for size. The log holds the whole.
+    pub truncated: bool,
+    /// Whether it waits until the queue is resumed.
+    pub paused: bool,
+    /// Whether its agent has finished, and it only waits for its children.
+    pub held: bool,
+    /// Whether it is being canceled.
+    pub stopping: bool,
+    /// Whether it ran in plan mode, or holds a plan.
+    pub planned: bool,
+    /// What it has used.
+    pub usage: Usage,
+    /// When it was opened, or queued.
+    pub created_at: Timestamp,
+    /// When it settled.
+    pub settled_at: Option<Timestamp>,
+}
+
+/// A message with its text.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct MessageView {
+    /// The message.
+    #[serde(flatten)]
+    pub message: Message,
+    /// Its chunks, joined.
+    pub text: String,
+    /// Whether `text` was cut for size. The log holds the whole.
+    pub truncated: bool,
+}
+
+/// A stretch of a transcript.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct MessagePage {
+    /// The messages, in the order asked for.
+    pub messages: Vec<MessageView>,
+    /// The message to go on from, if there are more.
+    pub next: Option<MessageId>,
+    /// The place in the log that this reflects.
+    pub cursor: Cursor,
+}
+
+/// A message that a search found.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct SearchHit {
+    /// Its session.
+    pub session: SessionId,
+    /// That session's name.
+    pub session_name: SessionName,
+    /// Its turn.
+    pub turn: TurnId,
+    /// The message.
+    pub message: MessageId,
+    /// Who it is from.
+    pub role: Role,
+    /// What it is.
+    pub kind: MessageKind,
+    /// When it first appeared.
+    pub at: Timestamp,
+    /// One line around the match.
+    pub snippet: String,
+}
