@@ -142,6 +142,16 @@ impl SessionKey {
         Self { workspace: workspace.clone(), id: id.clone() }
     }
 
+    /// The key of the session that the submit `request` makes. A retry thus finds its first try.
+    pub fn made_by(
+        workspace: &WorkspaceId,
+        name: Option<&SessionName>,
+        request: &ClientRequestId,
+    ) -> Self {
+        let parts = [workspace.as_str(), name.map_or("", SessionName::as_str), request.as_str()];
+        Self::new(workspace, &SessionId::derived(parts))
+    }
+
     /// The turn `id` of this session.
     pub fn turn(&self, id: &TurnId) -> TurnKey {
         TurnKey { session: self.clone(), id: id.clone() }

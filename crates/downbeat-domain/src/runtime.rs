@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Context, Failure, RuntimeId, SessionKey};
+use crate::{Context, Failure, RuntimeId, SessionKey, TurnId};
 
 /// The host's link to one agent process. It is stored before the process is started.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -16,6 +16,9 @@ pub struct Runtime {
     pub state: RuntimeState,
     /// The conversation that it was started with.
     pub context: Context,
+    /// The turn that it was started for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_for: Option<TurnId>,
     /// Whether its agent has taken a prompt, and so knows the session's history.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub prompted: bool,

@@ -146,6 +146,11 @@ impl Operation {
         }
     }
 
+    /// The turn that the prompt of a plan decision has, or will have.
+    pub fn sequel(&self) -> TurnKey {
+        crate::Prompt::turn_for(self.session(), &PlanDecision::prompt_request(&self.id))
+    }
+
     /// Its current lease.
     pub fn lease(&self) -> Option<Lease> {
         let OperationState::Leased { owner, .. } = &self.state else { return None };

@@ -102,6 +102,14 @@ impl Reader<'_> {
         self.rows.queue(key)?.iter().map(|prompt| self.waiting_view(prompt, &mut budget)).collect()
     }
 
+    /// The outcome of a turn; `None` if it is open, or is only a prompt.
+    pub fn turn_outcome(&self, key: &TurnKey) -> Result<Option<crate::Outcome>> {
+        match self.rows.turn(key)? {
+            Some(turn) => Ok(turn.outcome()),
+            None => found(self.rows.prompt(key)?, || no_such_turn(key)).map(|_| None),
+        }
+    }
+
     /// Whether a turn has settled, or its prompt was removed before it began.
     pub fn is_over(&self, key: &TurnKey) -> Result<bool> {
         match self.rows.turn(key)? {

@@ -16,6 +16,8 @@ use crate::{
 
 /// How many rows are fetched at a time when a query walks a whole list.
 const BATCH: usize = 256;
+/// Anything shorter would let a name such as `a` hit some other session's id by chance.
+const SHORTEST_PREFIX: usize = 4;
 
 /// One consistent state of the store. A lookup of something that is not there is `not_found`.
 #[derive(Clone, Copy)]
@@ -40,7 +42,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The session that `text` is the name or the id of.
-    pub fn session_called(&self, workspace: &WorkspaceId, text: &str) -> Result<Option<Session>> {
+    fn session_called(&self, workspace: &WorkspaceId, text: &str) -> Result<Option<Session>> {
         match self.rows.session_named(workspace, &SessionName::new(text)?)? {
             Some(session) => Ok(Some(session)),
             None => self.rows.session(&SessionKey::new(workspace, &text.parse()?)),
@@ -52,7 +54,10 @@ impl<'a> Reader<'a> {
         if let Some(session) = self.session_called(workspace, text)? {
             return Ok(session);
         }
-        match self.rows.session_ids(workspace, text, 2)?.as_slice() {
+        let is_long_enough = text.len() >= SHORTEST_PREFIX;
+        let ids =
+            if is_long_enough { self.rows.session_ids(workspace, text, 2)? } else { Vec::new() };
+        match ids.as_slice() {
             [] => refuse!(NotFound, "there is no session {text:?} in the workspace {workspace}"),
             [id] => self.session(&SessionKey::new(workspace, id)),
             _ => {

@@ -21,10 +21,15 @@ impl Tx<'_> {
         let (now, count) = (self.now.to_string(), number.to_string());
         let id =
             RuntimeId::derived([key.workspace.as_str(), key.id.as_str(), &made_at, &now, &count]);
-        let state = RuntimeState::Starting;
-        let (session, context) = (key.clone(), context.clone());
-        let runtime =
-            Runtime { id: id.clone(), session, state, context, prompted: false, applied: 0 };
+        let runtime = Runtime {
+            id: id.clone(),
+            session: key.clone(),
+            state: RuntimeState::Starting,
+            context: context.clone(),
+            started_for: session.active_turn,
+            prompted: false,
+            applied: 0,
+        };
         self.rows.put_runtime(&runtime)?;
         self.edit_session(key, |session| {
             session.runtime = Some(id.clone());
@@ -68,6 +73,20 @@ impl Tx<'_> {
         Ok(retires)
     }
 
+    /// Marks the runtimes of a session and those below it as ones to be stopped, where the session
+    /// is still closed. Returns those sessions, and those runtimes.
+    pub fn retire_closed(&mut self, key: &SessionKey) -> Result<(Vec<SessionKey>, Vec<Runtime>)> {
+        let (mut closed, mut runtimes) = (Vec::new(), Vec::new());
+        for session in self.read().subtree(key)?.into_iter().filter(|session| session.closed) {
+            if let Some(runtime) = self.read().runtime_of(&session)? {
+                self.retire(&runtime.id)?;
+                runtimes.push(runtime);
+            }
+            closed.push(session.key());
+        }
+        Ok((closed, runtimes))
+    }
+
     /// Marks a runtime as one to be stopped, whatever it is doing.
     pub fn retire(&mut self, id: &RuntimeId) -> Result<()> {
         self.advance_runtime(id, RuntimeState::Retiring)
@@ -86,9 +105,13 @@ impl Tx<'_> {
             Loss::Vanished => TurnResult::unknown("the process that held the agent died"),
         };
         let Some(own) = session.active_turn_key() else { return Ok(()) };
+        // An unsent prompt can go to a new agent, unless this one was new and did not last either.
+        let died_at_once =
+            runtime.state == RuntimeState::Ready && runtime.started_for.as_ref() == Some(&own.id);
         for turn in self.read().open_tree(&own)? {
             let key = turn.key();
-            if self.read().process_owner(&key.session)?.id != session.id || turn.is_unsent() {
+            let can_go_on = turn.is_unsent() && !(died_at_once && matches!(loss, Loss::Exited(_)));
+            if can_go_on || self.read().process_owner(&key.session)?.id != session.id {
                 continue;
             }
             let result = match self.read().open_cancel(&turn)? {

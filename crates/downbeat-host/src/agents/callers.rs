@@ -1,0 +1,100 @@
+//! What a session's latest caller wants its agent to have. It holds secrets, so it is never stored.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use downbeat_domain::{Result, Session, SessionKey};
+use downbeat_ports::{Environment, McpServer};
+
+use crate::Caller;
+use crate::core::{Core, locked};
+
+#[derive(Default)]
+pub(crate) struct Callers {
+    by_session: Mutex<BTreeMap<SessionKey, Caller>>,
+    /// Most callers have the same environment as the one before, and then share its memory.
+    last_environment: Mutex<Option<Environment>>,
+}
+
+impl Callers {
+    /// Holds `caller` for `session` while `command` commits, and keeps it unless that is refused.
+    ///
+    /// It must be in place first, because the commit wakes the worker.
+    pub(crate) async fn holding<T>(
+        &self,
+        session: &SessionKey,
+        caller: &Caller,
+        command: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let before = self.get(session);
+        let environment = caller.environment.as_ref().map(|environment| self.shared(environment));
+        let mcp_servers =
+            if caller.mcp_servers.is_empty() { &before } else { caller }.mcp_servers.clone();
+        let held =
+            Caller { environment: environment.or_else(|| before.environment.clone()), mcp_servers };
+        self.set(session, held);
+        let result = command.await;
+        if result.as_ref().is_err_and(|error| error.is_refusal()) {
+            self.set(session, before);
+        }
+        result
+    }
+
+    pub(crate) fn forget(&self, session: &SessionKey) {
+        self.set(session, Caller::default());
+    }
+
+    pub(super) fn mcp_servers(&self, session: &SessionKey) -> Vec<McpServer> {
+        self.get(session).mcp_servers
+    }
+
+    fn get(&self, session: &SessionKey) -> Caller {
+        locked(&self.by_session).get(session).cloned().unwrap_or_default()
+    }
+
+    fn set(&self, session: &SessionKey, caller: Caller) {
+        let mut by_session = locked(&self.by_session);
+        if caller == Caller::default() {
+            by_session.remove(session);
+        } else {
+            by_session.insert(session.clone(), caller);
+        }
+    }
+
+    fn shared(&self, environment: &Environment) -> Environment {
+        let mut last = locked(&self.last_environment);
+        last.take_if(|last| last != environment);
+        last.get_or_insert_with(|| environment.clone()).clone()
+    }
+}
+
+impl Core {
+    /// The environment of the session's latest caller, or else that of the nearest one above it.
+    pub(super) async fn environment_for(&self, session: &Session) -> Result<Option<Environment>> {
+        let mut session = session.clone();
+        loop {
+            if let Some(environment) = self.recall_environment(&session).await {
+                return Ok(Some(environment));
+            }
+            let Some(parent) = session.parent_key() else { return Ok(None) };
+            session = self.read(move |store| store.session(&parent.session)).await?;
+        }
+    }
+
+    /// The session's own environment. After a restart only its live agent's runtime still has it.
+    pub(super) async fn recall_environment(&self, session: &Session) -> Option<Environment> {
+        let key = session.key();
+        if let Some(environment) = self.callers.get(&key).environment {
+            return Some(environment);
+        }
+        let handed_back = self.call(self.runtime.environment(session.runtime.as_ref()?)).await;
+        let environment = handed_back
+            .inspect_err(
+                |error| tracing::debug!(session = %key.id, %error, "no environment came back"),
+            )
+            .ok()??;
+        let environment = self.callers.shared(&environment);
+        let mut by_session = locked(&self.callers.by_session);
+        Some(by_session.entry(key).or_default().environment.get_or_insert(environment).clone())
+    }
+}

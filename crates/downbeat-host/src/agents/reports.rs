@@ -1,0 +1,180 @@
+//! Taking in what agents report.
+//!
+//! # Invariant: a report is acknowledged only after its commit
+//!
+//! The store skips a number that it has applied, so several tasks may pull from one runtime at
+//! once, and a crash between the commit and the acknowledgement does no harm.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use downbeat_domain::{
+    Action, Error, Loss, NumberedReport, OperationId, Report, Runtime, RuntimeId, RuntimeState,
+};
+use downbeat_ports::{AnswerCall, RuntimeError, Stop};
+
+use crate::core::{Core, locked};
+use crate::setback::{Attempt, Setback};
+
+/// Keeps an idle period of zero from becoming a busy loop while a turn runs.
+const SHORTEST_IDLE_CHECK: Duration = Duration::from_millis(100);
+
+impl Core {
+    /// Follows a runtime's reports in the background, until it has ended.
+    pub(crate) fn attach(self: &Arc<Self>, runtime: &Runtime) {
+        if !locked(&self.attached).insert(runtime.id.clone()) {
+            return;
+        }
+        let (core, runtime) = (self.clone(), runtime.clone());
+        self.spawn(async move {
+            while let Err(error) = core.follow(&runtime).await {
+                tracing::warn!(runtime = %runtime.id, %error, "an agent's reports must wait");
+                core.pause().await;
+            }
+            locked(&core.attached).remove(&runtime.id);
+        });
+    }
+
+    /// Commits a runtime's reports up to `last`, or up to the last that a dead one left.
+    pub(crate) async fn catch_up(&self, runtime: &Runtime, last: u64) -> Attempt<()> {
+        let Some(mut applied) =
+            self.runtime_record(&runtime.id).await?.map(|stored| stored.applied)
+        else {
+            return Ok(());
+        };
+        while applied < last {
+            let batch = match self.call(self.runtime.reports(&runtime.id, applied)).await {
+                Err(RuntimeError::Gone) => break,
+                batch => batch?,
+            };
+            let Some(now_applied) = self.commit(runtime, applied, batch).await? else { break };
+            applied = now_applied;
+        }
+        Ok(())
+    }
+
+    async fn follow(&self, runtime: &Runtime) -> Attempt<()> {
+        let Some(stored) = self.runtime_record(&runtime.id).await? else { return Ok(()) };
+        if stored.state == RuntimeState::Ended {
+            return self.dispose(runtime, Loss::Vanished).await;
+        }
+        if stored.prompted {
+            let key = runtime.session.clone();
+            self.recall_environment(&self.read(move |store| store.session(&key)).await?).await;
+        }
+        let mut applied = stored.applied;
+        self.acknowledge(runtime, applied).await?;
+        let mut idle_check = self.clock.now();
+        loop {
+            let idle = self.timing().idle_timeout;
+            match self.until(idle_check, self.runtime.reports(&runtime.id, applied)).await {
+                Some(Err(RuntimeError::Gone)) => {
+                    return self.dispose(runtime, Loss::Vanished).await;
+                }
+                Some(batch) => match self.commit(runtime, applied, batch?).await? {
+                    Some(now_applied) => applied = now_applied,
+                    None => return Ok(()),
+                },
+                None => {
+                    let id = runtime.id.clone();
+                    if self
+                        .write(&runtime.session, move |tx| tx.retire_if_unused(&id, idle))
+                        .await?
+                    {
+                        return self.stop_agent(runtime, Stop::Gently).await;
+                    }
+                }
+            }
+            idle_check = self.after(idle.max(SHORTEST_IDLE_CHECK));
+        }
+    }
+
+    /// Commits and acknowledges the batch that came after `before`.
+    ///
+    /// Returns the last number applied, or `None` if the runtime has been cleared away meanwhile.
+    async fn commit(
+        &self,
+        runtime: &Runtime,
+        before: u64,
+        batch: Vec<NumberedReport>,
+    ) -> Attempt<Option<u64>> {
+        let is_replay = batch.last().is_some_and(|last| last.number <= before);
+        let batch: Arc<[NumberedReport]> = batch.into();
+        let (id, reports) = (runtime.id.clone(), batch.clone());
+        let applied =
+            match self.write(&runtime.session, move |tx| tx.apply_reports(&id, &reports)).await {
+                Err(error)
+                    if error.is_refusal() && self.runtime_record(&runtime.id).await?.is_none() =>
+                {
+                    return Ok(None);
+                }
+                Err(error) if error.is_refusal() => self.commit_singly(runtime, &batch).await?,
+                applied => applied?,
+            };
+        self.acknowledge(runtime, applied).await?;
+        if applied <= before && !is_replay {
+            return Err(Setback::passing(format!("the report after {applied} is missing")));
+        }
+        Ok(Some(applied))
+    }
+
+    /// Finds which reports of a refused batch are at fault, so that the others get through.
+    async fn commit_singly(
+        &self,
+        runtime: &Runtime,
+        batch: &Arc<[NumberedReport]>,
+    ) -> Attempt<u64> {
+        let mut applied = 0;
+        for (index, numbered) in batch.iter().enumerate() {
+            let (id, reports) = (runtime.id.clone(), batch.clone());
+            let one = self
+                .write(&runtime.session, move |tx| tx.apply_reports(&id, &reports[index..=index]));
+            applied = match one.await {
+                Err(refusal) if refusal.is_refusal() => {
+                    self.reject(runtime, numbered, refusal).await?
+                }
+                applied => applied?,
+            };
+        }
+        Ok(applied)
+    }
+
+    async fn reject(
+        &self,
+        runtime: &Runtime,
+        numbered: &NumberedReport,
+        refusal: Error,
+    ) -> Attempt<u64> {
+        tracing::warn!(runtime = %runtime.id, number = numbered.number, %refusal, "a report was rejected");
+        // Nobody will ever see this question. The denial goes first, so that a crash repeats it.
+        if let Report::Asked { turn, request } = &numbered.report {
+            let operation = OperationId::labeled("rejected", numbered.number);
+            let denial = request.answer_for(Action::Deny).unwrap_or_else(|| Action::Deny.into());
+            let call = AnswerCall::new(operation, turn.clone(), request.request.clone(), denial);
+            match self.call(self.runtime.answer(&runtime.id, call)).await {
+                Err(error @ RuntimeError::Unavailable(_)) => return Err(error.into()),
+                Err(error) => tracing::debug!(%error, "a rejected question needs no denial"),
+                Ok(_) => {}
+            }
+        }
+        let (id, numbered) = (runtime.id.clone(), numbered.clone());
+        let rejected = self
+            .write(&runtime.session, move |tx| tx.reject_report(&id, &numbered, &refusal.message));
+        Ok(rejected.await?)
+    }
+
+    async fn acknowledge(&self, runtime: &Runtime, applied: u64) -> Attempt<()> {
+        if applied == 0 {
+            return Ok(());
+        }
+        match self.call(self.runtime.acknowledge(&runtime.id, applied)).await {
+            Ok(()) | Err(RuntimeError::Gone) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub(crate) async fn runtime_record(&self, id: &RuntimeId) -> Attempt<Option<Runtime>> {
+        let id = id.clone();
+        Ok(self.read(move |store| store.rows().runtime(&id)).await?)
+    }
+}

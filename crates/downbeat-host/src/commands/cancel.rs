@@ -1,0 +1,104 @@
+//! Stopping turns.
+
+use downbeat_domain::{
+    CancelReason, Failure, Operation, OperationId, OperationState, Outcome, Reader, Result, Scope,
+    SessionKey, TurnKey,
+};
+
+use crate::Host;
+
+/// Where a cancel stands.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum CancelStatus {
+    /// The turn had settled before, so nothing was stored or called.
+    AlreadySettled(Outcome),
+    /// The prompt had not become a turn, and now never will.
+    Removed,
+    /// The turn has settled since the cancel was stored, though not always as `canceled`.
+    Settled(Outcome),
+    /// The cancel is stored, and the worker carries on with it.
+    InProgress,
+    /// The cancel was given up, and the turn goes on.
+    Failed(Failure),
+}
+
+/// What came of a cancel.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Canceled {
+    /// Where it stands.
+    pub status: CancelStatus,
+    /// The stored intent, if one was accepted.
+    pub operation: Option<Operation>,
+}
+
+impl Host {
+    /// Stores a cancel of a turn and every turn below it, and makes the first attempt.
+    ///
+    /// A prompt that is still queued is removed. `force` kills with no grace.
+    pub async fn cancel(&self, turn: &TurnKey, force: bool) -> Result<Canceled> {
+        let (core, turn) = (self.core.clone(), turn.clone());
+        let command = async move {
+            let (key, claim) = (turn.clone(), core.first_claim());
+            let (operation, claimed) = core
+                .write(&turn.session, move |tx| {
+                    let operation = match tx.read().rows().turn(&key)? {
+                        Some(_) => tx.cancel(&key, CancelReason::UserRequested, force)?,
+                        None => tx.remove_prompt(&key).map(|_| None)?,
+                    };
+                    Ok((operation.as_ref().map(|o| o.id.clone()), claim(tx, operation.as_ref())?))
+                })
+                .await?;
+            if let Some(claimed) = claimed {
+                core.attempt(claimed).await;
+            }
+            core.read(move |store| standing(store, &turn, operation.as_ref())).await
+        };
+        self.core.see_through(command).await
+    }
+
+    /// Like [`Host::cancel`], but returns only once the turn has settled or the cancel has failed.
+    pub async fn cancel_and_wait(&self, turn: &TurnKey, force: bool) -> Result<Canceled> {
+        let canceled = self.cancel(turn, force).await?;
+        match &canceled.operation {
+            Some(operation) => self.wait_for_cancel(turn, operation).await,
+            None => Ok(canceled),
+        }
+    }
+
+    pub(super) async fn wait_for_cancel(
+        &self,
+        turn: &TurnKey,
+        operation: &Operation,
+    ) -> Result<Canceled> {
+        let session = turn.session.clone();
+        let root = self.read(move |store| store.session(&session)).await?.root().clone();
+        let tree = Scope::Tree(SessionKey::new(&turn.session.workspace, &root));
+        let (turn, id) = (turn.clone(), operation.id.clone());
+        self.wait_until(tree, move |store| {
+            let canceled = standing(store, &turn, Some(&id))?;
+            Ok((canceled.status != CancelStatus::InProgress).then_some(canceled))
+        })
+        .await
+    }
+}
+
+fn standing(
+    store: Reader<'_>,
+    turn: &TurnKey,
+    operation: Option<&OperationId>,
+) -> Result<Canceled> {
+    let outcome = store.turn_outcome(turn)?;
+    let Some(id) = operation else {
+        let status = outcome.map_or(CancelStatus::Removed, CancelStatus::AlreadySettled);
+        return Ok(Canceled { status, operation: None });
+    };
+    let operation = store.operation(&turn.session.workspace, id)?;
+    let status = match (outcome, &operation.state) {
+        (Some(outcome), _) => CancelStatus::Settled(outcome),
+        (None, OperationState::Failed(error)) => CancelStatus::Failed(error.clone()),
+        (None, _) => CancelStatus::InProgress,
+    };
+    Ok(Canceled { status, operation: Some(operation) })
+}

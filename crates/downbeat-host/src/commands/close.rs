@@ -1,0 +1,78 @@
+//! Ending sessions and their agents.
+
+use downbeat_domain::{CancelReason, ErrorCode, Result, Runtime, SessionKey};
+use downbeat_ports::Stop;
+use futures_util::future::join_all;
+
+use crate::Host;
+
+impl Host {
+    /// Cancels a session's tree, drops its queues, and ends its agents with all their processes.
+    ///
+    /// A later prompt reopens it.
+    pub async fn close(&self, session: &SessionKey) -> Result<()> {
+        let (host, session) = (self.clone(), session.clone());
+        self.core.see_through(async move { host.close_tree(&session).await }).await
+    }
+
+    /// Closes a session, and deletes its record and that of every session below it.
+    pub async fn remove(&self, session: &SessionKey) -> Result<()> {
+        self.close(session).await?;
+        let key = session.clone();
+        self.core.write(session, move |tx| tx.remove_session(&key)).await
+    }
+
+    /// Cancels every open turn and ends every agent. Sessions stay open, with their queues paused.
+    pub async fn stop_all(&self) -> Result<()> {
+        let open = self.read(|store| store.rows().open_turns()).await?;
+        let roots: Vec<_> =
+            open.iter().filter(|turn| turn.parent.is_none()).map(|turn| turn.key()).collect();
+        let canceled = join_all(roots.iter().map(|turn| self.cancel_and_wait(turn, false))).await;
+        let runtimes = self.read(|store| store.rows().runtimes()).await?;
+        self.stop_agents(&runtimes).await?;
+        canceled.into_iter().try_for_each(|result| result.map(drop))
+    }
+
+    async fn close_tree(&self, session: &SessionKey) -> Result<()> {
+        let (key, claim) = (session.clone(), self.core.first_claim());
+        let (turn, cancel, claimed) = self
+            .core
+            .write(session, move |tx| {
+                let cancel = tx.close_session(&key)?;
+                let claimed = claim(tx, cancel.as_ref())?;
+                Ok((tx.read().session(&key)?.active_turn_key(), cancel, claimed))
+            })
+            .await?;
+        if let Some(claimed) = claimed {
+            self.core.attempt(claimed).await;
+        }
+        if let (Some(turn), Some(cancel)) = (turn, cancel)
+            && let super::CancelStatus::Failed(_) =
+                self.wait_for_cancel(&turn, &cancel).await?.status
+        {
+            // An agent that cannot be asked to stop can still be killed.
+            let key = turn.clone();
+            let forced = self
+                .core
+                .write(session, move |tx| tx.cancel(&key, CancelReason::SessionClosed, true));
+            if let Some(forced) = forced.await? {
+                self.wait_for_cancel(&turn, &forced).await?;
+            }
+        }
+
+        let key = session.clone();
+        let (closed, runtimes) = self.core.write(session, move |tx| tx.retire_closed(&key)).await?;
+        self.stop_agents(&runtimes).await?;
+        closed.iter().for_each(|session| self.core.callers.forget(session));
+        Ok(())
+    }
+
+    async fn stop_agents(&self, runtimes: &[Runtime]) -> Result<()> {
+        let stops =
+            join_all(runtimes.iter().map(|runtime| self.core.stop_agent(runtime, Stop::Gently)));
+        stops.await.into_iter().collect::<Result<(), _>>().map_err(|setback| {
+            ErrorCode::SubjectState
+                .because(format!("an agent was not seen to end ({setback}); try again"))
+        })
+    }
+}

@@ -1,0 +1,50 @@
+//! What callers ask of the host. Each command commits its intent before it returns.
+
+mod answer;
+mod cancel;
+mod close;
+mod collaborate;
+mod submit;
+
+use downbeat_domain::{ClientRequestId, Operation, Result, Tx};
+use downbeat_ports::{Environment, McpServer};
+
+pub use self::cancel::{CancelStatus, Canceled};
+pub use self::submit::{Destination, Submit};
+use crate::core::Core;
+
+/// A request id that nobody has used. Keep it to retry the request safely.
+pub fn new_request_id() -> ClientRequestId {
+    ClientRequestId::labeled("auto", uuid::Uuid::new_v4().simple())
+}
+
+/// What a caller wants the session's agent to have when it next starts. It is never stored.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Caller {
+    /// The environment. With none, an earlier caller's holds.
+    pub environment: Option<Environment>,
+    /// MCP servers beside the host's own. With none, an earlier caller's hold.
+    pub mcp_servers: Vec<McpServer>,
+}
+
+impl From<Environment> for Caller {
+    fn from(environment: Environment) -> Self {
+        Self { environment: Some(environment), ..Self::default() }
+    }
+}
+
+impl Core {
+    /// A rule that claims a command's operation in the transaction that stores it, if it is next.
+    ///
+    /// The command then makes the first attempt itself, and does not race the worker for it.
+    fn first_claim(
+        &self,
+    ) -> impl Fn(&mut Tx<'_>, Option<&Operation>) -> Result<Option<Operation>> + use<> {
+        let (worker, lease) = (self.worker.clone(), self.timing().lease);
+        move |tx, operation| match operation {
+            Some(operation) => tx.claim_in_order(operation, &worker, tx.now() + lease),
+            None => Ok(None),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Sending prompts, and managing those that wait.
+
+use std::sync::Arc;
+
+use downbeat_domain::{
+    Agent, Cursor, ErrorCode, NewSession, PromptContent, Result, SessionKey, Submission, TurnKey,
+    WorkspaceId,
+};
+use downbeat_ports::Environment;
+
+use super::{Caller, new_request_id};
+use crate::Host;
+
+/// The session that a prompt goes to.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Destination {
+    /// One that exists.
+    Existing(SessionKey),
+    /// One that is made with the prompt, unless its key or its name is there already.
+    New(NewSession),
+}
+
+/// A prompt with its destination.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Submit {
+    /// The session.
+    pub destination: Destination,
+    /// The prompt.
+    pub submission: Submission,
+    /// What the caller wants the agent to have.
+    pub caller: Caller,
+}
+
+impl Submit {
+    /// `submission` for `destination`, from a caller that brings nothing for the agent.
+    pub fn new(destination: Destination, submission: Submission) -> Self {
+        Self { destination, submission, caller: Caller::default() }
+    }
+
+    /// `prompt` for a new session of `agent` in `cwd`, with this process's environment.
+    pub fn to_new_session(agent: Agent, cwd: impl Into<String>, prompt: impl Into<String>) -> Self {
+        let submission = Submission::new(new_request_id(), PromptContent::new(prompt));
+        let key = SessionKey::made_by(&WorkspaceId::default(), None, &submission.request);
+        let destination = Destination::New(NewSession::new(key, agent, cwd));
+        Self { destination, submission, caller: Environment::of_this_process().into() }
+    }
+}
+
+impl Host {
+    /// Stores a prompt, and returns the key that its turn has or will have.
+    ///
+    /// A repeat of its request id returns the same key, and the prompt runs once.
+    pub async fn submit(&self, submit: Submit) -> Result<TurnKey> {
+        let Submit { destination, submission, caller } = submit;
+        let submission = Arc::new(submission);
+        let new = match destination {
+            Destination::Existing(key) => {
+                return self.submit_to(key, None, submission, &caller).await;
+            }
+            Destination::New(new) => new,
+        };
+        let (key, name) = (new.key.clone(), new.name.clone());
+        let conflict =
+            match self.submit_to(key.clone(), Some(new), submission.clone(), &caller).await {
+                Err(error) if error.code == ErrorCode::Conflict => error,
+                result => return result,
+            };
+        // Another caller may have made a session of this name first.
+        let Some(name) = name else { return Err(conflict) };
+        match self.read(move |store| store.rows().session_named(&key.workspace, &name)).await? {
+            Some(session) => self.submit_to(session.key(), None, submission, &caller).await,
+            None => Err(conflict),
+        }
+    }
+
+    /// Lets a session's paused prompts run. Returns how many there were.
+    pub async fn resume_queue(&self, session: &SessionKey) -> Result<usize> {
+        let key = session.clone();
+        self.core.write(session, move |tx| tx.resume_queue(&key)).await
+    }
+
+    /// Removes every prompt that waits in a session. Returns how many there were.
+    pub async fn drop_queue(&self, session: &SessionKey) -> Result<usize> {
+        let key = session.clone();
+        self.core.write(session, move |tx| tx.drop_queue(&key)).await
+    }
+
+    /// Removes one prompt from its queue. Returns whether it was still waiting there.
+    pub async fn remove_prompt(&self, turn: &TurnKey) -> Result<bool> {
+        let key = turn.clone();
+        self.core.write(&turn.session, move |tx| tx.remove_prompt(&key)).await
+    }
+
+    /// The end of the log. Every event of a command that is sent later comes after it.
+    pub fn head(&self) -> Cursor {
+        self.core.store.signals().head()
+    }
+
+    async fn submit_to(
+        &self,
+        session: SessionKey,
+        new: Option<NewSession>,
+        submission: Arc<Submission>,
+        caller: &Caller,
+    ) -> Result<TurnKey> {
+        let key = session.clone();
+        let commit = self.core.write(&session, move |tx| {
+            if let Some(new) = &new
+                && tx.read().rows().session(&key)?.is_none()
+            {
+                tx.create_session(new)?;
+            }
+            Ok(tx.submit(&key, &submission)?.key())
+        });
+        self.core.callers.holding(&session, caller, commit).await
+    }
+}

@@ -1,0 +1,13 @@
+//! What an embedder can tune.
+
+use downbeat_domain::{Timing, TreeLimits};
+
+/// The host's durations and limits.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Config {
+    /// Leases, timeouts, retries, the cancel's grace and the idle period.
+    pub timing: Timing,
+    /// How far a tree of hosted children may grow.
+    pub tree: TreeLimits,
+}

@@ -1,0 +1,137 @@
+//! What every part of the host shares: the ports, the settings and the tasks.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use downbeat_domain::{
+    Error, ErrorCode, Reader, Result, RuntimeId, Session, Timestamp, Timing, Tx, WorkerId,
+};
+use downbeat_ports::{
+    Clock, Lock, McpServer, Publisher, RuntimeController, RuntimeError, RuntimeResult, Store,
+};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::Config;
+use crate::agents::Callers;
+
+pub(crate) type Tools = dyn Fn(&Session) -> Vec<McpServer> + Send + Sync;
+
+pub(crate) struct Core {
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) runtime: Arc<dyn RuntimeController>,
+    pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) publisher: Option<Arc<dyn Publisher>>,
+    pub(crate) tools: Box<Tools>,
+    pub(crate) worker: WorkerId,
+    pub(crate) config: Mutex<Config>,
+    pub(crate) callers: Callers,
+    /// The runtimes whose reports a task is following.
+    pub(crate) attached: Mutex<BTreeSet<RuntimeId>>,
+    pub(crate) tasks: TaskTracker,
+    pub(crate) stopping: CancellationToken,
+}
+
+impl Core {
+    pub(crate) fn config(&self) -> Config {
+        *locked(&self.config)
+    }
+
+    pub(crate) fn timing(&self) -> Timing {
+        self.config().timing
+    }
+
+    pub(crate) async fn write<T: Send + 'static>(
+        &self,
+        lock: impl Into<Lock>,
+        rules: impl Fn(&mut Tx<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.store.transact(lock, self.clock.now(), rules).await
+    }
+
+    pub(crate) async fn read<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(Reader<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.store.query(query).await
+    }
+
+    /// Makes a runtime call under the usual timeout.
+    pub(crate) async fn call<T>(
+        &self,
+        call: impl Future<Output = RuntimeResult<T>>,
+    ) -> RuntimeResult<T> {
+        self.call_until(self.after(self.timing().call_timeout), call).await
+    }
+
+    pub(crate) async fn call_until<T>(
+        &self,
+        deadline: Timestamp,
+        call: impl Future<Output = RuntimeResult<T>>,
+    ) -> RuntimeResult<T> {
+        let timed_out = || Err(RuntimeError::Unavailable("it did not reply in time".to_owned()));
+        self.until(deadline, call).await.unwrap_or_else(timed_out)
+    }
+
+    /// The output of `work`, or `None` if `deadline` comes first.
+    pub(crate) async fn until<T>(
+        &self,
+        deadline: Timestamp,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
+        tokio::select! {
+            biased;
+            output = work => Some(output),
+            () = self.clock.sleep_until(deadline) => None,
+        }
+    }
+
+    pub(crate) fn after(&self, duration: Duration) -> Timestamp {
+        self.clock.now() + duration
+    }
+
+    /// The wait before background work is tried again after a fault.
+    pub(crate) async fn pause(&self) {
+        self.clock.sleep_until(self.after(self.timing().first_backoff)).await;
+    }
+
+    /// Runs `work` in the background, until it ends or the host does.
+    pub(crate) fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn(unless_stopped(self.stopping.clone(), work));
+    }
+
+    /// Runs `work` to its end even if the caller stops waiting for it.
+    pub(crate) async fn see_through<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        match self.tasks.spawn(unless_stopped(self.stopping.clone(), work)).await {
+            Ok(output) => output.unwrap_or_else(|| Err(stopped())),
+            Err(fault) => {
+                Err(ErrorCode::StoreUnavailable.because(format!("the command broke off: {fault}")))
+            }
+        }
+    }
+}
+
+/// The output of `work`, or `None` if the host stops first. It is not polled again after that.
+pub(crate) async fn unless_stopped<T>(
+    stopping: CancellationToken,
+    work: impl Future<Output = T>,
+) -> Option<T> {
+    tokio::select! {
+        biased;
+        () = stopping.cancelled() => None,
+        output = work => Some(output),
+    }
+}
+
+pub(crate) fn stopped() -> Error {
+    ErrorCode::StoreUnavailable.because("the host is shutting down; try again when it is back")
+}
+
+/// No critical section in the host can leave its data half changed, so poison is ignored.
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

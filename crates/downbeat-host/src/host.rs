@@ -1,0 +1,141 @@
+//! Building, running and stopping a host.
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use downbeat_domain::{Reader, Result, Session, WorkerId};
+use downbeat_ports::{Clock, McpServer, Publisher, RuntimeController, Store};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
+
+use crate::agents::Callers;
+use crate::core::{Core, locked};
+use crate::{Config, SystemClock};
+
+/// A durable host for coding agents. Clones share it, and it stops when the last is dropped.
+#[derive(Clone)]
+pub struct Host {
+    pub(crate) core: Arc<Core>,
+    _stops_on_drop: Arc<DropGuard>,
+}
+
+/// Sets up a [`Host`].
+pub struct HostBuilder {
+    core: Core,
+}
+
+impl Host {
+    /// A host that keeps its record in `store` and drives agents through `runtime`.
+    pub fn builder(store: Arc<dyn Store>, runtime: Arc<dyn RuntimeController>) -> HostBuilder {
+        let core = Core {
+            store,
+            runtime,
+            clock: Arc::new(SystemClock),
+            publisher: None,
+            tools: Box::new(|_| Vec::new()),
+            worker: WorkerId::labeled("host", std::process::id()),
+            config: Mutex::default(),
+            callers: Callers::default(),
+            attached: Mutex::default(),
+            tasks: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+        };
+        HostBuilder { core }
+    }
+
+    /// Asks `query` of one consistent state of the store.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(Reader<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.core.read(query).await
+    }
+
+    /// Attempts each claimable operation once, and publishes the outbox.
+    ///
+    /// This drives a host that was [opened](HostBuilder::open) with no worker. An operation that
+    /// is given back or fails is not its error.
+    pub async fn step(&self) -> Result<()> {
+        let core = self.core.clone();
+        self.core.see_through(async move { core.step().await }).await
+    }
+
+    /// The settings in force.
+    pub fn config(&self) -> Config {
+        self.core.config()
+    }
+
+    /// Changes the settings for all that begins from now on.
+    pub fn set_config(&self, config: Config) {
+        *locked(&self.core.config) = config;
+    }
+
+    /// Stops the host's tasks and waits until they are gone. Agents are left as they are.
+    pub async fn shutdown(&self) {
+        self.core.stopping.cancel();
+        self.core.tasks.close();
+        self.core.tasks.wait().await;
+    }
+}
+
+impl HostBuilder {
+    /// Takes the time from `clock` rather than from the system.
+    #[must_use]
+    pub fn clock(mut self, clock: Arc<dyn Clock>) -> Self {
+        self.core.clock = clock;
+        self
+    }
+
+    /// Sends the outbox to `publisher`. Without one, its events stay pending.
+    #[must_use]
+    pub fn publisher(mut self, publisher: Arc<dyn Publisher>) -> Self {
+        self.core.publisher = Some(publisher);
+        self
+    }
+
+    /// Uses `config` in place of the defaults.
+    #[must_use]
+    pub fn config(mut self, config: Config) -> Self {
+        self.core.config = Mutex::new(config);
+        self
+    }
+
+    /// Gives each agent that starts the MCP servers that `tools` returns for its session.
+    #[must_use]
+    pub fn tools(
+        mut self,
+        tools: impl Fn(&Session) -> Vec<McpServer> + Send + Sync + 'static,
+    ) -> Self {
+        self.core.tools = Box::new(tools);
+        self
+    }
+
+    /// Takes leases under the name `worker`.
+    #[must_use]
+    pub fn worker(mut self, worker: WorkerId) -> Self {
+        self.core.worker = worker;
+        self
+    }
+
+    /// Recovers from wherever the last host stopped, and starts the worker.
+    pub async fn start(self) -> Result<Host> {
+        let host = self.open().await?;
+        host.core.spawn(host.core.clone().work());
+        host.core.spawn(host.core.clone().keep_publishing());
+        Ok(host)
+    }
+
+    /// Recovers, but starts no worker: operations move only through [`Host::step`].
+    pub async fn open(self) -> Result<Host> {
+        let guard = Arc::new(self.core.stopping.clone().drop_guard());
+        let host = Host { core: Arc::new(self.core), _stops_on_drop: guard };
+        host.core.recover().await?;
+        Ok(host)
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Host").field("worker", &self.core.worker).finish_non_exhaustive()
+    }
+}

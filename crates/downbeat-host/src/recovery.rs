@@ -1,0 +1,39 @@
+//! Start-up: taking over from a host that may have stopped at any point.
+//!
+//! Each step is an ordinary transaction, so it is safe to crash here and run it all again.
+
+use std::sync::Arc;
+
+use downbeat_domain::{Loss, Result, RuntimeState};
+use downbeat_ports::Lock;
+
+use crate::core::Core;
+
+impl Core {
+    pub(crate) async fn recover(self: &Arc<Self>) -> Result<()> {
+        self.write(Lock::Store, |tx| tx.requeue()).await?;
+
+        for runtime in self.read(|store| store.rows().runtimes()).await? {
+            if runtime.state != RuntimeState::Ended && self.runtime.is_alive(&runtime.id).await {
+                self.attach(&runtime);
+            } else if let Err(error) = self.bury(&runtime, Loss::FoundDead).await {
+                tracing::warn!(runtime = %runtime.id, %error, "a dead agent's reports must wait");
+                self.attach(&runtime);
+            }
+        }
+
+        for turn in self.read(|store| store.open_turns_deepest_first()).await? {
+            let session = turn.session.clone();
+            match self.write(&session, move |tx| tx.settle_if_stale(&turn)).await {
+                Err(error) if error.code == downbeat_domain::ErrorCode::StoreUnavailable => {
+                    return Err(error);
+                }
+                Err(error) => {
+                    tracing::warn!(session = %session.id, %error, "a turn cannot be recovered")
+                }
+                Ok(_) => {}
+            }
+        }
+        Ok(())
+    }
+}

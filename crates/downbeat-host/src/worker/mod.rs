@@ -1,0 +1,87 @@
+//! The one worker, which carries out every kind of operation.
+//!
+//! It keeps no state of its own: what runs next follows from the open operations in the store.
+
+mod answer;
+mod attempt;
+mod cancel;
+mod deliver;
+mod plan;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use downbeat_domain::{Operation, Result, Schedule, Scope, Timestamp};
+use futures_util::future::join_all;
+
+use crate::core::Core;
+
+impl Core {
+    /// Starts an attempt at each operation as it becomes due. It sleeps between commits and timers.
+    pub(crate) async fn work(self: Arc<Self>) {
+        loop {
+            let seen = self.store.signals().work_version();
+            let next = self.start_attempts().await.unwrap_or_else(|error| {
+                tracing::warn!(%error, "operations must wait for the store");
+                Some(self.after(self.timing().first_backoff))
+            });
+            let changed = self.store.signals().work_changed_since(seen);
+            match next {
+                Some(time) => drop(self.until(time, changed).await),
+                None => changed.await,
+            }
+        }
+    }
+
+    pub(crate) async fn step(self: Arc<Self>) -> Result<()> {
+        let mut tried = BTreeSet::new();
+        loop {
+            let mut ready = self.schedule().await?.ready;
+            ready.retain(|next| tried.insert((next.session().workspace.clone(), next.id.clone())));
+            if ready.is_empty() {
+                break;
+            }
+            let attempts = ready.iter().map(async |operation| match self.claim(operation).await {
+                Ok(Some(claimed)) => self.attempt(claimed).await,
+                Ok(None) => {}
+                Err(error) => tracing::warn!(operation = %operation.id, %error, "a claim failed"),
+            });
+            join_all(attempts).await;
+        }
+        if let Some(publisher) = &self.publisher {
+            self.publish(publisher.as_ref()).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns when the next operation becomes due by time alone.
+    async fn start_attempts(self: &Arc<Self>) -> Result<Option<Timestamp>> {
+        let Schedule { ready, next, .. } = self.schedule().await?;
+        let mut outcome = Ok(next);
+        for claim in join_all(ready.iter().map(|operation| self.claim(operation))).await {
+            match claim {
+                Ok(Some(claimed)) => {
+                    let core = self.clone();
+                    self.spawn(async move { core.attempt(claimed).await });
+                }
+                Ok(None) => {}
+                Err(error) => outcome = Err(error),
+            }
+        }
+        outcome
+    }
+
+    async fn schedule(&self) -> Result<Schedule> {
+        let open = self.read(|store| store.rows().open_operations(&Scope::Store)).await?;
+        Ok(Schedule::new(open, self.clock.now()))
+    }
+
+    async fn claim(&self, operation: &Operation) -> Result<Option<Operation>> {
+        let (workspace, id) = (operation.session().workspace.clone(), operation.id.clone());
+        let (worker, lease) = (self.worker.clone(), self.timing().lease);
+        self.write(operation.session(), move |tx| {
+            tx.claim(&workspace, &id, &worker, tx.now() + lease)
+        })
+        .await
+    }
+}
