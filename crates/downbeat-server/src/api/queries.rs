@@ -1,0 +1,96 @@
+//! Query strings.
+
+use downbeat_domain::{MessageId, SessionId, TurnId};
+use serde::{Deserialize, Serialize};
+use utoipa::IntoParams;
+
+/// Which sessions to list, newest first.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[non_exhaustive]
+pub struct SessionsQuery {
+    /// The last session of the page before.
+    pub after: Option<SessionId>,
+    /// The most to return: 100 by default, and never over 1000.
+    pub limit: Option<u32>,
+}
+
+/// How much of a session to return.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[non_exhaustive]
+pub struct SessionQuery {
+    /// `false` leaves out its turns.
+    pub turns: Option<bool>,
+}
+
+/// How to delete a session.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[non_exhaustive]
+pub struct RemoveQuery {
+    /// Whether to discard uncommitted work in its worktrees.
+    pub force: Option<bool>,
+}
+
+/// Which messages to return.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[non_exhaustive]
+pub struct MessagesQuery {
+    /// Only those of this turn.
+    pub turn: Option<TurnId>,
+    /// The `next` of the page before.
+    pub after: Option<MessageId>,
+    /// Whether to walk from the newest to the oldest.
+    pub newest_first: Option<bool>,
+    /// The most to return: 100 by default, and never over 1000.
+    pub limit: Option<u32>,
+}
+
+/// What to wait for.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[non_exhaustive]
+pub struct WaitQuery {
+    /// The end of this turn. By default, for the session to have nothing to run.
+    pub turn: Option<TurnId>,
+    /// How long to wait: 30000 by default, and never over 60000.
+    pub timeout_ms: Option<u32>,
+}
+
+/// Whose open questions to list.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[non_exhaustive]
+pub struct PendingQuery {
+    /// Only those of this session and the sessions below it.
+    pub session: Option<String>,
+}
+
+/// Which events to stream.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[non_exhaustive]
+pub struct EventsQuery {
+    /// Only those of this session.
+    pub session: Option<String>,
+    /// With `session`: those of its whole tree, from the root down.
+    pub tree: Option<bool>,
+    /// The cursor to start after: 0 for the start, and by default the present.
+    /// The header `Last-Event-ID` overrides it.
+    pub after: Option<u64>,
+    /// `false` ends the stream at the present.
+    pub follow: Option<bool>,
+}
+
+/// What to search for.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[non_exhaustive]
+pub struct SearchQuery {
+    /// Any text. A message must hold all of its words.
+    pub q: String,
+    /// The most to return: 100 by default, and never over 1000.
+    pub limit: Option<u32>,
+}

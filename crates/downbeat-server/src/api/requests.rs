@@ -1,0 +1,170 @@
+//! Request bodies. An unknown field is refused, so that a typo is not silently ignored.
+
+use std::collections::BTreeMap;
+
+use downbeat_domain::{Attachment, CollaborationKind, Policy, SessionName, TurnId};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// Where a caller stands. None of it is stored.
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct CallerFields {
+    /// Its folder, in which a new session works unless `cwd` says otherwise.
+    pub cwd: Option<String>,
+    /// The environment that the agent is to start with.
+    pub environment: Option<BTreeMap<String, String>>,
+    /// MCP servers that the agent is to start with.
+    pub mcp_servers: Vec<McpServerSpec>,
+}
+
+/// An MCP server that talks over stdio.
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct McpServerSpec {
+    /// The name under which the agent offers its tools.
+    pub name: String,
+    /// The program and its arguments.
+    pub command: Vec<String>,
+    /// Variables to add to its environment.
+    #[serde(default)]
+    pub environment: BTreeMap<String, String>,
+}
+
+/// A prompt.
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct TurnRequest {
+    /// What the agent should do.
+    pub prompt: String,
+    /// Files that go with it.
+    #[serde(default)]
+    pub attachments: Vec<Attachment>,
+    /// The agent of a new session, by name.
+    pub agent: Option<String>,
+    /// The agent of a new session, as a program and its arguments.
+    pub agent_command: Option<Vec<String>>,
+    /// The absolute path of the folder of a new session.
+    pub cwd: Option<String>,
+    /// Whether a new session gets a git worktree and a branch of its own.
+    #[serde(default)]
+    pub worktree: bool,
+    /// With no session named: whether to take the folder's latest rather than make one.
+    #[serde(default, rename = "continue")]
+    pub continue_latest: bool,
+    /// The session's policy from this prompt on.
+    pub approve: Option<Policy>,
+    /// The session's mode from this prompt on.
+    pub mode: Option<String>,
+    /// The session's model from this prompt on.
+    pub model: Option<String>,
+    /// Whether a fresh agent may take over if the context cannot be restored.
+    #[serde(default)]
+    pub allow_restart: bool,
+    /// Where the caller stands.
+    #[serde(default)]
+    pub caller: CallerFields,
+}
+
+/// A request to stop a turn and the turns below it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct CancelRequest {
+    /// The turn; by default the open one. A queued prompt is removed.
+    pub turn: Option<TurnId>,
+    /// Whether to kill at once.
+    pub force: bool,
+    /// Whether to reply only once the turn has settled, or the cancel has failed.
+    pub wait: bool,
+}
+
+/// The answer to a question.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct AnswerRequest {
+    /// An option's id, `allow` or `deny`.
+    pub choice: String,
+    /// With a denial, the prompt to send next.
+    pub message: Option<String>,
+}
+
+/// The approval of a plan.
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ImplementRequest {
+    /// The turn that made the plan; by default the latest. A retry should name it.
+    pub turn: Option<TurnId>,
+    /// Where the caller stands.
+    pub caller: CallerFields,
+}
+
+/// A request to consult, delegate, hand off or fork.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct CollaborateRequest {
+    /// What the new session is for.
+    pub kind: CollaborationKind,
+    /// Its first prompt. A handoff and a fork can do without.
+    pub prompt: Option<String>,
+    /// Its agent, by name; by default the source's.
+    pub agent: Option<String>,
+    /// Its agent, as a program and its arguments.
+    pub agent_command: Option<Vec<String>>,
+    /// Its name.
+    pub name: Option<SessionName>,
+    /// Its policy; by default the source's.
+    pub approve: Option<Policy>,
+    /// Its model.
+    pub model: Option<String>,
+    /// Whether it gets a git worktree and a branch of its own.
+    #[serde(default)]
+    pub worktree: bool,
+    /// The last turn that a fork keeps; by default the latest.
+    pub turn: Option<TurnId>,
+    /// Where the caller stands.
+    #[serde(default)]
+    pub caller: CallerFields,
+}
+
+impl CollaborateRequest {
+    /// A request of `kind` with every default.
+    pub fn new(kind: CollaborationKind) -> Self {
+        let (prompt, agent, agent_command, name, approve, model, worktree, turn, caller) =
+            Default::default();
+        Self { kind, prompt, agent, agent_command, name, approve, model, worktree, turn, caller }
+    }
+}
+
+/// A request to stop the daemon.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct StopRequest {
+    /// Whether to cancel every turn and end every agent first.
+    pub all: bool,
+}
+
+/// A request to open a TCP port, which comes back after a restart.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ListenRequest {
+    /// Such as `127.0.0.1:7770`. By default a port that is open already, or a free one on loopback.
+    pub address: Option<String>,
+}
+
+/// A request for a consistent copy of the store.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct BackupRequest {
+    /// The absolute path of a file that does not exist yet, on the daemon's machine.
+    pub path: String,
+}

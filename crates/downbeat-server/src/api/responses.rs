@@ -1,0 +1,167 @@
+//! Response bodies.
+
+use downbeat_domain::{
+    CollaborationKind, CollaborationStatus, Cursor, Failure, SessionId, SessionName, SessionView,
+    Timestamp, TurnView,
+};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// The body of every error.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct ErrorBody {
+    /// The error.
+    pub error: ErrorDetail,
+}
+
+/// An error.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct ErrorDetail {
+    /// What to match on, such as `not_found`.
+    pub code: String,
+    /// The cause and what to do next, for a person.
+    pub message: String,
+}
+
+impl ErrorBody {
+    /// The error `code`, explained by `message`.
+    pub fn new(code: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { error: ErrorDetail { code: code.into(), message: message.into() } }
+    }
+}
+
+/// A turn that is on disk, with what it takes to follow it.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct Accepted {
+    /// The turn.
+    #[serde(flatten)]
+    pub turn: TurnView,
+    /// Its session's name.
+    pub session_name: SessionName,
+    /// A cursor that all of its events come after.
+    pub after: Cursor,
+}
+
+/// Where a cancel stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CancelState {
+    /// No turn was named, and none was open.
+    NothingRunning,
+    /// The turn had settled before.
+    AlreadySettled,
+    /// The prompt was still queued, and is removed.
+    Removed,
+    /// The cancel is on disk, and goes on.
+    InProgress,
+    /// The turn has settled, though not always as `canceled`.
+    Settled,
+    /// The cancel was given up, and the turn goes on.
+    Failed,
+}
+
+/// What came of a cancel.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct CancelResponse {
+    /// Where it stands.
+    pub status: CancelState,
+    /// The turn.
+    pub turn: Option<TurnView>,
+    /// Why the cancel failed.
+    pub error: Option<Failure>,
+    /// How many prompts are paused in the session's queue.
+    pub paused: usize,
+}
+
+/// What a wait found.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct Waited {
+    /// `false` if the time ran out first.
+    pub done: bool,
+    /// Once done: the turn waited for, or the session's last if it has one.
+    pub turn: Option<TurnView>,
+}
+
+/// What was done to a queue.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct QueueChange {
+    /// How many prompts were resumed or dropped.
+    pub count: usize,
+}
+
+/// What was deleted.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct Removed {
+    /// The session and those below it.
+    pub removed: Vec<SessionId>,
+    /// The branches of their worktrees that were kept, because they hold unmerged commits.
+    pub kept_branches: Vec<String>,
+}
+
+/// A collaboration that is on disk.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct CollaborateResponse {
+    /// What the new session is for.
+    pub kind: CollaborationKind,
+    /// How far it has got.
+    pub status: CollaborationStatus,
+    /// The new session, without its turns.
+    pub session: SessionView,
+    /// Its first turn. A fork with no prompt has none.
+    pub turn: Option<Accepted>,
+}
+
+/// An agent that a session can use.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct AgentListing {
+    /// Its name.
+    pub name: String,
+    /// Whether its program was found.
+    pub installed: bool,
+    /// Whether a new session gets it when none is named.
+    pub default: bool,
+    /// The program and its arguments.
+    pub command: Vec<String>,
+    /// How to install it.
+    pub install: Option<String>,
+    /// How to log in to it.
+    pub login: Option<String>,
+}
+
+/// A running daemon.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct DaemonInfo {
+    /// Always `true`.
+    pub running: bool,
+    /// Its process id.
+    pub pid: u32,
+    /// Its version.
+    pub version: String,
+    /// When its program file was written, which tells apart builds of one version.
+    pub built_at: Timestamp,
+    /// When it started.
+    pub started_at: Timestamp,
+    /// Its store, without any password.
+    pub store: String,
+    /// The TCP addresses that it listens on.
+    pub listening: Vec<String>,
+}
+
+/// An open TCP port.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct Listening {
+    /// The address that is bound.
+    pub address: String,
+}

@@ -1,0 +1,3 @@
+//! Downbeat's HTTP API.
+
+pub mod api;
