@@ -1,0 +1,72 @@
+//! Looks at a store without taking its lock or changing it.
+
+use std::path::Path;
+
+use downbeat_domain::{ErrorCode, Result};
+use rusqlite::Connection;
+
+use crate::connection::{inspector, resolve};
+use crate::error::{OrStoreError, cannot, naming};
+use crate::migrations::{self, Migration};
+
+/// What [`check`] found.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Health {
+    /// The version of SQLite in this program.
+    pub sqlite_version: &'static str,
+    /// Where the store stands with each migration.
+    pub migrations: Vec<Migration>,
+    /// The first few faults in the file. A sound store has none.
+    pub problems: Vec<String>,
+}
+
+/// The version of SQLite in this program, such as `3.54.1`.
+pub fn sqlite_version() -> &'static str {
+    rusqlite::version()
+}
+
+/// Reads the whole store at `path` and reports its faults. It blocks; a host may be running.
+///
+/// # Errors
+/// `not_found` if there is no such file, and `store_damaged` if it is no Downbeat store at all.
+pub fn check(path: impl AsRef<Path>) -> Result<Health> {
+    let path = resolve(path.as_ref())?;
+    if !path.try_exists().map_err(cannot("find", &path))? {
+        return Err(ErrorCode::NotFound.because(format!("there is no store at {}", path.display())));
+    }
+    inspector(&path).and_then(|connection| health(&connection)).map_err(naming(&path))
+}
+
+/// Where the store at `path` stands with each migration. With no file there, all are pending.
+///
+/// # Errors
+/// `store_damaged` if the file is no Downbeat store.
+pub fn migration_status(path: impl AsRef<Path>) -> Result<Vec<Migration>> {
+    let path = resolve(path.as_ref())?;
+    if !path.try_exists().map_err(cannot("find", &path))? {
+        return Ok(migrations::status(&[]));
+    }
+    let recorded = inspector(&path).and_then(|connection| migrations::recorded(&connection));
+    Ok(migrations::status(&recorded.map_err(naming(&path))?))
+}
+
+fn health(connection: &Connection) -> Result<Health> {
+    let migrations = migrations::status(&migrations::recorded(connection)?);
+    let mut problems = Vec::new();
+    for sql in [
+        "SELECT * FROM pragma_integrity_check(20) WHERE integrity_check != 'ok'",
+        "SELECT format('row %d of %s refers to a missing row of %s', rowid, \"table\", parent)
+         FROM pragma_foreign_key_check LIMIT 20",
+    ] {
+        let found: rusqlite::Result<Vec<String>> = connection
+            .prepare(sql)
+            .and_then(|mut it| it.query_map([], |row| row.get(0))?.collect());
+        match found.or_store_error() {
+            Ok(found) => problems.extend(found),
+            Err(error) if error.code == ErrorCode::StoreDamaged => problems.push(error.message),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(Health { sqlite_version: sqlite_version(), migrations, problems })
+}

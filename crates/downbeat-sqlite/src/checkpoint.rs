@@ -1,0 +1,87 @@
+//! Keeps the write-ahead log short.
+//!
+//! SQLite's own checkpoints run inside a commit, and never catch up while reads overlap. These run
+//! after the callers have their answers, and past a limit they wait for the reads in progress.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::time::Duration;
+
+use downbeat_domain::Result;
+use rusqlite::Connection;
+
+use crate::connection::BUSY_TIMEOUT;
+use crate::error::OrStoreError;
+
+/// The log is copied to the database each time it has grown by this many pages of 4 KiB.
+const STEP_PAGES: i32 = 1000;
+/// From this length on, the writer waits for readers so that it can empty the log.
+const LIMIT_PAGES: i32 = 4000;
+/// What the file is cut back to when the log starts over. Overwriting syncs faster than growing.
+const KEPT_BYTES: i64 = 6 << 20;
+/// The wait is in slices because SQLite notices only between them that a reader has moved on.
+const WAIT_SLICE: Duration = Duration::from_millis(20);
+/// A reader that outlasts this many slices, such as a backup, is left to finish.
+const ROUTINE_SLICES: u32 = 25;
+
+pub(crate) struct Checkpointer {
+    pages: Arc<AtomicI32>,
+    pages_when_last_tried: i32,
+}
+
+impl Checkpointer {
+    /// Takes over from SQLite's automatic checkpoints.
+    pub(crate) fn install(connection: &mut Connection) -> Result<Self> {
+        connection.pragma_update(None, "journal_size_limit", KEPT_BYTES).or_store_error()?;
+        let pages = Arc::new(AtomicI32::new(0));
+        let seen = Arc::clone(&pages);
+        connection
+            .wal_hook(Some(move |_: &mut rusqlite::hooks::Wal, pages| {
+                seen.store(pages, Ordering::Relaxed);
+                Ok(())
+            }))
+            .or_store_error()?;
+        Ok(Self { pages, pages_when_last_tried: 0 })
+    }
+
+    /// Runs a checkpoint if one is due. A failure loses nothing: the log just stays longer.
+    pub(crate) fn tend(&mut self, connection: &Connection) {
+        let pages = self.pages.load(Ordering::Relaxed);
+        if pages < self.pages_when_last_tried {
+            self.pages_when_last_tried = 0;
+        }
+        if pages - self.pages_when_last_tried < STEP_PAGES {
+            return;
+        }
+        self.pages_when_last_tried = pages;
+        let done = if pages < LIMIT_PAGES {
+            checkpoint(connection, "PRAGMA wal_checkpoint(PASSIVE)").or_store_error()
+        } else {
+            self.empty(connection, ROUTINE_SLICES)
+        };
+        match done {
+            Ok(true) => {}
+            Ok(false) => tracing::debug!(pages, "a long read keeps the write-ahead log growing"),
+            Err(error) => tracing::warn!(%error, "could not checkpoint the write-ahead log"),
+        }
+    }
+
+    /// Copies the whole log and cuts its file to nothing. Returns whether readers let it.
+    pub(crate) fn empty(&mut self, connection: &Connection, slices: u32) -> Result<bool> {
+        connection.busy_timeout(WAIT_SLICE).or_store_error()?;
+        let emptied = (0..slices)
+            .map(|_| checkpoint(connection, "PRAGMA wal_checkpoint(TRUNCATE)"))
+            .find(|attempt| !matches!(attempt, Ok(false)))
+            .unwrap_or(Ok(false));
+        connection.busy_timeout(BUSY_TIMEOUT).or_store_error()?;
+        if matches!(emptied, Ok(true)) {
+            self.pages.store(0, Ordering::Relaxed);
+            self.pages_when_last_tried = 0;
+        }
+        emptied.or_store_error()
+    }
+}
+
+fn checkpoint(connection: &Connection, pragma: &str) -> rusqlite::Result<bool> {
+    connection.query_row(pragma, [], |row| row.get(0)).map(|was_blocked: bool| !was_blocked)
+}

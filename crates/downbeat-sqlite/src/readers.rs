@@ -1,0 +1,59 @@
+//! The pool of connections that read.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use downbeat_domain::Result;
+use downbeat_ports::{Output, ReadJob};
+use r2d2::Pool;
+use r2d2_sqlite::SqliteConnectionManager;
+use scheduled_thread_pool::ScheduledThreadPool;
+use tokio::sync::Semaphore;
+
+use crate::connection::{BUSY_TIMEOUT, READ_ONLY, configure_reader, roll_back, run};
+use crate::error::{contain, unavailable};
+use crate::rows::SqlRows;
+
+const CONNECTIONS: u32 = 4;
+
+pub(crate) struct Readers {
+    pool: Pool<SqliteConnectionManager>,
+    /// One for each connection, so that a read waits as a future and not as a blocked thread.
+    turns: Arc<Semaphore>,
+}
+
+impl Readers {
+    pub(crate) fn new(path: &Path) -> Self {
+        let manager = SqliteConnectionManager::file(path)
+            .with_flags(READ_ONLY)
+            .with_init(|connection| configure_reader(connection));
+        let opener =
+            ScheduledThreadPool::builder().num_threads(1).thread_name_pattern("store-pool");
+        // Connections open on demand and never expire, so r2d2 starts no timer.
+        let pool = Pool::builder()
+            .max_size(CONNECTIONS)
+            .min_idle(Some(0))
+            .idle_timeout(None)
+            .max_lifetime(None)
+            .test_on_check_out(false)
+            .connection_timeout(BUSY_TIMEOUT * 2)
+            .thread_pool(Arc::new(opener.build()))
+            .build_unchecked(manager);
+        Self { pool, turns: Arc::new(Semaphore::new(CONNECTIONS as usize)) }
+    }
+
+    /// Runs `job` on one snapshot, which is let go before the caller has the result.
+    pub(crate) async fn read(&self, job: ReadJob) -> Result<Output> {
+        let turn = Arc::clone(&self.turns).acquire_owned().await.map_err(unavailable)?;
+        let pool = self.pool.clone();
+        let read = move || {
+            let _turn = turn;
+            let connection = pool.get().map_err(unavailable)?;
+            let output = run(&connection, "BEGIN")
+                .and_then(|()| contain(|| job(&SqlRows::new(&connection))));
+            roll_back(&connection);
+            output
+        };
+        tokio::task::spawn_blocking(read).await.map_err(unavailable)?
+    }
+}

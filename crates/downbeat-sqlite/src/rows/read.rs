@@ -1,0 +1,237 @@
+//! The reads.
+
+use downbeat_domain::{
+    Collaboration, Cursor, Event, Interaction, InteractionId, Message, MessageId, Operation,
+    OperationId, Page, Prompt, PromptContent, ReadRows, RequestId, Result, Runtime, RuntimeId,
+    Scope, Session, SessionId, SessionKey, SessionName, Subject, Timestamp, Turn, TurnId, TurnKey,
+    WorkspaceId,
+};
+
+use super::codec::{Stored, lossy};
+use super::log::position;
+use super::{SqlRows, go_on_if, search, sql};
+use crate::error::damaged;
+
+pub(super) fn of_session(key: &SessionKey) -> (&str, &str) {
+    (key.workspace.as_str(), key.id.as_str())
+}
+
+pub(super) fn of_turn(key: &TurnKey) -> (&str, &str, &str) {
+    (key.session.workspace.as_str(), key.session.id.as_str(), key.id.as_str())
+}
+
+/// The `n` that a page goes on from. `None` is bound as NULL, which no row is before or after.
+fn start<Id>(
+    page: &Page<Id>,
+    place: impl FnOnce(&Id) -> Result<Option<i64>>,
+) -> Result<Option<i64>> {
+    page.beyond
+        .as_ref()
+        .map_or(Ok(Some(if page.newest_first { i64::MAX } else { i64::MIN })), place)
+}
+
+impl SqlRows<'_> {
+    fn in_scope<T: Stored>(&self, scope: &Scope, queries: [&str; 4]) -> Result<Vec<T>> {
+        let [in_store, in_workspace, in_tree, in_session] = queries;
+        match scope {
+            Scope::Store => self.all(in_store, []),
+            Scope::Workspace(workspace) => self.all(in_workspace, [workspace.as_str()]),
+            Scope::Tree(root) => self.all(in_tree, of_session(root)),
+            Scope::Session(key) => self.all(in_session, of_session(key)),
+        }
+    }
+}
+
+impl ReadRows for SqlRows<'_> {
+    fn session(&self, key: &SessionKey) -> Result<Option<Session>> {
+        self.one(sql::SESSION, of_session(key))
+    }
+
+    fn session_named(
+        &self,
+        workspace: &WorkspaceId,
+        name: &SessionName,
+    ) -> Result<Option<Session>> {
+        self.one(sql::SESSION_NAMED, (workspace.as_str(), name.as_str()))
+    }
+
+    fn session_ids(
+        &self,
+        workspace: &WorkspaceId,
+        prefix: &str,
+        limit: usize,
+    ) -> Result<Vec<SessionId>> {
+        self.first(limit, sql::SESSION_IDS, (workspace.as_str(), prefix))
+    }
+
+    fn sessions(&self, workspace: &WorkspaceId, page: &Page<SessionId>) -> Result<Vec<Session>> {
+        let workspace = workspace.as_str();
+        let start = start(page, |id| self.value(sql::SESSION_PLACE, (workspace, id.as_str())))?;
+        let sql = if page.newest_first { sql::SESSIONS_BEFORE } else { sql::SESSIONS_AFTER };
+        self.first(page.limit, sql, (workspace, start))
+    }
+
+    fn latest_root_in(&self, workspace: &WorkspaceId, cwd: &str) -> Result<Option<Session>> {
+        Ok(self.first(1, sql::LATEST_ROOTS, (workspace.as_str(), cwd))?.pop())
+    }
+
+    fn children(&self, key: &SessionKey) -> Result<Vec<Session>> {
+        self.all(sql::CHILDREN, of_session(key))
+    }
+
+    fn turn(&self, key: &TurnKey) -> Result<Option<Turn>> {
+        self.one(sql::TURN, of_turn(key))
+    }
+
+    fn turns(&self, session: &SessionKey, page: &Page<TurnId>) -> Result<Vec<Turn>> {
+        let (workspace, session) = of_session(session);
+        let start =
+            start(page, |id| self.value(sql::TURN_PLACE, (workspace, session, id.as_str())))?;
+        let sql = if page.newest_first { sql::TURNS_BEFORE } else { sql::TURNS_AFTER };
+        self.first(page.limit, sql, (workspace, session, start))
+    }
+
+    fn open_children(&self, key: &TurnKey) -> Result<Vec<Turn>> {
+        self.all(sql::OPEN_CHILDREN, of_turn(key))
+    }
+
+    fn open_turns(&self) -> Result<Vec<Turn>> {
+        self.all(sql::OPEN_TURNS, [])
+    }
+
+    fn prompt(&self, key: &TurnKey) -> Result<Option<Prompt>> {
+        self.one(sql::PROMPT, of_turn(key))
+    }
+
+    fn prompt_content(&self, key: &TurnKey) -> Result<Option<PromptContent>> {
+        self.one(sql::PROMPT_CONTENT, of_turn(key))
+    }
+
+    fn queue(&self, session: &SessionKey) -> Result<Vec<Prompt>> {
+        self.all(sql::QUEUE, of_session(session))
+    }
+
+    fn message(&self, session: &SessionKey, id: &MessageId) -> Result<Option<Message>> {
+        let (workspace, session) = of_session(session);
+        self.one(sql::MESSAGE, (workspace, session, id.as_str()))
+    }
+
+    fn messages(
+        &self,
+        session: &SessionKey,
+        turn: Option<&TurnId>,
+        page: &Page<MessageId>,
+    ) -> Result<Vec<Message>> {
+        let (workspace, session) = of_session(session);
+        let start =
+            start(page, |id| self.value(sql::MESSAGE_PLACE, (workspace, session, id.as_str())))?;
+        let (of_session, of_turn) = if page.newest_first {
+            (sql::MESSAGES_BEFORE, sql::TURN_MESSAGES_BEFORE)
+        } else {
+            (sql::MESSAGES_AFTER, sql::TURN_MESSAGES_AFTER)
+        };
+        match turn {
+            None => self.first(page.limit, of_session, (workspace, session, start)),
+            Some(turn) => {
+                self.first(page.limit, of_turn, (workspace, session, turn.as_str(), start))
+            }
+        }
+    }
+
+    fn open_messages(&self, turn: &TurnKey) -> Result<Vec<Message>> {
+        self.all(sql::OPEN_MESSAGES, of_turn(turn))
+    }
+
+    fn message_text(&self, session: &SessionKey, id: &MessageId, enough: usize) -> Result<String> {
+        let message = self.number(self.session_number(session)?, id.as_str())?;
+        let mut text = String::new();
+        self.walk(sql::CHUNKS, [message], |row| {
+            text.push_str(&lossy(row, 0).map_err(damaged)?);
+            Ok(go_on_if(text.len() <= enough))
+        })?;
+        Ok(text)
+    }
+
+    fn search(&self, workspace: &WorkspaceId, query: &str, limit: usize) -> Result<Vec<Message>> {
+        let Some(query) = search::query(query) else { return Ok(Vec::new()) };
+        self.first(limit, sql::SEARCH, (workspace.as_str(), query))
+    }
+
+    fn interaction(&self, id: &InteractionId) -> Result<Option<Interaction>> {
+        self.one(sql::INTERACTION, [id.as_str()])
+    }
+
+    fn interactions(&self, turn: &TurnKey) -> Result<Vec<Interaction>> {
+        self.all(sql::INTERACTIONS, of_turn(turn))
+    }
+
+    fn pending_interactions(&self, scope: &Scope) -> Result<Vec<Interaction>> {
+        use sql::{PENDING_IN_SESSION, PENDING_IN_STORE, PENDING_IN_TREE, PENDING_IN_WORKSPACE};
+        self.in_scope(
+            scope,
+            [PENDING_IN_STORE, PENDING_IN_WORKSPACE, PENDING_IN_TREE, PENDING_IN_SESSION],
+        )
+    }
+
+    fn operation(&self, workspace: &WorkspaceId, id: &OperationId) -> Result<Option<Operation>> {
+        self.one(sql::OPERATION, (workspace.as_str(), id.as_str()))
+    }
+
+    fn operations_on(&self, subject: &Subject) -> Result<Vec<Operation>> {
+        let (workspace, session, turn) = of_turn(&subject.turn);
+        let (kind, request) = (<&str>::from(subject.kind), subject.request.as_ref());
+        self.all(
+            sql::OPERATIONS_ON,
+            (workspace, session, turn, kind, request.map(RequestId::as_str)),
+        )
+    }
+
+    fn open_operations(&self, scope: &Scope) -> Result<Vec<Operation>> {
+        use sql::{OPEN_IN_SESSION, OPEN_IN_STORE, OPEN_IN_TREE, OPEN_IN_WORKSPACE};
+        self.in_scope(scope, [OPEN_IN_STORE, OPEN_IN_WORKSPACE, OPEN_IN_TREE, OPEN_IN_SESSION])
+    }
+
+    fn runtime(&self, id: &RuntimeId) -> Result<Option<Runtime>> {
+        self.one(sql::RUNTIME, [id.as_str()])
+    }
+
+    fn runtimes(&self) -> Result<Vec<Runtime>> {
+        self.all(sql::RUNTIMES, [])
+    }
+
+    fn collaboration(&self, target: &SessionKey) -> Result<Option<Collaboration>> {
+        self.one(sql::COLLABORATION, of_session(target))
+    }
+
+    fn owed_collaborations(&self, source: &SessionKey) -> Result<Vec<Collaboration>> {
+        self.all(sql::OWED_COLLABORATIONS, of_session(source))
+    }
+
+    fn head(&self) -> Result<Cursor> {
+        Ok(Cursor(self.value(sql::HEAD, [])?.map_or(0, i64::unsigned_abs)))
+    }
+
+    fn events(&self, scope: &Scope, after: Cursor, limit: usize) -> Result<Vec<Event>> {
+        let after = position(after);
+        let (sql, number) = match scope {
+            Scope::Store => return self.event_page(limit, sql::EVENTS_IN_STORE, [after]),
+            Scope::Workspace(id) => (sql::EVENTS_IN_WORKSPACE, self.workspace_number(id)?),
+            Scope::Tree(root) => (sql::EVENTS_IN_TREE, self.session_number(root)?),
+            Scope::Session(key) => (sql::EVENTS_IN_SESSION, self.session_number(key)?),
+        };
+        self.event_page(limit, sql, (after, number))
+    }
+
+    fn last_event_at(&self, session: &SessionKey) -> Result<Option<Timestamp>> {
+        let at = self.value(sql::LAST_EVENT_AT, [self.session_number(session)?])?;
+        Ok(at.map(Timestamp::from_millis))
+    }
+
+    fn outbox(&self, workspace: Option<&WorkspaceId>, limit: usize) -> Result<Vec<Event>> {
+        let Some(workspace) = workspace else {
+            return self.read_events(limit, usize::MAX, sql::OUTBOX, []);
+        };
+        let workspace = self.workspace_number(workspace)?;
+        self.read_events(limit, usize::MAX, sql::OUTBOX_OF_WORKSPACE, [workspace])
+    }
+}

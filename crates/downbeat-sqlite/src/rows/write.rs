@@ -1,0 +1,153 @@
+//! The writes.
+
+use downbeat_domain::{
+    Collaboration, Cursor, ErrorCode, Event, Interaction, InteractionStatus, Message,
+    MessageStatus, Operation, OperationRow, Prompt, PromptContent, RequestId, Result, Rows,
+    Runtime, RuntimeId, Session, SessionKey, Turn, TurnKey,
+};
+use rusqlite::Params;
+
+use super::codec::json;
+use super::log::position;
+use super::read::{of_session, of_turn};
+use super::{SqlRows, search, sql};
+
+impl SqlRows<'_> {
+    fn write(&self, sql: &str, params: impl Params) -> Result<()> {
+        self.execute(sql, params).map(drop)
+    }
+
+    /// The `n` of a row that must have been written already.
+    fn place(&self, what: &str, sql: &str, key: (&str, &str, &str)) -> Result<i64> {
+        let missing = || ErrorCode::NotFound.because(format!("there is no {what} {}", key.2));
+        self.value(sql, key)?.ok_or_else(missing)
+    }
+}
+
+impl Rows for SqlRows<'_> {
+    fn put_session(&mut self, session: &Session) -> Result<()> {
+        let row = (
+            session.workspace.as_str(),
+            session.id.as_str(),
+            session.name.as_str(),
+            session.root().as_str(),
+            session.lineage.as_ref().map(|lineage| lineage.parent.session.as_str()),
+            &session.cwd,
+            session.updated_at.millis(),
+            &json(session)?,
+        );
+        if self.execute(sql::TOUCH_SESSION, row)? == 0 {
+            self.write(sql::PUT_SESSION, row)?;
+        }
+        Ok(())
+    }
+
+    fn delete_session(&mut self, key: &SessionKey) -> Result<()> {
+        self.write(sql::UNINDEX_SESSION, of_session(key))?;
+        self.write(sql::DELETE_SESSION, of_session(key))?;
+        self.delete_events(key)
+    }
+
+    fn put_turn(&mut self, turn: &Turn) -> Result<()> {
+        let row = (
+            turn.workspace.as_str(),
+            turn.session.as_str(),
+            turn.id.as_str(),
+            turn.parent.as_ref().map(|parent| parent.session.as_str()),
+            turn.parent.as_ref().map(|parent| parent.turn.as_str()),
+            turn.is_open(),
+            json(turn)?,
+        );
+        self.write(sql::PUT_TURN, row)
+    }
+
+    fn put_prompt(&mut self, prompt: &Prompt) -> Result<()> {
+        let row = (
+            prompt.workspace.as_str(),
+            prompt.session.as_str(),
+            prompt.turn.as_str(),
+            prompt.is_waiting(),
+            prompt.position,
+            json(prompt)?,
+        );
+        self.write(sql::PUT_PROMPT, row)
+    }
+
+    fn put_prompt_content(&mut self, key: &TurnKey, content: &PromptContent) -> Result<()> {
+        let prompt = self.place("prompt for the turn", sql::PROMPT_PLACE, of_turn(key))?;
+        self.write(sql::PUT_PROMPT_CONTENT, (prompt, json(content)?))
+    }
+
+    fn put_message(&mut self, message: &Message) -> Result<()> {
+        let row = (
+            message.workspace.as_str(),
+            message.session.as_str(),
+            message.id.as_str(),
+            message.turn.as_str(),
+            message.status == MessageStatus::Open,
+            json(message)?,
+        );
+        self.write(sql::PUT_MESSAGE, row)
+    }
+
+    fn index_message(&mut self, message: &Message) -> Result<()> {
+        let key = (message.workspace.as_str(), message.session.as_str(), message.id.as_str());
+        let place = self.place("message", sql::MESSAGE_PLACE, key)?;
+        self.write(sql::INDEX_MESSAGE, (place, search::document(&message.search_text(self)?)))
+    }
+
+    fn put_interaction(&mut self, interaction: &Interaction) -> Result<()> {
+        let row = (
+            interaction.id.as_str(),
+            interaction.workspace.as_str(),
+            interaction.session.as_str(),
+            interaction.turn.as_str(),
+            interaction.status == InteractionStatus::Pending,
+            json(interaction)?,
+        );
+        self.write(sql::PUT_INTERACTION, row)
+    }
+
+    fn put_operation(&mut self, operation: &Operation) -> Result<()> {
+        let OperationRow { id, subject, open, created_at, progress, payload } =
+            operation.try_into()?;
+        let (workspace, session, turn) = of_turn(&subject.turn);
+        let row = (
+            workspace,
+            id.as_str(),
+            session,
+            turn,
+            <&str>::from(subject.kind),
+            subject.request.as_ref().map(RequestId::as_str),
+            open,
+            created_at.millis(),
+            progress,
+            payload,
+        );
+        self.write(sql::PUT_OPERATION, row)
+    }
+
+    fn put_runtime(&mut self, runtime: &Runtime) -> Result<()> {
+        let (workspace, session) = of_session(&runtime.session);
+        self.write(sql::PUT_RUNTIME, (runtime.id.as_str(), workspace, session, json(runtime)?))
+    }
+
+    fn delete_runtime(&mut self, id: &RuntimeId) -> Result<()> {
+        self.write(sql::DELETE_RUNTIME, [id.as_str()])
+    }
+
+    fn put_collaboration(&mut self, collaboration: &Collaboration) -> Result<()> {
+        let Collaboration { workspace, target, source, owed, .. } = collaboration;
+        let row =
+            (workspace.as_str(), target.as_str(), source.as_str(), owed, json(collaboration)?);
+        self.write(sql::PUT_COLLABORATION, row)
+    }
+
+    fn append(&mut self, event: Event) -> Result<()> {
+        self.append_event(event)
+    }
+
+    fn acknowledge(&mut self, cursor: Cursor) -> Result<()> {
+        self.write(sql::ACKNOWLEDGE, [position(cursor)])
+    }
+}

@@ -1,0 +1,106 @@
+//! The store, put together from its lock, its writer and its readers.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use downbeat_domain::{ReadRows, Result};
+use downbeat_ports::{Lock, Output, ReadJob, Signals, Store, WriteJob};
+use tokio::sync::Mutex;
+
+use crate::error::{naming, unavailable};
+use crate::lock::ProcessLock;
+use crate::readers::Readers;
+use crate::rows::SqlRows;
+use crate::writer::Writer;
+use crate::{connection, maintenance};
+
+/// A store in one SQLite file, which it has to itself for as long as it lives.
+///
+/// Dropping it blocks until the queued writes have committed and the lock is free. If one of those
+/// writes itself held the last reference, the lock is freed once the rest of the queue is done.
+pub struct SqliteStore {
+    path: PathBuf,
+    signals: Arc<Signals>,
+    /// Held by a backup or a reclaim. A backup's snapshot would keep a reclaim from finishing.
+    maintenance: Arc<Mutex<()>>,
+    // Fields drop in order, and the writer must close last to fold the log into the file.
+    readers: Readers,
+    writer: Writer,
+}
+
+impl SqliteStore {
+    /// Opens the store at `path`, or makes it there, and brings its schema up to date. It blocks.
+    ///
+    /// The folder must exist. Beside the file go others, named after it with `.lock`, `-wal` and
+    /// `-shm`. Only their owner can read them.
+    ///
+    /// # Errors
+    /// `store_locked` if another host has it, `store_too_new` if a later version has migrated it,
+    /// and `store_damaged` if it is no Downbeat store. Each leaves the store as it was.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = connection::resolve(path.as_ref())?;
+        let lock = ProcessLock::take(&path)?;
+        connection::create_if_missing(&path)?;
+        let connection = connection::writer(&path).map_err(naming(&path))?;
+        let head = SqlRows::new(&connection).head().map_err(naming(&path))?;
+        let signals = Arc::new(Signals::new(head));
+        let writer = Writer::start(connection, Arc::clone(&signals), lock)?;
+        Ok(Self {
+            readers: Readers::new(&path),
+            path,
+            signals,
+            maintenance: Arc::default(),
+            writer,
+        })
+    }
+
+    /// Copies the store, as of one moment, to a new file that [`SqliteStore::open`] can open.
+    /// Reads and writes go on meanwhile.
+    ///
+    /// # Errors
+    /// `conflict` if `target` exists, and `invalid_argument` if its folder does not.
+    pub async fn backup(&self, target: impl AsRef<Path>) -> Result<()> {
+        let (database, target) = (self.path.clone(), target.as_ref().to_owned());
+        let turn = Arc::clone(&self.maintenance).lock_owned().await;
+        let copy = move || {
+            let _turn = turn;
+            maintenance::backup(&database, &target)
+        };
+        tokio::task::spawn_blocking(copy).await.map_err(unavailable)?
+    }
+
+    /// Gives back the space of deleted sessions, and leaves none of their text in any file.
+    ///
+    /// It rewrites the store, so call it once after many deletions. Writes wait for it, and it needs
+    /// free space of up to twice what the store still holds.
+    ///
+    /// # Errors
+    /// `store_unavailable` if there is no such room, or another program holds a long read.
+    pub async fn reclaim(&self) -> Result<()> {
+        let _turn = self.maintenance.lock().await;
+        self.writer.reclaim().await
+    }
+}
+
+#[async_trait]
+impl Store for SqliteStore {
+    async fn write(&self, _: Lock, job: WriteJob) -> Result<Output> {
+        self.writer.write(job).await
+    }
+
+    async fn read(&self, job: ReadJob) -> Result<Output> {
+        self.readers.read(job).await
+    }
+
+    fn signals(&self) -> &Signals {
+        &self.signals
+    }
+}
+
+impl fmt::Debug for SqliteStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SqliteStore").field("path", &self.path).finish_non_exhaustive()
+    }
+}
