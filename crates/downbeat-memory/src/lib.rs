@@ -1,0 +1,95 @@
+//! A Downbeat store that lives in memory, for tests and simulation.
+//!
+//! It has no thread, no clock and no hash map, so the same calls always give the same state. Most
+//! lists scan their table, which suits small histories.
+//!
+//! It is also the shortest example of a store adapter. An adapter has three parts, and no rule:
+//! the reads (`read.rs`), the writes (`write.rs`) and a runner of transactions (this file).
+//!
+//! ```
+//! use downbeat_domain::{Agent, NewSession, SessionKey, Timestamp, WorkspaceId};
+//! use downbeat_memory::MemoryStore;
+//! use downbeat_ports::Store;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> downbeat_domain::Result<()> {
+//! let store: &dyn Store = &MemoryStore::new();
+//! let key = SessionKey::new(&WorkspaceId::default(), &"review".parse()?);
+//! let new = NewSession::new(key.clone(), Agent::named("claude"), "/src");
+//! store.transact(&key, Timestamp::default(), move |tx| tx.create_session(&new)).await?;
+//! assert_eq!(store.query(move |read| read.session(&key)).await?.cwd, "/src");
+//! # Ok(())
+//! # }
+//! ```
+
+mod read;
+mod table;
+mod tables;
+mod write;
+
+use std::sync::{Mutex, MutexGuard};
+
+use async_trait::async_trait;
+use downbeat_domain::{Cursor, Event, Result};
+use downbeat_ports::{Lock, Output, ReadJob, Signals, Store, WriteJob};
+
+use crate::tables::Tables;
+
+/// A [`Store`] that keeps nothing beyond its own life.
+#[derive(Debug)]
+pub struct MemoryStore {
+    tables: Mutex<Tables>,
+    signals: Signals,
+}
+
+impl MemoryStore {
+    /// An empty store.
+    pub fn new() -> Self {
+        Self { tables: Mutex::default(), signals: Signals::new(Cursor::default()) }
+    }
+
+    /// From now on, appending an event that `fails` picks is `store_unavailable`.
+    ///
+    /// This is how a test breaks a transaction in the middle.
+    pub fn fail_appends(&self, fails: fn(&Event) -> bool) {
+        self.tables().fails = Some(fails);
+    }
+
+    fn tables(&self) -> MutexGuard<'_, Tables> {
+        self.tables.lock().unwrap_or_else(|poisoned| {
+            // A job panicked halfway.
+            self.tables.clear_poison();
+            let mut tables = poisoned.into_inner();
+            tables.roll_back();
+            tables
+        })
+    }
+}
+
+impl Default for MemoryStore {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+#[async_trait]
+impl Store for MemoryStore {
+    async fn write(&self, _: Lock, job: WriteJob) -> Result<Output> {
+        let mut tables = self.tables();
+        let output = job(&mut *tables);
+        match output {
+            // Announced under the lock, so that commits are heard of in cursor order.
+            Ok(_) => self.signals.committed(tables.commit()),
+            Err(_) => tables.roll_back(),
+        }
+        output
+    }
+
+    async fn read(&self, job: ReadJob) -> Result<Output> {
+        job(&*self.tables())
+    }
+
+    fn signals(&self) -> &Signals {
+        &self.signals
+    }
+}
