@@ -1,0 +1,59 @@
+//! The runtime port as data, so that one ACP client serves it in-process and in a keeper.
+//!
+//! A new host sends these to an old keeper, so the JSON only ever grows.
+
+use std::time::Duration;
+
+use downbeat_domain::{AgentSettings, Context, Failure, RequestId, TurnRef};
+use downbeat_ports::{AnswerCall, CancelCall, Environment, Launch, McpServer, PromptCall, Stop};
+use serde::{Deserialize, Serialize};
+
+use crate::process::Program;
+use crate::{AgentCatalog, Profile, catalog};
+
+/// One call to one runtime. Its reply is the JSON of what the port's method returns.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Call {
+    /// An agent that could not be found is passed on too: a repeat must get the first result.
+    Start(Result<Box<Plan>, Failure>),
+    Environment,
+    Configure(AgentSettings),
+    Prompt(PromptCall),
+    HasPrompt(TurnRef),
+    Answer(AnswerCall),
+    AnswerStatus(TurnRef, RequestId),
+    Cancel(CancelCall),
+    Stop(Stop),
+    Acknowledge(u64),
+}
+
+/// A launch whose agent has been looked up.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Plan {
+    /// What to call the agent in an error.
+    pub name: String,
+    pub program: Program,
+    pub profile: Option<Profile>,
+    pub context: Context,
+    pub caller_environment: Option<Environment>,
+    pub mcp_servers: Vec<McpServer>,
+    pub timeout: Duration,
+}
+
+impl Plan {
+    /// Looks up the agent of `launch`. This reads the file system.
+    pub fn new(catalog: &dyn AgentCatalog, launch: Launch) -> Result<Box<Self>, Failure> {
+        let base = launch.environment.clone().unwrap_or_else(Environment::of_this_process);
+        let agent = catalog::resolve(catalog, &launch.agent, launch.cwd.as_ref(), &base)?;
+        Ok(Box::new(Self {
+            name: launch.agent.name,
+            program: Program::new(agent.command, launch.cwd, agent.environment),
+            profile: agent.profile,
+            context: launch.context,
+            caller_environment: launch.environment,
+            mcp_servers: launch.mcp_servers,
+            timeout: launch.timeout,
+        }))
+    }
+}

@@ -1,0 +1,125 @@
+//! What an agent is doing, as told by its messages. Nothing here waits.
+//!
+//! Messages and calls come in; reports go to the [`Outbox`], and lines to the [`Peer`].
+
+mod cancel;
+mod subagents;
+mod turns;
+mod updates;
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+
+use downbeat_domain::{Report, TurnRef};
+
+use self::turns::Turn;
+pub use self::turns::failure;
+use super::outbox::Outbox;
+use super::peer::Peer;
+use super::questions::Questions;
+use super::settings::Settings;
+use super::wire::Accepts;
+use crate::process::Moment;
+use crate::rpc::{self, Incoming};
+use crate::{Profile, limits};
+
+#[derive(Default)]
+pub struct Conversation {
+    pub outbox: Outbox,
+    pub peer: Peer,
+    pub questions: Questions,
+    pub settings: Settings,
+    pub profile: Option<Profile>,
+    pub accepts: Accepts,
+    /// The agent's id for the session.
+    pub session: String,
+    pub births: Births,
+    /// The latest line on stdout that was no message.
+    pub last_noise: String,
+    /// The open turns and the latest ended ones, oldest first.
+    turns: VecDeque<Turn>,
+    /// Turns that were canceled before their prompt came.
+    overtaken: VecDeque<TurnRef>,
+    /// Whether some turn has stopped, and its end has yet to be reported.
+    stopping: bool,
+    /// What the session has cost so far, as the agent counts.
+    cost: f64,
+    diagnostics: usize,
+}
+
+/// Bounds on when the processes of a tool call that is read now can have been born.
+///
+/// An agent may start a command before it reports the call, and we may be slow to read that.
+#[derive(Default)]
+pub struct Births {
+    /// Set while there is unread output: nothing in it was started earlier.
+    pub backlog: Option<Moment>,
+    /// The prompt, or the end of the latest tool call. What is older is in the background.
+    floor: Moment,
+    /// Whether a tool call has ended since `floor`, with none opened after it.
+    pub floor_may_rise: bool,
+}
+
+impl Births {
+    /// Says that everything the agent wrote before `now` has been read.
+    pub fn raise_floor(&mut self, now: Moment) {
+        (self.floor, self.floor_may_rise) = (now, false);
+    }
+
+    fn of_new_tool(&mut self) -> Moment {
+        self.floor_may_rise = false;
+        self.floor.max(self.backlog.unwrap_or_default())
+    }
+}
+
+impl Conversation {
+    /// Takes in one line of the agent's stdout.
+    pub fn receive(&mut self, line: &[u8]) {
+        let line = String::from_utf8_lossy(line);
+        let message = Incoming::parse(&line);
+        if matches!(line, Cow::Owned(_)) {
+            self.diagnose("a line on the agent's stdout is not valid UTF-8", &line);
+        } else if message.is_none() && !line.trim().is_empty() {
+            self.last_noise = clip(&line).to_owned();
+            self.diagnose("the agent's stdout", &line);
+        }
+        match message {
+            None => {}
+            Some(Incoming::Notification { method, params }) => match method.as_str() {
+                "session/update" => self.on_update(params),
+                "$/cancel_request" => self.questions.withdraw(
+                    |question| question.rpc == params["requestId"],
+                    &mut self.peer,
+                    &mut self.outbox,
+                ),
+                _ => tracing::debug!(method, "ignored a notification"),
+            },
+            Some(Incoming::Request { id, method, params }) => match method.as_str() {
+                "session/request_permission" => self.on_permission(id, &params),
+                // No file system or terminal is offered: the agent has its own.
+                _ => self.peer.send(rpc::error(&id, rpc::METHOD_NOT_FOUND, "Method not found")),
+            },
+            Some(Incoming::Response { id, result }) => {
+                let awaited = id.as_u64().is_some_and(|id| self.on_reply(id, result));
+                if !awaited {
+                    self.diagnose("a reply that nothing waits for", &line);
+                }
+            }
+        }
+    }
+
+    fn diagnose(&mut self, what: &str, line: &str) {
+        self.diagnostics += 1;
+        let text = match self.diagnostics.cmp(&limits::DIAGNOSTICS) {
+            std::cmp::Ordering::Less => format!("{what}: {}", clip(line)),
+            std::cmp::Ordering::Equal => "further stray output is left out".to_owned(),
+            std::cmp::Ordering::Greater => return,
+        };
+        let turn = self.latest(&self.session).map(|index| self.turns[index].id().clone());
+        self.outbox.push(Report::Diagnostic { turn, text });
+    }
+}
+
+fn clip(line: &str) -> &str {
+    line[..line.floor_char_boundary(limits::DIAGNOSTIC_BYTES)].trim_end()
+}

@@ -1,0 +1,84 @@
+//! An agent's own sub-agents, as native children.
+//!
+//! ACP reuses a sub-agent's session for one task after another. Each task is a child of its own
+//! here, because a child belongs to the one turn that started it.
+
+use downbeat_domain::{NativeChild, Outcome, Report, SessionId, TurnId, TurnRef};
+use serde_json::{Value, json};
+
+use super::Conversation;
+use super::turns::Origin;
+use crate::client::wire;
+use crate::limits;
+use crate::rpc::RpcError;
+
+impl Conversation {
+    /// Takes in a `subagent_update` that came in turn `parent`, and says whether it was of use.
+    pub(super) fn on_subagent(&mut self, parent: usize, update: &Value) -> bool {
+        let Some(session) = update["sessionId"].as_str().filter(|&id| id != self.session) else {
+            return false;
+        };
+        let state = update["state"]["state"].as_str();
+        let working = matches!(state, Some("running" | "requires_action"));
+        let known = self.latest(session);
+        let index = match known {
+            Some(index) if self.turns[index].is_running() => Some(index),
+            _ if working || (known.is_none() && state.is_none()) => {
+                self.start_child(parent, session, update)
+            }
+            _ => None,
+        };
+        let Some(index) = index else { return false };
+        let orphaned = self.turns[index].parent().and_then(|parent| self.find(parent));
+        let orphaned = orphaned.is_none_or(|parent| !self.turns[parent].is_running());
+        if let Origin::Subagent { can_cancel, at_work, .. } = &mut self.turns[index].origin {
+            if let Some(capabilities) = update.get("capabilities") {
+                *can_cancel = capabilities["cancel"].is_object();
+            }
+            *at_work = if state.is_some() { working } else { *at_work };
+        }
+        match state {
+            Some("idle") => self.on_end(index, end_of(&update["state"])),
+            // Nothing else would ever end it, or the parent that waits for it.
+            Some(_) if !working && orphaned => self.stop(index, Outcome::Interrupted.into()),
+            _ => {}
+        }
+        true
+    }
+
+    fn start_child(&mut self, parent: usize, session: &str, update: &Value) -> Option<usize> {
+        let open = self.turns.iter().filter(|turn| !turn.has_ended()).count();
+        let parent = &self.turns[parent];
+        if !parent.is_running() || parent.canceling || open > limits::SUBAGENTS {
+            return None;
+        }
+        let (id, unique) = (parent.id().clone(), self.outbox.last().to_string());
+        let parts = [id.session.as_str(), id.turn.as_str(), session, &unique];
+        let child = TurnRef { session: SessionId::derived(parts), turn: TurnId::derived(parts) };
+        // ACP does not say which call started it.
+        let tool_call = parent.transcript.open_tools().next_back().map_or(session, |tool| &tool.id);
+        let mut started = NativeChild::new(id.clone(), child.clone(), tool_call);
+        let task = wire::string(&update["description"]).or(wire::string(&update["title"]));
+        started.task = task.unwrap_or_default();
+        self.outbox.push(Report::ChildStarted(started));
+
+        let earlier = self.latest(session).map(|index| &self.turns[index].origin);
+        let can_cancel = matches!(earlier, Some(Origin::Subagent { can_cancel: true, .. }));
+        self.open(
+            child,
+            session.to_owned(),
+            Origin::Subagent { parent: id, can_cancel, at_work: false },
+        );
+        Some(self.turns.len() - 1)
+    }
+}
+
+/// An idle state in the shape of a prompt's reply. Its stop reason is optional.
+fn end_of(state: &Value) -> Result<Value, RpcError> {
+    match state["stopReason"].as_str() {
+        Some("error") => Err(RpcError::read(&state["error"])),
+        reason => {
+            Ok(json!({ "stopReason": reason.unwrap_or("end_turn"), "usage": state["usage"] }))
+        }
+    }
+}

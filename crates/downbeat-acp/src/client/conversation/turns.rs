@@ -1,0 +1,267 @@
+//! A turn's life, from its prompt to the report of its end.
+//!
+//! # Invariant: a turn is reported canceled only once its commands are dead
+//!
+//! What the agent says only moves a turn to [`Stage::Stopping`]. The reader then kills what
+//! [`Conversation::commands_to_kill`] names, and only after that calls
+//! [`Conversation::report_stopped`].
+
+use downbeat_domain::{Failure, FailureCode, Outcome, Report, TurnRef, TurnResult};
+use downbeat_ports::PromptCall;
+use serde_json::{Value, json};
+
+use super::Conversation;
+use crate::client::peer::Reply;
+use crate::client::transcript::Transcript;
+use crate::client::wire;
+use crate::process::{Moment, with_stderr};
+use crate::rpc::RpcError;
+use crate::{Profile, limits};
+
+pub struct Turn {
+    /// The agent's id for the session that it runs in.
+    pub session: String,
+    pub origin: Origin,
+    pub stage: Stage,
+    pub transcript: Transcript,
+    pub canceling: bool,
+    /// What a cancel kills: the processes born since then.
+    pub commands_since: Option<Moment>,
+    /// Whether the agent has signaled a failure that its stop reason will not show.
+    pub failed: bool,
+    /// What its session had cost when it began.
+    pub cost_before: f64,
+}
+
+pub enum Origin {
+    /// Our prompt, sent as the request with this id.
+    Prompt(u64),
+    Subagent {
+        parent: TurnRef,
+        can_cancel: bool,
+        /// Whether the agent says that it is at work. If so, it may outlast its parent.
+        at_work: bool,
+    },
+}
+
+#[derive(PartialEq)]
+pub enum Stage {
+    Running,
+    Stopping(TurnResult),
+    Ended(Outcome),
+}
+
+impl Turn {
+    pub fn id(&self) -> &TurnRef {
+        &self.transcript.turn
+    }
+
+    pub fn parent(&self) -> Option<&TurnRef> {
+        match &self.origin {
+            Origin::Prompt(_) => None,
+            Origin::Subagent { parent, .. } => Some(parent),
+        }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.stage == Stage::Running
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(self.stage, Stage::Ended(_))
+    }
+
+    /// Marks the commands of its open tool calls to be killed when it stops.
+    pub fn condemn_commands(&mut self) {
+        let open = self.transcript.open_tools().map(|tool| tool.since);
+        self.commands_since = open.chain(self.commands_since).min();
+    }
+}
+
+impl Conversation {
+    pub fn has_prompt(&self, turn: &TurnRef) -> bool {
+        self.find(turn).is_some()
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.turns.iter().all(Turn::has_ended)
+    }
+
+    pub fn prompt(&mut self, call: PromptCall) -> Result<(), Failure> {
+        let refuse = |why| Err(FailureCode::PromptRefused.because(why));
+        let id = call.turn.clone();
+        if self.has_prompt(&id) {
+            return Ok(());
+        }
+        if self.overtaken.contains(&id) {
+            return refuse("the turn was canceled before its prompt arrived");
+        }
+        // Agents differ on a second prompt: some queue it, and some cancel the first.
+        if self.turns.iter().any(|turn| turn.parent().is_none() && !turn.has_ended()) {
+            return refuse("the agent is still at work on an earlier turn; cancel that first");
+        }
+        let mut params = json!({ "sessionId": self.session });
+        params["prompt"] = self.accepts.blocks(call)?.into();
+        self.births.raise_floor(Moment::now());
+        self.diagnostics = 0;
+        // Late updates are followed for the turn before this one, and no further back.
+        let previous = self.latest(&self.session).unwrap_or(0);
+        let older = self.turns.range_mut(..previous).filter(|turn| turn.has_ended());
+        older.for_each(|turn| turn.transcript.forget());
+        let request = self.peer.request("session/prompt", params);
+        self.open(id, self.session.clone(), Origin::Prompt(request));
+        Ok(())
+    }
+
+    pub(super) fn open(&mut self, id: TurnRef, session: String, origin: Origin) {
+        if self.turns.len() >= limits::REMEMBERED
+            && let Some(oldest) = self.turns.iter().position(Turn::has_ended)
+        {
+            self.turns.remove(oldest);
+        }
+        self.turns.push_back(Turn {
+            session,
+            origin,
+            stage: Stage::Running,
+            transcript: Transcript::new(id),
+            canceling: false,
+            commands_since: None,
+            failed: false,
+            cost_before: self.cost,
+        });
+    }
+
+    pub(super) fn find(&self, id: &TurnRef) -> Option<usize> {
+        self.turns.iter().rposition(|turn| turn.id() == id)
+    }
+
+    /// The latest turn of the agent's `session`.
+    pub(super) fn latest(&self, session: &str) -> Option<usize> {
+        self.turns.iter().rposition(|turn| turn.session == session)
+    }
+
+    /// Takes in the reply to request `id`, and says whether anything waited for it.
+    pub(super) fn on_reply(&mut self, id: u64, reply: Reply) -> bool {
+        let asked = |turn: &Turn| matches!(turn.origin, Origin::Prompt(request) if request == id);
+        match self.turns.iter().rposition(|turn| turn.is_running() && asked(turn)) {
+            Some(index) => self.on_end(index, reply),
+            None => return self.peer.deliver(id, reply),
+        }
+        true
+    }
+
+    /// Takes in the agent's word that a turn is over.
+    pub(super) fn on_end(&mut self, index: usize, end: Reply) {
+        let turn = &self.turns[index];
+        if let Some(usage) = end.as_ref().ok().and_then(wire::tokens) {
+            self.outbox.push(Report::Usage { turn: turn.id().clone(), usage });
+        }
+        let result = match end {
+            Ok(end) => result_of(turn, &end),
+            Err(_) if turn.canceling => Outcome::Canceled.into(),
+            Err(error) => failure(self.profile, &error, FailureCode::AgentError, "").into(),
+        };
+        self.stop(index, result);
+    }
+
+    /// Stops a turn, and those of its sub-agents that cannot go on without it.
+    pub(super) fn stop(&mut self, index: usize, result: TurnResult) {
+        let turn = &mut self.turns[index];
+        let (id, completed) = (turn.id().clone(), result.outcome == Outcome::Completed);
+        if result.outcome == Outcome::Canceled {
+            turn.condemn_commands();
+        }
+        turn.stage = Stage::Stopping(result);
+        self.stopping = true;
+        self.questions.withdraw(|question| question.turn == id, &mut self.peer, &mut self.outbox);
+        for child in index + 1..self.turns.len() {
+            let turn = &self.turns[child];
+            let goes_on =
+                completed && matches!(turn.origin, Origin::Subagent { at_work: true, .. });
+            if turn.is_running() && turn.parent() == Some(&id) && !goes_on {
+                self.stop(child, Outcome::Interrupted.into());
+            }
+        }
+    }
+
+    /// Whether ends are waiting to be reported. A sub-agent's waits for its canceled root's.
+    pub fn has_stopped_turns(&self) -> bool {
+        let holds = |turn: &Turn| turn.parent().is_none() && turn.canceling && turn.is_running();
+        self.stopping && !self.turns.iter().any(holds)
+    }
+
+    /// The moment since which processes belong to the stopped turns.
+    ///
+    /// There is none while another turn runs a command, because the two cannot be told apart.
+    pub fn commands_to_kill(&self) -> Option<Moment> {
+        let shared =
+            |turn: &Turn| turn.is_running() && !turn.canceling && turn.transcript.runs_a_command();
+        let stopped = self.turns.iter().filter(|turn| matches!(turn.stage, Stage::Stopping(_)));
+        let since = stopped.filter_map(|turn| turn.commands_since).min();
+        since.filter(|_| !self.turns.iter().any(shared))
+    }
+
+    /// Reports the end of each stopped turn, children first. `stderr` gives what is new there.
+    pub fn report_stopped(&mut self, stderr: impl Fn() -> String) {
+        self.stopping = false;
+        for turn in self.turns.iter_mut().rev() {
+            let Stage::Stopping(result) = &turn.stage else { continue };
+            let (id, mut result) = (turn.id().clone(), result.clone());
+            let stderr = if turn.parent().is_none() { stderr() } else { String::new() };
+            match &mut result.error {
+                Some(error) if error.code == FailureCode::EmptyResponse => {
+                    error.message = with_stderr(&error.message, &stderr);
+                }
+                _ if stderr.is_empty() => {}
+                _ => {
+                    let text = format!("the agent's stderr: {stderr}");
+                    self.outbox.push(Report::Diagnostic { turn: Some(id.clone()), text });
+                }
+            }
+            turn.stage = Stage::Ended(result.outcome);
+            turn.transcript.end();
+            self.outbox.push(Report::Ended { turn: id, result });
+        }
+    }
+}
+
+fn result_of(turn: &Turn, end: &Value) -> TurnResult {
+    let reason = end["stopReason"].as_str();
+    let mut result = match reason {
+        Some("cancelled") => Outcome::Canceled.into(),
+        Some("end_turn") if turn.failed => {
+            let said = turn.transcript.last_text.trim();
+            let message = if said.is_empty() { "the agent reported an error" } else { said };
+            FailureCode::AgentError.because(message).into()
+        }
+        Some("end_turn") if turn.transcript.is_empty() && turn.parent().is_none() => {
+            let error =
+                FailureCode::EmptyResponse.because("the agent ended its turn with no output");
+            TurnResult::from(Outcome::Completed).with_error(error)
+        }
+        Some("end_turn") => Outcome::Completed.into(),
+        Some(other) => {
+            FailureCode::AgentStopped.because(format!("the agent stopped early: {other}")).into()
+        }
+        None => {
+            FailureCode::AgentError.because("the agent ended its turn with no stop reason").into()
+        }
+    };
+    result.stop_reason = reason.map(str::to_owned);
+    result
+}
+
+/// An agent's error as a failure with `code` that starts with `context`, unless it needs a login.
+pub fn failure(
+    profile: Option<Profile>,
+    error: &RpcError,
+    code: FailureCode,
+    context: &str,
+) -> Failure {
+    if !Profile::needs_login(profile, error) {
+        return code.because(format!("{context}{error}"));
+    }
+    let hint = profile.and_then(Profile::login_hint).unwrap_or("use the agent's own program");
+    FailureCode::AuthRequired
+        .because(format!("the agent is not logged in ({error}); to log in, {hint}"))
+}

@@ -1,0 +1,156 @@
+//! Gives each update and each request for permission to its turn.
+//!
+//! ACP names a session and never a turn, so an update belongs to the session's latest turn, even
+//! one that has ended. Before the first prompt there is none, and that is why the history which
+//! an agent replays on restoring a session is never reported.
+
+use downbeat_domain::{InteractionKind, MessageKind, Report, ToolKind};
+use serde_json::Value;
+
+use super::Conversation;
+use super::turns::Turn;
+use crate::client::questions;
+use crate::client::wire::{self, Progress, ToolUpdate};
+use crate::profile::PLAN_MODE;
+
+impl Conversation {
+    pub(super) fn on_update(&mut self, mut params: Value) {
+        let update = params.get_mut("update").map(Value::take).unwrap_or_default();
+        let session = params["sessionId"].as_str().unwrap_or(&self.session);
+        let is_own = session == self.session || self.session.is_empty();
+        let turn = self.latest(session);
+        let used = match (update["sessionUpdate"].as_str().unwrap_or_default(), turn) {
+            ("current_mode_update" | "config_option_update", _) if is_own => {
+                self.on_settings(turn, &update)
+            }
+            ("usage_update", _) => self.on_usage(turn, is_own, &update),
+            // What a client needs only to draw its own prompt box.
+            ("available_commands_update" | "user_message_chunk", _) => true,
+            (kind, Some(turn)) => self.on_turn_update(turn, kind, &update),
+            (_, None) => self.turns.is_empty(),
+        };
+        if !used {
+            let turn =
+                turn.or(self.latest(&self.session)).map(|index| self.turns[index].id().clone());
+            self.outbox.push(Report::Other { turn, update });
+        }
+    }
+
+    /// Says whether the update was understood.
+    fn on_turn_update(&mut self, index: usize, kind: &str, update: &Value) -> bool {
+        match kind {
+            "agent_message_chunk" => return self.on_chunk(index, MessageKind::Text, update),
+            "agent_thought_chunk" => return self.on_chunk(index, MessageKind::Thought, update),
+            "subagent_update" => return self.on_subagent(index, update),
+            "tool_call" | "tool_call_update" => match ToolUpdate::read(update) {
+                Some(tool) if kind == "tool_call" => self.on_tool(index, tool, true),
+                Some(tool) => {
+                    let owner = self.owner(index, |turn| turn.transcript.tool(&tool.id).is_some());
+                    self.on_tool(owner, tool, false);
+                }
+                None => return false,
+            },
+            "plan" => self.turns[index].transcript.plan(wire::plan(update), &mut self.outbox),
+            "notice" => {
+                let parts = [&update["title"], &update["description"]].map(Value::as_str);
+                let text = parts.into_iter().flatten().collect::<Vec<_>>().join("\n");
+                self.turns[index].transcript.notice(text, &mut self.outbox);
+            }
+            "session_info_update" => {
+                self.turns[index].failed |= self.profile.is_some_and(|p| p.signals_failure(update));
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    fn on_chunk(&mut self, index: usize, kind: MessageKind, update: &Value) -> bool {
+        let Some(text) = wire::text(&update["content"]) else { return false };
+        let id = update["messageId"].as_str();
+        let index = match id {
+            Some(id) => self.owner(index, |turn| turn.transcript.has_message(id)),
+            None => index,
+        };
+        self.turns[index].transcript.chunk(kind, id, text, &mut self.outbox);
+        true
+    }
+
+    /// Turn `index`, unless only the turn before it in its session `knows` the update.
+    fn owner(&self, index: usize, knows: impl Fn(&Turn) -> bool) -> usize {
+        let turn = &self.turns[index];
+        if knows(turn) {
+            return index;
+        }
+        let previous = self.turns.range(..index).rposition(|other| other.session == turn.session);
+        previous.filter(|&previous| knows(&self.turns[previous])).unwrap_or(index)
+    }
+
+    /// An update that `announces` a call under the id of one that has ended starts a new one.
+    fn on_tool(&mut self, index: usize, update: ToolUpdate, announces: bool) {
+        let turn = &mut self.turns[index];
+        if turn.transcript.tool(&update.id).is_none_or(|tool| announces && !tool.is_open()) {
+            turn.transcript.open_tool(&update.id, self.births.of_new_tool(), &mut self.outbox);
+            if turn.canceling {
+                turn.condemn_commands();
+            }
+        }
+        self.births.floor_may_rise |= matches!(update.progress, Some(Progress::Ended(_)));
+        turn.transcript.update_tool(update, self.profile, &mut self.outbox);
+    }
+
+    fn on_settings(&mut self, turn: Option<usize>, update: &Value) -> bool {
+        let before = self.settings.mode().map(str::to_owned);
+        self.settings.adopt_options(update);
+        if let Some(mode) = update["currentModeId"].as_str().or(update["modeId"].as_str()) {
+            self.settings.adopt_mode(mode);
+        }
+        // Between turns, the change is one that we asked for.
+        if turn.is_some_and(|index| self.turns[index].is_running())
+            && let Some(mode) = self.settings.mode().filter(|&mode| Some(mode) != before.as_deref())
+        {
+            self.outbox.push(Report::ModeChanged { mode: mode.to_owned() });
+        }
+        true
+    }
+
+    /// ACP counts cost by session, and the host by turn. A sub-agent's is part of its parent's.
+    fn on_usage(&mut self, turn: Option<usize>, is_own: bool, update: &Value) -> bool {
+        let mut usage = wire::usage(update);
+        let total = usage.cost.take().filter(|_| is_own);
+        self.cost = total.unwrap_or(self.cost);
+        if let Some(turn) = turn.map(|index| &mut self.turns[index]) {
+            if self.cost < turn.cost_before {
+                // The agent has begun to count anew.
+                turn.cost_before = 0.0;
+            }
+            usage.cost = total.map(|total| total - turn.cost_before);
+            self.outbox.push(Report::Usage { turn: turn.id().clone(), usage });
+        }
+        true
+    }
+
+    pub(super) fn on_permission(&mut self, rpc: Value, params: &Value) {
+        // A sub-agent that is not followed as a child asks through the turn that it works for.
+        let sessions = [params["sessionId"].as_str().unwrap_or_default(), &self.session];
+        let running =
+            |session| self.latest(session).filter(|&index| self.turns[index].is_running());
+        let turn =
+            sessions.into_iter().find_map(running).filter(|&index| !self.turns[index].canceling);
+        let Some(index) = turn.filter(|_| !self.questions.is_full()) else {
+            return self.peer.send(questions::reply(&rpc, None));
+        };
+        let tool = ToolUpdate::read(&params["toolCall"]).and_then(|update| {
+            let id = update.id.clone();
+            // Its content and status describe the question, not the call's progress.
+            self.on_tool(index, ToolUpdate { progress: None, output: None, ..update }, true);
+            Some(self.turns[index].transcript.tool(&id)?.call.clone())
+        });
+        let tool = tool.unwrap_or_default();
+        let leaves_plan_mode = tool.kind == Some(ToolKind::SwitchMode)
+            && (self.settings.mode() == Some(PLAN_MODE)
+                || tool.input.as_ref().is_some_and(|input| input["plan"].is_string()));
+        let kind = if leaves_plan_mode { InteractionKind::Plan } else { InteractionKind::Approval };
+        let turn = self.turns[index].id().clone();
+        self.outbox.push(self.questions.ask(turn, rpc, kind, tool, wire::options(params)));
+    }
+}

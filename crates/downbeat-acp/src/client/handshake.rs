@@ -1,0 +1,127 @@
+//! Opens the conversation with an agent that has just started.
+
+use downbeat_domain::{AgentInfo, Context, Failure, FailureCode};
+use serde_json::{Value, json};
+
+use super::conversation::failure;
+use super::settings::Settings;
+use super::wire::{self, Accepts};
+use super::{Client, State};
+use crate::call::Plan;
+use crate::profile::{PLAN_MODE, Profile};
+use crate::rpc::ACP_VERSION;
+
+/// Why a handshake ended early.
+pub enum Setback {
+    Refused(Failure),
+    /// The agent's process ended.
+    Ended,
+}
+
+pub struct Handshake<'a> {
+    client: &'a Client,
+    plan: &'a Plan,
+    /// The request that is being waited for.
+    pub step: &'static str,
+}
+
+impl<'a> Handshake<'a> {
+    pub fn new(client: &'a Client, plan: &'a Plan) -> Self {
+        Self { client, plan, step: "initialize" }
+    }
+
+    pub async fn run(&mut self) -> Result<AgentInfo, Setback> {
+        let capabilities = self.initialize().await?;
+        let has = |name: &str| capabilities["sessionCapabilities"][name].is_object();
+        // A resume replays nothing, so it is the cheaper of the two.
+        let load = (capabilities["loadSession"] == true).then_some("session/load");
+        let restore = has("resume").then_some("session/resume").or(load);
+        let (context, session) = match (&self.plan.context, restore) {
+            (Context::Fresh, _) => self.open("session/new", None).await?,
+            (Context::Resume(context), Some(method)) => self.open(method, Some(context)).await?,
+            (Context::Fork(context), _) if has("fork") => {
+                self.open("session/fork", Some(context)).await?
+            }
+            _ => {
+                let message = format!("{} cannot take up an earlier conversation", self.plan.name);
+                return Err(Setback::Refused(FailureCode::ContextLost.because(message)));
+            }
+        };
+        let settings = Settings::read(&session);
+        let mut info = AgentInfo::default();
+        info.context = context.clone();
+        (info.can_resume, info.can_fork) = (restore.is_some(), has("fork"));
+        (info.modes, info.models) = (settings.modes(), settings.models());
+        info.plan_mode = info.modes.iter().find(|&mode| mode == PLAN_MODE).cloned();
+        self.client.update(|State { conversation, .. }| {
+            (conversation.session, conversation.settings) = (context, settings);
+            conversation.accepts = Accepts::read(&capabilities);
+        });
+        Ok(info)
+    }
+
+    /// Returns the agent's capabilities.
+    async fn initialize(&mut self) -> Result<Value, Setback> {
+        let params = json!({
+            "protocolVersion": ACP_VERSION,
+            "clientCapabilities": { "subagents": {}, "session": { "notices": {} } },
+            "clientInfo": { "name": "downbeat", "version": env!("CARGO_PKG_VERSION") },
+        });
+        let reply = self.call("initialize", params, FailureCode::AgentStartFailed).await?;
+        if let Some(version) = reply["protocolVersion"].as_u64().filter(|&v| v != ACP_VERSION) {
+            return Err(self.unusable(&format!("speaks ACP version {version}, not {ACP_VERSION}")));
+        }
+        let recognised = reply["agentInfo"]["name"].as_str().and_then(Profile::recognise);
+        self.client.update(|state| state.conversation.profile = self.plan.profile.or(recognised));
+        Ok(reply["agentCapabilities"].clone())
+    }
+
+    /// Opens a session, perhaps from an `earlier` one, and returns its id and the agent's reply.
+    async fn open(
+        &mut self,
+        method: &'static str,
+        earlier: Option<&str>,
+    ) -> Result<(String, Value), Setback> {
+        let servers: Vec<_> = self.plan.mcp_servers.iter().filter_map(wire::mcp_server).collect();
+        let mut params = json!({ "cwd": self.plan.program.cwd, "mcpServers": servers });
+        let mut code = FailureCode::AgentStartFailed;
+        if let Some(earlier) = earlier {
+            (params["sessionId"], code) = (earlier.into(), FailureCode::ContextLost);
+        }
+        let reply = self.call(method, params, code).await?;
+        let id = match method {
+            "session/new" | "session/fork" => reply["sessionId"].as_str(),
+            _ => earlier,
+        };
+        match id.filter(|id| !id.is_empty()) {
+            Some(id) => Ok((id.to_owned(), reply)),
+            None => Err(self.unusable(&format!("gave no session id in reply to `{method}`"))),
+        }
+    }
+
+    async fn call(
+        &mut self,
+        method: &'static str,
+        params: Value,
+        code: FailureCode,
+    ) -> Result<Value, Setback> {
+        self.step = method;
+        let reply = self.client.update(|state| state.conversation.peer.call(method, params));
+        self.client.reply(reply).await.ok_or(Setback::Ended)?.map_err(|error| {
+            let profile =
+                self.client.look(|state| state.conversation.profile).or(self.plan.profile);
+            let context = match code {
+                FailureCode::ContextLost => {
+                    format!("{} could not restore the conversation: ", self.plan.name)
+                }
+                _ => format!("{} refused `{method}`: ", self.plan.name),
+            };
+            Setback::Refused(failure(profile, &error, code, &context))
+        })
+    }
+
+    fn unusable(&self, why: &str) -> Setback {
+        let message = format!("{} {why}; use a version that Downbeat supports", self.plan.name);
+        Setback::Refused(FailureCode::AgentStartFailed.because(message))
+    }
+}

@@ -1,0 +1,170 @@
+//! One agent's life: it is started, read until its tree is dead, and then reported gone.
+//!
+//! # Invariant: a runtime is gone only when its whole tree is dead
+//!
+//! [`run`] is the only place that sets `gone` for an agent that was started, and it does so
+//! after the guard has ended and the last line has been read.
+
+use std::io;
+use std::sync::Arc;
+
+use downbeat_domain::{AgentInfo, Failure, FailureCode, Report};
+use downbeat_ports::{RuntimeError, Stop};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::handshake::{Handshake, Setback};
+use super::reader::Reader;
+use super::{Client, State};
+use crate::call::Plan;
+use crate::lines::{self, Lines};
+use crate::process::{Guard, Pipes, with_stderr};
+use crate::{limits, off_thread};
+
+/// How a start went wrong, if it did.
+enum Misstart {
+    Refused(Failure),
+    /// The step at which the agent ended.
+    Ended(&'static str),
+    /// The step at which time ran out.
+    TimedOut(&'static str),
+}
+
+pub async fn run(client: Arc<Client>, plan: Box<Plan>) {
+    let deadline = Instant::now().checked_add(plan.timeout).unwrap_or_else(far_future);
+    let (mut guard, Pipes { stdin, stdout, stderr }) = match spawn(&client, &plan, deadline).await {
+        Ok(started) => started,
+        Err(failure) => return client.update(|state| state.refuse(failure)),
+    };
+    let (sender, unsent) = mpsc::channel(limits::UNSENT_LINES);
+    let mut chores = JoinSet::new();
+    chores.spawn(lines::write_all(unsent, stdin));
+    chores.spawn(Arc::clone(&stderr).drain());
+    client.update(|state| {
+        state.conversation.peer.open(sender);
+        state.tree = Some(guard.tree.clone());
+    });
+
+    let stdout = Lines::new(stdout, limits::LINE_BYTES);
+    let reader =
+        Reader { client: &client, plan: &plan, tree: guard.tree.clone(), stdout, stderr: &stderr };
+    let read = async {
+        reader.run().await;
+        client.update(|state| state.unreadable = true);
+    };
+    let (misstart, (), ()) =
+        tokio::join!(greet(&client, &plan, deadline), read, supervise(&client, &mut guard));
+
+    client.update(|state| {
+        match misstart {
+            None => {
+                let cause = cause_of_death(state, "the agent", &stderr.tail());
+                state.conversation.outbox.push(Report::Exited { cause });
+            }
+            Some(Misstart::Ended(_)) if state.stop.is_some() => {
+                state.started = Some(Err(RuntimeError::Gone))
+            }
+            Some(misstart) => state.refuse(explain(misstart, state, &plan, &stderr.tail())),
+        }
+        state.gone = true;
+    });
+}
+
+fn far_future() -> Instant {
+    Instant::now() + std::time::Duration::from_secs(u32::MAX.into())
+}
+
+async fn spawn(client: &Client, plan: &Plan, deadline: Instant) -> Result<(Guard, Pipes), Failure> {
+    let (name, cwd) = (&plan.name, plan.program.cwd.clone());
+    if !off_thread(move || std::path::Path::new(&cwd).is_dir()).await {
+        let message = format!("the folder {} does not exist; create it again", plan.program.cwd);
+        return Err(FailureCode::AgentStartFailed.because(message));
+    }
+    // A guard that is given up on kills what it started, so even a tiny deadline leaves nothing.
+    let started =
+        timeout_at(deadline + limits::EXIT_GRACE, Guard::start(&client.helper, &plan.program));
+    started.await.unwrap_or_else(|elapsed| Err(elapsed.into())).map_err(|error| {
+        match error.kind() {
+            io::ErrorKind::NotFound => FailureCode::AgentNotFound.because(format!(
+                "{name} or its interpreter is missing ({error}); install it again"
+            )),
+            _ => FailureCode::AgentStartFailed
+                .because(format!("{name} could not be started: {error}")),
+        }
+    })
+}
+
+/// Carries out the handshake. An agent that fails it is killed.
+async fn greet(client: &Client, plan: &Plan, deadline: Instant) -> Option<Misstart> {
+    let mut handshake = Handshake::new(client, plan);
+    let greeted: Result<AgentInfo, _> = match timeout_at(deadline, handshake.run()).await {
+        Ok(Ok(info)) => Ok(info),
+        Ok(Err(Setback::Refused(failure))) => Err(Misstart::Refused(failure)),
+        Ok(Err(Setback::Ended)) => return Some(Misstart::Ended(handshake.step)),
+        Err(_) => Err(Misstart::TimedOut(handshake.step)),
+    };
+    client.update(|state| {
+        match &greeted {
+            Ok(info) => state.started = Some(Ok(info.clone())),
+            Err(_) => state.stop = Some(Stop::Now),
+        }
+        greeted.err()
+    })
+}
+
+/// Waits until the tree is dead, and kills it when that is called for.
+async fn supervise(client: &Client, guard: &mut Guard) {
+    let must_die = async {
+        client.until(|state| state.stop.is_some() || state.unreadable).await;
+        client.update(|state| state.conversation.peer.close());
+        let now = client.until(|state| state.stop == Some(Stop::Now) || state.fault.is_some());
+        timeout(limits::EXIT_GRACE, now).await.unwrap_or_default();
+    };
+    let exit = tokio::select! {
+        exit = guard.ended() => exit,
+        () = must_die => {
+            guard.kill();
+            match timeout(limits::EXIT_GRACE, guard.ended()).await {
+                Ok(exit) => exit,
+                Err(_) => {
+                    tracing::warn!("a guard did not end its tree in time");
+                    guard.tree.clone().kill().await;
+                    guard.ended().await
+                }
+            }
+        }
+    };
+    client.update(|state| state.exit = Some(exit));
+}
+
+fn cause_of_death(state: &State, who: &str, stderr: &str) -> Failure {
+    let what = match state.stop {
+        Some(_) => format!("{who} was stopped"),
+        None => format!("{who} {}", state.exit.unwrap_or_default()),
+    };
+    let cause = state.fault.clone().unwrap_or_else(|| FailureCode::AgentExited.because(what));
+    cause.code.because(with_stderr(cause.message, stderr))
+}
+
+fn explain(misstart: Misstart, state: &State, plan: &Plan, stderr: &str) -> Failure {
+    let name = &plan.name;
+    let mut message = match (misstart, &state.fault) {
+        (Misstart::Refused(failure), _) if failure.code != FailureCode::AgentStartFailed => {
+            return failure;
+        }
+        (Misstart::Refused(failure), _) => failure.message,
+        (Misstart::Ended(_), Some(fault)) => return fault.clone(),
+        (Misstart::Ended(step), None) => {
+            format!("{name} {} before it answered `{step}`", state.exit.unwrap_or_default())
+        }
+        (Misstart::TimedOut(step), _) => format!(
+            "{name} did not answer `{step}` within {:?}; check that it speaks ACP, or allow it longer",
+            plan.timeout
+        ),
+    };
+    if !state.conversation.last_noise.is_empty() {
+        message += &format!("; it printed {:?}", state.conversation.last_noise);
+    }
+    FailureCode::AgentStartFailed.because(with_stderr(message, stderr))
+}

@@ -1,0 +1,250 @@
+//! The ACP client of one agent: the runtime port for a single runtime.
+//!
+//! All state sits behind one lock that is never held across an `await`, and every call makes its
+//! change in one step. So a caller may drop a call at any point, or repeat it.
+
+mod conversation;
+mod handshake;
+mod life;
+mod outbox;
+mod peer;
+mod questions;
+mod reader;
+mod settings;
+mod tool;
+mod transcript;
+mod wire;
+
+use std::sync::{Arc, Mutex};
+
+use downbeat_domain::{AgentInfo, AgentSettings, Failure, FailureCode, NumberedReport};
+use downbeat_ports::{
+    AnswerReply, CancelCall, CancelReply, CancelVerdict, Environment, RuntimeError, RuntimeResult,
+    Stop,
+};
+use serde::Serialize;
+use serde_json::Value;
+use tokio::sync::{Notify, oneshot};
+
+use self::conversation::{Conversation, failure};
+use self::peer::Reply;
+use crate::call::{Call, Plan};
+use crate::helper::Helper;
+use crate::process::{Exit, Tree};
+use crate::{limits, lock};
+
+pub struct Client {
+    helper: Helper,
+    state: Mutex<State>,
+    changed: Notify,
+    /// Held while settings are being changed, which takes several requests.
+    configuring: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+pub struct State {
+    conversation: Conversation,
+    environment: Option<Environment>,
+    launched: bool,
+    pub tree: Option<Tree>,
+    pub started: Option<RuntimeResult<AgentInfo>>,
+    /// How the agent has been asked to end.
+    stop: Option<Stop>,
+    /// The limit that the agent broke, for which it is killed.
+    fault: Option<Failure>,
+    /// Whether no more of its stdout will be read.
+    unreadable: bool,
+    /// Set once its tree is dead.
+    exit: Option<Exit>,
+    /// Whether its tree is dead and its last report has been made.
+    pub gone: bool,
+}
+
+impl State {
+    /// Whether no turn is running, and none is about to.
+    pub fn is_idle(&self) -> bool {
+        self.conversation.is_idle() && (!self.launched || self.started.is_some())
+    }
+
+    fn is_ending(&self) -> bool {
+        self.gone || self.unreadable || self.stop.is_some() || self.exit.is_some()
+    }
+
+    fn refuse(&mut self, failure: Failure) {
+        (self.started, self.gone) = (Some(Err(RuntimeError::Refused(failure))), true);
+    }
+}
+
+impl Client {
+    pub fn new(helper: Helper) -> Arc<Self> {
+        let (state, changed, configuring) = Default::default();
+        Arc::new(Self { helper, state, changed, configuring })
+    }
+
+    /// Carries out `call`, and returns the JSON of its result.
+    pub async fn serve(self: &Arc<Self>, call: Call) -> RuntimeResult<Value> {
+        match call {
+            Call::Start(plan) => json(self.start(plan).await?),
+            Call::Environment => json(self.if_alive(|state| state.environment.clone())?),
+            Call::Configure(wanted) => json(self.configure(&wanted).await?),
+            Call::Prompt(call) => {
+                json(self.act(|agent| agent.prompt(call).map_err(RuntimeError::Refused)).await?)
+            }
+            Call::HasPrompt(turn) => {
+                json(self.if_alive(|state| state.conversation.has_prompt(&turn))?)
+            }
+            Call::Answer(call) => {
+                let answer = |agent: &mut Conversation| {
+                    agent.questions.answer(&call.turn, &call.request, &call.answer, &mut agent.peer)
+                };
+                json(AnswerReply::from(self.act(answer).await?))
+            }
+            Call::AnswerStatus(turn, request) => {
+                let status =
+                    self.if_alive(|state| state.conversation.questions.status(&turn, &request));
+                json(status?.map(AnswerReply::from))
+            }
+            Call::Cancel(call) => json(self.cancel(&call).await?),
+            Call::Stop(how) => json(self.stop(how).await),
+            Call::Acknowledge(number) => {
+                self.acknowledge(number);
+                Ok(Value::Null)
+            }
+        }
+    }
+
+    async fn start(self: &Arc<Self>, plan: Result<Box<Plan>, Failure>) -> RuntimeResult<AgentInfo> {
+        self.update(|state| match plan {
+            _ if state.launched || state.gone => {}
+            Err(failure) => state.refuse(failure),
+            Ok(mut plan) => {
+                (state.launched, state.environment) = (true, plan.caller_environment.take());
+                tokio::spawn(life::run(Arc::clone(self), plan));
+            }
+        });
+        self.until(|state| state.started.is_some() || state.gone).await;
+        self.look(|state| match state.started.clone() {
+            Some(Err(error)) => Err(error),
+            Some(Ok(info)) if !state.gone => Ok(info),
+            _ => Err(RuntimeError::Gone),
+        })
+    }
+
+    async fn configure(&self, wanted: &AgentSettings) -> RuntimeResult<()> {
+        let _alone = self.configuring.lock().await;
+        let changes = |agent: &mut Conversation| {
+            agent.settings.changes(wanted, agent.profile).map_err(RuntimeError::Refused)
+        };
+        for change in self.act(changes).await? {
+            let send = |agent: &mut Conversation| {
+                let (method, params) = agent.settings.begin(&change, &agent.session);
+                Ok(agent.peer.call(method, params))
+            };
+            let reply = self.reply(self.act(send).await?).await;
+            let finish = |agent: &mut Conversation| match reply {
+                Some(Ok(reply)) => {
+                    agent.settings.finish(&change, &reply);
+                    Ok(())
+                }
+                Some(Err(error)) => {
+                    let context = format!("the agent refused {:?}: ", change.value);
+                    let code = FailureCode::InvalidSetting;
+                    Err(RuntimeError::Refused(failure(agent.profile, &error, code, &context)))
+                }
+                None => Err(RuntimeError::Unavailable("it is ending".into())),
+            };
+            self.act(finish).await?;
+        }
+        Ok(())
+    }
+
+    async fn cancel(&self, call: &CancelCall) -> RuntimeResult<CancelReply> {
+        self.if_alive(|state| state.conversation.cancel(&call.turns))?
+            .map_err(RuntimeError::Refused)?;
+        let verdict = |state: &State| state.conversation.verdict(&call.turns);
+        let known =
+            self.until(|state| state.gone || verdict(state) != CancelVerdict::DeliveryUnconfirmed);
+        tokio::time::timeout(limits::CANCEL_WAIT, known).await.unwrap_or_default();
+        self.if_alive(|state| CancelReply::new(verdict(state), state.conversation.outbox.last()))
+    }
+
+    /// Starts to end the agent, and does not wait.
+    pub fn ask_to_stop(&self, how: Stop) {
+        self.update(|state| {
+            if state.stop != Some(Stop::Now) && state.exit.is_none() {
+                state.stop = Some(how);
+            }
+            state.gone |= !state.launched;
+        });
+    }
+
+    /// Ends the agent, and returns the number of the last report.
+    pub async fn stop(&self, how: Stop) -> u64 {
+        self.ask_to_stop(how);
+        self.until(|state| state.gone).await;
+        self.look(|state| state.conversation.outbox.last())
+    }
+
+    pub async fn reports(&self, after: u64) -> RuntimeResult<Vec<NumberedReport>> {
+        self.until(|state| state.gone || state.conversation.outbox.last() > after).await;
+        let outbox = &mut lock(&self.state).conversation.outbox;
+        if outbox.last() > after { Ok(outbox.batch(after)) } else { Err(RuntimeError::Gone) }
+    }
+
+    pub fn acknowledge(&self, number: u64) {
+        self.update(|state| state.conversation.outbox.acknowledge(number));
+    }
+
+    /// Does something that needs an agent which is ready and listening.
+    async fn act<T>(
+        &self,
+        act: impl FnOnce(&mut Conversation) -> RuntimeResult<T>,
+    ) -> RuntimeResult<T> {
+        let acted = self.update(|state| match state.started {
+            _ if state.is_ending() => None,
+            Some(_) => Some(act(&mut state.conversation)),
+            None => Some(Err(RuntimeError::Unavailable("it is still starting".into()))),
+        });
+        if acted.is_none() {
+            self.until(|state| state.gone).await;
+        }
+        acted.unwrap_or(Err(RuntimeError::Gone))
+    }
+
+    fn if_alive<T>(&self, change: impl FnOnce(&mut State) -> T) -> RuntimeResult<T> {
+        self.update(|state| if state.gone { Err(RuntimeError::Gone) } else { Ok(change(state)) })
+    }
+
+    /// The reply to a request, or `None` if the agent will never give it.
+    async fn reply(&self, reply: oneshot::Receiver<Reply>) -> Option<Reply> {
+        tokio::select! {
+            biased;
+            reply = reply => reply.ok(),
+            () = self.until(|state| state.unreadable) => None,
+        }
+    }
+
+    pub fn look<T>(&self, look: impl FnOnce(&State) -> T) -> T {
+        look(&lock(&self.state))
+    }
+
+    fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let result = change(&mut lock(&self.state));
+        self.changed.notify_waiters();
+        result
+    }
+
+    pub async fn until(&self, holds: impl Fn(&State) -> bool) {
+        loop {
+            let changed = self.changed.notified();
+            if self.look(&holds) {
+                return;
+            }
+            changed.await;
+        }
+    }
+}
+
+fn json(reply: impl Serialize) -> RuntimeResult<Value> {
+    serde_json::to_value(reply).map_err(|error| RuntimeError::Unavailable(error.to_string()))
+}

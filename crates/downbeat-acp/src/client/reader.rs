@@ -1,0 +1,105 @@
+//! Feeds an agent's stdout to the conversation.
+
+use downbeat_domain::FailureCode;
+use tokio::net::unix::pipe;
+
+use super::{Client, State};
+use crate::call::Plan;
+use crate::limits;
+use crate::lines::Lines;
+use crate::process::{Moment, Stderr, Tree};
+
+pub struct Reader<'a> {
+    pub client: &'a Client,
+    pub plan: &'a Plan,
+    pub tree: Tree,
+    pub stdout: Lines<pipe::Receiver>,
+    pub stderr: &'a Stderr,
+}
+
+impl Reader<'_> {
+    /// Reads until the agent has written its last, or has broken a limit.
+    pub async fn run(mut self) {
+        while self.fill().await {
+            loop {
+                let (stdout, client) = (&mut self.stdout, self.client);
+                match client.update(|state| feed(stdout, state)) {
+                    Fed::All => break,
+                    Fed::TurnStopped => self.end_stopped_turns().await,
+                    Fed::Fault => return,
+                }
+            }
+            // Lets the reports so far be taken, however fast the agent writes.
+            tokio::task::yield_now().await;
+        }
+    }
+
+    /// Waits for room in the outbox and for output, and says whether there is any.
+    async fn fill(&mut self) -> bool {
+        let client = self.client;
+        let more = async {
+            client.until(|state| !state.conversation.outbox.is_full()).await;
+            self.stdout.fill().await
+        };
+        let filled = tokio::select! {
+            biased;
+            filled = more => filled,
+            () = client.until(|state| state.exit.is_some()) => {
+                // What a dead agent left is bounded by its pipe, which a stranger might hold open.
+                let last = tokio::time::timeout(limits::EXIT_GRACE, self.stdout.fill());
+                last.await.unwrap_or(Ok(false))
+            }
+        };
+        filled.inspect_err(|error| tracing::warn!(%error, "cannot read the agent")).unwrap_or(false)
+    }
+
+    async fn end_stopped_turns(&self) {
+        let since = self.client.look(|state| state.conversation.commands_to_kill());
+        if let Some(since) = since {
+            let servers = self.plan.mcp_servers.iter().map(|server| server.command.clone());
+            self.tree.clone().kill_since(since, servers.collect()).await;
+        }
+        self.client.update(|state| state.conversation.report_stopped(|| self.stderr.news()));
+    }
+}
+
+enum Fed {
+    All,
+    TurnStopped,
+    Fault,
+}
+
+/// Feeds the lines that have been read, as one change of state.
+fn feed(stdout: &mut Lines<pipe::Receiver>, state: &mut State) -> Fed {
+    let conversation = &mut state.conversation;
+    conversation.births.backlog.get_or_insert_with(|| Moment::ago(limits::TOOL_CALL_LAG));
+    let fault = loop {
+        match stdout.buffered() {
+            Ok(Some(line)) => conversation.receive(line),
+            Ok(None) => {
+                // Taken before the look at the pipe, so that no unread call can be older.
+                let now = conversation.births.floor_may_rise.then(Moment::now);
+                if rustix::io::ioctl_fionread(stdout.source()) == Ok(0) {
+                    conversation.births.backlog = None;
+                    now.into_iter().for_each(|now| conversation.births.raise_floor(now));
+                }
+                return Fed::All;
+            }
+            Err(_) => {
+                let limit = limits::LINE_BYTES >> 20;
+                let message =
+                    format!("the agent wrote a line of over {limit} MiB, and was stopped");
+                break FailureCode::LineTooLong.because(message);
+            }
+        }
+        if conversation.peer.clogged {
+            break FailureCode::AgentError
+                .because("the agent no longer read its stdin, and was stopped");
+        }
+        if conversation.has_stopped_turns() {
+            return Fed::TurnStopped;
+        }
+    };
+    state.fault = Some(fault);
+    Fed::Fault
+}

@@ -1,0 +1,148 @@
+//! One tool call, followed through the agent's updates.
+
+use std::hash::{DefaultHasher, Hasher};
+
+use downbeat_domain::{MessageId, MessageKind, MessageUpdate, Role, ToolCall, ToolKind};
+
+use super::wire::{self, Progress, ToolUpdate};
+use crate::Profile;
+use crate::process::Moment;
+
+/// How much of the end of the output is kept, to find it again in a window that has moved on.
+const OVERLAP_BYTES: usize = 256;
+
+pub struct Tool {
+    pub id: String,
+    message: MessageId,
+    /// All that is known of the call, while it is open.
+    pub call: ToolCall,
+    progress: Progress,
+    output: Output,
+    /// No process of this call was born earlier.
+    pub since: Moment,
+}
+
+impl Tool {
+    pub fn new(id: String, message: MessageId, since: Moment) -> Self {
+        let (call, output) = Default::default();
+        Self { id, message, call, progress: Progress::Pending, output, since }
+    }
+
+    pub fn is_open(&self) -> bool {
+        !matches!(self.progress, Progress::Ended(_))
+    }
+
+    /// Takes in `update`, and returns what is new in it.
+    pub fn update(
+        &mut self,
+        update: ToolUpdate,
+        profile: Option<Profile>,
+    ) -> Option<MessageUpdate> {
+        let mut news =
+            MessageUpdate::new(self.message.clone(), Role::Assistant, MessageKind::ToolCall);
+        let is_first = self.call.call.is_none();
+        news.tool = self.merge(update.call, profile).map(Box::new);
+        if let Some(progress) = update.progress.filter(|_| self.is_open()) {
+            self.progress = progress;
+            if let Progress::Ended(status) = progress {
+                news.status = Some(status);
+                (self.call.diffs, self.call.input) = (Vec::new(), None);
+            }
+        }
+        // Until a call runs, its content says what it would do.
+        let describes = match self.progress {
+            Progress::Pending => true,
+            Progress::Running => is_first && profile.is_some_and(Profile::describes_tool_calls),
+            Progress::Ended(_) => false,
+        };
+        news.text = match (update.more_output, update.output) {
+            (Some(more), _) => self.output.append(more),
+            (None, Some(all)) if !describes => self.output.replace(&all),
+            _ => String::new(),
+        };
+        (news.tool.is_some() || news.status.is_some() || !news.text.is_empty()).then_some(news)
+    }
+
+    /// Returns the fields that `newer` mentions, unless none of them is news.
+    fn merge(&mut self, mut newer: ToolCall, profile: Option<Profile>) -> Option<ToolCall> {
+        let merged = self.call.clone().updated(newer.clone());
+        // Any other tool's `command` argument is not something that a shell will run.
+        if merged.kind == Some(ToolKind::Execute) {
+            let in_input = merged.input.as_ref().and_then(wire::command);
+            newer.command = in_input.or_else(|| profile?.command_of(&merged));
+        }
+        let merged = merged.updated(newer.clone());
+        (merged != std::mem::replace(&mut self.call, merged.clone())).then_some(newer)
+    }
+}
+
+/// What has been reported of a tool's output, without the output itself.
+#[derive(Default)]
+struct Output {
+    length: usize,
+    digest: DefaultHasher,
+    end: String,
+}
+
+impl Output {
+    fn append(&mut self, more: String) -> String {
+        self.note(&more);
+        more
+    }
+
+    /// Takes `all` as the whole output, and returns the part that has not been reported.
+    fn replace(&mut self, all: &str) -> String {
+        let repeats = |start: &str| {
+            let mut digest = DefaultHasher::new();
+            digest.write(start.as_bytes());
+            digest.finish() == self.digest.finish()
+        };
+        let new = match all.split_at_checked(self.length) {
+            Some((start, rest)) if repeats(start) => rest.to_owned(),
+            _ if all.is_empty() => return String::new(),
+            // A long output is shown through a window that slides.
+            _ => match all.rsplit_once(&self.end).filter(|_| self.length > self.end.len()) {
+                Some((_, rest)) => rest.to_owned(),
+                None if self.end.trim_end() == all.trim_end() => String::new(),
+                None if self.end.ends_with('\n') => all.to_owned(),
+                None => format!("\n{all}"),
+            },
+        };
+        *self = Self::default();
+        self.note(all);
+        new
+    }
+
+    fn note(&mut self, text: &str) {
+        let last_part =
+            |text: &str| text.ceil_char_boundary(text.len().saturating_sub(OVERLAP_BYTES));
+        self.length += text.len();
+        self.digest.write(text.as_bytes());
+        self.end.push_str(&text[last_part(text)..]);
+        self.end.drain(..last_part(&self.end));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_new_part_of_an_output_is_reported() {
+        let mut output = Output::default();
+        assert_eq!(output.replace("é1"), "é1");
+        assert_eq!(output.append("2".into()), "2");
+        assert_eq!(output.replace("é123"), "3");
+        assert_eq!(output.replace("é123"), "");
+        assert_eq!(output.replace("an error"), "\nan error");
+    }
+
+    #[test]
+    fn a_window_that_slides_is_not_reported_again() {
+        let lines =
+            |range: std::ops::Range<u32>| range.map(|n| format!("{n}\n")).collect::<String>();
+        let mut output = Output::default();
+        output.replace(&lines(0..1000));
+        assert_eq!(output.replace(&format!("...\n{}", lines(500..1200))), lines(1000..1200));
+    }
+}

@@ -1,0 +1,201 @@
+//! Reads and writes the bodies of ACP messages.
+//!
+//! Agents in use speak older and newer ACP than any one release of its schema, and some of what
+//! matters is in `_meta`. So fields are read one by one, and an odd one costs only itself.
+
+use std::fmt::Write;
+
+use downbeat_domain::{
+    Attachment, Diff, Encoding, Failure, FailureCode, InteractionOption, MessageStatus, OptionKind,
+    PlanEntry, PlanEntryStatus, ToolCall, Usage,
+};
+use downbeat_ports::{McpServer, PromptCall};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+pub fn string(value: &Value) -> Option<String> {
+    value.as_str().map(str::to_owned)
+}
+
+pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+/// The text of a content block, if it has any.
+pub fn text(block: &Value) -> Option<&str> {
+    block["text"].as_str().or(block["resource"]["text"].as_str())
+}
+
+/// A `tool_call` or a `tool_call_update`, or the call in a request for permission.
+pub struct ToolUpdate {
+    pub id: String,
+    pub call: ToolCall,
+    pub progress: Option<Progress>,
+    /// All of its output so far.
+    pub output: Option<String>,
+    /// Output that follows what came before.
+    pub more_output: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Progress {
+    Pending,
+    Running,
+    Ended(MessageStatus),
+}
+
+impl ToolUpdate {
+    pub fn read(update: &Value) -> Option<Self> {
+        let id = string(&update["toolCallId"])?;
+        let mut call = ToolCall::default();
+        call.call = Some(id.clone());
+        call.name = string(&update["name"]);
+        call.title = string(&update["title"]);
+        call.kind = Deserialize::deserialize(&update["kind"]).ok();
+        call.input = Some(update["rawInput"].clone()).filter(|input| !input.is_null());
+        call.diffs = items(&update["content"]).filter_map(diff).collect();
+        let locations = items(&update["locations"]).filter_map(|place| string(&place["path"]));
+        call.paths = locations.chain(call.diffs.iter().map(|diff| diff.path.clone())).collect();
+        call.paths.sort();
+        call.paths.dedup();
+        let progress = match update["status"].as_str() {
+            Some("pending") => Some(Progress::Pending),
+            Some("in_progress") => Some(Progress::Running),
+            Some("completed") => Some(Progress::Ended(MessageStatus::Completed)),
+            Some("failed" | "cancelled") => Some(Progress::Ended(MessageStatus::Failed)),
+            _ => None,
+        };
+        let deltas = ["terminal_output_delta", "terminal_output"];
+        let more_output = deltas.iter().find_map(|name| string(&update["_meta"][name]["data"]));
+        Some(Self { id, call, progress, output: output(update), more_output })
+    }
+}
+
+fn diff(content: &Value) -> Option<Diff> {
+    let (path, new_text) = (string(&content["path"])?, string(&content["newText"])?);
+    Some(Diff::new(path, string(&content["oldText"]), new_text))
+}
+
+/// Content is made for display, so where it is a Markdown fence the raw output is better.
+fn output(update: &Value) -> Option<String> {
+    let texts: Vec<_> = items(&update["content"]).filter_map(|c| text(&c["content"])).collect();
+    let shown = (!texts.is_empty()).then(|| texts.join("\n"));
+    match shown {
+        Some(shown) if !shown.starts_with("```") => Some(shown),
+        _ => string(&update["rawOutput"]).or(shown),
+    }
+}
+
+/// The shell command in a tool's input.
+pub fn command(input: &Value) -> Option<String> {
+    match &input["command"] {
+        Value::Array(words) => {
+            shlex::try_join(words.iter().map(Value::as_str).collect::<Option<Vec<_>>>()?).ok()
+        }
+        command => string(command),
+    }
+}
+
+pub fn plan(update: &Value) -> Vec<PlanEntry> {
+    let entry = |entry: &Value| {
+        let status = Deserialize::deserialize(&entry["status"]).unwrap_or(PlanEntryStatus::Pending);
+        Some(PlanEntry::new(string(&entry["content"])?, status))
+    };
+    items(&update["entries"]).filter_map(entry).collect()
+}
+
+pub fn options(request: &Value) -> Vec<InteractionOption> {
+    let option = |option: &Value| {
+        let id = option["optionId"].as_str()?;
+        let kind = Deserialize::deserialize(&option["kind"]).unwrap_or(OptionKind::Other);
+        Some(InteractionOption::new(id, option["name"].as_str().unwrap_or(id), kind))
+    };
+    items(&request["options"]).filter_map(option).collect()
+}
+
+/// The token counts that come with the end of a turn. ACP counts cached input apart.
+pub fn tokens(end: &Value) -> Option<Usage> {
+    let count = |name: &str| end["usage"][name].as_u64();
+    let input = ["inputTokens", "cachedReadTokens", "cachedWriteTokens"];
+    let mut usage = Usage::default();
+    usage.input_tokens = input.into_iter().filter_map(count).reduce(u64::saturating_add);
+    usage.output_tokens = count("outputTokens");
+    (usage != Usage::default()).then_some(usage)
+}
+
+/// A `usage_update`. Its cost is the whole session's.
+pub fn usage(update: &Value) -> Usage {
+    let mut usage = Usage::default();
+    usage.context_used = update["used"].as_u64();
+    usage.context_size = update["size"].as_u64();
+    usage.cost = update["cost"]["amount"].as_f64();
+    usage.currency = string(&update["cost"]["currency"]);
+    usage
+}
+
+pub fn mcp_server(server: &McpServer) -> Option<Value> {
+    let (command, args) = server.command.split_first()?;
+    let variables = server.environment.iter();
+    let env: Vec<_> =
+        variables.map(|(name, value)| json!({ "name": name, "value": value })).collect();
+    Some(json!({ "name": server.name, "command": command, "args": args, "env": env }))
+}
+
+/// What an agent takes in a prompt besides text and links.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Accepts {
+    images: bool,
+    audio: bool,
+    files: bool,
+}
+
+impl Accepts {
+    pub fn read(capabilities: &Value) -> Self {
+        let has = |name: &str| capabilities["promptCapabilities"][name] == true;
+        Self { images: has("image"), audio: has("audio"), files: has("embeddedContext") }
+    }
+
+    /// The content blocks of a prompt: its preamble, its text, and its attachments.
+    pub fn blocks(self, call: PromptCall) -> Result<Vec<Value>, Failure> {
+        let texts = call.preamble.into_iter().chain([call.content.text]);
+        let texts = texts.map(|text| Ok(json!({ "type": "text", "text": text })));
+        texts.chain(call.content.attachments.into_iter().map(|file| self.attach(file))).collect()
+    }
+
+    fn attach(self, file: Attachment) -> Result<Value, Failure> {
+        let Attachment { path, media_type, encoding, data, .. } = file;
+        let uri = file_uri(&path);
+        let embedded = |field: &str| {
+            let resource = json!({ "uri": uri, "mimeType": media_type, field: data });
+            json!({ "type": "resource", "resource": resource })
+        };
+        let media = |kind: &str| json!({ "type": kind, "mimeType": media_type, "data": data });
+        Ok(match encoding {
+            Encoding::Text if self.files => embedded("text"),
+            Encoding::Text => json!({ "type": "text", "text": format!("{path}:\n\n{data}") }),
+            Encoding::Base64 if self.images && media_type.starts_with("image/") => media("image"),
+            Encoding::Base64 if self.audio && media_type.starts_with("audio/") => media("audio"),
+            Encoding::Base64 if self.files => embedded("blob"),
+            Encoding::Base64 if path.starts_with('/') => {
+                json!({ "type": "resource_link", "uri": uri, "name": path, "mimeType": media_type })
+            }
+            Encoding::Base64 => {
+                return Err(FailureCode::Unsupported.because(format!(
+                    "the agent takes no {media_type} attachment; put {path} in its folder instead"
+                )));
+            }
+        })
+    }
+}
+
+fn file_uri(path: &str) -> String {
+    path.trim_start_matches('/').bytes().fold("file:///".to_owned(), |mut uri, byte| {
+        if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
+            uri.push(byte.into());
+        } else {
+            // Writing to a string cannot fail.
+            let _ = write!(uri, "%{byte:02X}");
+        }
+        uri
+    })
+}

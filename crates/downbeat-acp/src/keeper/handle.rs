@@ -1,0 +1,211 @@
+//! One keeper as the host sees it: running, dead, or never started.
+//!
+//! # Invariant: a runtime is gone only when its whole tree is dead
+//!
+//! A free lock shows only that the keeper is dead. [`Keeper::remains`] then kills whatever its
+//! record leads to, and every `Gone` that this module makes comes after that.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use downbeat_domain::{FailureCode, NumberedReport, RuntimeId};
+use downbeat_ports::{RuntimeError, RuntimeResult, Stop};
+use serde_json::Value;
+use tokio::time::{sleep, timeout};
+
+use super::connection::Connection;
+use super::folder::{Folder, Record};
+use super::spool::{self, Place};
+use crate::call::Call;
+use crate::helper::{Helper, Mode};
+use crate::{limits, lock, off_thread};
+
+/// How long a keeper may take to free its lock after it has closed its socket, or its tree to die.
+const DYING: Duration = Duration::from_secs(1);
+const DYING_POLL: Duration = Duration::from_millis(5);
+
+pub struct Keeper {
+    /// Locked while it is used, so that a look at the file lock is never taken for a keeper.
+    folder: Mutex<Folder>,
+    connection: tokio::sync::Mutex<Option<Arc<Connection>>>,
+    place: Mutex<Place>,
+    acknowledged: AtomicU64,
+}
+
+impl Keeper {
+    pub fn new(keepers: &Path, runtime: &RuntimeId) -> Arc<Self> {
+        let (connection, place, acknowledged) = Default::default();
+        Arc::new(Self {
+            folder: Mutex::new(Folder::of(keepers, runtime)),
+            connection,
+            place,
+            acknowledged,
+        })
+    }
+
+    /// Starts the keeper process, unless there is one or it has ever started an agent.
+    pub async fn spawn(
+        self: &Arc<Self>,
+        helper: &Helper,
+        unattended: Duration,
+    ) -> RuntimeResult<()> {
+        let helper = helper.clone();
+        let spawned = self.in_folder(move |folder| {
+            let is_spent = |record: Record| record.agent.is_some() || record.gone;
+            if is_spent(folder.record()?) {
+                return Ok(());
+            }
+            let Some(lock) = folder.claim()? else { return Ok(()) };
+            if is_spent(folder.record()?) {
+                return lock.unlock();
+            }
+            let mut keeper = tokio::process::Command::from(helper.command(Mode::Keeper)?);
+            keeper
+                .arg(&folder.0)
+                .arg(u64::try_from(unattended.as_millis()).unwrap_or(u64::MAX).to_string());
+            keeper.stdin(OwnedFd::from(folder.listen()?)).stdout(lock).stderr(folder.log()?);
+            let mut keeper = keeper.spawn()?;
+            tokio::spawn(async move { keeper.wait().await });
+            Ok(())
+        });
+        spawned.await.map_err(|error| {
+            let message = format!("the agent's keeper could not be started: {error}");
+            RuntimeError::Refused(FailureCode::AgentStartFailed.because(message))
+        })
+    }
+
+    pub async fn is_alive(self: &Arc<Self>) -> bool {
+        !matches!(timeout(DYING, self.remains()).await, Ok(Ok(Some(_))))
+    }
+
+    pub async fn serve(self: &Arc<Self>, call: Call) -> RuntimeResult<Value> {
+        if let Call::Acknowledge(number) = call {
+            self.acknowledged.fetch_max(number, Ordering::Relaxed);
+        }
+        let error = match async { self.connect().await?.call(&call).await }.await {
+            Ok(result) => return result,
+            Err(error) => error,
+        };
+        match (call, self.after_losing(error).await?.refusal) {
+            (Call::Start(_), Some(refusal)) => Err(RuntimeError::Refused(refusal)),
+            _ => Err(RuntimeError::Gone),
+        }
+    }
+
+    pub async fn reports(self: &Arc<Self>, after: u64) -> RuntimeResult<Vec<NumberedReport>> {
+        let last = match async { self.connect().await?.spooled_above(after).await }.await {
+            Ok(last) => last,
+            Err(error) => self.last_after_losing(error).await?,
+        };
+        if last <= after {
+            return Err(RuntimeError::Gone);
+        }
+        let (this, after) =
+            (Arc::clone(self), after.max(self.acknowledged.load(Ordering::Relaxed)));
+        let read = off_thread(move || {
+            let folder = lock(&this.folder).clone();
+            spool::read(&folder.0, &mut lock(&this.place), after.min(last), last)
+        });
+        read.await
+            .map_err(|error| RuntimeError::Unavailable(format!("cannot read its spool: {error}")))
+    }
+
+    pub async fn stop(self: &Arc<Self>, how: Stop) -> RuntimeResult<u64> {
+        let asked = async { self.connect().await?.call(&Call::Stop(how)).await };
+        let error = match timeout(limits::EXIT_GRACE + limits::KEEPER_STOP, asked).await {
+            Ok(Ok(reply)) => {
+                // Only a full disk keeps it from exiting now, and then it has output to hold.
+                self.wait_for_exit().await.map_err(unavailable)?;
+                let last = reply?.as_u64();
+                return last
+                    .ok_or_else(|| RuntimeError::Unavailable("its reply is unreadable".into()));
+            }
+            Ok(Err(error)) => error,
+            Err(elapsed) => elapsed.into(),
+        };
+        self.kill().await.map_err(unavailable)?;
+        self.last_after_losing(error).await
+    }
+
+    pub async fn release(self: &Arc<Self>) -> RuntimeResult<()> {
+        self.stop(Stop::Now).await?;
+        self.kill().await.map_err(unavailable)?;
+        self.in_folder(Folder::delete).await.map_err(unavailable)
+    }
+
+    /// Kills a keeper that is still there, with all that is under it.
+    async fn kill(self: &Arc<Self>) -> io::Result<()> {
+        let running = self.in_folder(|folder| match folder.has_keeper()? {
+            true => Ok(folder.record()?.keeper),
+            false => Ok(None),
+        });
+        if let Some(keeper) = running.await? {
+            keeper.kill().await;
+        }
+        Ok(())
+    }
+
+    async fn connect(self: &Arc<Self>) -> io::Result<Arc<Connection>> {
+        let mut current = self.connection.lock().await;
+        if let Some(open) = current.as_ref().filter(|connection| connection.is_open()) {
+            return Ok(Arc::clone(open));
+        }
+        *current = None;
+        let opened = Connection::open(self.in_folder(Folder::connect).await?).await?;
+        Ok(Arc::clone(current.insert(Arc::new(opened))))
+    }
+
+    /// The record of a keeper that turns out to be dead. One that lives is only unavailable.
+    async fn after_losing(self: &Arc<Self>, error: io::Error) -> RuntimeResult<Record> {
+        self.wait_for_exit().await.map_err(unavailable)?;
+        self.remains().await.map_err(unavailable)?.ok_or_else(|| unavailable(error))
+    }
+
+    async fn last_after_losing(self: &Arc<Self>, error: io::Error) -> RuntimeResult<u64> {
+        self.after_losing(error).await?;
+        self.in_folder(|folder| spool::last(&folder.0)).await.map_err(unavailable)
+    }
+
+    /// Gives a keeper that may be on its way out a moment to free its lock.
+    async fn wait_for_exit(self: &Arc<Self>) -> io::Result<()> {
+        let exited = async {
+            while self.in_folder(Folder::has_keeper).await? {
+                sleep(DYING_POLL).await;
+            }
+            Ok(())
+        };
+        timeout(DYING, exited).await.unwrap_or(Ok(()))
+    }
+
+    /// If the keeper is dead: makes sure that its agent's tree is too, and returns its record.
+    async fn remains(self: &Arc<Self>) -> io::Result<Option<Record>> {
+        let record =
+            self.in_folder(|folder| (!folder.has_keeper()?).then(|| folder.record()).transpose());
+        let Some(mut record) = record.await? else { return Ok(None) };
+        if let Some(tree) = record.agent.clone().filter(|_| !record.gone) {
+            tree.kill().await;
+            record.gone = true;
+            let noted = record.clone();
+            if let Err(error) = self.in_folder(move |folder| folder.write_record(&noted)).await {
+                tracing::debug!(%error, "a dead keeper's tree will be looked for again");
+            }
+        }
+        Ok(Some(record))
+    }
+
+    async fn in_folder<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Folder) -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        let this = Arc::clone(self);
+        off_thread(move || work(&lock(&this.folder))).await
+    }
+}
+
+fn unavailable(error: io::Error) -> RuntimeError {
+    RuntimeError::Unavailable(error.to_string())
+}

@@ -1,0 +1,16 @@
+//! The keeper: a detached process that holds one agent while hosts come and go.
+//!
+//! It runs the same ACP client as the in-process runtime, and moves that client's reports to a
+//! spool on disk. The host reads reports from the spool, whether the keeper is alive or not, so
+//! the socket carries only calls, and no call ever waits behind a backlog.
+
+mod connection;
+mod folder;
+mod handle;
+mod process;
+mod protocol;
+mod serve;
+mod spool;
+
+pub use self::handle::Keeper;
+pub use self::process::main;

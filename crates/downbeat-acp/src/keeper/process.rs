@@ -1,0 +1,219 @@
+//! The keeper process.
+//!
+//! The host has locked the folder and bound the socket, and passes them as stdout and stdin. So
+//! the lock is never free and the socket never missing while a keeper starts.
+//!
+//! Files are written from the one async thread: the process has nothing to do that matters more.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::AsFd;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use downbeat_domain::{FailureCode, NumberedReport};
+use downbeat_ports::{RuntimeError, RuntimeResult, Stop};
+use serde_json::Value;
+use tokio::net::UnixListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use super::folder::{Folder, Record};
+use super::{serve, spool};
+use crate::call::Call;
+use crate::client::Client;
+use crate::helper::Helper;
+use crate::process::Tree;
+use crate::{limits, lock};
+
+/// How often a keeper that is in trouble, or has no host, looks at its folder again.
+const RETRY: Duration = Duration::from_secs(1);
+
+pub struct Keeping {
+    client: Arc<Client>,
+    folder: Folder,
+    record: Mutex<Record>,
+    spool: Mutex<spool::Writer>,
+    acknowledged: Notify,
+    pub progress: watch::Sender<Progress>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Progress {
+    pub spooled: u64,
+    /// Whether the agent is gone, and all that it left is on disk.
+    pub finished: bool,
+}
+
+/// Takes the folder, and the unattended limit in milliseconds.
+pub async fn main(arguments: Vec<OsString>) -> io::Result<()> {
+    let millis = arguments.get(1).and_then(|word| word.to_str()?.parse().ok());
+    let (Some(folder), Some(millis)) = (arguments.first(), millis) else {
+        return Err(io::Error::other("only a Downbeat host can start a keeper"));
+    };
+    // A limit on file size is to be met like a full disk, and not to kill the keeper.
+    let _too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
+    let listener =
+        std::os::unix::net::UnixListener::from(io::stdin().as_fd().try_clone_to_owned()?);
+    listener.set_nonblocking(true)?;
+    let listener = UnixListener::from_std(listener)?;
+    let folder = Folder(folder.into());
+    let keeping = Arc::new(Keeping {
+        client: Client::new(Helper::ThisProgram),
+        record: Mutex::default(),
+        spool: Mutex::new(spool::Writer::create(&folder.0)?),
+        acknowledged: Notify::new(),
+        progress: watch::Sender::default(),
+        folder,
+    });
+    keeping.note(|record| record.keeper = Some(Tree::of_this_process()))?;
+
+    let mut host = JoinSet::new();
+    tokio::select! {
+        () = keeping.keep() => {}
+        () = admit(&keeping, &listener, &mut host, Duration::from_millis(millis)) => {}
+    }
+    keeping.progress.send_modify(|progress| progress.finished = true);
+    // The host gets the replies that it still waits for.
+    timeout(limits::EXIT_GRACE, host.join_next()).await.unwrap_or_default();
+    Ok(())
+}
+
+/// Serves one host at a time, and stops an agent that none comes back for. It never returns.
+async fn admit(
+    keeping: &Arc<Keeping>,
+    listener: &UnixListener,
+    host: &mut JoinSet<()>,
+    unattended: Duration,
+) {
+    let mut stopping = false;
+    loop {
+        tokio::select! {
+            accepted = listener.accept() => match accepted {
+                Ok((socket, _)) => {
+                    // No call of the old host may take effect after one of the new host's.
+                    host.shutdown().await;
+                    host.spawn(serve::serve(Arc::clone(keeping), socket));
+                }
+                Err(error) => {
+                    eprintln!("cannot accept a host: {error}");
+                    sleep(RETRY).await;
+                }
+            },
+            Some(_) = host.join_next() => {}
+            () = keeping.abandoned(unattended), if host.is_empty() && !stopping => {
+                stopping = true;
+                keeping.client.ask_to_stop(Stop::Gently);
+            }
+        }
+    }
+}
+
+impl Keeping {
+    pub async fn serve(&self, mut call: Call) -> RuntimeResult<Value> {
+        let failed = |error: io::Error| RuntimeError::Unavailable(error.to_string());
+        match &mut call {
+            Call::Acknowledge(number) => {
+                lock(&self.spool).acknowledge(*number).map_err(failed)?;
+                self.acknowledged.notify_one();
+                return Ok(Value::Null);
+            }
+            Call::Start(start) if lock(&self.record).agent.is_none() => {
+                if let Ok(plan) = start
+                    && let Err(error) = self.note(|record| record.agent = Some(plan.program.tree()))
+                {
+                    let message = format!("cannot write to {}: {error}", self.folder.0.display());
+                    *start = Err(FailureCode::AgentStartFailed.because(message));
+                }
+            }
+            _ => {}
+        }
+        self.client.serve(call).await
+    }
+
+    /// Keeps the record and the spool up to date, until the agent is gone.
+    async fn keep(&self) {
+        let note = |change: &dyn Fn(&mut Record)| {
+            if let Err(error) = self.note(change) {
+                eprintln!("cannot write the record: {error}");
+            }
+        };
+        let note_tree = async {
+            self.client.until(|state| state.tree.is_some() || state.gone).await;
+            if let Some(tree) = self.client.look(|state| state.tree.clone()) {
+                note(&|record| record.agent = Some(tree.clone()));
+            }
+        };
+        tokio::join!(note_tree, self.spool_reports());
+        note(&|record| {
+            record.gone = true;
+            if let Some(Err(RuntimeError::Refused(failure))) =
+                self.client.look(|s| s.started.clone())
+            {
+                record.refusal = Some(failure);
+            }
+        });
+    }
+
+    /// Reports that cannot be spooled stay with the client, which then stops reading the agent.
+    async fn spool_reports(&self) {
+        let mut spooled = 0;
+        while let Ok(batch) = self.client.reports(spooled).await {
+            spooled = batch.last().map_or(spooled, |report| report.number);
+            if !self.append(&batch).await {
+                self.client.stop(Stop::Now).await;
+                return;
+            }
+            self.client.acknowledge(spooled);
+            self.progress.send_modify(|progress| progress.spooled = spooled);
+        }
+    }
+
+    /// Waits until `batch` is on disk. It gives up only if the folder is deleted.
+    async fn append(&self, batch: &[NumberedReport]) -> bool {
+        // What a dead agent left is bounded, and the keeper need not stay for it.
+        while lock(&self.spool).is_full() && self.client.look(|state| !state.gone) {
+            tokio::select! {
+                () = self.acknowledged.notified() => {}
+                () = self.client.until(|state| state.gone) => {}
+            }
+        }
+        let mut told = false;
+        loop {
+            let Err(error) = lock(&self.spool).append(batch) else { return true };
+            if self.folder.is_deleted() {
+                return false;
+            }
+            if !std::mem::replace(&mut told, true) {
+                eprintln!("holding the agent's output, because it cannot be spooled: {error}");
+            }
+            sleep(RETRY).await;
+        }
+    }
+
+    /// Returns when the folder is deleted, or the agent has been idle for `limit`.
+    async fn abandoned(&self, limit: Duration) {
+        let deleted = async {
+            while !self.folder.is_deleted() {
+                sleep(RETRY).await;
+            }
+        };
+        // With no host, no new turn can start.
+        let idle = async {
+            self.client.until(|state| state.is_idle()).await;
+            sleep(limit).await;
+        };
+        tokio::select! {
+            () = deleted => {}
+            () = idle => {}
+        }
+    }
+
+    fn note(&self, change: impl FnOnce(&mut Record)) -> io::Result<()> {
+        let mut record = lock(&self.record);
+        change(&mut record);
+        self.folder.write_record(&record)
+    }
+}

@@ -1,0 +1,67 @@
+//! The keeper's side of one connection.
+
+use std::io;
+use std::sync::Arc;
+
+use downbeat_domain::FailureCode;
+use downbeat_ports::RuntimeError;
+use serde_json::value::RawValue;
+use tokio::io::AsyncWriteExt;
+use tokio::net::UnixStream;
+use tokio::task::JoinSet;
+
+use super::process::Keeping;
+use super::protocol::{Message, Request, VERSION};
+use crate::call::Call;
+use crate::limits;
+use crate::lines::{self, Lines};
+
+/// Serves a host until it leaves, or until the keeper has finished and has replied to all calls.
+pub async fn serve(keeping: Arc<Keeping>, socket: UnixStream) {
+    if let Err(error) = converse(keeping, socket).await {
+        tracing::debug!(%error, "lost the host");
+    }
+}
+
+async fn converse(keeping: Arc<Keeping>, socket: UnixStream) -> io::Result<()> {
+    let (requests, mut host) = socket.into_split();
+    let mut requests = Lines::new(requests, limits::PROMPT_LINE_BYTES);
+    let mut progress = keeping.progress.subscribe();
+    progress.mark_changed();
+    let (mut calls, mut finished) = (JoinSet::new(), false);
+    host.write_all(&lines::encode(&Message::Hello { version: VERSION })?).await?;
+    while !(finished && calls.is_empty()) {
+        let message = tokio::select! {
+            line = requests.next(), if calls.len() < limits::KEEPER_CALLS => {
+                let Some(line) = line? else { return Ok(()) };
+                // Tasks start in the order of spawning, so calls take effect in order of arrival.
+                calls.spawn(reply(Arc::clone(&keeping), decode(line)?));
+                continue;
+            }
+            Some(reply) = calls.join_next() => reply?,
+            Ok(()) = progress.changed() => {
+                let now = *progress.borrow_and_update();
+                finished = now.finished;
+                Message::Spooled(now.spooled)
+            }
+        };
+        host.write_all(&lines::encode(&message)?).await?;
+    }
+    Ok(())
+}
+
+/// A call from a later version is no reason to hang up.
+fn decode(line: &[u8]) -> io::Result<Request<Option<Call>>> {
+    let Request { id, call } = serde_json::from_slice::<Request<&RawValue>>(line)?;
+    Ok(Request { id, call: serde_json::from_str(call.get()).ok() })
+}
+
+async fn reply(keeping: Arc<Keeping>, Request { id, call }: Request<Option<Call>>) -> Message {
+    let result = match call {
+        Some(call) => keeping.serve(call).await,
+        None => Err(RuntimeError::Refused(FailureCode::Unsupported.because(
+            "an older Downbeat holds this agent; close the session and run the prompt again",
+        ))),
+    };
+    Message::Reply { id, result }
+}

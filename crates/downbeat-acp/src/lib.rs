@@ -1,0 +1,61 @@
+//! Runs coding agents over the Agent Client Protocol (ACP), as Downbeat's runtime controller.
+//!
+//! ```no_run
+//! use downbeat_acp::{AcpRuntime, BuiltInAgents};
+//!
+//! // First thing in `main`: agents run under helper processes, which are modes of this program.
+//! downbeat_acp::run_helper_if_asked();
+//!
+//! // Agents that end with this program,
+//! let runtime = AcpRuntime::in_process(BuiltInAgents);
+//! // or agents that outlive it.
+//! let runtime = AcpRuntime::with_keepers("/var/lib/my-product/keepers", BuiltInAgents);
+//! ```
+//!
+//! ```text
+//! in-process:  host + ACP client ───────────────────────── guard ── agent ── its commands
+//! keepers:     host ── socket ── keeper + ACP client ───── guard ── agent ── its commands
+//!               └───── reads ─── spool
+//! ```
+//!
+//! The *guard* keeps every process under an agent findable, and ends them all when its owner
+//! dies. The *keeper* holds an agent while the host is away, and spools its reports to disk.
+
+mod call;
+mod catalog;
+mod client;
+mod helper;
+mod keeper;
+mod limits;
+mod lines;
+mod process;
+mod profile;
+mod rpc;
+mod runtime;
+mod shell;
+
+pub use catalog::{AgentCatalog, AgentDefinition, BuiltInAgents, ResolvedAgent, resolve};
+pub use helper::run_helper_if_asked;
+pub use profile::Profile;
+pub use runtime::AcpRuntime;
+
+/// Runs `work`, which may block, off the async threads.
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The async runtime is shutting down, and is about to drop this future too.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+/// Locks `mutex`. No value here is left half changed by a panic, so poison is ignored.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// The time that a report is stamped with.
+fn now() -> downbeat_domain::Timestamp {
+    let elapsed = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+    downbeat_domain::Timestamp::from_millis(elapsed.as_millis() as i64)
+}

@@ -1,0 +1,53 @@
+//! Every bound in this crate. `docs/agents.md` lists those that a user can meet.
+
+use std::time::Duration;
+
+const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
+
+/// The longest line that an agent may write.
+pub const LINE_BYTES: usize = 64 * MIB;
+/// The longest line that carries a prompt: the largest one, with every character escaped.
+pub const PROMPT_LINE_BYTES: usize = 256 * MIB;
+/// How much of the end of an agent's stderr is kept.
+pub const STDERR_TAIL_BYTES: usize = 4 * KIB;
+/// How much of a stray line a diagnostic quotes.
+pub const DIAGNOSTIC_BYTES: usize = KIB;
+/// How many diagnostics one turn gets.
+pub const DIAGNOSTICS: usize = 100;
+/// How many lines may wait for an agent or a keeper to read them.
+pub const UNSENT_LINES: usize = 1024;
+/// How many questions may wait for an answer at once.
+pub const PENDING_QUESTIONS: usize = 256;
+/// How many ended turns and closed questions are remembered, so that a repeat is recognised.
+pub const REMEMBERED: usize = 1024;
+/// How many tool calls of one turn are tracked; past that, the oldest is forgotten.
+pub const TOOL_CALLS: usize = 4096;
+/// How many sub-agents of one agent may be at work at once.
+pub const SUBAGENTS: usize = 256;
+
+/// Unacknowledged reports in memory, past which the agent is no longer read.
+pub const OUTBOX_BYTES: usize = 2 * MIB;
+/// The size up to which chunks of one message are joined into one report.
+pub const JOINED_BYTES: usize = 64 * KIB;
+/// The size after which a batch of reports ends.
+pub const BATCH_BYTES: usize = MIB;
+/// The most reports in a batch.
+pub const BATCH_REPORTS: usize = 512;
+/// Unacknowledged reports on disk, past which a keeper spools no more.
+pub const SPOOL_BYTES: u64 = 256 * MIB as u64;
+/// The size after which a spool starts a new file.
+pub const SEGMENT_BYTES: u64 = MIB as u64;
+/// How many calls a keeper works on at once.
+pub const KEEPER_CALLS: usize = 256;
+
+/// How long a cancel waits for the agent before it replies that the stop is unconfirmed.
+pub const CANCEL_WAIT: Duration = Duration::from_secs(2);
+/// How long an agent has to exit by itself once its stdin or stdout is closed.
+pub const EXIT_GRACE: Duration = Duration::from_secs(3);
+/// How much earlier than its tool call was read a command may have started.
+pub const TOOL_CALL_LAG: Duration = Duration::from_secs(1);
+/// How long a keeper has to carry out a stop before it is killed along with its agent.
+pub const KEEPER_STOP: Duration = Duration::from_secs(5);
+/// How long a keeper holds an idle agent while no host is attached.
+pub const UNATTENDED: Duration = Duration::from_secs(600);

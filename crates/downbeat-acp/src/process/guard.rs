@@ -1,0 +1,164 @@
+//! The guard: the parent of one agent, and of every orphan under it.
+//!
+//! # Invariant: the guard exits only when it has no descendant left
+//!
+//! As a subreaper it inherits whatever detaches, so "no children" means "no descendants". It
+//! kills them all when the agent ends, or when its control socket closes, which is how its owner
+//! asks for that and also what happens when the owner dies.
+//!
+//! The control socket is its stdin. The owner sends the agent's three pipes and then a
+//! [`Program`], which keeps the environment out of `argv`. The guard sends back [`News`].
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::time::Duration;
+
+use rustix::io::{Errno, FdFlags};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags,
+};
+use rustix::process::{Pid, Signal, WaitOptions};
+use serde::{Deserialize, Serialize};
+use tokio::io::AsyncWriteExt;
+use tokio::net::unix::OwnedWriteHalf;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::os::{self, ProcessId};
+use super::tree::{self, MARK_VARIABLE};
+use super::{Exit, Program};
+use crate::helper::{Helper, Mode};
+use crate::limits;
+use crate::lines::{self, Lines};
+
+/// How often a process that was missed, or is slow to die, is killed again.
+const KILL_INTERVAL: Duration = Duration::from_millis(100);
+
+/// What a guard tells its owner.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum News {
+    Started { guard: Option<ProcessId>, agent: Option<ProcessId> },
+    NotStarted { missing: bool, error: String },
+    Exited(Exit),
+}
+
+pub async fn main() -> io::Result<()> {
+    os::adopt_orphans()?;
+    let mut child_ended = signal(SignalKind::child())?;
+    let mut terminated = signal(SignalKind::terminate())?;
+    let control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let pipes = receive_pipes(&control)?;
+    control.set_nonblocking(true)?;
+    let (orders, mut owner) = tokio::net::UnixStream::from_std(control)?.into_split();
+    let mut orders = Lines::new(orders, limits::LINE_BYTES);
+    let Some(program) = orders.next().await? else { return Ok(()) };
+
+    let agent = match spawn(serde_json::from_slice(program)?, pipes) {
+        Ok(agent) => agent,
+        Err(error) => {
+            let missing = error.kind() == io::ErrorKind::NotFound;
+            tell(&mut owner, News::NotStarted { missing, error: error.to_string() }).await;
+            return Ok(());
+        }
+    };
+    let identify = |pid: Pid| Some(os::process(pid.as_raw_pid())?.id);
+    let guard = identify(rustix::process::getpid());
+    tell(&mut owner, News::Started { guard, agent: identify(agent) }).await;
+
+    let mut ending = false;
+    while reap(agent, &mut owner, &mut ending).await? {
+        if ending {
+            let all = os::processes();
+            let family = tree::family(&all, |p| Some(p.id) == guard, |_| true);
+            family.iter().skip(1).for_each(|descendant| os::kill(descendant.id));
+        }
+        let asked_to_end = tokio::select! {
+            _ = child_ended.recv() => false,
+            () = tokio::time::sleep(KILL_INTERVAL), if ending => false,
+            _ = terminated.recv(), if !ending => true,
+            _ = orders.next(), if !ending => true,
+        };
+        if asked_to_end {
+            ending = true;
+            kill_group(agent);
+        }
+    }
+    Ok(())
+}
+
+fn spawn(program: Program, [stdin, stdout, stderr]: [OwnedFd; 3]) -> io::Result<Pid> {
+    let mut command = match program.command.split_first() {
+        Some((name, arguments)) => {
+            let mut command = Command::new(name);
+            command.args(arguments);
+            command
+        }
+        None => Helper::ThisProgram.command(Mode::Shell)?,
+    };
+    command.env_clear().envs(program.environment.iter()).env(MARK_VARIABLE, &program.mark);
+    command.current_dir(&program.cwd).env("PWD", &program.cwd);
+    let agent = command.stdin(stdin).stdout(stdout).stderr(stderr).process_group(0).spawn()?;
+    Ok(Pid::from_child(&agent))
+}
+
+/// Reaps the children that have ended, and says whether any is left.
+async fn reap(agent: Pid, owner: &mut OwnedWriteHalf, ending: &mut bool) -> io::Result<bool> {
+    loop {
+        match rustix::process::wait(WaitOptions::NOHANG) {
+            Ok(Some((pid, status))) if pid == agent => {
+                let exit =
+                    Exit { status: status.exit_status(), signal: status.terminating_signal() };
+                if !cfg!(target_os = "linux") {
+                    kill_group(agent);
+                }
+                tell(owner, News::Exited(exit)).await;
+                *ending = true;
+            }
+            Ok(Some(_)) | Err(Errno::INTR) => {}
+            Ok(None) => return Ok(true),
+            Err(Errno::CHILD) => return Ok(false),
+            Err(error) => return Err(error.into()),
+        }
+    }
+}
+
+fn kill_group(agent: Pid) {
+    if let Err(error) = rustix::process::kill_process_group(agent, Signal::KILL) {
+        tracing::debug!(%error, "the agent's process group is already gone");
+    }
+}
+
+async fn tell(owner: &mut OwnedWriteHalf, news: News) {
+    if let Err(error) = async { owner.write_all(&lines::encode(&news)?).await }.await {
+        tracing::debug!(%error, "the guard's owner is gone");
+    }
+}
+
+/// Sends the agent's stdin, stdout and stderr over a guard's control socket.
+pub fn send_pipes(control: &UnixStream, pipes: [BorrowedFd<'_>; 3]) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+    let mut attached = SendAncillaryBuffer::new(&mut space);
+    attached.push(SendAncillaryMessage::ScmRights(&pipes));
+    rustix::net::sendmsg(control, &[IoSlice::new(&[0])], &mut attached, SendFlags::empty())?;
+    Ok(())
+}
+
+fn receive_pipes(control: &UnixStream) -> io::Result<[OwnedFd; 3]> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+    let mut attached = RecvAncillaryBuffer::new(&mut space);
+    let byte = &mut [0];
+    rustix::net::recvmsg(control, &mut [IoSliceMut::new(byte)], &mut attached, RecvFlags::empty())?;
+    let pipes: Vec<_> = match attached.drain().next() {
+        Some(RecvAncillaryMessage::ScmRights(pipes)) => pipes.collect(),
+        _ => Vec::new(),
+    };
+    for pipe in &pipes {
+        rustix::io::fcntl_setfd(pipe, FdFlags::CLOEXEC)?;
+    }
+    pipes.try_into().map_err(|_| io::Error::other("the agent's pipes did not arrive"))
+}

@@ -1,0 +1,153 @@
+//! An agent's processes, as their owner sees them.
+
+pub mod guard;
+pub mod os;
+mod stderr;
+mod tree;
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::process::Stdio;
+use std::sync::Arc;
+use std::{fmt, io};
+
+use downbeat_ports::Environment;
+use serde::{Deserialize, Serialize};
+use tokio::io::AsyncWriteExt;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
+use tokio::process::{Child, Command};
+
+use self::guard::News;
+pub use self::stderr::{Stderr, with_stderr};
+pub use self::tree::{Moment, Tree};
+use crate::helper::{Helper, Mode};
+use crate::limits;
+use crate::lines::{self, Lines};
+
+/// What a guard is to run.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Program {
+    /// With no words, the built-in shell agent.
+    pub command: Vec<String>,
+    pub cwd: String,
+    environment: Environment,
+    mark: String,
+}
+
+impl Program {
+    pub fn new(command: Vec<String>, cwd: String, environment: Environment) -> Self {
+        Self { command, cwd, environment, mark: uuid::Uuid::new_v4().to_string() }
+    }
+
+    /// Its tree, as far as that is known before it starts.
+    pub fn tree(&self) -> Tree {
+        Tree::marked(&self.mark)
+    }
+}
+
+/// How a process ended. With neither field, nobody saw it.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Exit {
+    pub status: Option<i32>,
+    pub signal: Option<i32>,
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = |signal| match signal {
+            1 => " (SIGHUP)",
+            2 => " (SIGINT)",
+            6 => " (SIGABRT)",
+            9 => " (SIGKILL)",
+            11 => " (SIGSEGV)",
+            13 => " (SIGPIPE)",
+            15 => " (SIGTERM)",
+            _ => "",
+        };
+        match (self.status, self.signal) {
+            (Some(status), _) => write!(f, "exited with status {status}"),
+            (None, Some(signal)) => write!(f, "was killed by signal {signal}{}", name(signal)),
+            (None, None) => f.write_str("was killed because its guard process died"),
+        }
+    }
+}
+
+/// Our ends of an agent's pipes.
+pub struct Pipes {
+    pub stdin: pipe::Sender,
+    pub stdout: pipe::Receiver,
+    pub stderr: Arc<Stderr>,
+}
+
+/// The link to a guard. Dropping it kills the guard's tree.
+pub struct Guard {
+    process: Child,
+    orders: Option<OwnedWriteHalf>,
+    news: Lines<OwnedReadHalf>,
+    exit: Exit,
+    pub tree: Tree,
+}
+
+impl Guard {
+    /// Starts `program` under a new guard. `NotFound` means that the agent's program is missing.
+    pub async fn start(helper: &Helper, program: &Program) -> io::Result<(Self, Pipes)> {
+        let (control, guard_control) = std::os::unix::net::UnixStream::pair()?;
+        let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
+        guard::send_pipes(&control, [stdin.0.as_fd(), stdout.1.as_fd(), stderr.1.as_fd()])?;
+        let pipes = Pipes {
+            stdin: pipe::Sender::from_owned_fd(stdin.1.into())?,
+            stdout: pipe::Receiver::from_owned_fd(stdout.0.into())?,
+            stderr: Stderr::new(pipe::Receiver::from_owned_fd(stderr.0.into())?),
+        };
+        let process = Command::from(helper.command(Mode::Guard)?)
+            .stdin(OwnedFd::from(guard_control))
+            .stdout(Stdio::null())
+            .stderr(stderr.1)
+            .spawn()
+            .map_err(|error| io::Error::other(format!("its guard did not start: {error}")))?;
+        control.set_nonblocking(true)?;
+        let (news, mut orders) = tokio::net::UnixStream::from_std(control)?.into_split();
+        orders.write_all(&lines::encode(program)?).await?;
+
+        let (news, exit, tree) =
+            (Lines::new(news, limits::LINE_BYTES), Exit::default(), program.tree());
+        let mut this = Self { process, orders: Some(orders), news, exit, tree };
+        match this.next_news().await {
+            Some(News::Started { guard, agent }) => {
+                (this.tree.guard, this.tree.agent) = (guard, agent)
+            }
+            Some(News::NotStarted { missing, error }) => {
+                this.ended().await;
+                let kind = if missing { io::ErrorKind::NotFound } else { io::ErrorKind::Other };
+                return Err(io::Error::new(kind, error));
+            }
+            Some(News::Exited(_)) | None => {
+                this.kill();
+                this.ended().await;
+                return Err(io::Error::other(with_stderr("its guard ended", &pipes.stderr.tail())));
+            }
+        }
+        Ok((this, pipes))
+    }
+
+    /// Tells the guard to kill its tree.
+    pub fn kill(&mut self) {
+        self.orders = None;
+    }
+
+    /// Waits until the whole tree is dead, and says how the agent ended. Safe to drop and repeat.
+    pub async fn ended(&mut self) -> Exit {
+        while let Some(news) = self.next_news().await {
+            if let News::Exited(exit) = news {
+                self.exit = exit;
+            }
+        }
+        if !self.process.wait().await.is_ok_and(|status| status.success()) {
+            self.tree.clone().kill().await;
+        }
+        self.exit
+    }
+
+    async fn next_news(&mut self) -> Option<News> {
+        serde_json::from_slice(self.news.next().await.ok()??).ok()
+    }
+}

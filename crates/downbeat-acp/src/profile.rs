@@ -1,0 +1,149 @@
+//! Everything in which one known agent differs from plain ACP.
+
+use downbeat_domain::ToolCall;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::rpc::{self, RpcError};
+
+/// A built-in agent, and with it what Downbeat knows of that agent's ways.
+///
+/// It is displayed and parsed as the agent's name, such as `claude`.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum Profile {
+    /// Claude Code.
+    Claude,
+    /// Codex.
+    Codex,
+    /// Gemini CLI.
+    Gemini,
+    /// OpenCode.
+    OpenCode,
+    /// Downbeat's own agent, which runs each prompt as a shell command.
+    Shell,
+}
+
+/// The id that means plan mode on every agent.
+pub(crate) const PLAN_MODE: &str = "plan";
+
+impl Profile {
+    /// The built-in agents.
+    pub const ALL: &[Self] =
+        &[Self::Claude, Self::Codex, Self::Gemini, Self::OpenCode, Self::Shell];
+
+    /// The command that starts the installed agent. It is empty for `shell`.
+    pub fn command(self) -> &'static [&'static str] {
+        match self {
+            Self::Claude => &["claude-agent-acp"],
+            Self::Codex => &["codex-acp"],
+            Self::Gemini => &["gemini", "--acp"],
+            Self::OpenCode => &["opencode", "acp"],
+            Self::Shell => &[],
+        }
+    }
+
+    /// The shell command that installs the agent, if it needs installing.
+    pub fn install_hint(self) -> Option<&'static str> {
+        match self {
+            Self::Claude => Some("npm install -g @agentclientprotocol/claude-agent-acp"),
+            Self::Codex => Some("npm install -g @agentclientprotocol/codex-acp"),
+            Self::Gemini => Some("npm install -g @google/gemini-cli"),
+            Self::OpenCode => Some("npm install -g opencode-ai"),
+            Self::Shell => None,
+        }
+    }
+
+    /// How to log in, as a phrase that starts with a verb, if the agent needs an account.
+    pub fn login_hint(self) -> Option<&'static str> {
+        match self {
+            Self::Claude => Some("run `claude` and type /login, or set ANTHROPIC_API_KEY"),
+            Self::Codex => Some("run `codex login`"),
+            Self::Gemini => Some("run `gemini` and sign in, or set GEMINI_API_KEY"),
+            Self::OpenCode => Some("run `opencode auth login`"),
+            Self::Shell => None,
+        }
+    }
+
+    /// The package of an ACP adapter that is usually run through `npx`, not installed.
+    pub(crate) fn npx_package(self) -> Option<&'static str> {
+        match self {
+            Self::Claude => Some("@agentclientprotocol/claude-agent-acp"),
+            Self::Codex => Some("@agentclientprotocol/codex-acp"),
+            Self::Gemini | Self::OpenCode | Self::Shell => None,
+        }
+    }
+
+    /// The profile of the agent that gave `name` in its `initialize` reply.
+    pub(crate) fn recognise(name: &str) -> Option<Self> {
+        match name.rsplit('/').next()? {
+            "claude-agent-acp" | "claude-code-acp" => Some(Self::Claude),
+            "codex-acp" => Some(Self::Codex),
+            "gemini-cli" => Some(Self::Gemini),
+            "OpenCode" => Some(Self::OpenCode),
+            _ => None,
+        }
+    }
+
+    /// Variables that go underneath the caller's.
+    ///
+    /// OpenCode has no mode that asks. An agent with no profile may turn out to be OpenCode.
+    pub(crate) fn default_environment(
+        profile: Option<Self>,
+    ) -> &'static [(&'static str, &'static str)] {
+        match profile {
+            Some(Self::OpenCode) | None => {
+                &[("OPENCODE_PERMISSION", r#"{"bash":"ask","edit":"ask","webfetch":"ask"}"#)]
+            }
+            Some(_) => &[],
+        }
+    }
+
+    /// The mode in which it asks before it writes or runs anything, if it takes one.
+    pub(crate) fn asking_mode(self) -> Option<&'static str> {
+        match self {
+            Self::Claude | Self::Gemini => Some("default"),
+            Self::Codex => Some("read-only"),
+            Self::OpenCode | Self::Shell => None,
+        }
+    }
+
+    /// The exact command of a call that has none in its input.
+    pub(crate) fn command_of(self, tool: &ToolCall) -> Option<String> {
+        let is_shell = tool.call.as_deref()?.starts_with("run_shell_command");
+        tool.title.clone().filter(|_| self == Self::Gemini && is_shell)
+    }
+
+    /// Whether the text that a tool call opens with describes the call, and is not its output.
+    pub(crate) fn describes_tool_calls(self) -> bool {
+        self == Self::Gemini
+    }
+
+    /// Whether this `session_info_update` means that the turn has failed, whatever it ends with.
+    pub(crate) fn signals_failure(self, update: &Value) -> bool {
+        self == Self::Codex && update["_meta"]["codex"]["threadStatus"]["type"] == "systemError"
+    }
+
+    /// Whether `error` means that a person has to log in.
+    pub(crate) fn needs_login(profile: Option<Self>, error: &RpcError) -> bool {
+        error.code == rpc::AUTH_REQUIRED
+            || match profile {
+                Some(Self::Gemini) => error.code == 401,
+                Some(Self::OpenCode) => error.message.to_lowercase().contains("api key"),
+                _ => false,
+            }
+    }
+}

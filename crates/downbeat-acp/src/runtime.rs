@@ -1,0 +1,204 @@
+//! The runtime controller: finds each runtime, in this process or in its keeper.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use downbeat_domain::{AgentInfo, AgentSettings, NumberedReport, RequestId, RuntimeId, TurnRef};
+use downbeat_ports::{
+    AnswerCall, AnswerReply, CancelCall, CancelReply, Environment, Launch, PromptCall,
+    RuntimeController, RuntimeError, RuntimeResult, Stop,
+};
+use serde::de::DeserializeOwned;
+
+use crate::call::{Call, Plan};
+use crate::client::Client;
+use crate::helper::Helper;
+use crate::keeper::Keeper;
+use crate::{AgentCatalog, limits, lock, off_thread};
+
+/// Runs agents over ACP. It needs a Tokio runtime with I/O and time enabled.
+pub struct AcpRuntime {
+    catalog: Arc<dyn AgentCatalog>,
+    helper: Helper,
+    /// The folder of the keepers, if there are to be any.
+    keepers: Option<PathBuf>,
+    unattended: Duration,
+    runtimes: Mutex<HashMap<RuntimeId, Runtime>>,
+}
+
+#[derive(Clone)]
+enum Runtime {
+    InProcess(Arc<Client>),
+    Kept(Arc<Keeper>),
+}
+
+impl AcpRuntime {
+    /// Runs agents from this process. They end when it does, or when this is dropped.
+    pub fn in_process(catalog: impl AgentCatalog) -> Self {
+        Self {
+            catalog: Arc::new(catalog),
+            helper: Helper::ThisProgram,
+            keepers: None,
+            unattended: limits::UNATTENDED,
+            runtimes: Mutex::default(),
+        }
+    }
+
+    /// Runs each agent in a keeper process, with its files in a private folder under `dir`.
+    ///
+    /// Agents outlive this process, and another `AcpRuntime` on the same `dir` finds them again.
+    pub fn with_keepers(dir: impl Into<PathBuf>, catalog: impl AgentCatalog) -> Self {
+        let (dir, mut runtime) = (dir.into(), Self::in_process(catalog));
+        runtime.keepers = Some(std::path::absolute(&dir).unwrap_or(dir));
+        runtime
+    }
+
+    /// Starts keepers, guards and the `shell` agent from `program` and not from this executable.
+    ///
+    /// It must call [`run_helper_if_asked`](crate::run_helper_if_asked), as this crate's
+    /// `downbeat-acp-helper` does.
+    #[must_use]
+    pub fn with_helper(mut self, program: impl Into<PathBuf>) -> Self {
+        self.helper = Helper::At(program.into());
+        self
+    }
+
+    /// Sets how long a keeper holds an idle agent with no host attached. The default is 10 minutes.
+    #[must_use]
+    pub fn with_unattended_limit(mut self, limit: Duration) -> Self {
+        self.unattended = limit;
+        self
+    }
+
+    /// The runtime `id`. Any id may have a keeper from an earlier host.
+    fn find(&self, id: &RuntimeId) -> RuntimeResult<Runtime> {
+        match self.keepers {
+            Some(_) => Ok(self.find_or_add(id)),
+            None => lock(&self.runtimes).get(id).cloned().ok_or(RuntimeError::Gone),
+        }
+    }
+
+    fn find_or_add(&self, id: &RuntimeId) -> Runtime {
+        let new = || match &self.keepers {
+            Some(dir) => Runtime::Kept(Keeper::new(dir, id)),
+            None => Runtime::InProcess(Client::new(self.helper.clone())),
+        };
+        lock(&self.runtimes).entry(id.clone()).or_insert_with(new).clone()
+    }
+
+    async fn call<T: DeserializeOwned>(&self, id: &RuntimeId, call: Call) -> RuntimeResult<T> {
+        let reply = match self.find(id)? {
+            Runtime::InProcess(client) => client.serve(call).await?,
+            Runtime::Kept(keeper) => keeper.serve(call).await?,
+        };
+        let unreadable =
+            |error| RuntimeError::Unavailable(format!("its reply is unreadable: {error}"));
+        serde_json::from_value(reply).map_err(unreadable)
+    }
+}
+
+#[async_trait]
+impl RuntimeController for AcpRuntime {
+    async fn start(&self, runtime: &RuntimeId, launch: Launch) -> RuntimeResult<AgentInfo> {
+        if let Runtime::Kept(keeper) = self.find_or_add(runtime) {
+            keeper.spawn(&self.helper, self.unattended).await?;
+        }
+        let catalog = Arc::clone(&self.catalog);
+        let plan = off_thread(move || Plan::new(&*catalog, launch)).await;
+        self.call(runtime, Call::Start(plan)).await
+    }
+
+    async fn is_alive(&self, runtime: &RuntimeId) -> bool {
+        match self.find(runtime) {
+            Ok(Runtime::InProcess(client)) => client.look(|state| !state.gone),
+            Ok(Runtime::Kept(keeper)) => keeper.is_alive().await,
+            Err(_) => false,
+        }
+    }
+
+    async fn environment(&self, runtime: &RuntimeId) -> RuntimeResult<Option<Environment>> {
+        self.call(runtime, Call::Environment).await
+    }
+
+    async fn configure(&self, runtime: &RuntimeId, settings: AgentSettings) -> RuntimeResult<()> {
+        self.call(runtime, Call::Configure(settings)).await
+    }
+
+    async fn prompt(&self, runtime: &RuntimeId, call: PromptCall) -> RuntimeResult<()> {
+        self.call(runtime, Call::Prompt(call)).await
+    }
+
+    async fn has_prompt(&self, runtime: &RuntimeId, turn: &TurnRef) -> RuntimeResult<bool> {
+        self.call(runtime, Call::HasPrompt(turn.clone())).await
+    }
+
+    async fn answer(&self, runtime: &RuntimeId, call: AnswerCall) -> RuntimeResult<AnswerReply> {
+        self.call(runtime, Call::Answer(call)).await
+    }
+
+    async fn answer_status(
+        &self,
+        runtime: &RuntimeId,
+        turn: &TurnRef,
+        request: &RequestId,
+    ) -> RuntimeResult<Option<AnswerReply>> {
+        self.call(runtime, Call::AnswerStatus(turn.clone(), request.clone())).await
+    }
+
+    async fn cancel(&self, runtime: &RuntimeId, call: CancelCall) -> RuntimeResult<CancelReply> {
+        self.call(runtime, Call::Cancel(call)).await
+    }
+
+    async fn stop(&self, runtime: &RuntimeId, how: Stop) -> RuntimeResult<u64> {
+        match self.find(runtime) {
+            Ok(Runtime::InProcess(client)) => Ok(client.stop(how).await),
+            Ok(Runtime::Kept(keeper)) => keeper.stop(how).await,
+            Err(_) => Ok(0),
+        }
+    }
+
+    async fn reports(&self, runtime: &RuntimeId, after: u64) -> RuntimeResult<Vec<NumberedReport>> {
+        match self.find(runtime)? {
+            Runtime::InProcess(client) => client.reports(after).await,
+            Runtime::Kept(keeper) => keeper.reports(after).await,
+        }
+    }
+
+    async fn acknowledge(&self, runtime: &RuntimeId, number: u64) -> RuntimeResult<()> {
+        match self.call(runtime, Call::Acknowledge(number)).await {
+            // What a dead runtime left is freed when it is released.
+            Err(RuntimeError::Gone) => Ok(()),
+            result => result,
+        }
+    }
+
+    async fn release(&self, runtime: &RuntimeId) -> RuntimeResult<()> {
+        match self.find(runtime) {
+            Ok(Runtime::InProcess(client)) => drop(client.stop(Stop::Now).await),
+            Ok(Runtime::Kept(keeper)) => keeper.release().await?,
+            Err(_) => {}
+        }
+        lock(&self.runtimes).remove(runtime);
+        Ok(())
+    }
+}
+
+impl Drop for AcpRuntime {
+    fn drop(&mut self) {
+        for runtime in lock(&self.runtimes).values() {
+            if let Runtime::InProcess(client) = runtime {
+                client.ask_to_stop(Stop::Now);
+            }
+        }
+    }
+}
+
+impl fmt::Debug for AcpRuntime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AcpRuntime").field("keepers", &self.keepers).finish_non_exhaustive()
+    }
+}
