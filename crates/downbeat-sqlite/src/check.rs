@@ -55,7 +55,7 @@ fn health(connection: &Connection) -> Result<Health> {
     let migrations = migrations::status(&migrations::recorded(connection)?);
     let mut problems = Vec::new();
     for sql in [
-        "SELECT * FROM pragma_integrity_check(20) WHERE integrity_check != 'ok'",
+        "SELECT * FROM pragma_integrity_check WHERE integrity_check != 'ok' LIMIT 20",
         "SELECT format('row %d of %s refers to a missing row of %s', rowid, \"table\", parent)
          FROM pragma_foreign_key_check LIMIT 20",
     ] {
