@@ -1,0 +1,162 @@
+//! Dependencies point inward: domain ← ports ← (host, adapters) ← server ← binary.
+//!
+//! Dev-dependencies are free, since they reach nobody who depends on a crate.
+
+use std::process::Stdio;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+
+use crate::cargo::cargo;
+
+/// All that the domain may depend on. None of it brings async, SQL, I/O or randomness.
+const PURE_LIBRARIES: &[&str] =
+    &["globset", "jiff", "serde", "serde_json", "sha2", "shlex", "strum", "thiserror", "utoipa"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Layer {
+    Domain,
+    Ports,
+    Host,
+    Adapter,
+    Conformance,
+    Server,
+    Binary,
+    /// Tests and chores, which are never published.
+    Tooling,
+}
+
+impl Layer {
+    fn of(package: &Package) -> Option<Self> {
+        Some(match package.name.as_str() {
+            "downbeat-domain" => Self::Domain,
+            "downbeat-ports" => Self::Ports,
+            "downbeat-host" => Self::Host,
+            "downbeat-acp" | "downbeat-memory" | "downbeat-postgres" | "downbeat-sqlite" => {
+                Self::Adapter
+            }
+            "downbeat-conformance" => Self::Conformance,
+            "downbeat-server" => Self::Server,
+            "downbeat" => Self::Binary,
+            _ if package.publish.as_ref().is_some_and(Vec::is_empty) => Self::Tooling,
+            _ => return None,
+        })
+    }
+
+    fn may_use(self, other: Self) -> bool {
+        use Layer::{Adapter, Binary, Conformance, Domain, Host, Ports, Server, Tooling};
+        match self {
+            Domain => false,
+            Ports => other == Domain,
+            Host | Adapter => matches!(other, Domain | Ports),
+            Conformance | Server => matches!(other, Domain | Ports | Host),
+            Binary => matches!(other, Domain | Ports | Host | Adapter | Server),
+            Tooling => true,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Workspace {
+    packages: Vec<Package>,
+}
+
+#[derive(Deserialize)]
+struct Package {
+    name: String,
+    /// The registries that it may go to. `None` is any.
+    publish: Option<Vec<String>>,
+    dependencies: Vec<Dependency>,
+}
+
+#[derive(Deserialize)]
+struct Dependency {
+    name: String,
+    kind: Option<String>,
+}
+
+pub fn check() -> Result<()> {
+    let faults = Workspace::read()?.faults();
+    ensure!(faults.is_empty(), "{}", faults.join("; "));
+    Ok(())
+}
+
+impl Workspace {
+    fn read() -> Result<Self> {
+        let output = cargo("metadata --format-version 1 --no-deps")
+            .stderr(Stdio::inherit())
+            .output()
+            .context("cannot run cargo")?;
+        ensure!(output.status.success(), "`cargo metadata` failed");
+        Ok(serde_json::from_slice(&output.stdout)?)
+    }
+
+    fn faults(&self) -> Vec<String> {
+        let mut faults = Vec::new();
+        for package in &self.packages {
+            let Some(layer) = Layer::of(package) else {
+                faults.push(format!("{} has no layer; give it one in {}", package.name, file!()));
+                continue;
+            };
+            let shipped =
+                package.dependencies.iter().filter(|it| it.kind.as_deref() != Some("dev"));
+            faults.extend(
+                shipped
+                    .filter(|dependency| !self.allows(layer, &dependency.name))
+                    .map(|it| format!("{} must not depend on {}", package.name, it.name)),
+            );
+        }
+        faults
+    }
+
+    fn allows(&self, layer: Layer, dependency: &str) -> bool {
+        match self.packages.iter().find(|package| package.name == dependency) {
+            Some(member) => Layer::of(member).is_none_or(|other| layer.may_use(other)),
+            None => layer != Layer::Domain || PURE_LIBRARIES.contains(&dependency),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The faults of the real workspace, once `from` also depends on `to`.
+    fn faults_with(from: &str, to: &str, kind: Option<&str>) -> Vec<String> {
+        let mut workspace = Workspace::read().unwrap();
+        let package = workspace.packages.iter_mut().find(|it| it.name == from).unwrap();
+        package.dependencies.push(Dependency { name: to.into(), kind: kind.map(Into::into) });
+        workspace.faults()
+    }
+
+    #[test]
+    fn a_dependency_that_points_outward_or_sideways_is_a_fault() {
+        for (from, to) in [
+            ("downbeat-domain", "downbeat-ports"),
+            ("downbeat-domain", "tokio"),
+            ("downbeat-ports", "downbeat-host"),
+            ("downbeat-host", "downbeat-memory"),
+            ("downbeat-sqlite", "downbeat-memory"),
+            ("downbeat-sqlite", "downbeat-host"),
+            ("downbeat-server", "downbeat-sqlite"),
+            ("downbeat-server", "xtask"),
+        ] {
+            for kind in [None, Some("build")] {
+                let fault = format!("{from} must not depend on {to}");
+                assert_eq!(faults_with(from, to, kind), [fault]);
+            }
+        }
+    }
+
+    #[test]
+    fn tests_may_use_any_crate() {
+        assert_eq!(faults_with("downbeat-host", "downbeat-memory", Some("dev")), [""; 0]);
+    }
+
+    #[test]
+    fn a_new_published_crate_must_be_given_a_layer() {
+        let package = Package { name: "downbeat-new".into(), publish: None, dependencies: vec![] };
+        let faults = Workspace { packages: vec![package] }.faults();
+        assert!(faults[0].starts_with("downbeat-new has no layer"), "{faults:?}");
+    }
+}

@@ -1,0 +1,35 @@
+//! The project's chores, one module for each command.
+
+mod cargo;
+mod check;
+mod migrate;
+mod test;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Downbeat's chores.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Chore {
+    Test(test::Test),
+    Check(check::Check),
+    #[command(subcommand)]
+    Migrate(migrate::Migrate),
+}
+
+fn main() -> ExitCode {
+    let done = match Chore::parse() {
+        Chore::Test(test) => test.run(),
+        Chore::Check(check) => check.run(),
+        Chore::Migrate(migrate) => migrate.run(),
+    };
+    match done {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
