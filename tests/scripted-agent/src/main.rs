@@ -1,0 +1,5 @@
+//! The scripted agent as a program.
+
+fn main() {
+    scripted_agent::main();
+}

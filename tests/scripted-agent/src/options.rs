@@ -1,0 +1,52 @@
+//! The flags.
+
+use std::path::PathBuf;
+
+/// An ACP agent for tests. Directives in a prompt, such as `[[say hello]]`, steer it.
+#[derive(clap::Parser)]
+pub struct Options {
+    /// Append what it receives to this file, which is also its memory between processes
+    #[arg(long, value_name = "FILE")]
+    pub log: Option<PathBuf>,
+    /// Follow this for a prompt that has no directive
+    #[arg(long, value_name = "SCRIPT", default_value = "[[say ok]]")]
+    pub default: String,
+    /// Follow this before answering `initialize`
+    #[arg(long, value_name = "SCRIPT", default_value = "")]
+    pub on_start: String,
+    /// Follow this before opening or restoring a session
+    #[arg(long, value_name = "SCRIPT", default_value = "")]
+    pub on_session: String,
+    /// The ways in which it takes up an earlier conversation
+    #[arg(long, value_delimiter = ',', default_value = "load,resume,fork")]
+    pub restore: Vec<Restore>,
+    /// How it offers its modes and models
+    #[arg(long, default_value = "methods")]
+    pub settings: SettingsStyle,
+    /// Take nothing but text and links in a prompt
+    #[arg(long)]
+    pub text_only: bool,
+    /// Stay alive at the end of stdin
+    #[arg(long)]
+    pub ignore_eof: bool,
+    /// The name that it gives for itself
+    #[arg(long, default_value = "scripted-agent")]
+    pub name: String,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Restore {
+    None,
+    Load,
+    Resume,
+    Fork,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum SettingsStyle {
+    None,
+    /// `session/set_mode` and `session/set_model`
+    Methods,
+    /// `session/set_config_option`
+    Options,
+}

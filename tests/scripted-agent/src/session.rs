@@ -1,0 +1,67 @@
+//! One conversation, with its settings.
+
+use serde_json::{Value, json};
+
+use crate::options::SettingsStyle;
+use crate::peer::Error;
+
+const MODES: [&str; 4] = ["default", "auto", "read-only", "plan"];
+const MODELS: [&str; 2] = ["small", "large"];
+
+#[derive(Clone)]
+pub struct Session {
+    pub id: String,
+    /// How many prompts are in its context.
+    pub prompts: usize,
+    pub mode: String,
+    pub model: String,
+    /// What it has cost in this process.
+    pub cost: f64,
+    pub mcp_servers: Value,
+}
+
+impl Default for Session {
+    fn default() -> Self {
+        let (id, prompts, cost, mcp_servers) = Default::default();
+        Self { id, prompts, mode: MODES[0].into(), model: MODELS[0].into(), cost, mcp_servers }
+    }
+}
+
+impl Session {
+    pub fn set(&mut self, setting: &str, value: &str) -> Result<(), Error> {
+        match setting {
+            "mode" if MODES.contains(&value) => self.mode = value.into(),
+            "model" if MODELS.contains(&value) => self.model = value.into(),
+            _ => return Err(Error::new(Error::NOT_FOUND, format!("no {setting} {value}"))),
+        }
+        Ok(())
+    }
+
+    /// Its settings, as the reply that opens a session gives them.
+    pub fn settings(&self, style: SettingsStyle) -> Value {
+        let list = |key: &str, values: &[&str]| -> Value {
+            values.iter().map(|value| json!({ key: value, "name": value })).collect()
+        };
+        let option = |id: &str, current: &str, values| {
+            json!({
+                "id": id, "name": id, "category": id, "type": "select",
+                "currentValue": current, "options": list("value", values),
+            })
+        };
+        match style {
+            SettingsStyle::None => json!({}),
+            SettingsStyle::Methods => json!({
+                "modes": { "currentModeId": self.mode, "availableModes": list("id", &MODES) },
+                "models": {
+                    "currentModelId": self.model,
+                    "availableModels": list("modelId", &MODELS),
+                },
+            }),
+            SettingsStyle::Options => {
+                let options =
+                    [option("mode", &self.mode, &MODES), option("model", &self.model, &MODELS)];
+                json!({ "configOptions": options })
+            }
+        }
+    }
+}
