@@ -1,0 +1,124 @@
+//! Retries, timeouts, quarantine and the outbox.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use downbeat_domain::{
+    Cursor, Event, EventBody, FailureCode, Operation, OperationResult, OperationState,
+    OperationStatus, Task, TurnKey,
+};
+use downbeat_ports::{PublishError, Publisher};
+
+use super::{asking, call_times, step_seconds};
+use crate::terms::{allow, ms};
+use crate::{DurableFixture, Fault, Fixture, Method, Mishap, Stage, block_on, eventually};
+
+/// The pause doubles up to 30 seconds, and the tenth attempt is the last.
+pub fn retries_back_off_then_fail(fixture: &dyn Fixture) {
+    let stage = Stage::new(fixture);
+    let answer = store_answer(&stage, &asking(&stage, "s", &["edit"]), "edit");
+    for method in [Method::Answer, Method::AnswerStatus] {
+        stage.agents().inject(Fault::new(method, Mishap::lost_link()));
+    }
+
+    step_seconds(&stage, 0, 200);
+
+    // A retry first asks what became of the request, and gets no further.
+    let attempts = [Method::Answer, Method::AnswerStatus].map(|call| call_times(&stage, call));
+    assert_eq!(attempts.concat(), [0, 1, 3, 7, 15, 31, 61, 91, 121, 151].map(|s| s * 1000));
+    assert_eq!(failure(&stage, &answer), FailureCode::RuntimeUnavailable);
+}
+
+/// Its own later operations do wait, and the call times out by the host's clock.
+pub fn hung_session_does_not_block_others(fixture: &dyn Fixture) {
+    let mut stage = Stage::new(fixture);
+    let (a, b) = (asking(&stage, "a", &["first", "second"]), asking(&stage, "b", &["only"]));
+    stage.crash();
+    stage.agents().inject(Fault::new(Method::Answer, Mishap::Hangs).in_session(&a.session));
+    stage.start();
+    let store = stage.store();
+
+    let hung = store_answer(&stage, &a, "first");
+    eventually(|| call_times(&stage, Method::Answer).len() == 1);
+    let held_back = store_answer(&stage, &a, "second");
+    let other = store_answer(&stage, &b, "only");
+
+    eventually(|| store.reread(&other).result() == Some(OperationResult::Answered));
+    assert_eq!(store.reread(&held_back).attempt, 0);
+    assert_eq!(store.reread(&hung).status(), OperationStatus::Leased);
+
+    stage.at(20_000);
+    eventually(|| store.reread(&hung).status() == OperationStatus::Prepared);
+    assert_eq!(store.reread(&hung).state, OperationState::Prepared { due: ms(21_000) });
+    assert_eq!(store.reread(&held_back).attempt, 0, "one in backoff holds back the next");
+}
+
+/// It holds up neither start-up nor the operation behind it.
+pub fn bad_row_is_quarantined(fixture: &dyn DurableFixture) {
+    let mut stage = Stage::new(fixture);
+    let turn = asking(&stage, "s", &["older", "newer"]);
+    let [bad, good] = ["older", "newer"].map(|request| store_answer(&stage, &turn, request));
+    stage.crash();
+    block_on(fixture.corrupt_operation(&bad.id, "{\"answer\": tru"));
+
+    stage.start();
+
+    eventually(|| stage.store().reread(&good).result() == Some(OperationResult::Answered));
+    assert_eq!(failure(&stage, &bad), FailureCode::Quarantined);
+    assert_eq!(stage.store().reread(&bad).task, Task::Unreadable("{\"answer\": tru".to_owned()));
+    assert_eq!(call_times(&stage, Method::Answer).len(), 1);
+}
+
+/// A publisher that fails undoes nothing.
+pub fn outbox_is_at_least_once(fixture: &dyn Fixture) {
+    let (mut stage, receiver) = (Stage::empty(fixture), Arc::new(Receiver::default()));
+    stage.publish_to(receiver.clone());
+    stage.open();
+    let answer = store_answer(&stage, &asking(&stage, "s", &["edit"]), "edit");
+    receiver.sent.lock().unwrap().clear();
+
+    receiver.fails.store(true, SeqCst);
+    stage.step();
+    assert_eq!(stage.store().reread(&answer).status(), OperationStatus::Completed);
+    let [event] = <[Event; 1]>::try_from(stage.store().pending(None, 10)).unwrap();
+    assert_eq!(event.body.ended_operation(), Some(&answer.id));
+
+    receiver.fails.store(false, SeqCst);
+    stage.step();
+    assert_eq!(*receiver.sent.lock().unwrap(), [event.cursor; 2]);
+    assert_eq!(stage.store().pending(None, 10), []);
+    assert!(stage.store().events_after(Cursor(0)).contains(&event));
+}
+
+#[derive(Default)]
+struct Receiver {
+    fails: AtomicBool,
+    sent: Mutex<Vec<Cursor>>,
+}
+
+#[async_trait]
+impl Publisher for Receiver {
+    async fn publish(&self, event: &Event) -> Result<(), PublishError> {
+        self.sent.lock().unwrap().push(event.cursor);
+        if self.fails.load(SeqCst) { Err("the receiver is down".into()) } else { Ok(()) }
+    }
+}
+
+/// Stores an answer and leaves it to the worker.
+fn store_answer(stage: &Stage<'_>, turn: &TurnKey, request: &str) -> Operation {
+    stage.store().answer(turn, request, allow(), None).unwrap().operation.unwrap()
+}
+
+/// The code that `operation` failed with, which its one pending event must have too.
+fn failure(stage: &Stage<'_>, operation: &Operation) -> FailureCode {
+    let stored = stage.store().reread(operation);
+    let OperationState::Failed(error) = &stored.state else { panic!("{stored:?}") };
+    let mut events = stage.store().pending(None, 100);
+    events.retain(|event| event.body.ended_operation() == Some(&operation.id));
+    let [Event { body: EventBody::OperationFailed { error: told, .. }, .. }] = &events[..] else {
+        panic!("{events:?}")
+    };
+    assert_eq!(told, error);
+    error.code
+}

@@ -1,0 +1,60 @@
+//! The bodies of the scenarios. Each takes a fixture of its own, and panics if the store fails it.
+
+pub mod host_cancel_reconciliation;
+pub mod host_scenarios;
+pub mod row_contract;
+pub mod store_operations;
+pub mod store_scenarios;
+
+use std::sync::Barrier;
+use std::thread;
+
+use downbeat_domain::{Answer, Failure, FailureCode, Intent, Operation, Phase, TurnKey};
+
+use crate::Bench;
+use crate::terms::{asked, entered, id, question, turn};
+
+/// `turn` in a new root session, waiting since 2, with the question `request` pending since 3.
+fn waiting_on(store: &Bench, turn: &TurnKey, request: &str) {
+    store.at(1).create(&turn.session);
+    store.at(2).accept(turn, entered(turn, Phase::Waiting));
+    store.at(3).accept(turn, asked(turn, question(request)));
+}
+
+/// `turn-1` of `session-1`, waiting on `request-1`.
+fn subject(store: &Bench) -> TurnKey {
+    let turn = turn("session-1", "turn-1");
+    waiting_on(store, &turn, "request-1");
+    turn
+}
+
+/// The plain prepare of the operation `name`, an empty answer to `request`.
+fn prepare_answer(store: &Bench, turn: &TurnKey, request: &str, name: &str) -> Operation {
+    let prepared =
+        store.prepare(turn, name, Intent::Answer(id(request), Answer::default())).unwrap();
+    assert!(prepared.created);
+    prepared.operation
+}
+
+/// `operation-1`, prepared at 10 for the [`subject`].
+fn prepared(store: &Bench, turn: &TurnKey) -> Operation {
+    prepare_answer(&store.at(10), turn, "request-1", "operation-1")
+}
+
+fn retry_later() -> Failure {
+    FailureCode::RuntimeUnavailable.because("retry later")
+}
+
+/// Runs two calls on two threads that start together.
+fn race<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
+    let start = Barrier::new(2);
+    thread::scope(|scope| {
+        let first = scope.spawn(|| {
+            start.wait();
+            first()
+        });
+        start.wait();
+        let second = second();
+        (first.join().unwrap(), second)
+    })
+}
