@@ -20,3 +20,5 @@ pub const VIEW_BYTES: usize = 32 * MIB;
 pub const EVENT_PAGE_BYTES: usize = MIB;
 /// How much of each message a search covers.
 pub const SEARCHED_BYTES: usize = MIB;
+/// The most interactions that are listed for one session.
+pub const LISTED_INTERACTIONS: usize = 10_000;

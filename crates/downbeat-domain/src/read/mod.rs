@@ -3,6 +3,7 @@
 mod cancel;
 mod delivery;
 mod history;
+mod interactions;
 mod listing;
 mod transcript;
 mod tree;

@@ -1,0 +1,89 @@
+//! The daemon itself: what it is, what it has, and stopping it.
+
+use std::path::Path;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::header;
+use axum::response::IntoResponse;
+use downbeat_ports::Environment;
+use utoipa::openapi::OpenApi;
+
+use crate::api::{AgentListing, BackupRequest, DaemonInfo, ListenRequest, Listening, StopRequest};
+use crate::error::{ApiError, Reply};
+use crate::extract::Body;
+use crate::{Server, metrics};
+
+/// The agents that a session can use, as found with the daemon's own environment.
+#[utoipa::path(get, path = "/v1/agents", responses((status = 200, body = Vec<AgentListing>)))]
+pub(super) async fn list_agents(State(server): State<Server>) -> Reply<Vec<AgentListing>> {
+    Ok(Json(server.0.platform.agents(&Environment::of_this_process()).await?))
+}
+
+/// The daemon's process, version, store and ports.
+#[utoipa::path(get, path = "/v1/daemon", responses((status = 200, body = DaemonInfo)))]
+pub(super) async fn get_daemon(State(server): State<Server>) -> Json<DaemonInfo> {
+    Json(server.info().await)
+}
+
+/// Stops the daemon just after the reply. Agents go on working, unless `all` is set.
+#[utoipa::path(post, path = "/v1/daemon/stop", request_body = StopRequest, responses((status = 200, body = DaemonInfo)))]
+pub(super) async fn stop(
+    State(server): State<Server>,
+    Body(request): Body<StopRequest>,
+) -> Reply<DaemonInfo> {
+    if request.all {
+        server.0.host.stop_all().await?;
+    }
+    server.0.stopping.cancel();
+    Ok(Json(server.info().await))
+}
+
+/// Opens a TCP port, which comes back after a restart.
+#[utoipa::path(post, path = "/v1/daemon/listen", request_body = ListenRequest, responses((status = 200, body = Listening)))]
+pub(super) async fn listen(
+    State(server): State<Server>,
+    Body(request): Body<ListenRequest>,
+) -> Reply<Listening> {
+    Ok(Json(Listening { address: server.open_port(request.address.as_deref()).await?.to_string() }))
+}
+
+/// Writes a consistent copy of the store to a new file.
+#[utoipa::path(post, path = "/v1/backup", request_body = BackupRequest, responses((status = 200, body = BackupRequest)))]
+pub(super) async fn backup(
+    State(server): State<Server>,
+    Body(request): Body<BackupRequest>,
+) -> Reply<BackupRequest> {
+    let path = Path::new(&request.path);
+    if !path.is_absolute() {
+        return Err(ApiError::invalid("the backup's path must be absolute"));
+    }
+    server.0.platform.backup(path).await?;
+    Ok(Json(request))
+}
+
+/// This document.
+#[utoipa::path(get, path = "/v1/openapi.json", responses((status = 200, body = Object)))]
+pub(super) async fn get_openapi() -> Json<OpenApi> {
+    Json(super::document())
+}
+
+/// Figures in the text format of Prometheus.
+#[utoipa::path(get, path = "/metrics", responses((status = 200, body = String, content_type = "text/plain")))]
+pub(super) async fn get_metrics(
+    State(server): State<Server>,
+) -> Result<impl IntoResponse, ApiError> {
+    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], metrics::render(&server.0).await?))
+}
+
+/// Says `ok` if the store can be read. It needs no token.
+#[utoipa::path(get, path = "/healthz", responses((status = 200, body = String, content_type = "text/plain")))]
+pub(super) async fn health(State(server): State<Server>) -> Result<&'static str, ApiError> {
+    match server.0.host.read(|store| store.rows().head()).await {
+        Ok(_) => Ok("ok\n"),
+        Err(error) => {
+            tracing::warn!(%error, "the health check failed");
+            Err(error.code.because("the store cannot be read; see the daemon's log").into())
+        }
+    }
+}

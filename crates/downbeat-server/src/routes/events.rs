@@ -1,0 +1,125 @@
+//! The log as server-sent events.
+//!
+//! A batch is read only when the connection has room for it, so a client that stops reading holds
+//! one batch and no transaction.
+
+use std::io::Write;
+use std::time::Duration;
+
+use axum::body::{Body, Bytes};
+use axum::extract::State;
+use axum::http::{HeaderMap, header};
+use axum::response::{IntoResponse, Response};
+use downbeat_domain::{Cursor, Event, Result, Scope, SessionKey};
+use downbeat_host::Subscription;
+use futures_util::{StreamExt, stream};
+
+use crate::Server;
+use crate::api::{EventsQuery, START_CURSOR};
+use crate::error::ApiError;
+use crate::extract::{Params, Space};
+use crate::metrics::OpenStream;
+
+/// Proxies close a connection that has been silent for about a minute.
+const KEEP_ALIVE: Duration = Duration::from_secs(25);
+const PAGE_EVENTS: usize = 1024;
+
+type Fault = Box<dyn std::error::Error + Send + Sync>;
+
+/// The log, as server-sent events: `id` is the cursor and `data` an `Event`.
+///
+/// With no `workspace` and no `session` it carries every workspace.
+#[utoipa::path(
+    get, path = "/v1/events",
+    params(EventsQuery, ("Last-Event-ID" = Option<u64>, Header, description = "The cursor to resume after.")),
+    responses((status = 200, content_type = "text/event-stream"))
+)]
+pub(super) async fn stream_events(
+    State(server): State<Server>,
+    space: Space,
+    headers: HeaderMap,
+    Params(query): Params<EventsQuery>,
+) -> Result<Response, ApiError> {
+    let scope = match query.session {
+        Some(name) => {
+            let session = space.session(&server, name).await?;
+            let root = SessionKey::new(&session.workspace, session.root());
+            if query.tree == Some(true) { Scope::Tree(root) } else { Scope::Session(session.key()) }
+        }
+        None => space.workspace.map_or(Scope::Store, Scope::Workspace),
+    };
+    let head = server.0.host.read(|store| store.rows().head()).await?;
+    let after = last_event_id(&headers)?.or(query.after).map_or(head, Cursor);
+
+    let feed = match query.follow {
+        Some(false) => Feed::UpTo { scope, after, end: head },
+        Some(true) | None => Feed::Live(server.0.host.subscribe(scope, after)),
+    };
+    let stopped = server.0.stopping.clone().cancelled_owned();
+    let is_live = matches!(feed, Feed::Live(_));
+    let state = (feed, OpenStream::new(&server), server);
+    let frames = stream::try_unfold(state, async |(mut feed, open, server)| {
+        Ok::<_, Fault>(feed.next(&server).await?.map(|frames| (frames, (feed, open, server))))
+    });
+    // A comment makes proxies and browsers pass the response on before the first event.
+    let frames = stream::iter([Ok(Bytes::from_static(b":\n\n"))]).chain(frames);
+    // A stream that is to end at the present must not look whole when it was cut short.
+    let body = if is_live {
+        Body::from_stream(frames.take_until(stopped))
+    } else {
+        Body::from_stream(frames)
+    };
+    let fixed = [(header::CONTENT_TYPE, "text/event-stream"), (header::CACHE_CONTROL, "no-store")];
+    let own = [(START_CURSOR, after.to_string()), ("x-accel-buffering", "no".to_owned())];
+    Ok((fixed, own, body).into_response())
+}
+
+enum Feed {
+    Live(Subscription),
+    UpTo { scope: Scope, after: Cursor, end: Cursor },
+}
+
+impl Feed {
+    async fn next(&mut self, server: &Server) -> Result<Option<Bytes>, Fault> {
+        let events = match self {
+            Self::Live(subscription) => {
+                match tokio::time::timeout(KEEP_ALIVE, subscription.next()).await {
+                    Ok(events) => events?,
+                    Err(_) => return Ok(Some(Bytes::from_static(b":\n\n"))),
+                }
+            }
+            Self::UpTo { scope, after, end } => {
+                let (scope, from) = (scope.clone(), *after);
+                let mut page = server
+                    .0
+                    .host
+                    .read(move |store| store.events(&scope, from, PAGE_EVENTS))
+                    .await?;
+                *after = page.cursor;
+                page.events.retain(|event| event.cursor <= *end);
+                page.events
+            }
+        };
+        if events.is_empty() { Ok(None) } else { frames(&events).map(Some) }
+    }
+}
+
+fn frames(events: &[Event]) -> Result<Bytes, Fault> {
+    let mut bytes = Vec::new();
+    for event in events {
+        write!(bytes, "id: {}\ndata: ", event.cursor)?;
+        serde_json::to_writer(&mut bytes, event)?;
+        bytes.extend_from_slice(b"\n\n");
+    }
+    Ok(bytes.into())
+}
+
+fn last_event_id(headers: &HeaderMap) -> Result<Option<u64>, ApiError> {
+    let Some(value) = headers.get("last-event-id").filter(|value| !value.is_empty()) else {
+        return Ok(None);
+    };
+    let cursor = value.to_str().ok().and_then(|text| text.trim().parse().ok());
+    cursor
+        .map(Some)
+        .ok_or_else(|| ApiError::invalid("Last-Event-ID must be the cursor of an event"))
+}

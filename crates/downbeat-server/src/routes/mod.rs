@@ -1,0 +1,69 @@
+//! The routes. The OpenAPI document is generated from this same table.
+
+mod collaborations;
+mod daemon;
+mod events;
+mod interactions;
+mod queue;
+mod sessions;
+mod transcript;
+mod turns;
+
+use axum::http::StatusCode;
+use axum::{Router, middleware};
+use utoipa::openapi::OpenApi;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::error::ApiError;
+use crate::{Server, metrics, openapi};
+
+fn table() -> OpenApiRouter<Server> {
+    OpenApiRouter::with_openapi(openapi::base())
+        .routes(routes!(sessions::list_sessions))
+        .routes(routes!(sessions::get_session, sessions::remove_session))
+        .routes(routes!(sessions::get_tree))
+        .routes(routes!(sessions::close_session))
+        .routes(routes!(turns::submit))
+        .routes(routes!(turns::submit_unnamed))
+        .routes(routes!(turns::get_turn))
+        .routes(routes!(turns::wait))
+        .routes(routes!(turns::cancel))
+        .routes(routes!(turns::implement))
+        .routes(routes!(queue::list_queue, queue::drop_queue))
+        .routes(routes!(queue::resume_queue))
+        .routes(routes!(collaborations::collaborate))
+        .routes(routes!(transcript::list_messages))
+        .routes(routes!(transcript::search))
+        .routes(routes!(interactions::list_pending))
+        .routes(routes!(interactions::list_session_interactions))
+        .routes(routes!(interactions::get_interaction))
+        .routes(routes!(interactions::answer))
+        .routes(routes!(events::stream_events))
+        .routes(routes!(daemon::list_agents))
+        .routes(routes!(daemon::get_daemon))
+        .routes(routes!(daemon::stop))
+        .routes(routes!(daemon::listen))
+        .routes(routes!(daemon::backup))
+        .routes(routes!(daemon::get_openapi))
+        .routes(routes!(daemon::get_metrics))
+        .routes(routes!(daemon::health))
+}
+
+fn document() -> OpenApi {
+    openapi::finish(table().into_openapi())
+}
+
+pub(crate) fn router(server: &Server) -> Router {
+    let see = "; /v1/openapi.json lists the routes";
+    Router::from(table())
+        .fallback(async move || {
+            ApiError::new(StatusCode::NOT_FOUND, "not_found", format!("no such route{see}"))
+        })
+        .method_not_allowed_fallback(async move || {
+            let message = format!("this route does not take that method{see}");
+            ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", message)
+        })
+        .layer(middleware::from_fn_with_state(server.clone(), metrics::count))
+        .with_state(server.clone())
+}

@@ -1,0 +1,40 @@
+//! Reading and searching what was said.
+
+use axum::Json;
+use axum::extract::State;
+use downbeat_domain::{MessagePage, Page, SearchHit};
+
+use crate::Server;
+use crate::api::{MessagesQuery, SearchQuery};
+use crate::error::Reply;
+use crate::extract::{Named, Params, Space, page_size};
+
+/// A page of a session's messages, with their text.
+#[utoipa::path(get, path = "/v1/sessions/{session}/messages", params(MessagesQuery), responses((status = 200, body = MessagePage)))]
+pub(super) async fn list_messages(
+    State(server): State<Server>,
+    Named(session): Named,
+    Params(query): Params<MessagesQuery>,
+) -> Reply<MessagePage> {
+    let newest_first = query.newest_first.unwrap_or(false);
+    let page = Page { beyond: query.after, newest_first, limit: page_size(query.limit) };
+    let read = server
+        .0
+        .host
+        .read(move |store| store.transcript(&session.key(), query.turn.as_ref(), &page));
+    Ok(Json(read.await?))
+}
+
+/// The closed messages that hold every word of the query, newest first.
+#[utoipa::path(get, path = "/v1/search", params(SearchQuery), responses((status = 200, body = Vec<SearchHit>)))]
+pub(super) async fn search(
+    State(server): State<Server>,
+    space: Space,
+    Params(query): Params<SearchQuery>,
+) -> Reply<Vec<SearchHit>> {
+    let read = server
+        .0
+        .host
+        .read(move |store| store.search(&space.or_default(), &query.q, page_size(query.limit)));
+    Ok(Json(read.await?))
+}
