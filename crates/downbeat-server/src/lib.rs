@@ -17,4 +17,4 @@ mod server;
 mod worktrees;
 
 pub use platform::{Notify, NotifyOn, Platform, Preferences};
-pub use server::{Server, ServerOptions};
+pub use server::{Server, ServerOptions, parse_address};

@@ -145,9 +145,7 @@ impl Server {
         let refused = |why: &dyn std::fmt::Display| {
             ErrorCode::InvalidArgument.because(format!("cannot listen on {text:?}: {why}"))
         };
-        let address = parse_address(text).ok_or_else(|| {
-            refused(&"give a port, or an IP address and a port such as 127.0.0.1:7770")
-        })?;
+        let address = parse_address(text)?;
         if listening.contains(&address) {
             return Ok(address);
         }
@@ -174,10 +172,14 @@ impl Server {
     }
 }
 
-/// An IP address with a port. A port alone, or after `localhost`, means loopback.
-fn parse_address(text: &str) -> Option<SocketAddr> {
+/// Reads an IP address with a port. A port alone, or after `localhost`, means loopback.
+pub fn parse_address(text: &str) -> Result<SocketAddr> {
     let port = text.strip_prefix("localhost:").or(text.strip_prefix(':')).unwrap_or(text);
-    port.parse().map(|port| SocketAddr::from(([127, 0, 0, 1], port))).or(text.parse()).ok()
+    let loopback = port.parse().map(|port| SocketAddr::from(([127, 0, 0, 1], port)));
+    loopback.or(text.parse()).map_err(|_| {
+        let advice = "give a port, or an IP address and a port such as 127.0.0.1:7770";
+        ErrorCode::InvalidArgument.because(format!("cannot listen on {text:?}: {advice}"))
+    })
 }
 
 fn unavailable(what: &str, error: &io::Error) -> downbeat_domain::Error {
@@ -191,9 +193,9 @@ mod tests {
     #[test]
     fn an_address_without_a_host_is_loopback() {
         for text in ["7770", ":7770", "localhost:7770", "127.0.0.1:7770"] {
-            assert_eq!(parse_address(text), "127.0.0.1:7770".parse().ok(), "{text}");
+            assert_eq!(parse_address(text).ok(), "127.0.0.1:7770".parse().ok(), "{text}");
         }
-        assert_eq!(parse_address("[::1]:0"), "[::1]:0".parse().ok());
-        assert_eq!(parse_address("box.example:80"), None);
+        assert_eq!(parse_address("[::1]:0").ok(), "[::1]:0".parse().ok());
+        assert_eq!(parse_address("box.example:80").ok(), None);
     }
 }

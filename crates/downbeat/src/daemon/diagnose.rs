@@ -1,0 +1,59 @@
+//! Looking over a home without starting or changing anything.
+
+use anyhow::Result;
+use downbeat_ports::Environment;
+use downbeat_server::api::AgentListing;
+use serde::Serialize;
+
+use super::Daemon;
+use crate::settings::Settings;
+
+/// One thing that was looked at.
+#[derive(Debug, Serialize)]
+pub struct Check {
+    pub name: String,
+    pub ok: bool,
+    pub detail: String,
+}
+
+impl Check {
+    fn new(name: impl Into<String>, found: Result<String>) -> Self {
+        let ok = found.is_ok();
+        Self { name: name.into(), ok, detail: found.unwrap_or_else(|error| format!("{error:#}")) }
+    }
+}
+
+impl Daemon {
+    pub async fn diagnose(&self) -> Vec<Check> {
+        let home = self.files.home();
+        let (settings, file) = (Settings::load(home), home.settings_file());
+        let environment = Environment::of_this_process();
+        let agents = settings.as_ref().map(|settings| settings.agents(&environment));
+        let agents = agents.unwrap_or_default();
+        let state = if file.exists() { "is valid" } else { "is absent, so the defaults apply" };
+        let settings = settings.map(|_| format!("{} {state}", file.display()));
+        let daemon = self.status().await.map(|daemon| match daemon {
+            Some(daemon) => format!("version {} is running as pid {}", daemon.version, daemon.pid),
+            None => "not running; any command starts it".into(),
+        });
+        let mut checks = vec![
+            Check::new("settings", settings.map_err(Into::into)),
+            Check::new("store", async { self.location()?.check().await }.await),
+            Check::new("daemon", daemon),
+        ];
+        checks.extend(agents.iter().map(check_agent));
+        checks
+    }
+}
+
+/// A built-in agent that is not installed is no fault, but a user's own that is missing is.
+fn check_agent(agent: &AgentListing) -> Check {
+    let command = agent.command.join(" ");
+    let found = match &agent.install {
+        _ if agent.installed && command.is_empty() => Ok("built in".into()),
+        _ if agent.installed => Ok(command),
+        Some(install) => Ok(format!("not installed; run `{install}`")),
+        None => Err(anyhow::anyhow!("`{command}` was not found; correct it in the settings")),
+    };
+    Check::new(format!("agent {}", agent.name), found)
+}

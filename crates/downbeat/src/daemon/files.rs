@@ -1,0 +1,125 @@
+//! The files through which a daemon and its clients find each other.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use downbeat_domain::ErrorCode;
+
+use super::os;
+use crate::home::Home;
+
+const SOCKET: &str = "daemon.sock";
+/// The longest socket path on any Unix.
+const SOCKET_PATH_BYTES: usize = 103;
+/// A client that asks whether a daemon lives holds its lock for an instant.
+const LOCK_PATIENCE: Duration = Duration::from_millis(500);
+
+pub struct Files {
+    home: Home,
+    /// The home, held open to give a deep one a short path.
+    handle: OnceLock<File>,
+}
+
+impl Files {
+    pub fn new(home: Home) -> Self {
+        Self { home, handle: OnceLock::new() }
+    }
+
+    pub fn home(&self) -> &Home {
+        &self.home
+    }
+
+    pub fn socket_file(&self) -> PathBuf {
+        self.home.dir().join(SOCKET)
+    }
+
+    /// A path to the socket that is short enough to bind or connect to, while `self` lives.
+    pub fn socket(&self) -> Result<PathBuf> {
+        let path = self.socket_file();
+        if path.as_os_str().len() <= SOCKET_PATH_BYTES {
+            return Ok(path);
+        }
+        self.home.prepare()?;
+        let opened = File::open(self.home.dir())?;
+        Ok(os::short_path(self.handle.get_or_init(|| opened))?.join(SOCKET))
+    }
+
+    pub fn lock_file(&self) -> PathBuf {
+        self.home.dir().join("daemon.lock")
+    }
+
+    /// Takes the lock that makes this process the daemon.
+    pub fn become_daemon(&self) -> Result<File> {
+        let (lock, start) = (open(self.lock_file())?, Instant::now());
+        loop {
+            match lock.try_lock() {
+                Ok(()) => return Ok(lock),
+                Err(TryLockError::Error(error)) => {
+                    return Err(error).context("cannot lock the home");
+                }
+                Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_PATIENCE => {
+                    std::thread::sleep(LOCK_PATIENCE / 50);
+                }
+                Err(TryLockError::WouldBlock) => {
+                    let home = self.home.dir().display();
+                    let advice = "stop it first with `downbeat daemon stop`";
+                    let message = format!("a daemon is already running in {home}; {advice}");
+                    return Err(ErrorCode::StoreLocked.because(message).into());
+                }
+            }
+        }
+    }
+
+    /// Whether some process is the daemon, even if it is still starting or already stopping.
+    pub fn has_daemon(&self) -> Result<bool> {
+        match File::open(self.lock_file()).map(|lock| lock.try_lock_shared()) {
+            Ok(Ok(())) => Ok(false),
+            Ok(Err(TryLockError::WouldBlock)) => Ok(true),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            Err(error) | Ok(Err(TryLockError::Error(error))) => {
+                Err(error).with_context(|| format!("cannot read {}", self.lock_file().display()))
+            }
+        }
+    }
+
+    /// The right to start or replace the daemon, unless another client has it.
+    pub fn try_launch_lock(&self) -> Result<Option<File>> {
+        self.home.prepare()?;
+        let lock = open(self.home.dir().join("launch.lock"))?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Some(lock)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).context("cannot lock the home"),
+        }
+    }
+
+    /// Whether the last daemon was told to stop, as opposed to dying.
+    pub fn was_stopped(&self) -> bool {
+        self.stop_marker().exists()
+    }
+
+    pub fn set_stopped(&self, is_stopped: bool) -> io::Result<()> {
+        let marker = self.stop_marker();
+        if is_stopped { fs::write(marker, "") } else { remove_if_present(marker) }
+    }
+
+    fn stop_marker(&self) -> PathBuf {
+        self.home.dir().join("stopped")
+    }
+}
+
+pub fn remove_if_present(path: PathBuf) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        result => result,
+    }
+}
+
+fn open(path: PathBuf) -> Result<File> {
+    let file = File::options().append(true).create(true).open(&path);
+    file.with_context(|| format!("cannot open {}", path.display()))
+}

@@ -1,0 +1,21 @@
+//! The daemon: running it, and finding, starting and stopping it from a client.
+//!
+//! # Invariant: one daemon to a home, and no pid is ever trusted
+//!
+//! A daemon holds a file lock for life, and only the holder touches the socket. Whether one lives
+//! is asked of that lock, and it is stopped through its socket, so no stale file can make a
+//! client signal a stranger.
+
+mod build;
+mod control;
+mod diagnose;
+mod files;
+mod launch;
+mod log;
+mod os;
+mod platform;
+mod serve;
+mod storage;
+
+pub use control::Daemon;
+pub use serve::serve;

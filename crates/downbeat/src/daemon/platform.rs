@@ -1,0 +1,105 @@
+//! What the server gets from this program: settings that follow their file, and the store's upkeep.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use downbeat_acp::{AgentCatalog, AgentDefinition};
+use downbeat_domain::{Agent, ErrorCode, Result};
+use downbeat_host::Host;
+use downbeat_ports::Environment;
+use downbeat_server::api::AgentListing;
+use downbeat_server::{Platform, Preferences};
+
+use super::storage::Storage;
+use crate::home::Home;
+use crate::settings::{Settings, SettingsError};
+
+/// The settings, read afresh at each use so that an edit needs no restart.
+#[derive(Clone)]
+pub struct LiveSettings {
+    home: Home,
+    last_good: Arc<Mutex<Arc<Settings>>>,
+}
+
+impl LiveSettings {
+    pub fn new(home: Home, settings: Settings) -> Self {
+        Self { home, last_good: Arc::new(Mutex::new(Arc::new(settings))) }
+    }
+
+    fn read(&self) -> Result<Arc<Settings>, SettingsError> {
+        let settings = Arc::new(Settings::load(&self.home)?);
+        *self.last_good.lock().unwrap_or_else(PoisonError::into_inner) = settings.clone();
+        Ok(settings)
+    }
+
+    /// A prompt that was accepted must not fail because the file is half edited when it starts.
+    fn read_or_last_good(&self) -> Arc<Settings> {
+        self.read().unwrap_or_else(|error| {
+            tracing::warn!(%error, "the last good settings are used");
+            self.last_good.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        })
+    }
+
+    /// Runs `work` on the settings as they are now, off the async threads.
+    async fn with<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Settings) -> T + Send + 'static,
+    ) -> Result<T> {
+        let this = self.clone();
+        tokio::task::spawn_blocking(move || Ok(work(&*this.read()?)))
+            .await
+            .map_err(|fault| ErrorCode::StoreUnavailable.because(fault.to_string()))?
+    }
+}
+
+impl AgentCatalog for LiveSettings {
+    fn agent(&self, name: &str) -> Option<AgentDefinition> {
+        self.read_or_last_good().agent(name)
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.read_or_last_good().names()
+    }
+}
+
+pub struct LocalPlatform {
+    pub settings: LiveSettings,
+    pub storage: Storage,
+    pub host: Host,
+}
+
+#[async_trait]
+impl Platform for LocalPlatform {
+    async fn preferences(&self) -> Result<Preferences> {
+        let (config, preferences) =
+            self.settings.with(|settings| (settings.host_config(), settings.preferences())).await?;
+        self.host.set_config(config);
+        Ok(preferences)
+    }
+
+    async fn check_agent(
+        &self,
+        agent: &Agent,
+        cwd: &Path,
+        environment: &Environment,
+    ) -> Result<()> {
+        let (agent, cwd, environment) = (agent.clone(), cwd.to_owned(), environment.clone());
+        let find = move |known: &Settings| downbeat_acp::resolve(known, &agent, &cwd, &environment);
+        let found = self.settings.with(find).await?;
+        found.map(drop).map_err(|failure| ErrorCode::InvalidArgument.because(failure.message))
+    }
+
+    async fn agents(&self, environment: &Environment) -> Result<Vec<AgentListing>> {
+        let environment = environment.clone();
+        self.settings.with(move |settings| settings.agents(&environment)).await
+    }
+
+    async fn backup(&self, path: &Path) -> Result<()> {
+        self.storage.backup(path).await
+    }
+
+    async fn reclaim(&self) -> Result<()> {
+        self.storage.reclaim().await
+    }
+}

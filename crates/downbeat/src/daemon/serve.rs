@@ -1,0 +1,159 @@
+//! Wiring a daemon together, and its life from lock to exit.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use downbeat_acp::AcpRuntime;
+use downbeat_domain::Event;
+use downbeat_host::Host;
+use downbeat_ports::{PublishError, Publisher};
+use downbeat_server::{Server, ServerOptions};
+use tokio::net::UnixListener;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::files::{Files, remove_if_present};
+use super::platform::{LiveSettings, LocalPlatform};
+use super::storage::Location;
+use super::{build, launch, log, os};
+use crate::home::Home;
+use crate::settings::Settings;
+
+/// The store has a thread of its own, and what is left is light.
+const ASYNC_THREADS: usize = 2;
+
+/// Runs the daemon until it is stopped. A `detached` one was started by a client.
+pub fn serve(
+    home: Home,
+    store: Option<String>,
+    listen: Option<String>,
+    detached: bool,
+) -> Result<()> {
+    let mut is_awaited = detached;
+    let result = live(home, store.as_deref(), listen.as_deref(), detached, || {
+        if std::mem::take(&mut is_awaited) {
+            launch::report(None);
+        }
+    });
+    if is_awaited {
+        launch::report(result.as_ref().err());
+    }
+    result
+}
+
+fn live(
+    home: Home,
+    store: Option<&str>,
+    listen: Option<&str>,
+    detached: bool,
+    on_ready: impl FnOnce(),
+) -> Result<()> {
+    if detached {
+        os::detach().context("cannot detach from the terminal")?;
+    }
+    let settings = Settings::load(&home).map_err(downbeat_domain::Error::from)?;
+    let location = Location::new(&home, store)?;
+    home.prepare()?;
+    let files = Files::new(home);
+    let _lock = files.become_daemon()?;
+    let _log = log::start(files.home().log_file(), detached)?;
+    os::allow_many_files();
+
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime.worker_threads(ASYNC_THREADS).enable_all().build()?;
+    let result = runtime.block_on(async {
+        let daemon = Running::start(&files, settings, location, listen, detached).await?;
+        on_ready();
+        daemon.until_stopped(&files).await;
+        Ok(())
+    });
+    result.inspect_err(|error| tracing::debug!("the daemon did not start: {error:#}"))
+}
+
+struct Running {
+    host: Host,
+    server: Server,
+    signals: [Signal; 3],
+}
+
+impl Running {
+    async fn start(
+        files: &Files,
+        settings: Settings,
+        location: Location,
+        listen: Option<&str>,
+        detached: bool,
+    ) -> Result<Self> {
+        let home = files.home();
+        let signals = [
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::hangup())?,
+        ];
+        let mut options = ServerOptions::new(home.dir().to_owned(), home.token_or_new()?);
+        options.version = build::VERSION.into();
+        options.built_at = build::built_at();
+        options.store = location.label();
+        let configured_port = settings.listen().map(str::to_owned);
+        let config = settings.host_config();
+        let settings = LiveSettings::new(home.clone(), settings);
+
+        let storage = location.open().await?;
+        let agents = AcpRuntime::with_keepers(home.dir().join("keepers"), settings.clone());
+        let host = Host::builder(storage.store(), Arc::new(agents))
+            .config(config)
+            .publisher(Arc::new(NoAudience))
+            .start()
+            .await?;
+        let platform = LocalPlatform { settings, storage, host: host.clone() };
+        let server = Server::start(host.clone(), Arc::new(platform), options).await;
+
+        if let Some(address) = listen.or(configured_port.as_deref()) {
+            match server.listen(address).await {
+                Ok(bound) if !detached => println!("listening on http://{bound}"),
+                Ok(_) => {}
+                // A taken port must not keep people from their agents.
+                Err(error) if detached => tracing::error!(%error, "the port stays closed"),
+                Err(error) => return Err(error.into()),
+            }
+        }
+        if let Err(error) = server.reopen_port().await {
+            tracing::warn!(%error, "the page's port stays closed");
+        }
+        remove_if_present(files.socket_file())?;
+        let socket = UnixListener::bind(files.socket()?)
+            .with_context(|| format!("cannot listen on {}", files.socket_file().display()))?;
+        files.set_stopped(false)?;
+        server.serve_unix(socket);
+        let (version, socket) = (build::VERSION, files.socket_file());
+        tracing::info!(version, pid = std::process::id(), socket = %socket.display(), "ready");
+        Ok(Self { host, server, signals })
+    }
+
+    async fn until_stopped(self, files: &Files) {
+        let Self { host, server, signals: [mut terminate, mut interrupt, mut hangup] } = self;
+        let was_asked = tokio::select! {
+            () = server.stop_requested() => true,
+            _ = terminate.recv() => true,
+            _ = interrupt.recv() => true,
+            _ = hangup.recv() => false,
+            () = os::until_removed([files.lock_file(), files.socket_file()]) => false,
+        };
+        tracing::info!(was_asked, "stopping; agents go on");
+        if was_asked && let Err(error) = files.set_stopped(true) {
+            tracing::warn!(%error, "clients will take this stop for a crash");
+        }
+        server.shutdown().await;
+        host.shutdown().await;
+    }
+}
+
+/// The outbox is for embedders. The daemon's own listeners follow the log.
+struct NoAudience;
+
+#[async_trait]
+impl Publisher for NoAudience {
+    async fn publish(&self, _: &Event) -> Result<(), PublishError> {
+        Ok(())
+    }
+}

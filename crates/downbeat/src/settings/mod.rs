@@ -1,0 +1,219 @@
+//! The settings file, and what follows from it.
+
+mod error;
+mod values;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::num::NonZeroU32;
+use std::path::Path;
+
+use downbeat_acp::{AgentCatalog, AgentDefinition, Profile};
+use downbeat_domain::Agent;
+use downbeat_host::Config;
+use downbeat_ports::Environment;
+use downbeat_server::api::AgentListing;
+use downbeat_server::{NotifyOn, Preferences};
+use serde::Deserialize;
+use toml::Spanned;
+
+pub use self::error::SettingsError;
+use self::values::{Address, Pause, Period, PermissionRule, Webhook, Words};
+use crate::home::Home;
+use crate::text;
+
+const FILE_BYTES: u64 = 1 << 20;
+const DEFAULT_AGENT: Profile = Profile::Claude;
+
+/// What the user wrote. Every key may be left out, and so may the file.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    default_agent: Option<Spanned<String>>,
+    cancel_grace: Option<Pause>,
+    cancel_limit: Option<Period>,
+    start_timeout: Option<Period>,
+    call_timeout: Option<Period>,
+    idle_timeout: Option<Period>,
+    lease: Option<Spanned<Period>>,
+    lease_renewal: Option<Spanned<Period>>,
+    first_backoff: Option<Period>,
+    longest_backoff: Option<Period>,
+    attempt_cap: Option<NonZeroU32>,
+    operation_deadline: Option<Period>,
+    max_depth: Option<u16>,
+    max_children: Option<u16>,
+    listen: Option<Address>,
+    allowed_hosts: Vec<String>,
+    agents: BTreeMap<String, Spanned<AgentEntry>>,
+    permissions: Vec<PermissionRule>,
+    notify: NotifyEntry,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct AgentEntry {
+    command: Option<Words>,
+    env: BTreeMap<String, String>,
+    profile: Option<Profile>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct NotifyEntry {
+    command: Option<Words>,
+    webhook: Option<Webhook>,
+    on: Option<Vec<NotifyOn>>,
+}
+
+impl Settings {
+    pub fn load(home: &Home) -> Result<Self, SettingsError> {
+        let file = home.settings_file();
+        let unreadable = |why: &dyn std::fmt::Display| SettingsError::whole_file(&file, why);
+        let mut bytes = Vec::new();
+        match File::open(&file).and_then(|f| f.take(FILE_BYTES + 1).read_to_end(&mut bytes)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
+            Err(error) => return Err(unreadable(&error)),
+            Ok(length) if length as u64 > FILE_BYTES => {
+                return Err(unreadable(&"it is over 1 MiB"));
+            }
+            Ok(_) => {}
+        }
+        Self::parse(&text::decode(bytes).map_err(|error| unreadable(&error))?, &file)
+    }
+
+    fn parse(text: &str, file: &Path) -> Result<Self, SettingsError> {
+        let document = toml::Deserializer::parse(text)
+            .map_err(|error| SettingsError::from_toml(file, text, None, &error))?;
+        let settings: Self = serde_path_to_error::deserialize(document).map_err(|error| {
+            SettingsError::from_toml(file, text, Some(error.path().to_string()), error.inner())
+        })?;
+        match settings.contradiction() {
+            Some((key, offset, why)) => Err(SettingsError::at(file, text, offset, &key, &why)),
+            None => Ok(settings),
+        }
+    }
+
+    /// A key that is wrong only in the light of others: its name, its offset and why.
+    fn contradiction(&self) -> Option<(String, usize, String)> {
+        for (name, entry) in &self.agents {
+            let AgentEntry { command, profile, .. } = entry.get_ref();
+            if command.is_none() && profile.is_none() && name.parse::<Profile>().is_err() {
+                let why = "it needs a `command`".to_owned();
+                return Some((format!("agents.{name}"), entry.span().start, why));
+            }
+        }
+        if let Some(name) = &self.default_agent
+            && !self.agent_names().contains(name.get_ref())
+        {
+            let (wanted, known) = (name.get_ref(), self.agent_names().join(", "));
+            let why = format!("there is no agent called {wanted:?}; choose one of: {known}");
+            return Some(("default_agent".into(), name.span().start, why));
+        }
+        let timing = self.host_config().timing;
+        let (key, value) = match (&self.lease_renewal, &self.lease) {
+            (Some(renewal), _) => ("lease_renewal", renewal),
+            (None, lease) => ("lease", lease.as_ref()?),
+        };
+        let why = "`lease_renewal` must be shorter than `lease`".to_owned();
+        (timing.lease_renewal >= timing.lease).then(|| (key.into(), value.span().start, why))
+    }
+
+    pub fn listen(&self) -> Option<&str> {
+        self.listen.as_ref().map(|address| address.0.as_str())
+    }
+
+    pub fn host_config(&self) -> Config {
+        let mut config = Config::default();
+        let timing = &mut config.timing;
+        let periods = [
+            (&mut timing.cancel_limit, self.cancel_limit),
+            (&mut timing.start_timeout, self.start_timeout),
+            (&mut timing.call_timeout, self.call_timeout),
+            (&mut timing.idle_timeout, self.idle_timeout),
+            (&mut timing.lease, self.lease.as_ref().map(|lease| *lease.get_ref())),
+            (&mut timing.first_backoff, self.first_backoff),
+            (&mut timing.longest_backoff, self.longest_backoff),
+            (&mut timing.deadline, self.operation_deadline),
+        ];
+        for (field, chosen) in periods {
+            *field = chosen.map_or(*field, |period| period.0);
+        }
+        timing.lease_renewal = match &self.lease_renewal {
+            Some(renewal) => renewal.get_ref().0,
+            None => timing.lease / 3,
+        };
+        timing.cancel_grace = self.cancel_grace.map_or(timing.cancel_grace, |pause| pause.0);
+        timing.attempt_cap = self.attempt_cap.map_or(timing.attempt_cap, NonZeroU32::get);
+        config.tree.depth = self.max_depth.map_or(config.tree.depth, Into::into);
+        config.tree.open_children = self.max_children.map_or(config.tree.open_children, Into::into);
+        config
+    }
+
+    pub fn preferences(&self) -> Preferences {
+        let mut preferences = Preferences::default();
+        preferences.default_agent = self.default_agent();
+        preferences.rules = self.permissions.iter().map(|rule| rule.0.clone()).collect();
+        preferences.allowed_hosts.clone_from(&self.allowed_hosts);
+        let NotifyEntry { command, webhook, on } = &self.notify;
+        if command.is_some() || webhook.is_some() {
+            let notify = &mut preferences.notify;
+            notify.command = command.clone().map(|words| words.0).unwrap_or_default();
+            notify.webhook = webhook.clone().map(|url| url.0);
+            notify.on = on.clone().unwrap_or(vec![NotifyOn::NeedsAnswer, NotifyOn::TurnEnded]);
+        }
+        preferences
+    }
+
+    /// The agents that a session can use, as found with `environment`.
+    pub fn agents(&self, environment: &Environment) -> Vec<AgentListing> {
+        let describe = |name: String| {
+            let entry = self.agent(&name).unwrap_or_default();
+            let profile = entry.profile.or(name.parse().ok());
+            let found =
+                downbeat_acp::resolve(self, &Agent::named(&name), Path::new("."), environment);
+            let built_in = profile.filter(|_| entry.command.is_empty());
+            let mut listing = AgentListing::default();
+            listing.installed = found.as_ref().is_ok_and(|agent| !agent.through_npx);
+            listing.default = name == self.default_agent();
+            listing.command = match (found, built_in) {
+                (Ok(agent), _) => agent.command,
+                (Err(_), Some(profile)) => profile.command().iter().map(|&w| w.into()).collect(),
+                (Err(_), None) => entry.command,
+            };
+            listing.install = built_in.and_then(Profile::install_hint).map(Into::into);
+            listing.login = profile.and_then(Profile::login_hint).map(Into::into);
+            listing.name = name;
+            listing
+        };
+        self.agent_names().into_iter().map(describe).collect()
+    }
+
+    fn default_agent(&self) -> String {
+        self.default_agent.clone().map_or(DEFAULT_AGENT.to_string(), Spanned::into_inner)
+    }
+
+    /// The built-in agents, then the user's own.
+    fn agent_names(&self) -> Vec<String> {
+        let own = self.agents.keys().filter(|name| name.parse::<Profile>().is_err());
+        Profile::ALL.iter().map(Profile::to_string).chain(own.cloned()).collect()
+    }
+}
+
+impl AgentCatalog for Settings {
+    fn agent(&self, name: &str) -> Option<AgentDefinition> {
+        let AgentEntry { command, env, profile } = self.agents.get(name)?.get_ref();
+        let mut definition = AgentDefinition::new(command.iter().flat_map(|words| &words.0));
+        definition.environment = env.iter().collect();
+        definition.profile = *profile;
+        Some(definition)
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.agents.keys().cloned().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests;
