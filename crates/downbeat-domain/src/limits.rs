@@ -18,6 +18,8 @@ pub const RESULT_BYTES: usize = MIB;
 pub const VIEW_BYTES: usize = 32 * MIB;
 /// The size after which a page of events ends.
 pub const EVENT_PAGE_BYTES: usize = MIB;
+/// How much of each word a search compares.
+pub const SEARCHED_WORD_BYTES: usize = 256;
 /// How much of each message a search covers.
 pub const SEARCHED_BYTES: usize = MIB;
 /// The most interactions that are listed for one session.

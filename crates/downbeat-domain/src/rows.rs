@@ -88,7 +88,8 @@ pub trait ReadRows {
     fn open_messages(&self, turn: &TurnKey) -> Result<Vec<Message>>;
     /// A message's chunks, joined. It may stop at any point after more than `enough` bytes.
     fn message_text(&self, session: &SessionKey, id: &MessageId, enough: usize) -> Result<String>;
-    /// The indexed messages that hold every word of `query`, newest first. Any text is valid.
+    /// The indexed messages that hold every [word](crate::search_words) of `query`, newest first.
+    /// Any text is valid, and one with no word finds nothing.
     fn search(&self, workspace: &WorkspaceId, query: &str, limit: usize) -> Result<Vec<Message>>;
 
     /// One interaction.

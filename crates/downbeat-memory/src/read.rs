@@ -4,10 +4,10 @@ use downbeat_domain::{
     Collaboration, Cursor, Event, Interaction, InteractionId, InteractionStatus, Message,
     MessageId, MessageStatus, Operation, OperationId, Page, Prompt, PromptContent, ReadRows,
     Result, Runtime, RuntimeId, Scope, Session, SessionId, SessionKey, SessionName, Subject,
-    Timestamp, Turn, TurnId, TurnKey, WorkspaceId, limits,
+    Timestamp, Turn, TurnId, TurnKey, WorkspaceId, limits, search_words,
 };
 
-use crate::tables::{Tables, words};
+use crate::tables::Tables;
 
 impl Tables {
     fn holds(&self, scope: &Scope, key: &SessionKey) -> bool {
@@ -126,7 +126,7 @@ impl ReadRows for Tables {
     }
 
     fn search(&self, space: &WorkspaceId, query: &str, limit: usize) -> Result<Vec<Message>> {
-        let wanted = words(query);
+        let wanted = search_words(query);
         let matches = |row: &Message| {
             let held = self.index.get(&(row.session_key(), row.id.clone()));
             !wanted.is_empty() && held.is_some_and(|held| wanted.is_subset(held))

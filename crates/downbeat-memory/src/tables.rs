@@ -73,9 +73,3 @@ impl Tables {
         ]
     }
 }
-
-/// The runs of letters and digits in `text`, in lower case.
-pub(crate) fn words(text: &str) -> BTreeSet<String> {
-    let runs = text.split(|c: char| !c.is_alphanumeric());
-    runs.filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
-}

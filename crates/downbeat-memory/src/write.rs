@@ -3,9 +3,10 @@
 use downbeat_domain::{
     Collaboration, Cursor, ErrorCode, Event, Interaction, Message, Operation, Prompt,
     PromptContent, Result, Rows, Runtime, RuntimeId, Session, SessionKey, Turn, TurnKey,
+    search_words,
 };
 
-use crate::tables::{Tables, words};
+use crate::tables::Tables;
 
 impl Rows for Tables {
     fn put_session(&mut self, session: &Session) -> Result<()> {
@@ -51,7 +52,7 @@ impl Rows for Tables {
     }
 
     fn index_message(&mut self, message: &Message) -> Result<()> {
-        let words = words(&message.search_text(self)?);
+        let words = search_words(&message.search_text(self)?);
         self.index.put((message.session_key(), message.id.clone()), words);
         Ok(())
     }

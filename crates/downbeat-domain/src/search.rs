@@ -1,0 +1,42 @@
+//! What a word is, for a search.
+
+use std::collections::BTreeSet;
+
+use crate::limits;
+
+/// The words of `text`: its runs of letters and digits, in lower case.
+///
+/// A store splits messages and queries with this alike, so no query is ever a database's syntax.
+pub fn search_words(text: &str) -> BTreeSet<String> {
+    text.split(|c: char| !c.is_alphanumeric())
+        .flat_map(|run| run.split_inclusive(stands_alone))
+        .flat_map(|part| {
+            let (word, character) = part.split_at(part.trim_end_matches(stands_alone).len());
+            [word, character]
+        })
+        .filter(|word| !word.is_empty())
+        .map(|word| word[..word.floor_char_boundary(limits::SEARCHED_WORD_BYTES)].to_lowercase())
+        .collect()
+}
+
+/// Chinese and Japanese put no space between words, so each of their characters counts as one.
+fn stands_alone(c: char) -> bool {
+    matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{20000}'..='\u{3ffff}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_are_split_and_lowercased() {
+        let words = Vec::from_iter(search_words("Größe\0of_the \"API\"设计v2 of"));
+        assert_eq!(words, ["api", "größe", "of", "the", "v2", "计", "设"]);
+    }
+
+    #[test]
+    fn a_long_word_is_cut_between_characters() {
+        let words = Vec::from_iter(search_words(&format!("x{}", "é".repeat(1000))));
+        assert_eq!(words, [format!("x{}", "é".repeat(127))]);
+    }
+}
