@@ -21,8 +21,8 @@ const LIMIT_PAGES: i32 = 4000;
 const KEPT_BYTES: i64 = 6 << 20;
 /// The wait is in slices because SQLite notices only between them that a reader has moved on.
 const WAIT_SLICE: Duration = Duration::from_millis(20);
-/// A reader that outlasts this many slices, such as a backup, is left to finish.
-const ROUTINE_SLICES: u32 = 25;
+/// A reader that outlasts this, such as a backup, is left to finish.
+const ROUTINE_WAIT: Duration = Duration::from_millis(500);
 
 pub(crate) struct Checkpointer {
     pages: Arc<AtomicI32>,
@@ -50,14 +50,18 @@ impl Checkpointer {
         if pages < self.pages_when_last_tried {
             self.pages_when_last_tried = 0;
         }
-        if pages - self.pages_when_last_tried < STEP_PAGES {
-            return;
+        let has_grown = pages - self.pages_when_last_tried >= STEP_PAGES;
+        if has_grown {
+            self.pages_when_last_tried = pages;
         }
-        self.pages_when_last_tried = pages;
-        let done = if pages < LIMIT_PAGES {
-            checkpoint(connection, "PRAGMA wal_checkpoint(PASSIVE)").or_store_error()
-        } else {
-            self.empty(connection, ROUTINE_SLICES)
+        let done = match (has_grown, pages >= LIMIT_PAGES) {
+            (false, false) => return,
+            (true, false) => {
+                checkpoint(connection, "PRAGMA wal_checkpoint(PASSIVE)").or_store_error()
+            }
+            (true, true) => self.empty(connection, ROUTINE_WAIT),
+            // The read that was in the way may have ended.
+            (false, true) => self.empty(connection, Duration::ZERO),
         };
         match done {
             Ok(true) => {}
@@ -66,10 +70,11 @@ impl Checkpointer {
         }
     }
 
-    /// Copies the whole log and cuts its file to nothing. Returns whether readers let it.
-    pub(crate) fn empty(&mut self, connection: &Connection, slices: u32) -> Result<bool> {
-        connection.busy_timeout(WAIT_SLICE).or_store_error()?;
-        let emptied = (0..slices)
+    /// Copies the whole log and cuts its file to nothing. Returns whether readers let it
+    /// within `wait`.
+    pub(crate) fn empty(&mut self, connection: &Connection, wait: Duration) -> Result<bool> {
+        connection.busy_timeout(wait.min(WAIT_SLICE)).or_store_error()?;
+        let emptied = (0..=wait.as_millis() / WAIT_SLICE.as_millis())
             .map(|_| checkpoint(connection, "PRAGMA wal_checkpoint(TRUNCATE)"))
             .find(|attempt| !matches!(attempt, Ok(false)))
             .unwrap_or(Ok(false));

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::ErrorKind;
 use std::path::Path;
+use std::time::Duration;
 
 use downbeat_domain::{ErrorCode, Result};
 use rusqlite::Connection;
@@ -11,8 +12,8 @@ use crate::checkpoint::Checkpointer;
 use crate::connection::{READ_ONLY, configure_reader};
 use crate::error::{OrStoreError, cannot, unavailable};
 
-/// How many of the checkpointer's short waits a reclaim gives to the reads in progress.
-const RECLAIM_SLICES: u32 = 250;
+/// How long a reclaim waits for the reads in progress.
+const RECLAIM_WAIT: Duration = Duration::from_secs(5);
 
 /// Copies one snapshot of `database`. The file at `target` appears whole or not at all.
 pub(crate) fn backup(database: &Path, target: &Path) -> Result<()> {
@@ -57,7 +58,7 @@ pub(crate) fn reclaim(connection: &Connection, checkpointer: &mut Checkpointer) 
         .execute_batch("PRAGMA temp_store = MEMORY; PRAGMA shrink_memory;")
         .or_store_error()?;
     // Also after a failure, which may have left a very long log on a disk that is full.
-    let emptied = checkpointer.empty(connection, RECLAIM_SLICES);
+    let emptied = checkpointer.empty(connection, RECLAIM_WAIT);
     rewritten.or_store_error()?;
     if emptied? { Ok(()) } else { Err(unavailable("a long read holds its space; try again")) }
 }
