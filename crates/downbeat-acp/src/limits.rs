@@ -45,7 +45,7 @@ pub const KEEPER_CALLS: usize = 256;
 pub const CANCEL_WAIT: Duration = Duration::from_secs(2);
 /// How long an agent has to exit by itself once its stdin or stdout is closed.
 pub const EXIT_GRACE: Duration = Duration::from_secs(3);
-/// How much earlier than its tool call was read a command may have started.
+/// How long before it reports a tool call an agent may have started the command.
 pub const TOOL_CALL_LAG: Duration = Duration::from_secs(1);
 /// How long a keeper has to carry out a stop before it is killed along with its agent.
 pub const KEEPER_STOP: Duration = Duration::from_secs(5);

@@ -17,8 +17,8 @@ use serde::de::DeserializeOwned;
 use crate::call::{Call, Plan};
 use crate::client::Client;
 use crate::helper::Helper;
-use crate::keeper::Keeper;
-use crate::{AgentCatalog, limits, lock, off_thread};
+use crate::keeper::{Keeper, Terms};
+use crate::{AgentCatalog, lock, off_thread};
 
 /// Runs agents over ACP. It needs a Tokio runtime with I/O and time enabled.
 pub struct AcpRuntime {
@@ -26,7 +26,7 @@ pub struct AcpRuntime {
     helper: Helper,
     /// The folder of the keepers, if there are to be any.
     keepers: Option<PathBuf>,
-    unattended: Duration,
+    terms: Terms,
     runtimes: Mutex<HashMap<RuntimeId, Runtime>>,
 }
 
@@ -43,7 +43,7 @@ impl AcpRuntime {
             catalog: Arc::new(catalog),
             helper: Helper::ThisProgram,
             keepers: None,
-            unattended: limits::UNATTENDED,
+            terms: Terms::default(),
             runtimes: Mutex::default(),
         }
     }
@@ -70,7 +70,15 @@ impl AcpRuntime {
     /// Sets how long a keeper holds an idle agent with no host attached. The default is 10 minutes.
     #[must_use]
     pub fn with_unattended_limit(mut self, limit: Duration) -> Self {
-        self.unattended = limit;
+        self.terms.unattended = limit;
+        self
+    }
+
+    /// Sets how many bytes of unacknowledged output a keeper spools before it makes its agent
+    /// wait. The default is 256 MiB.
+    #[must_use]
+    pub fn with_spool_limit(mut self, bytes: u64) -> Self {
+        self.terms.spool_bytes = bytes;
         self
     }
 
@@ -105,7 +113,7 @@ impl AcpRuntime {
 impl RuntimeController for AcpRuntime {
     async fn start(&self, runtime: &RuntimeId, launch: Launch) -> RuntimeResult<AgentInfo> {
         if let Runtime::Kept(keeper) = self.find_or_add(runtime) {
-            keeper.spawn(&self.helper, self.unattended).await?;
+            keeper.spawn(&self.helper, self.terms).await?;
         }
         let catalog = Arc::clone(&self.catalog);
         let plan = off_thread(move || Plan::new(&*catalog, launch)).await;

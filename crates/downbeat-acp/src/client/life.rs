@@ -124,6 +124,10 @@ async fn supervise(client: &Client, guard: &mut Guard) {
     let exit = tokio::select! {
         exit = guard.ended() => exit,
         () = must_die => {
+            client.update(|state| if state.stop.is_none() {
+                let message = "the agent closed its stdout, and was stopped";
+                state.fault.get_or_insert(FailureCode::AgentExited.because(message));
+            });
             guard.kill();
             match timeout(limits::EXIT_GRACE, guard.ended()).await {
                 Ok(exit) => exit,
@@ -154,7 +158,7 @@ fn explain(misstart: Misstart, state: &State, plan: &Plan, stderr: &str) -> Fail
             return failure;
         }
         (Misstart::Refused(failure), _) => failure.message,
-        (Misstart::Ended(_), Some(fault)) => return fault.clone(),
+        (Misstart::Ended(step), Some(fault)) => format!("{name} did not answer `{step}`: {fault}"),
         (Misstart::Ended(step), None) => {
             format!("{name} {} before it answered `{step}`", state.exit.unwrap_or_default())
         }

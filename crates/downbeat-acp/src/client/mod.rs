@@ -3,6 +3,7 @@
 //! All state sits behind one lock that is never held across an `await`, and every call makes its
 //! change in one step. So a caller may drop a call at any point, or repeat it.
 
+mod births;
 mod conversation;
 mod handshake;
 mod life;

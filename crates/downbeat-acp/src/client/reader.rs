@@ -2,12 +2,13 @@
 
 use downbeat_domain::FailureCode;
 use tokio::net::unix::pipe;
+use tokio::time::{sleep, timeout};
 
 use super::{Client, State};
 use crate::call::Plan;
 use crate::limits;
 use crate::lines::Lines;
-use crate::process::{Moment, Stderr, Tree};
+use crate::process::{Stderr, Tree};
 
 pub struct Reader<'a> {
     pub client: &'a Client,
@@ -37,17 +38,25 @@ impl Reader<'_> {
     /// Waits for room in the outbox and for output, and says whether there is any.
     async fn fill(&mut self) -> bool {
         let client = self.client;
-        let more = async {
-            client.until(|state| !state.conversation.outbox.is_full()).await;
-            self.stdout.fill().await
-        };
-        let filled = tokio::select! {
-            biased;
-            filled = more => filled,
-            () = client.until(|state| state.exit.is_some()) => {
-                // What a dead agent left is bounded by its pipe, which a stranger might hold open.
-                let last = tokio::time::timeout(limits::EXIT_GRACE, self.stdout.fill());
-                last.await.unwrap_or(Ok(false))
+        let filled = loop {
+            let more = async {
+                client.until(|state| !state.conversation.outbox.is_full()).await;
+                self.stdout.fill().await
+            };
+            let silence_in_a_turn = async {
+                client.until(|state| !state.conversation.is_idle()).await;
+                sleep(limits::TOOL_CALL_LAG / 2).await;
+            };
+            tokio::select! {
+                biased;
+                filled = more => break filled,
+                () = client.until(|state| state.exit.is_some()) => {
+                    // What a dead agent left is bounded by its pipe, which a stranger might hold.
+                    break timeout(limits::EXIT_GRACE, self.stdout.fill()).await.unwrap_or(Ok(false));
+                }
+                () = silence_in_a_turn => {
+                    client.update(|state| state.conversation.births.advance(|| is_drained(&self.stdout)));
+                }
             }
         };
         filled.inspect_err(|error| tracing::warn!(%error, "cannot read the agent")).unwrap_or(false)
@@ -63,6 +72,10 @@ impl Reader<'_> {
     }
 }
 
+fn is_drained(stdout: &Lines<pipe::Receiver>) -> bool {
+    rustix::io::ioctl_fionread(stdout.source()) == Ok(0)
+}
+
 enum Fed {
     All,
     TurnStopped,
@@ -72,17 +85,11 @@ enum Fed {
 /// Feeds the lines that have been read, as one change of state.
 fn feed(stdout: &mut Lines<pipe::Receiver>, state: &mut State) -> Fed {
     let conversation = &mut state.conversation;
-    conversation.births.backlog.get_or_insert_with(|| Moment::ago(limits::TOOL_CALL_LAG));
     let fault = loop {
         match stdout.buffered() {
             Ok(Some(line)) => conversation.receive(line),
             Ok(None) => {
-                // Taken before the look at the pipe, so that no unread call can be older.
-                let now = conversation.births.floor_may_rise.then(Moment::now);
-                if rustix::io::ioctl_fionread(stdout.source()) == Ok(0) {
-                    conversation.births.backlog = None;
-                    now.into_iter().for_each(|now| conversation.births.raise_floor(now));
-                }
+                conversation.births.advance(|| is_drained(stdout));
                 return Fed::All;
             }
             Err(_) => {

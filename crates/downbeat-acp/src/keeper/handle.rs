@@ -19,6 +19,7 @@ use tokio::time::{sleep, timeout};
 
 use super::connection::Connection;
 use super::folder::{Folder, Record};
+use super::protocol::Terms;
 use super::spool::{self, Place};
 use crate::call::Call;
 use crate::helper::{Helper, Mode};
@@ -48,11 +49,7 @@ impl Keeper {
     }
 
     /// Starts the keeper process, unless there is one or it has ever started an agent.
-    pub async fn spawn(
-        self: &Arc<Self>,
-        helper: &Helper,
-        unattended: Duration,
-    ) -> RuntimeResult<()> {
+    pub async fn spawn(self: &Arc<Self>, helper: &Helper, terms: Terms) -> RuntimeResult<()> {
         let helper = helper.clone();
         let spawned = self.in_folder(move |folder| {
             let is_spent = |record: Record| record.agent.is_some() || record.gone;
@@ -64,9 +61,7 @@ impl Keeper {
                 return lock.unlock();
             }
             let mut keeper = tokio::process::Command::from(helper.command(Mode::Keeper)?);
-            keeper
-                .arg(&folder.0)
-                .arg(u64::try_from(unattended.as_millis()).unwrap_or(u64::MAX).to_string());
+            keeper.arg(&folder.0).arg(serde_json::to_string(&terms)?);
             keeper.stdin(OwnedFd::from(folder.listen()?)).stdout(lock).stderr(folder.log()?);
             let mut keeper = keeper.spawn()?;
             tokio::spawn(async move { keeper.wait().await });

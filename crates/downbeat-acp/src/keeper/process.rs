@@ -21,6 +21,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::folder::{Folder, Record};
+use super::protocol::Terms;
 use super::{serve, spool};
 use crate::call::Call;
 use crate::client::Client;
@@ -47,10 +48,10 @@ pub struct Progress {
     pub finished: bool,
 }
 
-/// Takes the folder, and the unattended limit in milliseconds.
+/// Takes the folder, and its [`Terms`] as JSON.
 pub async fn main(arguments: Vec<OsString>) -> io::Result<()> {
-    let millis = arguments.get(1).and_then(|word| word.to_str()?.parse().ok());
-    let (Some(folder), Some(millis)) = (arguments.first(), millis) else {
+    let terms = arguments.get(1).and_then(|word| serde_json::from_str(word.to_str()?).ok());
+    let (Some(folder), Some(Terms { unattended, spool_bytes })) = (arguments.first(), terms) else {
         return Err(io::Error::other("only a Downbeat host can start a keeper"));
     };
     // A limit on file size is to be met like a full disk, and not to kill the keeper.
@@ -63,7 +64,7 @@ pub async fn main(arguments: Vec<OsString>) -> io::Result<()> {
     let keeping = Arc::new(Keeping {
         client: Client::new(Helper::ThisProgram),
         record: Mutex::default(),
-        spool: Mutex::new(spool::Writer::create(&folder.0)?),
+        spool: Mutex::new(spool::Writer::create(&folder.0, spool_bytes)?),
         acknowledged: Notify::new(),
         progress: watch::Sender::default(),
         folder,
@@ -73,7 +74,7 @@ pub async fn main(arguments: Vec<OsString>) -> io::Result<()> {
     let mut host = JoinSet::new();
     tokio::select! {
         () = keeping.keep() => {}
-        () = admit(&keeping, &listener, &mut host, Duration::from_millis(millis)) => {}
+        () = admit(&keeping, &listener, &mut host, unattended) => {}
     }
     keeping.progress.send_modify(|progress| progress.finished = true);
     // The host gets the replies that it still waits for.

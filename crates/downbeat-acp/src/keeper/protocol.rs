@@ -3,11 +3,31 @@
 //! A keeper outlives upgrades, so a host must go on speaking every earlier [`VERSION`]. A new
 //! call or field needs no new version: a keeper refuses the one and ignores the other.
 
+use std::time::Duration;
+
 use downbeat_ports::RuntimeResult;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::limits;
+
 pub const VERSION: u32 = 1;
+
+/// What a keeper is told when it starts.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Terms {
+    /// How long it holds an idle agent while no host is attached.
+    pub unattended: Duration,
+    /// How many bytes it spools before it stops reading the agent.
+    pub spool_bytes: u64,
+}
+
+impl Default for Terms {
+    fn default() -> Self {
+        Self { unattended: limits::UNATTENDED, spool_bytes: limits::SPOOL_BYTES }
+    }
+}
 
 /// From the host.
 #[derive(Serialize, Deserialize)]

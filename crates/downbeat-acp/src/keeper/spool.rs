@@ -47,16 +47,19 @@ pub struct Writer {
     segments: VecDeque<(u64, u64)>,
     file: File,
     last: u64,
+    limit: u64,
 }
 
 impl Writer {
-    pub fn create(folder: &Path) -> io::Result<Self> {
+    pub fn create(folder: &Path, limit: u64) -> io::Result<Self> {
         let file = File::create(path(folder, 1))?;
-        Ok(Self { folder: folder.to_owned(), segments: [(1, 0)].into(), file, last: 0 })
+        Ok(Self { folder: folder.to_owned(), segments: [(1, 0)].into(), file, last: 0, limit })
     }
 
+    /// With one file it is never full, since no acknowledgement could make room.
     pub fn is_full(&self) -> bool {
-        self.segments.iter().map(|(_, size)| size).sum::<u64>() >= limits::SPOOL_BYTES
+        let bytes: u64 = self.segments.iter().map(|(_, size)| size).sum();
+        bytes >= self.limit && self.segments.len() > 1
     }
 
     /// Appends `reports`. After an error, the same call writes the same bytes in the same place.
@@ -160,7 +163,7 @@ mod tests {
     #[test]
     fn a_file_is_deleted_only_once_all_of_it_is_acknowledged() {
         let folder = tempfile::tempdir().unwrap();
-        let mut writer = Writer::create(folder.path()).unwrap();
+        let mut writer = Writer::create(folder.path(), u64::MAX).unwrap();
         writer.append(&[report(1, 1), report(2, limits::SEGMENT_BYTES as usize)]).unwrap();
         writer.append(&[report(3, 1)]).unwrap();
         let numbers = |after| -> Vec<_> {

@@ -14,12 +14,12 @@ use downbeat_domain::{Report, TurnRef};
 
 use self::turns::Turn;
 pub use self::turns::failure;
+use super::births::Births;
 use super::outbox::Outbox;
 use super::peer::Peer;
 use super::questions::Questions;
 use super::settings::Settings;
 use super::wire::Accepts;
-use crate::process::Moment;
 use crate::rpc::{self, Incoming};
 use crate::{Profile, limits};
 
@@ -45,31 +45,6 @@ pub struct Conversation {
     /// What the session has cost so far, as the agent counts.
     cost: f64,
     diagnostics: usize,
-}
-
-/// Bounds on when the processes of a tool call that is read now can have been born.
-///
-/// An agent may start a command before it reports the call, and we may be slow to read that.
-#[derive(Default)]
-pub struct Births {
-    /// Set while there is unread output: nothing in it was started earlier.
-    pub backlog: Option<Moment>,
-    /// The prompt, or the end of the latest tool call. What is older is in the background.
-    floor: Moment,
-    /// Whether a tool call has ended since `floor`, with none opened after it.
-    pub floor_may_rise: bool,
-}
-
-impl Births {
-    /// Says that everything the agent wrote before `now` has been read.
-    pub fn raise_floor(&mut self, now: Moment) {
-        (self.floor, self.floor_may_rise) = (now, false);
-    }
-
-    fn of_new_tool(&mut self) -> Moment {
-        self.floor_may_rise = false;
-        self.floor.max(self.backlog.unwrap_or_default())
-    }
 }
 
 impl Conversation {

@@ -48,10 +48,11 @@ impl Conversation {
 
     fn start_child(&mut self, parent: usize, session: &str, update: &Value) -> Option<usize> {
         let open = self.turns.iter().filter(|turn| !turn.has_ended()).count();
-        let parent = &self.turns[parent];
+        let parent = &mut self.turns[parent];
         if !parent.is_running() || parent.canceling || open > limits::SUBAGENTS {
             return None;
         }
+        parent.has_children = true;
         let (id, unique) = (parent.id().clone(), self.outbox.last().to_string());
         let parts = [id.session.as_str(), id.turn.as_str(), session, &unique];
         let child = TurnRef { session: SessionId::derived(parts), turn: TurnId::derived(parts) };

@@ -29,6 +29,8 @@ pub struct Turn {
     pub commands_since: Option<Moment>,
     /// Whether the agent has signaled a failure that its stop reason will not show.
     pub failed: bool,
+    /// Whether it has started a sub-agent.
+    pub has_children: bool,
     /// What its session had cost when it began.
     pub cost_before: f64,
 }
@@ -71,6 +73,10 @@ impl Turn {
         matches!(self.stage, Stage::Ended(_))
     }
 
+    fn is_empty(&self) -> bool {
+        self.transcript.is_empty() && !self.has_children
+    }
+
     /// Marks the commands of its open tool calls to be killed when it stops.
     pub fn condemn_commands(&mut self) {
         let open = self.transcript.open_tools().map(|tool| tool.since);
@@ -102,7 +108,7 @@ impl Conversation {
         }
         let mut params = json!({ "sessionId": self.session });
         params["prompt"] = self.accepts.blocks(call)?.into();
-        self.births.raise_floor(Moment::now());
+        self.births.prompted();
         self.diagnostics = 0;
         // Late updates are followed for the turn before this one, and no further back.
         let previous = self.latest(&self.session).unwrap_or(0);
@@ -127,6 +133,7 @@ impl Conversation {
             canceling: false,
             commands_since: None,
             failed: false,
+            has_children: false,
             cost_before: self.cost,
         });
     }
@@ -234,7 +241,7 @@ fn result_of(turn: &Turn, end: &Value) -> TurnResult {
             let message = if said.is_empty() { "the agent reported an error" } else { said };
             FailureCode::AgentError.because(message).into()
         }
-        Some("end_turn") if turn.transcript.is_empty() && turn.parent().is_none() => {
+        Some("end_turn") if turn.is_empty() && turn.parent().is_none() => {
             let error =
                 FailureCode::EmptyResponse.because("the agent ended its turn with no output");
             TurnResult::from(Outcome::Completed).with_error(error)

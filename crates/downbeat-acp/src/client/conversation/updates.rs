@@ -89,12 +89,14 @@ impl Conversation {
     fn on_tool(&mut self, index: usize, update: ToolUpdate, announces: bool) {
         let turn = &mut self.turns[index];
         if turn.transcript.tool(&update.id).is_none_or(|tool| announces && !tool.is_open()) {
-            turn.transcript.open_tool(&update.id, self.births.of_new_tool(), &mut self.outbox);
+            turn.transcript.open_tool(&update.id, self.births.tool_opened(), &mut self.outbox);
             if turn.canceling {
                 turn.condemn_commands();
             }
         }
-        self.births.floor_may_rise |= matches!(update.progress, Some(Progress::Ended(_)));
+        if let Some(Progress::Ended(_)) = update.progress {
+            self.births.tool_ended();
+        }
         turn.transcript.update_tool(update, self.profile, &mut self.outbox);
     }
 

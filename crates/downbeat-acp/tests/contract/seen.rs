@@ -1,0 +1,88 @@
+//! The reports that a test has taken, and ways to read them.
+
+use downbeat_domain::{
+    Failure, MessageKind, MessageUpdate, NativeChild, NumberedReport, Report, Request, ToolCall,
+    TurnRef, TurnResult, Usage,
+};
+
+#[derive(Default)]
+pub struct Seen(Vec<Report>);
+
+impl Seen {
+    pub fn add(&mut self, batch: Vec<NumberedReport>) {
+        for NumberedReport { number, report, .. } in batch {
+            assert_eq!(number, self.last() + 1, "reports are numbered from 1, with no gap");
+            assert!(self.exit().is_none(), "the exit is the last report");
+            self.0.push(report);
+        }
+    }
+
+    pub fn last(&self) -> u64 {
+        self.0.len() as u64
+    }
+
+    pub fn all<'a, T>(&'a self, pick: impl FnMut(&'a Report) -> Option<T>) -> Vec<T> {
+        self.0.iter().filter_map(pick).collect()
+    }
+
+    pub fn updates(&self, of: &TurnRef, kind: MessageKind) -> Vec<&MessageUpdate> {
+        self.all(|report| match report {
+            Report::Message { turn, update } if turn == of && update.kind == kind => Some(update),
+            _ => None,
+        })
+    }
+
+    pub fn text_of(&self, turn: &TurnRef, kind: MessageKind) -> String {
+        self.updates(turn, kind).iter().map(|update| update.text.as_str()).collect()
+    }
+
+    pub fn text(&self, turn: &TurnRef) -> String {
+        self.text_of(turn, MessageKind::Text)
+    }
+
+    pub fn tools(&self, turn: &TurnRef) -> Vec<&ToolCall> {
+        let updates = self.updates(turn, MessageKind::ToolCall);
+        updates.iter().filter_map(|update| update.tool.as_deref()).collect()
+    }
+
+    pub fn ends(&self) -> Vec<(&TurnRef, &TurnResult)> {
+        self.all(|report| match report {
+            Report::Ended { turn, result } => Some((turn, result)),
+            _ => None,
+        })
+    }
+
+    pub fn end(&self, of: &TurnRef) -> Option<TurnResult> {
+        let mut ends = self.ends().into_iter().filter(|(turn, _)| *turn == of);
+        let end = ends.next().map(|(_, result)| result.clone());
+        assert_eq!(ends.next(), None, "a turn ends once");
+        end
+    }
+
+    pub fn questions(&self) -> Vec<&Request> {
+        self.all(|r| if let Report::Asked { request, .. } = r { Some(request) } else { None })
+    }
+
+    pub fn withdrawn(&self) -> usize {
+        self.0.iter().filter(|report| matches!(report, Report::Withdrawn { .. })).count()
+    }
+
+    pub fn children(&self) -> Vec<&NativeChild> {
+        self.all(|r| if let Report::ChildStarted(child) = r { Some(child) } else { None })
+    }
+
+    pub fn usage(&self, of: &TurnRef) -> Vec<&Usage> {
+        self.all(|report| match report {
+            Report::Usage { turn, usage } if turn == of => Some(usage),
+            _ => None,
+        })
+    }
+
+    pub fn diagnostics(&self) -> Vec<&str> {
+        self.all(|r| if let Report::Diagnostic { text, .. } = r { Some(&**text) } else { None })
+    }
+
+    pub fn exit(&self) -> Option<Failure> {
+        if let Report::Exited { cause } = self.0.last()? { Some(cause.clone()) } else { None }
+    }
+}
