@@ -87,6 +87,10 @@ pub struct SessionView {
     pub active_turn: Option<TurnId>,
     /// Its latest turn.
     pub last_turn: Option<TurnId>,
+    /// When that turn was opened.
+    pub last_started_at: Option<Timestamp>,
+    /// When that turn settled.
+    pub last_settled_at: Option<Timestamp>,
     /// That turn's outcome.
     pub last_outcome: Option<Outcome>,
     /// That turn's error.

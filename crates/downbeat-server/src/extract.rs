@@ -9,11 +9,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::Server;
-use crate::api::IDEMPOTENCY_KEY;
+use crate::api::{BODY_BYTES, IDEMPOTENCY_KEY};
 use crate::error::ApiError;
 
-/// Room for the largest prompt, escaped, with its attachments.
-const BODY_BYTES: usize = 64 << 20;
 /// A body past this size is parsed off the async threads.
 const LARGE_BODY_BYTES: usize = 256 << 10;
 

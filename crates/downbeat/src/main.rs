@@ -1,18 +1,40 @@
-//! The `downbeat` command.
+//! The `downbeat` command: a client of the daemon's HTTP API, and the daemon itself.
 
+mod client;
+mod commands;
 mod daemon;
+mod display;
+mod exit;
+mod follow;
 mod home;
+mod input;
 mod settings;
+mod terminal;
 mod text;
 
-fn main() -> anyhow::Result<()> {
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::commands::Cli;
+use crate::exit::Refusal;
+
+fn main() -> ExitCode {
     downbeat_acp::run_helper_if_asked();
-    let home = home::Home::locate()?;
-    if std::env::args().nth(1).as_deref() == Some("serve") {
-        return daemon::serve(home, None, None, std::env::args().any(|word| word == "--detached"));
-    }
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let daemon = runtime.block_on(daemon::Daemon::new(home, None).ensure())?;
-    println!("{}", serde_json::to_string(&daemon)?);
-    Ok(())
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() && asks_for_json() => {
+            let usage = error.to_string();
+            let refusal = Refusal::invalid(usage.trim_start_matches("error: ").trim_end());
+            return exit::report(&refusal.into(), true).into();
+        }
+        Err(error) => error.exit(),
+    };
+    let as_json = cli.json;
+    cli.execute().unwrap_or_else(|error| exit::report(&error, as_json)).into()
+}
+
+/// Whether `--json` is among arguments that cannot be parsed.
+fn asks_for_json() -> bool {
+    std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json")
 }

@@ -45,6 +45,8 @@ impl Reader<'_> {
             agent_running: session.runtime.is_some(),
             active_turn: session.active_turn.clone(),
             last_turn: session.last_turn.clone(),
+            last_started_at: last.as_ref().map(|turn| turn.created_at),
+            last_settled_at: last.as_ref().and_then(|turn| turn.settled_at),
             last_outcome: result.map(|result| result.outcome),
             last_error: result.and_then(|result| result.error.clone()),
             pending: self.rows.pending_interactions(&Scope::Session(key.clone()))?.len(),

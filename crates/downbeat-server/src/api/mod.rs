@@ -19,6 +19,8 @@ pub use self::responses::{
     ErrorBody, ErrorDetail, Listening, QueueChange, Removed, Waited,
 };
 
+/// The largest request body: room for the largest prompt, escaped, with its attachments.
+pub const BODY_BYTES: usize = 64 << 20;
 /// The request header that makes a retry harmless.
 pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
 /// The response header of the event stream that holds the cursor it starts after.

@@ -97,7 +97,7 @@ pub struct QueueChange {
 }
 
 /// What was deleted.
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct Removed {
     /// The session and those below it.

@@ -1,6 +1,5 @@
 //! A client's hold on the daemon of one home.
 
-use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
@@ -37,11 +36,6 @@ impl Daemon {
         Self { files: Files::new(home), store, http: OnceLock::new() }
     }
 
-    /// The path to connect to. It holds as long as `self` does.
-    pub fn socket(&self) -> Result<PathBuf> {
-        self.files.socket()
-    }
-
     /// An HTTP client whose every request goes to the socket.
     pub fn http(&self) -> Result<&reqwest::Client> {
         if let Some(client) = self.http.get() {
@@ -53,7 +47,7 @@ impl Daemon {
             .with_root_certificates(rustls::RootCertStore::empty())
             .with_no_client_auth();
         let builder = reqwest::Client::builder().no_proxy().tls_backend_preconfigured(no_tls);
-        let client = builder.unix_socket(self.socket()?).build()?;
+        let client = builder.unix_socket(self.files.socket()?).build()?;
         Ok(self.http.get_or_init(|| client))
     }
 

@@ -18,4 +18,5 @@ mod serve;
 mod storage;
 
 pub use control::Daemon;
+pub use diagnose::Check;
 pub use serve::serve;

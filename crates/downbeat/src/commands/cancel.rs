@@ -1,0 +1,59 @@
+//! `cancel`.
+
+use anyhow::Result;
+use downbeat_domain::{SessionName, TurnId};
+use downbeat_server::api::CancelState;
+
+use super::Context;
+use crate::display::{self, units};
+use crate::exit::{Exit, Refusal};
+use crate::terminal::{self, Stream, paint};
+
+const EXAMPLES: &str = "\
+Examples:
+  downbeat cancel api
+  downbeat cancel api --force
+
+It returns once the turn has settled. Prompts that wait behind it are paused.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The session
+    session: SessionName,
+    /// This turn, or this queued prompt [default: the active turn]
+    #[arg(long, value_name = "ID")]
+    turn: Option<TurnId>,
+    /// Kill the agent at once, rather than ask it first
+    #[arg(long)]
+    force: bool,
+}
+
+pub async fn cancel(context: &Context, args: Args) -> Result<Exit> {
+    let client = context.client().await?;
+    let session = client.summary(args.session.as_str()).await?;
+    let Some(turn) = args.turn.or(session.active_turn) else {
+        terminal::tell(paint::dim("nothing is running"));
+        return if context.json { context.print_turn(None) } else { Ok(()) }.map(|()| Exit::Done);
+    };
+    let reply = client.cancel(session.id.as_str(), &turn, args.force).await?;
+    if let Some(error) = reply.error {
+        let message = format!("the turn could not be canceled: {error}; try --force");
+        return Err(Refusal::new(error.code, message).into());
+    }
+    if reply.status == CancelState::AlreadySettled {
+        terminal::tell(paint::dim("the turn had ended already"));
+    }
+    match &reply.turn {
+        Some(turn) if !context.json && Stream::Out.is_terminal() => {
+            terminal::print(display::standing(turn))?;
+        }
+        turn => context.print_turn(turn.as_ref())?,
+    }
+    if reply.paused > 0 {
+        let paused = format!("{} paused; to resume:", units::count(reply.paused, "queued prompt"));
+        let resume = context.command("queue resume", &session.name);
+        terminal::tell(format!("{} {resume}", paint::dim(paused)));
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,98 @@
+//! `delegate`, `consult`, `handoff` and `fork`.
+
+use anyhow::Result;
+use downbeat_domain::{CollaborationKind, SessionName, TurnId};
+use downbeat_server::api::CollaborateRequest;
+
+use super::Context;
+use super::run::name_session;
+use super::turn::{AgentArgs, FollowArgs, caller};
+use crate::exit::Exit;
+use crate::input::PromptArgs;
+use crate::terminal::clean;
+
+pub const DELEGATE_EXAMPLES: &str = "\
+Examples:
+  downbeat delegate api -a gemini --name tests 'Write tests for src/auth.rs'
+  downbeat delegate api -a codex --worktree --detach 'Try the other design'
+
+The child hangs under the session's turn: canceling that turn stops it too.";
+
+pub const CONSULT_EXAMPLES: &str = "\
+Example:
+  downbeat consult api -a codex 'Review the last commit'";
+
+pub const HANDOFF_EXAMPLES: &str = "\
+Examples:
+  downbeat handoff api -a codex --name api-2
+  downbeat handoff api -a gemini 'Finish the migration'";
+
+const FORK_EXAMPLES: &str = "\
+Examples:
+  downbeat fork api --name api-b
+  downbeat fork api --name api-c --worktree 'Try it with a queue instead'";
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// The session that it comes from
+    session: SessionName,
+    #[command(flatten)]
+    prompt: PromptArgs,
+    /// The name of the new session
+    #[arg(short, long, value_name = "NAME")]
+    name: Option<SessionName>,
+    #[command(flatten)]
+    agent: AgentArgs,
+    #[command(flatten)]
+    follow: FollowArgs,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = FORK_EXAMPLES)]
+pub struct ForkArgs {
+    #[command(flatten)]
+    common: Args,
+    /// The last turn to keep [default: the latest]
+    #[arg(long, value_name = "ID")]
+    turn: Option<TurnId>,
+}
+
+impl ForkArgs {
+    pub async fn start(self, context: &Context) -> Result<Exit> {
+        let mut request = CollaborateRequest::new(CollaborationKind::Fork);
+        request.turn = self.turn;
+        self.common.send(context, request).await
+    }
+}
+
+impl Args {
+    pub async fn start(self, context: &Context, kind: CollaborationKind) -> Result<Exit> {
+        self.send(context, CollaborateRequest::new(kind)).await
+    }
+
+    async fn send(self, context: &Context, mut request: CollaborateRequest) -> Result<Exit> {
+        let key = self.agent.key();
+        request.agent_command = self.agent.command()?;
+        request.prompt = match request.kind.makes_a_child() {
+            true => Some(self.prompt.required()?),
+            false => self.prompt.optional()?,
+        };
+        let AgentArgs { agent, model, approve, worktree, .. } = self.agent;
+        (request.agent, request.model, request.name) = (agent, model, self.name);
+        (request.approve, request.worktree, request.caller) = (approve, worktree, caller());
+
+        let client = context.client().await?;
+        let mut stopper = self.follow.stopper()?;
+        let made =
+            stopper.during(client.collaborate(self.session.as_str(), &key, &request)).await?;
+        let Some(accepted) = made.turn else {
+            let session = client.session(made.session.id.as_str()).await?;
+            return context.print(&session, || clean::line(session.name.as_str()));
+        };
+        if request.name.is_none() {
+            name_session(&accepted.session_name);
+        }
+        self.follow.see_through(context, &client, stopper, accepted).await
+    }
+}

@@ -1,0 +1,75 @@
+//! `daemon` and `serve`.
+
+use anyhow::Result;
+use downbeat_server::api::DaemonInfo;
+use serde_json::json;
+
+use super::Context;
+use crate::display::{dotted, units};
+use crate::exit::Exit;
+use crate::terminal::{clean, paint};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Say whether the daemon is running, without starting it
+    Status,
+    /// Stop the daemon; agents go on working, and the next command starts it again
+    Stop {
+        /// Cancel every turn and end every agent too
+        #[arg(long)]
+        all: bool,
+    },
+    /// Stop the daemon and start it again; agents go on working
+    Restart,
+}
+
+pub async fn control(context: &Context, command: Command) -> Result<Exit> {
+    let daemon = context.daemon();
+    match command {
+        Command::Status => {}
+        Command::Restart => drop(daemon.restart().await?),
+        Command::Stop { all } => {
+            let stopped = daemon.stop(all).await?;
+            let said = if stopped { "stopped" } else { "not running" };
+            return context.print(&json!({ "running": false, "stopped": stopped }), || said);
+        }
+    }
+    match daemon.status().await? {
+        Some(info) => context.print(&info, || running(&info)),
+        None => context.print(&json!({ "running": false, "pid": null }), || "not running"),
+    }
+}
+
+fn running(info: &DaemonInfo) -> String {
+    let facts = [
+        paint::green("running"),
+        format!("pid {}", info.pid),
+        format!("version {}", info.version),
+        format!("up {}", units::age(info.started_at)),
+        clean::line(&info.store),
+    ];
+    dotted(facts.into_iter().chain(info.listening.iter().map(|at| format!("http://{at}"))))
+}
+
+const SERVE_EXAMPLES: &str = "\
+Examples:
+  downbeat serve
+  downbeat serve --listen 127.0.0.1:7770
+
+Other commands start the daemon when they need it, so this is for service managers and for TCP.";
+
+#[derive(clap::Args)]
+#[command(after_help = SERVE_EXAMPLES)]
+pub struct ServeArgs {
+    /// Also serve TCP, where each request needs the token; port 0 picks one
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
+    /// Log to the log file, as a daemon that another command started
+    #[arg(long, hide = true)]
+    detached: bool,
+}
+
+pub fn serve(context: &Context, args: ServeArgs) -> Result<Exit> {
+    crate::daemon::serve(context.home.clone(), context.store.clone(), args.listen, args.detached)?;
+    Ok(Exit::Done)
+}

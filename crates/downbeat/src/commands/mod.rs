@@ -1,0 +1,194 @@
+//! The commands, each with its arguments.
+
+mod agents;
+mod attach;
+mod cancel;
+mod close;
+mod collaborate;
+mod context;
+mod daemon;
+mod export;
+mod ls;
+mod questions;
+mod queue;
+mod run;
+mod search;
+mod show;
+mod transcript;
+mod turn;
+mod upkeep;
+mod wait;
+mod watch;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+use downbeat_domain::{CollaborationKind, WorkspaceId};
+
+pub use self::context::Context;
+use crate::exit::Exit;
+use crate::terminal;
+
+const EXAMPLES: &str = "\
+Examples:
+  downbeat run --agent shell 'echo hello'          try it, with no account
+  downbeat run -a claude -s api 'Fix the tests'    start or carry on the session `api`
+  downbeat ls                                      see who is working, and who waits for you
+  downbeat attach api                              rejoin a turn from any shell
+
+A SESSION is a name, an id, or a unique prefix of an id.
+
+Exit codes:
+  0 done   1 failed   2 bad input   3 timed out   4 not found   6 conflict   130 canceled";
+
+/// A durable host for coding agents
+#[derive(Parser)]
+#[command(name = "downbeat", version, after_help = EXAMPLES, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print JSON: one value, or one on each line for a stream
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub json: bool,
+    /// The workspace, which has sessions of its own
+    #[arg(long, global = true, help_heading = "Global options", value_name = "NAME")]
+    #[arg(default_value_t)]
+    workspace: WorkspaceId,
+    /// Keep the record in PostgreSQL, such as postgres://host/downbeat
+    #[arg(long, global = true, help_heading = "Global options", value_name = "URL")]
+    #[arg(env = "DOWNBEAT_STORE", hide_env_values = true)]
+    store: Option<String>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Send a prompt and stream the turn
+    Run(run::Args),
+    /// List sessions, newest first
+    Ls,
+    /// Show a session's transcript and its children
+    Show(show::Args),
+    /// Rejoin a session's turn, questions included
+    Attach(attach::Args),
+    /// Stream the event log
+    Watch(watch::Args),
+    /// Wait until a session has nothing left to run
+    Wait(wait::Args),
+    /// List the questions that wait for an answer
+    Pending(questions::PendingArgs),
+    /// Answer a question
+    Answer(questions::AnswerArgs),
+    /// Stop a turn, with its children and their commands
+    Cancel(cancel::Args),
+    /// List, resume or drop the prompts that wait in a session
+    #[command(subcommand)]
+    Queue(queue::Command),
+    /// Approve the plan of a session's last turn, and stream the work
+    Implement(run::ImplementArgs),
+    /// Start a child session that does a task
+    #[command(after_help = collaborate::DELEGATE_EXAMPLES)]
+    Delegate(collaborate::Args),
+    /// Start a child session that may only read, and brings back an answer
+    #[command(after_help = collaborate::CONSULT_EXAMPLES)]
+    Consult(collaborate::Args),
+    /// Carry a session's work on in a new one, with another agent
+    #[command(after_help = collaborate::HANDOFF_EXAMPLES)]
+    Handoff(collaborate::Args),
+    /// Copy a session's history into a new one
+    Fork(collaborate::ForkArgs),
+    /// Stop a session's work and end its agent; a later `run` reopens it
+    Close(close::CloseArgs),
+    /// Close a session and delete its record
+    Rm(close::RemoveArgs),
+    /// Search all transcripts
+    Search(search::Args),
+    /// Write a transcript as Markdown or JSON
+    Export(export::Args),
+    /// Check, stop or restart the daemon
+    #[command(subcommand)]
+    Daemon(daemon::Command),
+    /// Run the daemon in the foreground
+    Serve(daemon::ServeArgs),
+    /// List the agents, and which of them are installed
+    Agents,
+    /// Check the store, the settings and the agents
+    Doctor,
+    /// Write a consistent copy of the store, while it is in use
+    Backup(upkeep::BackupArgs),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(downbeat completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Cli {
+    pub fn execute(self) -> Result<Exit> {
+        let Self { command, json, workspace, store } = self;
+        let context = &Context::new(store.filter(|store| !store.is_empty()), workspace, json)?;
+        match command {
+            Command::Run(args) => block_on(run::run(context, args)),
+            Command::Ls => block_on(ls::ls(context)),
+            Command::Show(args) => block_on(show::show(context, args)),
+            Command::Attach(args) => block_on(attach::attach(context, args)),
+            Command::Watch(args) => block_on(watch::watch(context, args)),
+            Command::Wait(args) => block_on(wait::wait(context, args)),
+            Command::Pending(args) => block_on(questions::pending(context, args)),
+            Command::Answer(args) => block_on(questions::answer(context, args)),
+            Command::Cancel(args) => block_on(cancel::cancel(context, args)),
+            Command::Queue(command) => block_on(queue::queue(context, command)),
+            Command::Implement(args) => block_on(run::implement(context, args)),
+            Command::Delegate(args) => block_on(args.start(context, CollaborationKind::Delegate)),
+            Command::Consult(args) => block_on(args.start(context, CollaborationKind::Consult)),
+            Command::Handoff(args) => block_on(args.start(context, CollaborationKind::Handoff)),
+            Command::Fork(args) => block_on(args.start(context)),
+            Command::Close(args) => block_on(close::close(context, args)),
+            Command::Rm(args) => block_on(close::remove(context, args)),
+            Command::Search(args) => block_on(search::search(context, args)),
+            Command::Export(args) => block_on(export::export(context, args)),
+            Command::Daemon(command) => block_on(daemon::control(context, command)),
+            Command::Serve(args) => daemon::serve(context, args),
+            Command::Agents => agents::agents(context),
+            Command::Doctor => block_on(upkeep::doctor(context)),
+            Command::Backup(args) => block_on(upkeep::backup(context, args)),
+            Command::Completions { shell } => completions(context, shell),
+        }
+    }
+}
+
+fn block_on(command: impl Future<Output = Result<Exit>>) -> Result<Exit> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let ended = runtime.block_on(command);
+    // A write may be stuck on a reader that has stalled.
+    runtime.shutdown_background();
+    ended
+}
+
+fn completions(context: &Context, shell: clap_complete::Shell) -> Result<Exit> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "downbeat", &mut script);
+    let script = String::from_utf8(script)?;
+    match context.json {
+        true => terminal::print_json(&serde_json::json!({ "script": script }))?,
+        false => terminal::print_verbatim(&script)?,
+    }
+    Ok(Exit::Done)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_example_in_the_help_parses() {
+        Cli::command().debug_assert();
+        let root = Cli::command();
+        let helps = root.get_subcommands().chain([&root]).filter_map(clap::Command::get_after_help);
+        let help: String = helps.map(|help| format!("{help}\n")).collect();
+        let examples: Vec<_> =
+            help.lines().filter_map(|line| line.strip_prefix("  downbeat ")).collect();
+        assert!(examples.len() > 20, "{help}");
+        for example in examples {
+            let command = example.split("  ").next().unwrap().split(['|', '>']).next().unwrap();
+            let words = shlex::split(&format!("downbeat {command}")).unwrap();
+            assert!(Cli::try_parse_from(words).is_ok(), "{example}");
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! `run` and `implement`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use downbeat_domain::SessionName;
+use downbeat_server::api::{ImplementRequest, TurnRequest};
+
+use super::Context;
+use super::turn::{AgentArgs, FollowArgs, caller};
+use crate::exit::Exit;
+use crate::input::{self, PromptArgs};
+use crate::terminal::{self, clean, paint};
+
+const EXAMPLES: &str = "\
+Examples:
+  downbeat run --agent shell 'echo hello'
+  downbeat run -a claude -s api --approve reads 'Why does the login test fail?'
+  downbeat run --continue 'Fix it'
+  downbeat run -a codex --worktree --approve all --detach --file task.md
+
+The answer goes to stdout, and the rest to stderr. Ctrl-C cancels the turn, and a second one
+forces it. If this command is killed or its terminal closes, the turn goes on.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    prompt: PromptArgs,
+    /// The session, which is made if it is new
+    #[arg(short, long, value_name = "NAME")]
+    session: Option<SessionName>,
+    /// Carry on this folder's latest session
+    #[arg(short, long = "continue", conflicts_with = "session")]
+    continue_latest: bool,
+    /// The folder that a new session works in [default: this one]
+    #[arg(short = 'C', long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+    /// Send a file with the prompt; may be repeated
+    #[arg(long, value_name = "FILE")]
+    attach: Vec<PathBuf>,
+    #[command(flatten)]
+    agent: AgentArgs,
+    /// The agent's mode, such as plan
+    #[arg(long, value_name = "ID")]
+    mode: Option<String>,
+    /// If the agent cannot restore the conversation, start a fresh one from the transcript
+    #[arg(long)]
+    allow_restart: bool,
+    #[command(flatten)]
+    follow: FollowArgs,
+}
+
+pub async fn run(context: &Context, args: Args) -> Result<Exit> {
+    let key = args.agent.key();
+    let mut request = TurnRequest::default();
+    request.agent_command = args.agent.command()?;
+    request.prompt = args.prompt.required()?;
+    request.attachments = input::attachments(&args.attach)?;
+    request.caller = caller();
+    match &args.cwd {
+        Some(cwd) => request.cwd = Some(input::absolute(cwd)?),
+        None => request.caller.cwd = Some(input::absolute(Path::new("."))?),
+    }
+    let AgentArgs { agent, model, approve, worktree, .. } = args.agent;
+    (request.agent, request.model, request.mode) = (agent, model, args.mode);
+    (request.approve, request.worktree) = (approve, worktree);
+    (request.continue_latest, request.allow_restart) = (args.continue_latest, args.allow_restart);
+
+    let client = context.client().await?;
+    let mut stopper = args.follow.stopper()?;
+    let session = args.session.as_ref().map(SessionName::as_str);
+    let accepted = stopper.during(client.submit(session, &key, &request)).await?;
+    drop(request);
+    if session.is_none() {
+        name_session(&accepted.session_name);
+    }
+    args.follow.see_through(context, &client, stopper, accepted).await
+}
+
+/// Says which session the daemon made or picked.
+pub fn name_session(name: &SessionName) {
+    terminal::tell(paint::dim(format!("session {}", clean::line(name.as_str()))));
+}
+
+const IMPLEMENT_EXAMPLES: &str = "\
+Example:
+  downbeat run -s api --mode plan 'Add rate limiting'
+  downbeat implement api";
+
+#[derive(clap::Args)]
+#[command(after_help = IMPLEMENT_EXAMPLES)]
+pub struct ImplementArgs {
+    /// The session whose last turn made the plan
+    session: SessionName,
+    #[command(flatten)]
+    follow: FollowArgs,
+}
+
+pub async fn implement(context: &Context, args: ImplementArgs) -> Result<Exit> {
+    let client = context.client().await?;
+    let session = client.summary(args.session.as_str()).await?;
+    let mut request = ImplementRequest::default();
+    (request.turn, request.caller) = (session.last_turn, caller());
+    let key = downbeat_host::new_request_id();
+    let mut stopper = args.follow.stopper()?;
+    let accepted = stopper.during(client.implement(session.id.as_str(), &key, &request)).await?;
+    args.follow.see_through(context, &client, stopper, accepted).await
+}

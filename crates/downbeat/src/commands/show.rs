@@ -1,0 +1,121 @@
+//! `show`.
+
+use anyhow::Result;
+use downbeat_domain::{
+    Interaction, InteractionStatus, MessageKind, MessageStatus, MessageView, Role, SessionName,
+    SessionView, TurnPhase,
+};
+
+use super::Context;
+use super::transcript::{self, Item};
+use crate::display::{self, dotted, indented, question, sessions, units};
+use crate::exit::Exit;
+use crate::terminal::{self, clean, paint};
+
+const EXAMPLES: &str = "\
+Examples:
+  downbeat show api
+  downbeat show api --full | less
+  downbeat show api --json | jq -r '.turns[-1].text'";
+
+/// How much of the end of a failed tool's output is shown.
+const FAILURE_LINES: usize = 5;
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The session
+    session: SessionName,
+    /// Also show the agent's thoughts, and all output of its tools
+    #[arg(long)]
+    full: bool,
+}
+
+pub async fn show(context: &Context, args: Args) -> Result<Exit> {
+    let client = context.client().await?;
+    let session = client.session(args.session.as_str()).await?;
+    context.print(&session, || heading(&session))?;
+    if context.json {
+        return Ok(Exit::Done);
+    }
+    transcript::walk(&client, &session, |item| {
+        let mut lines = Vec::new();
+        match item {
+            Item::Message(view, questions) => {
+                lines.push(message(view, args.full));
+                lines.extend(questions.iter().map(|one| asked(&session, one, " ".into())));
+            }
+            Item::Turn(turn, questions) => {
+                let about = |one: &Interaction| format!("? {}:", question::subject(&one.asked));
+                lines.extend(questions.iter().map(|one| asked(&session, one, about(one))));
+                lines.extend((turn.phase == TurnPhase::Queued).then(|| prompt(&turn.prompt)));
+                lines.push(display::standing(turn));
+            }
+        }
+        lines.iter().filter(|line| !line.is_empty()).try_for_each(terminal::print)
+    })
+    .await?;
+    if !session.children.is_empty() {
+        let tree = client.tree(session.id.as_str()).await?;
+        terminal::print(format!("\n{}", sessions::tree(&tree)))?;
+    }
+    Ok(Exit::Done)
+}
+
+fn heading(session: &SessionView) -> String {
+    let labeled = |label: &str, value: Option<&str>| {
+        value.map(|value| format!("{label} {}", clean::line(value))).unwrap_or_default()
+    };
+    let name = paint::bold(clean::line(session.name.as_str()));
+    let agent = clean::line(&session.agent);
+    let details = dotted([
+        labeled("id", Some(session.id.as_str())),
+        labeled("child of", session.parent.as_ref().map(|parent| parent.as_str())),
+        labeled("branch", session.worktree.as_ref().map(|worktree| worktree.branch.as_str())),
+        labeled("mode", session.mode.as_deref()),
+        labeled("model", session.model.as_deref()),
+        labeled("approve", Some(session.approve.into())),
+        units::usage(&session.usage),
+    ]);
+    let first = dotted([name, sessions::status(session), agent, display::folder(&session.cwd)]);
+    format!("{first}\n{}", paint::dim(details))
+}
+
+fn prompt(text: &str) -> String {
+    format!("\n{}", indented(&paint::cyan("> "), text))
+}
+
+fn message(MessageView { message, text, truncated, .. }: &MessageView, full: bool) -> String {
+    let dimmed = |text: &str| indented("  ", text).lines().map(paint::dim).collect::<Vec<_>>();
+    let mut lines = match (message.kind, &message.tool) {
+        (MessageKind::Text, _) if message.role == Role::User => vec![prompt(text)],
+        (MessageKind::Thought, _) if full => dimmed(text),
+        (MessageKind::Thought, _) => return String::new(),
+        (MessageKind::Notice, _) => vec![display::notice(text)],
+        (MessageKind::Plan, _) => vec![display::plan(&message.plan), indented("  ", text)],
+        (MessageKind::CollaborationResult, _) => vec![indented(&paint::cyan("│ "), text)],
+        (_, Some(tool)) => {
+            let mut lines = dimmed(text);
+            let kept = if message.status == MessageStatus::Failed { FAILURE_LINES } else { 0 };
+            let hidden = if full { 0 } else { lines.len().saturating_sub(kept) };
+            lines.splice(..hidden, [display::tool_line(tool, message.status, None)]);
+            lines
+        }
+        (_, None) => vec![indented("", text)],
+    };
+    lines.retain(|line| !line.is_empty());
+    lines.extend(message.late.then(|| paint::dim("  (late: it came after the turn had ended)")));
+    lines.extend(truncated.then(|| paint::dim("  (cut for size: `downbeat watch` has the rest)")));
+    lines.join("\n")
+}
+
+fn asked(session: &SessionView, one: &Interaction, about: String) -> String {
+    if one.status != InteractionStatus::Pending {
+        return format!("{about} {}", question::decision(one));
+    }
+    format!(
+        "{}\n{}",
+        question::asked(session.name.as_str(), &one.asked),
+        question::how_to_answer(one)
+    )
+}

@@ -1,0 +1,131 @@
+//! What the commands that start a turn have in common.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use downbeat_domain::{ClientRequestId, Policy};
+use downbeat_ports::Environment;
+use downbeat_server::api::{Accepted, CallerFields};
+
+use super::Context;
+use crate::client::Client;
+use crate::display::units;
+use crate::exit::{Exit, Refusal};
+use crate::follow::{Followed, Stopper, follow};
+use crate::terminal::{self, Stream, paint};
+use crate::{input, text};
+
+/// Which agent works, and how.
+#[derive(clap::Args)]
+pub struct AgentArgs {
+    /// The agent: claude, codex, gemini, opencode, shell, or one from the settings
+    #[arg(short, long, value_name = "NAME")]
+    pub agent: Option<String>,
+    /// The command line of any ACP agent, in place of a name
+    #[arg(long, value_name = "COMMAND LINE", conflicts_with = "agent")]
+    agent_cmd: Option<String>,
+    /// The agent's model
+    #[arg(long, value_name = "ID")]
+    pub model: Option<String>,
+    /// Which permissions are given without asking; `none` denies all [default: the session's, or ask]
+    #[arg(long, value_name = "POLICY", value_parser = policy())]
+    pub approve: Option<Policy>,
+    /// Give the new session a git worktree and a branch of its own
+    #[arg(long)]
+    pub worktree: bool,
+    /// Make a repeat of this command join the same turn
+    #[arg(long, value_name = "ID")]
+    request_id: Option<ClientRequestId>,
+}
+
+impl AgentArgs {
+    /// The words of `--agent-cmd`.
+    pub fn command(&self) -> Result<Option<Vec<String>>> {
+        let Some(line) = &self.agent_cmd else { return Ok(None) };
+        let words = shlex::split(line)
+            .ok_or_else(|| Refusal::invalid("--agent-cmd has a quote that is never closed"))?;
+        let expanded = |word: String| match word.starts_with("~/") {
+            true => input::absolute(word.as_ref()),
+            false => Ok(word),
+        };
+        words.into_iter().map(expanded).collect::<Result<_>>().map(Some)
+    }
+
+    pub fn key(&self) -> ClientRequestId {
+        self.request_id.clone().unwrap_or_else(downbeat_host::new_request_id)
+    }
+}
+
+/// How a turn is followed once it is on disk.
+#[derive(clap::Args)]
+pub struct FollowArgs {
+    /// Print the turn as soon as its prompt is on disk, and leave it running
+    #[arg(short, long)]
+    detach: bool,
+    /// Cancel the turn after this long, such as 30s or 5m, and exit with 3
+    #[arg(long, value_name = "DURATION", value_parser = text::parse_duration)]
+    #[arg(conflicts_with = "detach")]
+    timeout: Option<Duration>,
+    /// Show only the answer, questions and errors
+    #[arg(short, long)]
+    quiet: bool,
+}
+
+impl FollowArgs {
+    /// To be called before the turn is asked for, so that no Ctrl-C is missed.
+    pub fn stopper(&self) -> Result<Stopper> {
+        Stopper::listen(self.timeout)
+    }
+
+    /// Streams `accepted` to its end, or with `--detach` prints it.
+    pub async fn see_through(
+        &self,
+        context: &Context,
+        client: &Client,
+        mut stopper: Stopper,
+        accepted: Accepted,
+    ) -> Result<Exit> {
+        if self.detach && !stopper.was_interrupted() {
+            return detach(context, &accepted);
+        }
+        let followed = Followed::from(accepted);
+        let stop = stopper.stop(client, &followed.turn);
+        let ended = follow(context, client, &followed, self.quiet, stop).await;
+        let Some(timeout) = self.timeout.filter(|_| stopper.timed_out()) else { return ended };
+        let message = format!("timed out after {}", units::duration(timeout));
+        match ended {
+            Ok(_) => terminal::tell(paint::yellow(message)),
+            Err(error) => {
+                return Err(
+                    Refusal::new(Refusal::TIMED_OUT, format!("{message}: {error:#}")).into()
+                );
+            }
+        }
+        Ok(Exit::TimedOut)
+    }
+}
+
+/// Where this process stands, for the agent to start in.
+pub fn caller() -> CallerFields {
+    let environment = Environment::of_this_process();
+    let variables = environment.iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
+    let mut caller = CallerFields::default();
+    caller.environment = Some(variables.collect());
+    caller
+}
+
+fn detach(context: &Context, accepted: &Accepted) -> Result<Exit> {
+    if context.json || !Stream::Out.is_terminal() {
+        return terminal::print_json(accepted).map(|()| Exit::Done);
+    }
+    context.print_turn(Some(&accepted.turn))?;
+    let attach = context.command("attach", &accepted.session_name);
+    terminal::tell(format!("{} {attach}", paint::dim("to follow it:")));
+    Ok(Exit::Done)
+}
+
+fn policy() -> impl TypedValueParser<Value = Policy> {
+    PossibleValuesParser::new(["ask", "all", "reads", "none"])
+        .try_map(|policy| policy.parse::<Policy>())
+}

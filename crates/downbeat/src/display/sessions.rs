@@ -1,0 +1,84 @@
+//! Sessions as a tree, each with its state, time and cost.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use downbeat_domain::{Outcome, SessionId, SessionStatus, SessionView};
+
+use super::{folder, units};
+use crate::terminal::{Table, clean, paint};
+
+/// An agent that has said nothing for this long is shown as silent.
+pub const SILENCE: Duration = Duration::from_secs(10);
+
+/// `sessions` in their order, except that each child comes under its parent.
+pub fn tree(sessions: &[SessionView]) -> Table<8> {
+    let by_id: HashMap<&SessionId, _> = sessions.iter().map(|one| (&one.id, one)).collect();
+    let is_top = |session: &&SessionView| {
+        session.parent.as_ref().is_none_or(|parent| !by_id.contains_key(parent))
+    };
+    let mut rows = Vec::new();
+    // Each with what comes before its name, and before those of its children.
+    let mut stack: Vec<_> = sessions
+        .iter()
+        .filter(is_top)
+        .rev()
+        .map(|top| (top, String::new(), String::new()))
+        .collect();
+    while let Some((session, branch, trunk)) = stack.pop() {
+        rows.push(row(session, &branch));
+        let children = session.children.iter().filter_map(|child| by_id.get(child).copied());
+        for (index, child) in children.rev().enumerate() {
+            let (branch, below) = if index == 0 { ("└ ", "  ") } else { ("├ ", "│ ") };
+            stack.push((child, format!("{trunk}{branch}"), format!("{trunk}{below}")));
+        }
+    }
+    Table::new(["SESSION", "STATUS", "PENDING", "AGENT", "AGE", "TIME", "COST", "FOLDER"], rows)
+}
+
+pub fn status(session: &SessionView) -> String {
+    let status = session.status;
+    let is_silent = units::now().since(session.last_event_at) >= SILENCE;
+    match (status, session.last_outcome) {
+        _ if session.stopping => paint::yellow("stopping"),
+        (SessionStatus::Running, _) if is_silent => {
+            format!("{}, silent {}", paint::cyan(status), units::age(session.last_event_at))
+        }
+        (SessionStatus::Running, _) => paint::cyan(status),
+        (SessionStatus::Waiting, _) => paint::yellow(status),
+        (SessionStatus::Idle, Some(outcome @ (Outcome::Failed | Outcome::Interrupted))) => {
+            format!("{status}, {}", paint::red(outcome))
+        }
+        (SessionStatus::Idle, Some(outcome @ Outcome::Canceled)) => format!("{status}, {outcome}"),
+        (SessionStatus::Idle, _) => status.to_string(),
+        _ => paint::dim(status),
+    }
+}
+
+fn row(session: &SessionView, branch: &str) -> [String; 8] {
+    let ended = session.last_settled_at.unwrap_or_else(units::now);
+    let taken = session.last_started_at.map(|started| units::duration(ended.since(started)));
+    let is_child = !branch.is_empty();
+    let role = session.collaboration.filter(|_| is_child).map(|kind| format!(" ({kind})"));
+    [
+        format!("{}{}", paint::dim(branch), paint::bold(clean::line(session.name.as_str()))),
+        status(session),
+        pending(session),
+        clean::line(&session.agent) + &role.unwrap_or_default(),
+        units::age(session.created_at),
+        taken.unwrap_or_default(),
+        units::cost(&session.usage),
+        if is_child && session.worktree.is_none() { String::new() } else { folder(&session.cwd) },
+    ]
+}
+
+fn pending(session: &SessionView) -> String {
+    let queued = session.queued.saturating_sub(session.paused);
+    let parts = [
+        (session.pending, paint::yellow(units::count(session.pending, "question"))),
+        (queued, format!("{queued} queued")),
+        (session.paused, format!("{} paused", session.paused)),
+    ];
+    let present = parts.into_iter().filter(|(count, _)| *count > 0).map(|(_, part)| part);
+    present.collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,84 @@
+//! Times and amounts.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use downbeat_domain::{Timestamp, Usage};
+
+use super::dotted;
+use crate::terminal::clean;
+
+pub fn now() -> Timestamp {
+    Timestamp::default() + UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+pub fn duration(duration: Duration) -> String {
+    match duration.as_secs() {
+        seconds @ 0..10 => format!("{seconds}.{}s", duration.subsec_millis() / 100),
+        seconds @ 10..60 => format!("{seconds}s"),
+        seconds @ 60..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+/// How long ago `time` was, in its largest unit.
+pub fn age(time: Timestamp) -> String {
+    match now().since(time).as_secs() {
+        seconds @ 0..60 => format!("{seconds}s"),
+        seconds @ 60..3600 => format!("{}m", seconds / 60),
+        seconds @ 3600..86_400 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+/// Such as `1 prompt` and `2 prompts`.
+pub fn count(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The cost, or nothing if the agent reports none.
+pub fn cost(usage: &Usage) -> String {
+    let Some(cost) = usage.cost else { return String::new() };
+    let places = if cost > 0.0 && cost < 0.01 { 4 } else { 2 };
+    match usage.currency.as_deref() {
+        None | Some("USD") => format!("${cost:.places$}"),
+        Some(currency) => format!("{cost:.places$} {}", clean::line(currency)),
+    }
+}
+
+/// Tokens, context use and cost, as far as the agent reports them.
+pub fn usage(usage: &Usage) -> String {
+    let sent = usage.input_tokens.map(|count| format!("{} in", tokens(count)));
+    let produced = usage.output_tokens.map(|count| format!("{} out", tokens(count)));
+    let context = usage.context_used.zip(usage.context_size).and_then(|(used, size)| {
+        Some(format!("{}% of context", used.saturating_mul(100).checked_div(size)?))
+    });
+    dotted([sent, produced, context, Some(cost(usage))].into_iter().flatten())
+}
+
+fn tokens(count: u64) -> String {
+    match count {
+        0..1000 => count.to_string(),
+        1000..1_000_000 => format!("{}.{}k", count / 1000, count / 100 % 10),
+        _ => format!("{}.{}M", count / 1_000_000, count / 100_000 % 10),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_duration_never_rounds_up_into_the_next_unit() {
+        let shown = [90, 9999, 59_999, 61_000, 3_725_000].map(Duration::from_millis).map(duration);
+        assert_eq!(shown, ["0.0s", "9.9s", "59s", "1m01s", "1h02m"]);
+    }
+
+    #[test]
+    fn usage_shows_only_what_was_reported() {
+        let mut used = Usage::default();
+        assert_eq!(usage(&used), "");
+        (used.input_tokens, used.cost) = (Some(12_345), Some(0.0012));
+        (used.context_used, used.context_size) = (Some(5), Some(0));
+        assert_eq!(usage(&used), "12.3k in · $0.0012");
+    }
+}

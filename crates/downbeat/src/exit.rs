@@ -1,0 +1,114 @@
+//! How a command ends: its exit code, and the error that explains it.
+
+use std::process::ExitCode;
+
+use downbeat_domain::{ErrorCode, Outcome, TurnPhase, TurnView};
+use downbeat_server::api::ErrorBody;
+
+use crate::settings::SettingsError;
+use crate::terminal::{self, OutputClosed, clean, paint};
+
+/// The exit codes that scripts rely on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    Failed = 1,
+    BadInput = 2,
+    TimedOut = 3,
+    NotFound = 4,
+    Conflict = 6,
+    Canceled = 130,
+    /// As after SIGPIPE: nobody reads the answer any more, and the turn's outcome is not known.
+    Unread = 141,
+    /// As after SIGTERM.
+    Terminated = 143,
+}
+
+impl From<Outcome> for Exit {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Completed => Self::Done,
+            Outcome::Failed | Outcome::Interrupted => Self::Failed,
+            Outcome::Canceled => Self::Canceled,
+        }
+    }
+}
+
+impl From<&TurnView> for Exit {
+    fn from(turn: &TurnView) -> Self {
+        match turn.outcome {
+            Some(outcome) => outcome.into(),
+            None if turn.phase == TurnPhase::Removed => Self::Canceled,
+            None => Self::Done,
+        }
+    }
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+/// An error with a code to match on, from the daemon or from the command itself.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    pub code: String,
+    pub message: String,
+}
+
+impl Refusal {
+    pub const TIMED_OUT: &str = "timed_out";
+    pub const CANCELED: &str = "canceled";
+
+    pub fn new(code: impl ToString, message: impl Into<String>) -> Self {
+        Self { code: code.to_string(), message: message.into() }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorCode::InvalidArgument, message)
+    }
+
+    /// Whether `error` is a refusal with this `code`.
+    pub fn is(error: &anyhow::Error, code: ErrorCode) -> bool {
+        error.downcast_ref::<Self>().is_some_and(|refusal| refusal.code.parse() == Ok(code))
+    }
+
+    fn of(error: &anyhow::Error) -> Self {
+        let code = if let Some(refusal) = error.downcast_ref::<Self>() {
+            refusal.code.clone()
+        } else if let Some(error) = error.downcast_ref::<downbeat_domain::Error>() {
+            error.code.to_string()
+        } else if error.is::<SettingsError>() {
+            ErrorCode::InvalidArgument.to_string()
+        } else {
+            "error".to_owned()
+        };
+        Self { code, message: format!("{error:#}") }
+    }
+
+    fn exit(&self) -> Exit {
+        match (self.code.parse(), self.code.as_str()) {
+            (Ok(ErrorCode::InvalidArgument | ErrorCode::LimitExceeded), _) => Exit::BadInput,
+            (Ok(ErrorCode::NotFound), _) => Exit::NotFound,
+            (Ok(ErrorCode::Conflict), _) => Exit::Conflict,
+            (_, Self::TIMED_OUT) => Exit::TimedOut,
+            (_, Self::CANCELED) => Exit::Canceled,
+            _ => Exit::Failed,
+        }
+    }
+}
+
+/// Shows the error that ended a command, and returns the code to exit with.
+pub fn report(error: &anyhow::Error, as_json: bool) -> Exit {
+    if error.is::<OutputClosed>() {
+        return Exit::Done;
+    }
+    let refusal = Refusal::of(error);
+    let body = ErrorBody::new(&refusal.code, &refusal.message);
+    if !as_json || terminal::print_json(&body).is_err() {
+        terminal::tell(format!("{} {}", paint::red("error:"), clean::text(&refusal.message)));
+    }
+    refusal.exit()
+}

@@ -1,0 +1,73 @@
+//! Which events of a tree belong to the followed turn, and which to the children below it.
+
+use downbeat_domain::{Event, EventBody, SessionId, TurnRef};
+
+use super::Followed;
+use crate::terminal::clean;
+
+pub struct Family {
+    turn: TurnRef,
+    name: String,
+    has_begun: bool,
+    /// Each after its parent, and after its older siblings with all theirs.
+    children: Vec<Child>,
+}
+
+pub struct Child {
+    pub id: SessionId,
+    pub name: String,
+    pub agent: String,
+    /// 0 for a child of the followed turn itself.
+    pub depth: usize,
+}
+
+impl Family {
+    pub fn new(followed: &Followed) -> Self {
+        let (turn, name) = (followed.turn.clone(), clean::line(followed.session_name.as_str()));
+        Self { turn, name, has_begun: false, children: Vec::new() }
+    }
+
+    /// Whether `event` is about the followed turn itself.
+    pub fn is_own(&mut self, event: &Event) -> bool {
+        let is_own =
+            event.session == self.turn.session && event.turn.as_ref() == Some(&self.turn.turn);
+        self.has_begun |= is_own;
+        is_own
+    }
+
+    /// Whether any event of the followed turn has come.
+    pub fn has_begun(&self) -> bool {
+        self.has_begun
+    }
+
+    /// Whether `event` happened below the followed turn. The making of a child adds it.
+    pub fn admit(&mut self, event: &Event) -> bool {
+        let EventBody::SessionCreated { name, agent, parent: Some(parent), .. } = &event.body
+        else {
+            return self.child(&event.session).is_some();
+        };
+        let above = self.children.iter().enumerate().find(|(_, child)| child.id == parent.session);
+        let (first, depth) = match above {
+            Some((index, above)) => (index + 1, above.depth + 1),
+            None if *parent == self.turn => (0, 0),
+            None => return false,
+        };
+        let older = self.children[first..].iter().take_while(|child| child.depth >= depth).count();
+        let (name, agent) = (clean::line(name.as_str()), clean::line(agent));
+        self.children
+            .insert(first + older, Child { id: event.session.clone(), name, agent, depth });
+        true
+    }
+
+    pub fn child(&self, session: &SessionId) -> Option<&Child> {
+        self.children.iter().find(|child| &child.id == session)
+    }
+
+    pub fn children(&self) -> &[Child] {
+        &self.children
+    }
+
+    pub fn name_of(&self, session: &SessionId) -> &str {
+        self.child(session).map_or(&self.name, |child| &child.name)
+    }
+}

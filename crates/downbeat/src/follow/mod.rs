@@ -1,0 +1,222 @@
+//! Following one turn as it happens: its answer, its work, its children and their questions.
+
+mod family;
+mod progress;
+mod questions;
+mod stop;
+
+use std::pin::pin;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use downbeat_domain::{
+    Cursor, ErrorCode, Event, EventBody, PromptState, SessionName, TurnPhase, TurnRef,
+};
+use downbeat_server::api::{Accepted, EventsQuery};
+use futures_util::StreamExt;
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::family::Family;
+use self::progress::Progress;
+use self::questions::Questions;
+pub use self::stop::Stopper;
+use crate::client::{Client, Entry};
+use crate::commands::Context;
+use crate::display::{self, units};
+use crate::exit::{Exit, Refusal};
+use crate::terminal::{OutputClosed, Screen, Stream, paint};
+
+const REDRAW: Duration = Duration::from_millis(100);
+
+/// The turn to follow.
+pub struct Followed {
+    pub turn: TurnRef,
+    pub session_name: SessionName,
+    /// A cursor that all of its events come after.
+    pub after: Cursor,
+    pub is_queued: bool,
+}
+
+impl From<Accepted> for Followed {
+    fn from(Accepted { turn, session_name, after, .. }: Accepted) -> Self {
+        let is_queued = turn.phase == TurnPhase::Queued;
+        Self {
+            turn: TurnRef { session: turn.session, turn: turn.id },
+            session_name,
+            after,
+            is_queued,
+        }
+    }
+}
+
+/// Shows the turn until it ends, or until `leave` does. Leaving does nothing to the turn.
+pub async fn follow(
+    context: &Context,
+    client: &Client,
+    followed: &Followed,
+    quiet: bool,
+    leave: impl Future<Output = Result<Exit>>,
+) -> Result<Exit> {
+    let mut view = View {
+        context,
+        client,
+        followed,
+        screen: Screen::new(),
+        family: Family::new(followed),
+        progress: (!quiet && !context.json).then(Progress::default),
+        questions: Questions::new(followed.after == Cursor::default()),
+        paused: Vec::new(),
+    };
+    // Dying of it would leave the terminal set for single keys.
+    let mut terminate = signal(SignalKind::terminate())?;
+    let ended = tokio::select! {
+        ended = view.show() => ended,
+        left = leave => left,
+        _ = terminate.recv() => Ok(Exit::Terminated),
+    };
+    if Stream::Out.is_terminal() {
+        view.screen.end_answer();
+    }
+    view.screen.status(&[]);
+    match view.screen.flush().await.and(ended) {
+        Err(error) if error.is::<OutputClosed>() => Ok(Exit::Unread),
+        ended => ended,
+    }
+}
+
+struct View<'a> {
+    context: &'a Context,
+    client: &'a Client,
+    followed: &'a Followed,
+    screen: Screen,
+    family: Family,
+    progress: Option<Progress>,
+    questions: Questions,
+    /// The session's other prompts that were paused meanwhile.
+    paused: Vec<downbeat_domain::TurnId>,
+}
+
+impl View<'_> {
+    async fn show(&mut self) -> Result<Exit> {
+        let mut query = EventsQuery::default();
+        query.session = Some(self.followed.turn.session.to_string());
+        (query.tree, query.after) = (Some(true), Some(self.followed.after.0));
+        let mut events = pin!(self.client.events(query));
+        if self.followed.is_queued {
+            self.note_with_command("queued behind the active turn, which this shows:", "attach");
+        }
+        loop {
+            self.draw_status();
+            self.screen.flush().await?;
+            tokio::select! {
+                batch = events.next() => {
+                    for entry in batch.unwrap_or_else(|| Err(anyhow!("the event stream ended")))? {
+                        if let Some(exit) = self.take(&entry)? {
+                            return Ok(exit);
+                        }
+                    }
+                    self.questions.present(self.client, &self.family, &mut self.screen).await?;
+                }
+                choice = self.questions.choice() => {
+                    self.questions.answer(choice, self.client, &mut self.screen).await;
+                }
+                () = tokio::time::sleep(REDRAW), if self.screen.is_live() => {}
+            }
+        }
+    }
+
+    /// Shows one event. Returns the exit code if it ends the turn.
+    fn take(&mut self, Entry { event, json }: &Entry) -> Result<Option<Exit>> {
+        let is_own = self.family.is_own(event);
+        if event.session == self.followed.turn.session && !is_own {
+            return self.take_beside(event).map(|()| None);
+        }
+        if !is_own && !self.family.admit(event) {
+            return Ok(None);
+        }
+        match (&event.body, is_own) {
+            (_, true) if self.context.json => self.screen.json_line(json),
+            (EventBody::Text(chunk), true) => self.screen.answer(&chunk.text),
+            (EventBody::MessageOpened { .. } | EventBody::TurnSettled(_), true) => {
+                self.screen.end_answer();
+            }
+            _ => {}
+        }
+        self.questions.take(event, &mut self.screen, self.progress.is_some());
+        if let Some(progress) = &mut self.progress {
+            progress.take(event, &self.family, &mut self.screen);
+        }
+        if is_own { self.take_own(event) } else { Ok(None) }
+    }
+
+    fn take_own(&mut self, event: &Event) -> Result<Option<Exit>> {
+        match &event.body {
+            EventBody::QueueChanged { state: PromptState::Paused, .. } => {
+                self.note_with_command("the queue is paused; this resumes it:", "queue resume");
+            }
+            EventBody::QueueChanged { state: PromptState::Removed, .. } => {
+                let message = "the prompt was removed from the queue, and never ran";
+                return Err(Refusal::new(Refusal::CANCELED, message).into());
+            }
+            EventBody::TurnSettled(result) => {
+                let is_news = Exit::from(result.outcome) != Exit::Done || result.error.is_some();
+                let is_watched = self.progress.is_some() && Stream::Err.is_terminal();
+                if !self.context.json && (is_news || is_watched) {
+                    let totals = self.progress.as_ref().map(|progress| progress.totals(event.at));
+                    let totals = totals.unwrap_or_default();
+                    self.screen.note(&display::ending(
+                        result.outcome,
+                        result.error.as_ref(),
+                        &totals,
+                    ));
+                }
+                if !self.paused.is_empty() {
+                    let paused = units::count(self.paused.len(), "queued prompt");
+                    self.note_with_command(&format!("{paused} paused; to resume:"), "queue resume");
+                }
+                return Ok(Some(result.outcome.into()));
+            }
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    /// Takes an event of the same session that is not about this turn.
+    fn take_beside(&mut self, event: &Event) -> Result<()> {
+        match (&event.body, &event.turn) {
+            (EventBody::QueueChanged { state, .. }, Some(turn)) => {
+                self.paused.retain(|paused| paused != turn);
+                self.paused.extend((*state == PromptState::Paused).then(|| turn.clone()));
+            }
+            // A session that is made again with the same request id has the same id.
+            (EventBody::SessionRemoved, _)
+                if self.family.has_begun() || self.followed.is_queued =>
+            {
+                let message = format!("the session {} was deleted", self.followed.session_name);
+                return Err(Refusal::new(ErrorCode::NotFound, message).into());
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn draw_status(&mut self) {
+        if !self.screen.is_live() {
+            return;
+        }
+        let prompt = match self.client.is_rejoining() {
+            true => Some(paint::yellow("waiting for the daemon to come back; the agent works on")),
+            false => self.questions.prompt(),
+        };
+        let lines = match &self.progress {
+            Some(progress) => progress.status(&self.family, prompt),
+            None => prompt.into_iter().collect(),
+        };
+        self.screen.status(&lines);
+    }
+
+    fn note_with_command(&mut self, text: &str, command: &str) {
+        let command = self.context.command(command, &self.followed.session_name);
+        self.screen.note(&format!("{} {command}", paint::dim(text)));
+    }
+}
