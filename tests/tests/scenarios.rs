@@ -13,6 +13,10 @@ mod store {
     super::store_scenarios!(durable super::SqliteFile::default());
 }
 
+mod nodes {
+    downbeat_conformance::nodes!(durable super::SqliteFile::default());
+}
+
 mod rows {
     super::row_contract!(durable super::SqliteFile::default());
 }

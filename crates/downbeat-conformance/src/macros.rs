@@ -4,7 +4,8 @@
 ///
 /// Write `durable` before an expression that makes a [`DurableFixture`](crate::DurableFixture), or
 /// `volatile` before one that makes a [`Fixture`](crate::Fixture). A volatile store gets no test
-/// of locks, migrations, damage or bytes written.
+/// of locks, migrations, damage or bytes written. `server` is `durable` with each test marked
+/// `#[ignore]`, for a store whose server not every machine has.
 #[macro_export]
 macro_rules! conformance {
     ($kind:ident $fixture:expr) => {
@@ -15,6 +16,10 @@ macro_rules! conformance {
         mod host_scenarios {
             use super::*;
             $crate::host_scenarios!($kind $fixture);
+        }
+        mod nodes {
+            use super::*;
+            $crate::nodes!($kind $fixture);
         }
         mod row_contract {
             use super::*;
@@ -69,6 +74,22 @@ macro_rules! host_scenarios {
         ], [
             bad_row_is_quarantined
         ]);
+    };
+}
+
+/// Makes the tests of [`suites::nodes`](crate::suites::nodes) alone.
+#[macro_export]
+macro_rules! nodes {
+    ($kind:ident $fixture:expr) => {
+        $crate::named_tests!($kind $fixture, nodes, [
+            a_session_runs_on_its_node_whoever_is_asked
+            any_node_answers_cancels_and_removes
+            start_and_stop_touch_only_a_nodes_own_work
+            a_silent_node_is_unreachable_until_it_catches_up
+            a_lost_node_ends_its_turns_as_unknown
+            a_lost_node_that_was_only_frozen_is_fenced
+            a_node_has_one_life_and_one_home
+        ], []);
     };
 }
 
@@ -154,6 +175,16 @@ macro_rules! named_tests {
     (durable $fixture:expr, $suite:ident, [$($any:ident)*], [$($durable:ident)*]) => {
         $crate::named_tests!(volatile $fixture, $suite, [$($any)* $($durable)*], []);
     };
+    (server $fixture:expr, $suite:ident, [$($any:ident)*], [$($durable:ident)*]) => {
+        $crate::named_tests!(ignored $fixture, $suite, [$($any)* $($durable)*]);
+    };
+    (ignored $fixture:expr, $suite:ident, [$($name:ident)*]) => {$(
+        #[test]
+        #[ignore = "needs a database server"]
+        fn $name() {
+            $crate::suites::$suite::$name(&$fixture);
+        }
+    )*};
     (volatile $fixture:expr, $suite:ident, [$($name:ident)*], $durable:tt) => {$(
         #[test]
         fn $name() {

@@ -117,6 +117,8 @@ ids! {
     OperationId "operation id",
     /// One link to one agent process, unique in the store.
     RuntimeId "runtime id",
+    /// The name of one of several hosts that share a store.
+    NodeId "node name",
     /// The owner of a lease.
     WorkerId "worker id",
 }

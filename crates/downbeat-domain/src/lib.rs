@@ -23,6 +23,7 @@ mod id;
 mod interaction;
 pub mod limits;
 mod message;
+mod node;
 mod operation;
 mod permission;
 mod prompt;
@@ -48,8 +49,8 @@ pub use error::{Error, ErrorCode, Result};
 pub use event::{Chunk, Cursor, Event, EventBody, EventPage, Scope};
 pub use failure::{Failure, FailureCode};
 pub use id::{
-    ClientRequestId, InteractionId, MessageId, OperationId, RequestId, RuntimeId, SessionId,
-    SessionKey, SessionName, TurnId, TurnKey, TurnRef, WorkerId, WorkspaceId,
+    ClientRequestId, InteractionId, MessageId, NodeId, OperationId, RequestId, RuntimeId,
+    SessionId, SessionKey, SessionName, TurnId, TurnKey, TurnRef, WorkerId, WorkspaceId,
 };
 pub use interaction::{
     Action, Answer, Decider, Disposition, Interaction, InteractionKind, InteractionOption,
@@ -59,6 +60,7 @@ pub use message::{
     Diff, Message, MessageKind, MessageStatus, MessageUpdate, PlanEntry, PlanEntryStatus, Role,
     ToolCall, ToolKind,
 };
+pub use node::{Membership, Node, NodeStatus, NodeView};
 pub use operation::{
     AgentTargets, Answering, Cancel, CancelReason, CancelStage, CancelSummary, CancelVerdict,
     Completion, Delivery, Dispatched, Ending, FollowUp, Intent, Lease, Operation, OperationKind,

@@ -1,9 +1,9 @@
 //! What the rules need from a database: plain reads and writes of rows, with no rule in them.
 
 use crate::{
-    Collaboration, Cursor, Event, Interaction, InteractionId, Message, MessageId, Operation,
-    OperationId, Prompt, PromptContent, Result, Runtime, RuntimeId, Scope, Session, SessionId,
-    SessionKey, SessionName, Subject, Timestamp, Turn, TurnId, TurnKey, WorkspaceId,
+    Collaboration, Cursor, Event, Interaction, InteractionId, Message, MessageId, Node, NodeId,
+    Operation, OperationId, Prompt, PromptContent, Result, Runtime, RuntimeId, Scope, Session,
+    SessionId, SessionKey, SessionName, Subject, Timestamp, Turn, TurnId, TurnKey, WorkspaceId,
 };
 
 /// A stretch of a list that is kept in the order in which its rows were first written.
@@ -105,6 +105,15 @@ pub trait ReadRows {
     fn operations_on(&self, subject: &Subject) -> Result<Vec<Operation>>;
     /// The open operations, by creation time and then in the order first written.
     fn open_operations(&self, scope: &Scope) -> Result<Vec<Operation>>;
+    /// The open operations of the sessions of one node, in that same order.
+    fn open_operations_on_node(&self, node: &NodeId) -> Result<Vec<Operation>> {
+        let mut own = Vec::new();
+        for operation in self.open_operations(&Scope::Store)? {
+            let owner = crate::read::nodes::owner(self.session(operation.session()))?;
+            own.extend((owner.as_ref() == Some(node)).then_some(operation));
+        }
+        Ok(own)
+    }
 
     /// One runtime.
     fn runtime(&self, id: &RuntimeId) -> Result<Option<Runtime>>;
@@ -115,6 +124,11 @@ pub trait ReadRows {
     fn collaboration(&self, target: &SessionKey) -> Result<Option<Collaboration>>;
     /// The collaborations from this session that are [owed](Collaboration::owed).
     fn owed_collaborations(&self, source: &SessionKey) -> Result<Vec<Collaboration>>;
+
+    /// One node.
+    fn node(&self, id: &NodeId) -> Result<Option<Node>>;
+    /// Every node.
+    fn nodes(&self) -> Result<Vec<Node>>;
 
     /// The highest cursor ever committed, even if its event has been deleted.
     fn head(&self) -> Result<Cursor>;
@@ -156,6 +170,8 @@ pub trait Rows: ReadRows {
     fn delete_runtime(&mut self, id: &RuntimeId) -> Result<()>;
     /// Writes a collaboration. Its source may have been deleted.
     fn put_collaboration(&mut self, collaboration: &Collaboration) -> Result<()>;
+    /// Writes a node.
+    fn put_node(&mut self, node: &Node) -> Result<()>;
 
     /// Appends an event, which gets its cursor from the store.
     ///

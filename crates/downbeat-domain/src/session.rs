@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Agent, AgentInfo, Context, OperationId, Policy, RuntimeId, SessionId, SessionKey, SessionName,
-    Timestamp, TurnId, TurnKey, TurnRef, Usage, WorkspaceId,
+    Agent, AgentInfo, Context, NodeId, OperationId, Policy, RuntimeId, SessionId, SessionKey,
+    SessionName, Timestamp, TurnId, TurnKey, TurnRef, Usage, WorkspaceId,
 };
 
 /// The mode id that means plan mode on every agent that has one.
@@ -24,6 +24,9 @@ pub struct Session {
     pub agent: Agent,
     /// The folder that the agent works in.
     pub cwd: String,
+    /// The node that has that folder, where several share the store. This never changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<NodeId>,
     /// The git worktree that was made for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worktree: Option<Worktree>,
@@ -194,6 +197,8 @@ pub struct NewSession {
     pub agent: Agent,
     /// The folder that the agent works in.
     pub cwd: String,
+    /// The node that has that folder; by default the one that makes the session.
+    pub node: Option<NodeId>,
     /// The git worktree that `cwd` lies in, if it was made for this session.
     pub worktree: Option<Worktree>,
 }
@@ -201,6 +206,6 @@ pub struct NewSession {
 impl NewSession {
     /// A session of `agent` in `cwd`.
     pub fn new(key: SessionKey, agent: Agent, cwd: impl Into<String>) -> Self {
-        Self { key, name: None, agent, cwd: cwd.into(), worktree: None }
+        Self { key, name: None, agent, cwd: cwd.into(), node: None, worktree: None }
     }
 }

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ChildKind, CollaborationKind, Cursor, Failure, Message, MessageId, MessageKind, Outcome, Phase,
-    Policy, Role, SessionId, SessionName, Timestamp, TurnId, Usage, WorkspaceId, Worktree,
+    ChildKind, CollaborationKind, Cursor, Failure, Message, MessageId, MessageKind, NodeId,
+    NodeStatus, Outcome, Phase, Policy, Role, SessionId, SessionName, Timestamp, TurnId, Usage,
+    WorkspaceId, Worktree,
 };
 
 /// What a session is doing.
@@ -57,6 +58,10 @@ pub struct SessionView {
     pub status: SessionStatus,
     /// Whether its open turn is being canceled.
     pub stopping: bool,
+    /// The node that runs its agent, where several share the store.
+    pub node: Option<NodeId>,
+    /// Whether that node is heard from. If it is not, this is only the last that is known.
+    pub node_status: Option<NodeStatus>,
     /// The root of its tree.
     pub root: SessionId,
     /// The session that it is a child of.
@@ -192,6 +197,8 @@ pub struct TurnView {
     pub held: bool,
     /// Whether it is being canceled.
     pub stopping: bool,
+    /// Whether it is open on a node that has gone silent, so that it may have moved on since.
+    pub unreachable: bool,
     /// Whether it ran in plan mode, or holds a plan.
     pub planned: bool,
     /// What it has used.

@@ -1,15 +1,17 @@
 //! What every part of the host shares: the ports, the settings and the tasks.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use downbeat_domain::{
-    Error, ErrorCode, Reader, Result, RuntimeId, Session, Timestamp, Timing, Tx, WorkerId,
+    Error, ErrorCode, Membership, Reader, Result, RuntimeId, Session, Timestamp, Timing, Tx,
+    WorkerId,
 };
 use downbeat_ports::{
     Clock, Lock, McpServer, Publisher, RuntimeController, RuntimeError, RuntimeResult, Store,
 };
+use tokio::sync::{Notify, SetOnce};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -27,8 +29,10 @@ pub(crate) struct Core {
     pub(crate) worker: WorkerId,
     pub(crate) config: Mutex<Config>,
     pub(crate) callers: Callers,
-    /// The runtimes whose reports a task is following.
-    pub(crate) attached: Mutex<BTreeSet<RuntimeId>>,
+    pub(crate) member: Option<Membership>,
+    pub(crate) fenced: SetOnce<Error>,
+    /// The runtimes whose reports a task is following, each with what has it look for retirement.
+    pub(crate) attached: Mutex<BTreeMap<RuntimeId, Arc<Notify>>>,
     pub(crate) tasks: TaskTracker,
     pub(crate) stopping: CancellationToken,
 }
@@ -47,7 +51,12 @@ impl Core {
         lock: impl Into<Lock>,
         rules: impl Fn(&mut Tx<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.store.transact(lock, self.clock.now(), rules).await
+        let member = self.member.clone();
+        let fenced_rules = move |tx: &mut Tx<'_>| {
+            member.iter().try_for_each(|member| tx.act_as(member))?;
+            rules(tx)
+        };
+        self.store.transact(lock, self.clock.now(), fenced_rules).await
     }
 
     pub(crate) async fn read<T: Send + 'static>(

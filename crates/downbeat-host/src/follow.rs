@@ -17,6 +17,10 @@ pub struct Subscription {
 }
 
 impl Subscription {
+    pub(crate) fn new(core: Arc<Core>, scope: Scope, after: Cursor) -> Self {
+        Self { core, scope, cursor: after }
+    }
+
     /// Waits for the next events, and returns a bounded batch of at least one, in order.
     ///
     /// Dropping the future loses nothing. It fails once the host has stopped.
@@ -52,7 +56,7 @@ impl Subscription {
 impl Host {
     /// Follows the events of `scope` that come after `after`: each once, and in order.
     pub fn subscribe(&self, scope: Scope, after: Cursor) -> Subscription {
-        Subscription { core: self.core.clone(), scope, cursor: after }
+        Subscription::new(self.core.clone(), scope, after)
     }
 
     /// Waits until `check` finds something. It runs now, and again when `scope` has changed by

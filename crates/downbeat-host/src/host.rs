@@ -3,8 +3,9 @@
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use downbeat_domain::{Reader, Result, Session, WorkerId};
+use downbeat_domain::{NodeId, Reader, Result, Session, WorkerId};
 use downbeat_ports::{Clock, McpServer, Publisher, RuntimeController, Store};
+use tokio::sync::SetOnce;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
@@ -22,6 +23,7 @@ pub struct Host {
 /// Sets up a [`Host`].
 pub struct HostBuilder {
     core: Core,
+    node: Option<(NodeId, String)>,
 }
 
 impl Host {
@@ -36,11 +38,13 @@ impl Host {
             worker: WorkerId::labeled("host", std::process::id()),
             config: Mutex::default(),
             callers: Callers::default(),
+            member: None,
+            fenced: SetOnce::new(),
             attached: Mutex::default(),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
         };
-        HostBuilder { core }
+        HostBuilder { core, node: None }
     }
 
     /// Asks `query` of one consistent state of the store.
@@ -117,6 +121,16 @@ impl HostBuilder {
         self
     }
 
+    /// Makes the host the node `name`, one of several that share the store.
+    ///
+    /// `home` is any text that is the same whenever this node starts where its agents are, and
+    /// that no other machine has.
+    #[must_use]
+    pub fn node(mut self, name: NodeId, home: impl Into<String>) -> Self {
+        self.node = Some((name, home.into()));
+        self
+    }
+
     /// Recovers from wherever the last host stopped, and starts the worker.
     pub async fn start(self) -> Result<Host> {
         let host = self.open().await?;
@@ -126,9 +140,11 @@ impl HostBuilder {
     }
 
     /// Recovers, but starts no worker: operations move only through [`Host::step`].
-    pub async fn open(self) -> Result<Host> {
+    pub async fn open(mut self) -> Result<Host> {
+        self.core.member = self.core.join(self.node).await?;
         let guard = Arc::new(self.core.stopping.clone().drop_guard());
         let host = Host { core: Arc::new(self.core), _stops_on_drop: guard };
+        host.core.take_part();
         host.core.recover().await?;
         Ok(host)
     }

@@ -10,6 +10,7 @@
 
 mod agents;
 mod clock;
+mod cluster;
 mod commands;
 mod config;
 mod core;

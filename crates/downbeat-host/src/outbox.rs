@@ -42,8 +42,10 @@ impl Core {
             }
             let all_sent = sent.len() == pending.len();
             if !sent.is_empty() {
-                self.write(Lock::Store, move |tx| sent.iter().try_for_each(|&c| tx.acknowledge(c)))
-                    .await?;
+                self.write(Lock::Outbox, move |tx| {
+                    sent.iter().try_for_each(|&c| tx.acknowledge(c))
+                })
+                .await?;
             }
             if !all_sent || pending.len() < BATCH {
                 return Ok(all_sent);

@@ -13,7 +13,8 @@ impl Core {
     pub(crate) async fn recover(self: &Arc<Self>) -> Result<()> {
         self.write(Lock::Store, |tx| tx.requeue()).await?;
 
-        for runtime in self.read(|store| store.rows().runtimes()).await? {
+        let node = self.node();
+        for runtime in self.read(move |store| store.runtimes_of(node.as_ref())).await? {
             if runtime.state != RuntimeState::Ended && self.runtime.is_alive(&runtime.id).await {
                 self.attach(&runtime);
             } else if let Err(error) = self.bury(&runtime, Loss::FoundDead).await {
@@ -22,7 +23,9 @@ impl Core {
             }
         }
 
-        for turn in self.read(|store| store.open_turns_deepest_first()).await? {
+        let node = self.node();
+        for turn in self.read(move |store| store.open_turns_of(node.as_ref())).await? {
+            let turn = turn.key();
             let session = turn.session.clone();
             match self.write(&session, move |tx| tx.settle_if_stale(&turn)).await {
                 Err(error) if error.code == downbeat_domain::ErrorCode::StoreUnavailable => {

@@ -2,9 +2,9 @@
 
 use downbeat_domain::{
     Collaboration, Cursor, Event, Interaction, InteractionId, InteractionStatus, Message,
-    MessageId, MessageStatus, Operation, OperationId, Page, Prompt, PromptContent, ReadRows,
-    Result, Runtime, RuntimeId, Scope, Session, SessionId, SessionKey, SessionName, Subject,
-    Timestamp, Turn, TurnId, TurnKey, WorkspaceId, limits, search_words,
+    MessageId, MessageStatus, Node, NodeId, Operation, OperationId, Page, Prompt, PromptContent,
+    ReadRows, Result, Runtime, RuntimeId, Scope, Session, SessionId, SessionKey, SessionName,
+    Subject, Timestamp, Turn, TurnId, TurnKey, WorkspaceId, limits, search_words,
 };
 
 use crate::tables::Tables;
@@ -180,6 +180,14 @@ impl ReadRows for Tables {
         Ok(self
             .collaborations
             .list(|row| row.owed && row.workspace == source.workspace && row.source == source.id))
+    }
+
+    fn node(&self, id: &NodeId) -> Result<Option<Node>> {
+        Ok(self.nodes.get(id).cloned())
+    }
+
+    fn nodes(&self) -> Result<Vec<Node>> {
+        Ok(self.nodes.list(|_| true))
     }
 
     fn head(&self) -> Result<Cursor> {

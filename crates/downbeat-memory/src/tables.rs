@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use downbeat_domain::{
-    Collaboration, Cursor, Event, Interaction, InteractionId, Message, MessageId, Operation,
-    OperationId, Prompt, PromptContent, Runtime, RuntimeId, Session, SessionKey, Turn, TurnKey,
-    WorkspaceId,
+    Collaboration, Cursor, Event, Interaction, InteractionId, Message, MessageId, Node, NodeId,
+    Operation, OperationId, Prompt, PromptContent, Runtime, RuntimeId, Session, SessionKey, Turn,
+    TurnKey, WorkspaceId,
 };
 
 use crate::table::{Journal, Table};
@@ -26,6 +26,7 @@ pub(crate) struct Tables {
     pub(crate) runtimes: Table<RuntimeId, Runtime>,
     /// By target.
     pub(crate) collaborations: Table<SessionKey, Collaboration>,
+    pub(crate) nodes: Table<NodeId, Node>,
     pub(crate) events: Table<Cursor, Event>,
     /// The events that hold each message's text.
     pub(crate) chunks: Table<(MessageKey, Cursor), ()>,
@@ -55,7 +56,7 @@ impl Tables {
         self.events.range(after..).map(|(_, event)| event).filter(move |e| e.cursor > after)
     }
 
-    fn journals(&mut self) -> [&mut dyn Journal; 13] {
+    fn journals(&mut self) -> [&mut dyn Journal; 14] {
         [
             &mut self.sessions,
             &mut self.turns,
@@ -67,6 +68,7 @@ impl Tables {
             &mut self.operations,
             &mut self.runtimes,
             &mut self.collaborations,
+            &mut self.nodes,
             &mut self.events,
             &mut self.chunks,
             &mut self.outbox,

@@ -1,7 +1,7 @@
 //! The writes. None of them knows a rule.
 
 use downbeat_domain::{
-    Collaboration, Cursor, ErrorCode, Event, Interaction, Message, Operation, Prompt,
+    Collaboration, Cursor, ErrorCode, Event, Interaction, Message, Node, Operation, Prompt,
     PromptContent, Result, Rows, Runtime, RuntimeId, Session, SessionKey, Turn, TurnKey,
     search_words,
 };
@@ -80,6 +80,11 @@ impl Rows for Tables {
 
     fn put_collaboration(&mut self, collaboration: &Collaboration) -> Result<()> {
         self.collaborations.put(collaboration.target_key(), collaboration.clone());
+        Ok(())
+    }
+
+    fn put_node(&mut self, node: &Node) -> Result<()> {
+        self.nodes.put(node.id.clone(), node.clone());
         Ok(())
     }
 

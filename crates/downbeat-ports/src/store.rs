@@ -3,7 +3,9 @@
 use std::any::Any;
 
 use async_trait::async_trait;
-use downbeat_domain::{ErrorCode, ReadRows, Reader, Result, Rows, SessionKey, Timestamp, Tx};
+use downbeat_domain::{
+    ErrorCode, NodeId, ReadRows, Reader, Result, Rows, SessionKey, Timestamp, Tx,
+};
 
 use crate::Signals;
 
@@ -15,10 +17,14 @@ pub type WriteJob = Box<dyn Fn(&mut dyn Rows) -> Result<Output> + Send>;
 pub type ReadJob = Box<dyn FnOnce(&dyn ReadRows) -> Result<Output> + Send>;
 
 /// What a transaction must have to itself. A store may always lock more.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Lock {
     /// The tree that holds this session, or that it is about to be the root of.
     Tree(SessionKey),
+    /// The record of one node.
+    Node(NodeId),
+    /// The outbox, to take events out of it.
+    Outbox,
     /// Everything.
     Store,
 }

@@ -2,6 +2,7 @@
 
 pub mod host_cancel_reconciliation;
 pub mod host_scenarios;
+pub mod nodes;
 pub mod row_contract;
 pub mod store_operations;
 pub mod store_scenarios;

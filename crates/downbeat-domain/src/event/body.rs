@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use crate::{
     CancelReason, CancelSummary, CollaborationKind, CollaborationStatus, Failure, Interaction,
-    MessageId, MessageKind, MessageStatus, OperationId, OperationKind, OperationResult,
-    OperationStatus, Phase, PlanEntry, Policy, PromptState, Role, RuntimeId, RuntimeState,
-    SessionId, SessionName, ToolCall, TurnRef, TurnResult, Usage,
+    MessageId, MessageKind, MessageStatus, NodeId, NodeStatus, OperationId, OperationKind,
+    OperationResult, OperationStatus, Phase, PlanEntry, Policy, PromptState, Role, RuntimeId,
+    RuntimeState, SessionId, SessionName, ToolCall, TurnRef, TurnResult, Usage,
 };
 
 /// A piece of a message's text. The log is the only place where that text is kept.
@@ -180,6 +180,14 @@ pub enum EventBody {
         runtime: RuntimeId,
         /// How far it has got.
         state: RuntimeState,
+    },
+    /// The node that runs the turn went silent, came back or was declared lost.
+    #[non_exhaustive]
+    NodeChanged {
+        /// The node.
+        node: NodeId,
+        /// Whether it is heard from now.
+        status: NodeStatus,
     },
     /// Output that is not part of the protocol, or a remark about it.
     #[non_exhaustive]

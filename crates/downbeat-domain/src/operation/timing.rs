@@ -31,6 +31,10 @@ pub struct Timing {
     pub cancel_limit: Duration,
     /// How long an agent may sit idle before it is shut down.
     pub idle_timeout: Duration,
+    /// How often a node says that it is alive.
+    pub heartbeat: Duration,
+    /// How long a node may be silent before it is shown as unreachable.
+    pub node_silence: Duration,
 }
 
 impl Default for Timing {
@@ -47,6 +51,8 @@ impl Default for Timing {
             cancel_grace: Duration::from_secs(10),
             cancel_limit: Duration::from_secs(50),
             idle_timeout: Duration::from_secs(600),
+            heartbeat: Duration::from_secs(2),
+            node_silence: Duration::from_secs(10),
         }
     }
 }

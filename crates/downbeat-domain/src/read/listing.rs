@@ -3,8 +3,8 @@
 use super::{BATCH, Reader, found, no_such_turn};
 use crate::text::cut;
 use crate::{
-    Message, MessageId, Page, Phase, Prompt, PromptState, Result, Scope, Session, SessionKey,
-    SessionStatus, SessionView, Turn, TurnKey, TurnPhase, TurnView, limits,
+    Message, MessageId, NodeStatus, Page, Phase, Prompt, PromptState, Result, Scope, Session,
+    SessionKey, SessionStatus, SessionView, Turn, TurnKey, TurnPhase, TurnView, limits,
 };
 
 impl Reader<'_> {
@@ -30,6 +30,8 @@ impl Reader<'_> {
             worktree: session.worktree.clone(),
             status,
             stopping: last.as_ref().map_or(Ok(false), |turn| self.is_stopping(turn))?,
+            node: session.node.clone(),
+            node_status: session.node.as_ref().map(|_| self.reach(session)).transpose()?,
             root: session.root().clone(),
             parent: session.lineage.as_ref().map(|lineage| lineage.parent.session.clone()),
             parent_turn: session.lineage.as_ref().map(|lineage| lineage.parent.turn.clone()),
@@ -164,6 +166,7 @@ impl Reader<'_> {
             paused: false,
             held: turn.is_held(),
             stopping: self.is_stopping(turn)?,
+            unreachable: turn.is_open() && self.reach(&self.session(&session)?)? != NodeStatus::Up,
             planned: turn.planned,
             usage: turn.usage.clone(),
             created_at: turn.created_at,
@@ -188,6 +191,7 @@ impl Reader<'_> {
             paused: prompt.state == PromptState::Paused,
             held: false,
             stopping: false,
+            unreachable: false,
             planned: false,
             usage: crate::Usage::default(),
             created_at: prompt.created_at,

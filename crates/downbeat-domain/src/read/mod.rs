@@ -5,6 +5,7 @@ mod delivery;
 mod history;
 mod interactions;
 mod listing;
+pub(crate) mod nodes;
 mod transcript;
 mod tree;
 

@@ -37,14 +37,6 @@ impl Reader<'_> {
         Ok(session)
     }
 
-    /// Every open turn in the store, deepest first.
-    pub fn open_turns_deepest_first(&self) -> Result<Vec<TurnKey>> {
-        let mut turns: Vec<_> = self.rows.open_turns()?.iter().map(Turn::key).collect();
-        // A parent is always opened before its children.
-        turns.reverse();
-        Ok(turns)
-    }
-
     /// A turn and the open turns below it, deepest first.
     pub(crate) fn open_tree(&self, key: &TurnKey) -> Result<Vec<Turn>> {
         let mut turns = vec![self.turn(key)?];

@@ -4,9 +4,9 @@ use super::Tx;
 use crate::error::refuse;
 use crate::{
     Asker, ChildKind, Collaboration, CollaborationKind, CollaborationRequest, CollaborationStatus,
-    Context, EventBody, MessageId, MessageKind, MessageStatus, MessageUpdate, NewSession, Outcome,
-    Prompt, PromptContent, Result, Role, Session, SessionKey, Submission, TreeLimits, Turn,
-    TurnKey, limits,
+    Context, EventBody, MessageId, MessageKind, MessageStatus, MessageUpdate, NewSession,
+    NodeStatus, Outcome, Prompt, PromptContent, Result, Role, Session, SessionKey, Submission,
+    TreeLimits, Turn, TurnKey, limits,
 };
 
 const CARRY_ON: &str = "Carry on with the work from where the conversation left off.";
@@ -41,6 +41,11 @@ impl Tx<'_> {
             name: request.name.clone(),
             agent: request.agent.clone().unwrap_or_else(|| source.agent.clone()),
             cwd: request.cwd.clone().unwrap_or_else(|| source.cwd.clone()),
+            // The files are on the source's node, unless that is lost.
+            node: match self.read().reach(&source)? {
+                NodeStatus::Lost => None,
+                NodeStatus::Up | NodeStatus::Unreachable => source.node.clone(),
+            },
             worktree: request.worktree.clone(),
         };
         let Origin { mut target, turn, seed } = if request.kind.makes_a_child() {
@@ -206,7 +211,7 @@ impl Tx<'_> {
             (target.mode, target.model) = (source.mode.clone(), source.model.clone());
             if let Context::Resume(context) = &source.context
                 && source.info.as_ref().is_some_and(|info| info.can_fork)
-                && target.cwd == source.cwd
+                && (&target.node, &target.cwd) == (&source.node, &source.cwd)
             {
                 target.context = Context::Fork(context.clone());
             }

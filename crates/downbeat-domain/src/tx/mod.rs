@@ -11,6 +11,7 @@ mod collaboration;
 mod delivery;
 mod interactions;
 mod messages;
+mod nodes;
 mod operations;
 mod plan;
 mod queue;
@@ -25,8 +26,8 @@ use std::collections::BTreeMap;
 pub use self::answer::Answered;
 pub use self::operations::{Completed, Prepared};
 use crate::{
-    Cursor, Event, EventBody, Reader, Result, Rows, SessionId, SessionKey, Timestamp, TurnId,
-    TurnKey,
+    Cursor, Event, EventBody, NodeId, Reader, Result, Rows, SessionId, SessionKey, Timestamp,
+    TurnId, TurnKey,
 };
 
 /// One transaction at one moment.
@@ -36,12 +37,14 @@ pub struct Tx<'a> {
     /// When the thing being recorded happened, which for a report is before `now`.
     happened_at: Timestamp,
     roots: BTreeMap<SessionKey, SessionId>,
+    /// The node whose transaction this is.
+    node: Option<NodeId>,
 }
 
 impl<'a> Tx<'a> {
     /// The rules, applied to `rows` at `now`.
     pub fn new(rows: &'a mut dyn Rows, now: Timestamp) -> Self {
-        Self { rows, now, happened_at: now, roots: BTreeMap::new() }
+        Self { rows, now, happened_at: now, roots: BTreeMap::new(), node: None }
     }
 
     /// The time of this transaction.

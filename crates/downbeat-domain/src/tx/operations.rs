@@ -96,6 +96,9 @@ impl Tx<'_> {
         let Some(mut operation) = found.filter(|found| found.is_claimable(self.now)) else {
             return Ok(None);
         };
+        if !self.read().runs(self.node.as_ref(), operation.session())? {
+            return Ok(None);
+        }
         operation.state = OperationState::Leased { owner: owner.clone(), until };
         operation.attempt = operation.attempt.saturating_add(1);
         self.save(&operation)?;
@@ -204,9 +207,10 @@ impl Tx<'_> {
         self.end(operation, failed)
     }
 
-    /// Takes back every lease, expired or not. Only the holder of the store's lock may do this.
+    /// Takes back every lease, expired or not. Only the holder of the store's lock may do this,
+    /// and a node takes back only its own.
     pub fn requeue(&mut self) -> Result<usize> {
-        let mut leased = self.rows.open_operations(&Scope::Store)?;
+        let mut leased = self.read().open_operations_of(self.node.as_ref())?;
         leased.retain(|operation| operation.status() == OperationStatus::Leased);
         for operation in &mut leased {
             operation.state = OperationState::Prepared { due: self.now };
@@ -252,13 +256,14 @@ impl Tx<'_> {
             Intent::Cancel(reason) => Task::Cancel(self.begin_cancel(turn, id, reason)?),
             Intent::ApprovePlan(key) => {
                 self.check_plan(turn)?;
+                self.check_node(&self.read().session(&turn.session)?)?;
                 self.reserve(&turn.session, id)?;
                 Task::ApprovePlan(PlanDecision { key, step: PlanStep::Prepared })
             }
         })
     }
 
-    fn end(&mut self, operation: Operation, state: OperationState) -> Result<Operation> {
+    pub(super) fn end(&mut self, operation: Operation, state: OperationState) -> Result<Operation> {
         let operation = Operation { state, ..operation };
         self.save(&operation)?;
         self.unreserve(operation.session(), &operation.id)?;

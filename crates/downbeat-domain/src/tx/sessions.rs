@@ -14,6 +14,7 @@ impl Tx<'_> {
     /// Makes a root session.
     pub fn create_session(&mut self, new: &NewSession) -> Result<Session> {
         let session = self.blank_session(new)?;
+        self.check_node(&session)?;
         self.insert_session(session)
     }
 
@@ -64,6 +65,7 @@ impl Tx<'_> {
         };
         Ok(Session {
             lineage: Some(lineage),
+            node: above.node,
             policy: permissions.policy,
             read_only: permissions.read_only,
             ..self.blank_session(new)?
@@ -94,6 +96,7 @@ impl Tx<'_> {
             name,
             agent: new.agent.clone(),
             cwd: new.cwd.clone(),
+            node: new.node.clone().or_else(|| self.node.clone()),
             worktree: new.worktree.clone(),
             lineage: None,
             policy: Policy::default(),

@@ -11,6 +11,7 @@ impl Tx<'_> {
         if let Some(active) = &session.active_turn {
             refuse!(TurnActive, "session {} already has the open turn {active}", session.name);
         }
+        self.check_node(&session)?;
         if let Some(parent) = session.parent_key() {
             self.read().admit_child(&parent)?;
         }

@@ -5,6 +5,7 @@
 //! The store skips a number that it has applied, so several tasks may pull from one runtime at
 //! once, and a crash between the commit and the acknowledgement does no harm.
 
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use downbeat_domain::{
     Action, Error, Loss, NumberedReport, OperationId, Report, Runtime, RuntimeId, RuntimeState,
 };
 use downbeat_ports::{AnswerCall, RuntimeError, Stop};
+use tokio::sync::Notify;
 
 use crate::core::{Core, locked};
 use crate::setback::{Attempt, Setback};
@@ -22,12 +24,13 @@ const SHORTEST_IDLE_CHECK: Duration = Duration::from_millis(100);
 impl Core {
     /// Follows a runtime's reports in the background, until it has ended.
     pub(crate) fn attach(self: &Arc<Self>, runtime: &Runtime) {
-        if !locked(&self.attached).insert(runtime.id.clone()) {
-            return;
-        }
+        let retired = match locked(&self.attached).entry(runtime.id.clone()) {
+            Entry::Occupied(_) => return,
+            Entry::Vacant(entry) => entry.insert(Arc::default()).clone(),
+        };
         let (core, runtime) = (self.clone(), runtime.clone());
         self.spawn(async move {
-            while let Err(error) = core.follow(&runtime).await {
+            while let Err(error) = core.follow(&runtime, &retired).await {
                 tracing::warn!(runtime = %runtime.id, %error, "an agent's reports must wait");
                 core.pause().await;
             }
@@ -53,7 +56,7 @@ impl Core {
         Ok(())
     }
 
-    async fn follow(&self, runtime: &Runtime) -> Attempt<()> {
+    async fn follow(&self, runtime: &Runtime, retired: &Notify) -> Attempt<()> {
         let Some(stored) = self.runtime_record(&runtime.id).await? else { return Ok(()) };
         if stored.state == RuntimeState::Ended {
             return self.dispose(runtime, Loss::Vanished).await;
@@ -67,7 +70,12 @@ impl Core {
         let mut idle_check = self.clock.now();
         loop {
             let idle = self.timing().idle_timeout;
-            match self.until(idle_check, self.runtime.reports(&runtime.id, applied)).await {
+            let reports = tokio::select! {
+                biased;
+                () = retired.notified() => None,
+                reports = self.until(idle_check, self.runtime.reports(&runtime.id, applied)) => reports,
+            };
+            match reports {
                 Some(Err(RuntimeError::Gone)) => {
                     return self.dispose(runtime, Loss::Vanished).await;
                 }

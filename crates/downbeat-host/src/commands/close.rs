@@ -2,7 +2,7 @@
 
 use downbeat_domain::{CancelReason, ErrorCode, Result, Runtime, SessionKey};
 use downbeat_ports::Stop;
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 
 use crate::Host;
 
@@ -22,13 +22,16 @@ impl Host {
         self.core.write(session, move |tx| tx.remove_session(&key)).await
     }
 
-    /// Cancels every open turn and ends every agent. Sessions stay open, with their queues paused.
+    /// Cancels every open turn and ends every agent of this host. Sessions stay open, with their
+    /// queues paused.
     pub async fn stop_all(&self) -> Result<()> {
-        let open = self.read(|store| store.rows().open_turns()).await?;
+        let node = self.node();
+        let open = self.read(move |store| store.open_turns_of(node.as_ref())).await?;
         let roots: Vec<_> =
             open.iter().filter(|turn| turn.parent.is_none()).map(|turn| turn.key()).collect();
         let canceled = join_all(roots.iter().map(|turn| self.cancel_and_wait(turn, false))).await;
-        let runtimes = self.read(|store| store.rows().runtimes()).await?;
+        let node = self.node();
+        let runtimes = self.read(move |store| store.runtimes_of(node.as_ref())).await?;
         self.stop_agents(&runtimes).await?;
         canceled.into_iter().try_for_each(|result| result.map(drop))
     }
@@ -62,7 +65,12 @@ impl Host {
 
         let key = session.clone();
         let (closed, runtimes) = self.core.write(session, move |tx| tx.retire_closed(&key)).await?;
-        self.stop_agents(&runtimes).await?;
+        let (node, key) = (self.node(), session.clone());
+        if self.read(move |store| store.runs(node.as_ref(), &key)).await? {
+            self.stop_agents(&runtimes).await?;
+        } else {
+            try_join_all(runtimes.iter().map(|runtime| self.await_stop(runtime))).await?;
+        }
         closed.iter().for_each(|session| self.core.callers.forget(session));
         Ok(())
     }

@@ -11,7 +11,7 @@ mod plan;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use downbeat_domain::{Operation, Result, Schedule, Scope, Timestamp};
+use downbeat_domain::{Operation, Result, Schedule, Timestamp};
 use futures_util::future::join_all;
 
 use crate::core::Core;
@@ -72,7 +72,8 @@ impl Core {
     }
 
     async fn schedule(&self) -> Result<Schedule> {
-        let open = self.read(|store| store.rows().open_operations(&Scope::Store)).await?;
+        let node = self.node();
+        let open = self.read(move |store| store.open_operations_of(node.as_ref())).await?;
         Ok(Schedule::new(open, self.clock.now()))
     }
 

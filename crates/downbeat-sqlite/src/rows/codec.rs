@@ -3,8 +3,9 @@
 use std::str::FromStr;
 
 use downbeat_domain::{
-    Collaboration, ErrorCode, Interaction, Message, Operation, OperationRow, Prompt, PromptContent,
-    RequestId, Result, Runtime, Session, SessionId, SessionKey, Subject, Timestamp, Turn,
+    Collaboration, ErrorCode, Interaction, Message, Node, Operation, OperationRow, Prompt,
+    PromptContent, RequestId, Result, Runtime, Session, SessionId, SessionKey, Subject, Timestamp,
+    Turn,
 };
 use rusqlite::Row;
 use serde::Serialize;
@@ -35,6 +36,7 @@ stored_as_json! {
     Collaboration => "collaborations",
     Interaction => "interactions",
     Message => "messages",
+    Node => "nodes",
     Prompt => "prompts",
     PromptContent => "prompt_contents",
     Runtime => "runtimes",

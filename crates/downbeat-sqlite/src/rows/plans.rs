@@ -8,8 +8,12 @@ use crate::{SqliteStore, connection};
 /// Indexes that hold only the work in progress. These may be scanned, and their rows sorted.
 const OPEN_WORK: [&str; 3] = ["open_turns", "open_operations", "pending_interactions"];
 /// Scans that read no row that they do not return.
-const HARMLESS_SCANS: [(&str, &str); 3] =
-    [("RUNTIMES", "SCAN runtimes"), ("OUTBOX", "SCAN o"), ("HEAD", "SCAN CONSTANT ROW")];
+const HARMLESS_SCANS: [(&str, &str); 4] = [
+    ("NODES", "SCAN nodes"),
+    ("RUNTIMES", "SCAN runtimes"),
+    ("OUTBOX", "SCAN o"),
+    ("HEAD", "SCAN CONSTANT ROW"),
+];
 
 fn migrated() -> (tempfile::TempDir, Connection) {
     let folder = tempfile::tempdir().unwrap();

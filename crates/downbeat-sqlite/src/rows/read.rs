@@ -1,10 +1,10 @@
 //! The reads.
 
 use downbeat_domain::{
-    Collaboration, Cursor, Event, Interaction, InteractionId, Message, MessageId, Operation,
-    OperationId, Page, Prompt, PromptContent, ReadRows, RequestId, Result, Runtime, RuntimeId,
-    Scope, Session, SessionId, SessionKey, SessionName, Subject, Timestamp, Turn, TurnId, TurnKey,
-    WorkspaceId,
+    Collaboration, Cursor, Event, Interaction, InteractionId, Message, MessageId, Node, NodeId,
+    Operation, OperationId, Page, Prompt, PromptContent, ReadRows, RequestId, Result, Runtime,
+    RuntimeId, Scope, Session, SessionId, SessionKey, SessionName, Subject, Timestamp, Turn,
+    TurnId, TurnKey, WorkspaceId,
 };
 
 use super::codec::{Stored, lossy};
@@ -205,6 +205,14 @@ impl ReadRows for SqlRows<'_> {
 
     fn owed_collaborations(&self, source: &SessionKey) -> Result<Vec<Collaboration>> {
         self.all(sql::OWED_COLLABORATIONS, of_session(source))
+    }
+
+    fn node(&self, id: &NodeId) -> Result<Option<Node>> {
+        self.one(sql::NODE, [id.as_str()])
+    }
+
+    fn nodes(&self) -> Result<Vec<Node>> {
+        self.all(sql::NODES, [])
     }
 
     fn head(&self) -> Result<Cursor> {

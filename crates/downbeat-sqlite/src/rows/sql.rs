@@ -159,6 +159,11 @@ statements! {
         VALUES (?1, ?2, ?3, ?4, ?5)
         ON CONFLICT (workspace, target) DO UPDATE SET source = ?3, owed = ?4, record = ?5";
 
+    NODE = "SELECT record FROM nodes WHERE id = ?1";
+    NODES = "SELECT record FROM nodes ORDER BY n";
+    PUT_NODE = "INSERT INTO nodes (id, record) VALUES (?1, ?2)
+        ON CONFLICT (id) DO UPDATE SET record = ?2";
+
     NAME = "SELECT n FROM names WHERE within = ?1 AND name = ?2";
     ADD_NAME = "INSERT INTO names (within, name) VALUES (?1, ?2)";
     DELETE_NAMES = "DELETE FROM names WHERE within = ?1";

@@ -2,7 +2,7 @@
 
 use downbeat_domain::{
     Collaboration, Cursor, ErrorCode, Event, Interaction, InteractionStatus, Message,
-    MessageStatus, Operation, OperationRow, Prompt, PromptContent, RequestId, Result, Rows,
+    MessageStatus, Node, Operation, OperationRow, Prompt, PromptContent, RequestId, Result, Rows,
     Runtime, RuntimeId, Session, SessionKey, Turn, TurnKey,
 };
 use rusqlite::Params;
@@ -141,6 +141,10 @@ impl Rows for SqlRows<'_> {
         let row =
             (workspace.as_str(), target.as_str(), source.as_str(), owed, json(collaboration)?);
         self.write(sql::PUT_COLLABORATION, row)
+    }
+
+    fn put_node(&mut self, node: &Node) -> Result<()> {
+        self.write(sql::PUT_NODE, (node.id.as_str(), json(node)?))
     }
 
     fn append(&mut self, event: Event) -> Result<()> {

@@ -1,0 +1,82 @@
+//! A node: one of several hosts that share a store.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{NodeId, RuntimeId, Timestamp};
+
+/// One of several hosts that share a store. It runs the agents of its own sessions.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Node {
+    /// Its name.
+    pub id: NodeId,
+    /// Whether it is heard from.
+    pub status: NodeStatus,
+    /// What stands for the place where its agents are, so that no other machine takes its name.
+    pub home: String,
+    /// How many times it has started.
+    pub life: u64,
+    /// When it last started.
+    pub started_at: Timestamp,
+    /// Its last heartbeat.
+    pub seen_at: Timestamp,
+    /// The agents that it had when it was declared lost, and must end if it comes back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub abandoned: Vec<RuntimeId>,
+}
+
+/// Whether a node is heard from.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum NodeStatus {
+    /// It sends heartbeats.
+    Up,
+    /// It has gone silent. Its agents may well be working, and its turns are left as they are.
+    Unreachable,
+    /// A person gave it up. Its turns have ended, and it can write nothing until it starts anew.
+    Lost,
+}
+
+/// One life of a node. It lets that host write, until the node starts again or is declared lost.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Membership {
+    /// The node.
+    pub node: NodeId,
+    /// Which of its starts this is.
+    pub life: u64,
+}
+
+/// A node as clients see it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct NodeView {
+    /// Its name.
+    pub name: NodeId,
+    /// Whether it is heard from.
+    pub status: NodeStatus,
+    /// When it last started.
+    pub started_at: Timestamp,
+    /// Its last heartbeat.
+    pub seen_at: Timestamp,
+    /// How many agent processes it has.
+    pub agents: usize,
+    /// How many of its turns are open.
+    pub open_turns: usize,
+}

@@ -1,0 +1,182 @@
+//! Being one node of several that share a store.
+//!
+//! Any node commits any command. The rest follows from the store: a node's worker sees only its
+//! own operations, and it stops an agent when the log says that somebody has retired it.
+
+use std::sync::Arc;
+
+use downbeat_domain::{
+    Cursor, Error, ErrorCode, EventBody, Membership, NodeId, NodeStatus, Result, Runtime,
+    RuntimeId, RuntimeState, Scope,
+};
+use downbeat_ports::{Lock, RuntimeError, Stop};
+use futures_util::future::join_all;
+
+use crate::core::{Core, locked};
+use crate::{Host, Subscription};
+
+impl Host {
+    /// The node that this host is, if it shares its store.
+    pub fn node(&self) -> Option<NodeId> {
+        self.core.node()
+    }
+
+    /// Gives up an unreachable node. Its open turns end as `execution_status_unknown`.
+    ///
+    /// Should it come back, it ends the agents that it had. Its sessions take no prompt until then.
+    pub async fn lose_node(&self, node: &NodeId) -> Result<()> {
+        let node = node.clone();
+        self.core.write(Lock::Store, move |tx| tx.lose_node(&node)).await
+    }
+
+    /// Returns why, once this host has stopped because its node was declared lost or has started
+    /// elsewhere.
+    pub async fn fenced(&self) -> Error {
+        self.core.fenced.wait().await.clone()
+    }
+}
+
+impl Core {
+    pub(crate) fn node(&self) -> Option<NodeId> {
+        self.member.as_ref().map(|member| member.node.clone())
+    }
+
+    /// Joins as `node`. With none, makes sure that the store has no nodes whose work this would take.
+    pub(crate) async fn join(&self, node: Option<(NodeId, String)>) -> Result<Option<Membership>> {
+        match node {
+            Some((id, home)) => {
+                self.write(Lock::Store, move |tx| tx.join(&id, &home)).await.map(Some)
+            }
+            None if self.read(|store| store.rows().nodes()).await?.is_empty() => Ok(None),
+            None => Err(ErrorCode::StoreLocked.because("nodes share this store; join it as one")),
+        }
+    }
+
+    /// Starts the tasks of a node.
+    pub(crate) fn take_part(self: &Arc<Self>) {
+        let Some(member) = self.member.clone() else { return };
+        let core = self.clone();
+        self.spawn(async move {
+            let (error, ()) = tokio::join!(core.beat(&member), core.clear_abandoned(&member.node));
+            tracing::error!(%error, "this node is fenced");
+            core.end_abandoned(&member.node).await;
+            core.stopping.cancel();
+            core.fenced.set(error).unwrap_or_default();
+        });
+        self.spawn(self.clone().watch_others());
+        self.spawn(self.clone().stop_retired(self.store.signals().head()));
+    }
+
+    /// Returns only when this host is fenced.
+    async fn beat(&self, member: &Membership) -> Error {
+        loop {
+            self.clock.sleep_until(self.after(self.timing().heartbeat)).await;
+            let (lock, member) = (Lock::Node(member.node.clone()), member.clone());
+            match self.write(lock, move |tx| tx.heartbeat(&member)).await {
+                Err(error) if error.code == ErrorCode::StoreLocked => return error,
+                Err(error) => tracing::warn!(%error, "a heartbeat was not stored"),
+                Ok(()) => {}
+            }
+        }
+    }
+
+    async fn watch_others(self: Arc<Self>) {
+        loop {
+            self.clock.sleep_until(self.after(self.timing().heartbeat)).await;
+            if let Err(error) = self.mark_silent().await {
+                tracing::debug!(%error, "the other nodes were not looked at");
+                // They could not reach the store either, and need time to be heard again.
+                self.clock.sleep_until(self.after(self.timing().node_silence)).await;
+            }
+        }
+    }
+
+    async fn mark_silent(&self) -> Result<()> {
+        let (now, silence, own) = (self.clock.now(), self.timing().node_silence, self.node());
+        for node in self.read(|store| store.rows().nodes()).await? {
+            let is_silent = node.status == NodeStatus::Up && now.since(node.seen_at) >= silence;
+            if is_silent && Some(&node.id) != own.as_ref() {
+                let lock = Lock::Node(node.id.clone());
+                self.write(lock, move |tx| tx.mark_if_silent(&node.id, silence)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Stops each agent of this node that another node retires, as it does to close a session.
+    async fn stop_retired(self: Arc<Self>, since: Cursor) {
+        let mut log = Subscription::new(self.clone(), Scope::Store, since);
+        loop {
+            let Ok(events) = log.next().await else {
+                self.pause().await;
+                continue;
+            };
+            for event in events {
+                if let EventBody::AgentChanged { runtime, state: RuntimeState::Retiring, .. } =
+                    event.body
+                    && let Some(wake) = locked(&self.attached).get(&runtime)
+                {
+                    wake.notify_one();
+                }
+            }
+        }
+    }
+
+    /// Ends the agents that this node had when it was declared lost, and records that.
+    async fn clear_abandoned(&self, node: &NodeId) {
+        for runtime in self.end_abandoned(node).await {
+            let id = node.clone();
+            let lock = Lock::Node(node.clone());
+            if let Err(error) = self.write(lock, move |tx| tx.forget_abandoned(&id, &runtime)).await
+            {
+                tracing::warn!(%error, "an abandoned agent's end was not stored");
+            }
+        }
+    }
+
+    /// Returns those that are seen to be gone. The next start tries the others again.
+    async fn end_abandoned(&self, node: &NodeId) -> Vec<RuntimeId> {
+        let abandoned = loop {
+            let id = node.clone();
+            match self.read(move |store| store.node(&id)).await {
+                Ok(node) => break node.abandoned,
+                Err(error) if error.code == ErrorCode::StoreUnavailable => self.pause().await,
+                Err(_) => break Vec::new(),
+            }
+        };
+        let ends = abandoned.into_iter().map(async |runtime| {
+            let ended = match self.call(self.runtime.stop(&runtime, Stop::Now)).await {
+                Ok(_) | Err(RuntimeError::Gone) => self.call(self.runtime.release(&runtime)).await,
+                Err(error) => Err(error),
+            };
+            if let Err(error @ (RuntimeError::Unavailable(_) | RuntimeError::Refused(_))) = ended {
+                tracing::warn!(%runtime, %error, "an abandoned agent was not seen to end");
+                return None;
+            }
+            Some(runtime)
+        });
+        join_all(ends).await.into_iter().flatten().collect()
+    }
+}
+
+impl Host {
+    /// Waits until the node of `runtime`, which is another, has ended it.
+    pub(crate) async fn await_stop(&self, runtime: &Runtime) -> Result<()> {
+        let (id, key) = (runtime.id.clone(), runtime.session.clone());
+        let ended = self.wait_until(Scope::Session(key.clone()), move |store| {
+            let session = store.session(&key)?;
+            match (&session.node, store.reach(&session)?) {
+                _ if session.runtime.as_ref() != Some(&id) => Ok(Some(())),
+                (Some(node), NodeStatus::Unreachable) => {
+                    Err(ErrorCode::SubjectState.because(format!(
+                        "the node {node} is unreachable; it will end the agent once it is back"
+                    )))
+                }
+                _ => Ok(None),
+            }
+        });
+        let deadline = self.core.after(self.core.timing().call_timeout.saturating_mul(2));
+        let late = "another node was not seen to end the agent; try again";
+        self.core.until(deadline, ended).await.unwrap_or(Err(ErrorCode::SubjectState.because(late)))
+    }
+}
