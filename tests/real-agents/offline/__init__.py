@@ -1,0 +1,1 @@
+"""Runs a real coding agent with no network and no account. Only its model is scripted."""
