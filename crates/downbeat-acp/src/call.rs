@@ -36,6 +36,8 @@ pub struct Plan {
     pub program: Program,
     pub profile: Option<Profile>,
     pub context: Context,
+    #[serde(default)]
+    pub context_cost: Option<f64>,
     pub caller_environment: Option<Environment>,
     pub mcp_servers: Vec<McpServer>,
     pub timeout: Duration,
@@ -51,6 +53,7 @@ impl Plan {
             program: Program::new(agent.command, launch.cwd, agent.environment),
             profile: agent.profile,
             context: launch.context,
+            context_cost: launch.context_cost,
             caller_environment: launch.environment,
             mcp_servers: launch.mcp_servers,
             timeout: launch.timeout,

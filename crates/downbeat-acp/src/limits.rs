@@ -1,4 +1,4 @@
-//! Every bound in this crate. `docs/agents.md` lists those that a user can meet.
+//! Every bound in this crate. `docs/settings.md` lists those that a user can meet.
 
 use std::time::Duration;
 

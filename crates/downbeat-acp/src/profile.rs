@@ -2,7 +2,7 @@
 
 use downbeat_domain::ToolCall;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::rpc::{self, RpcError};
 
@@ -100,16 +100,38 @@ impl Profile {
 
     /// Variables that go underneath the caller's.
     ///
-    /// OpenCode has no mode that asks. An agent with no profile may turn out to be OpenCode.
+    /// OpenCode has no mode that asks. It never passes on what its sub-agents ask, so they would
+    /// wait for ever, and `task` is denied. An agent with no profile may turn out to be OpenCode.
     pub(crate) fn default_environment(
         profile: Option<Self>,
     ) -> &'static [(&'static str, &'static str)] {
         match profile {
-            Some(Self::OpenCode) | None => {
-                &[("OPENCODE_PERMISSION", r#"{"bash":"ask","edit":"ask","webfetch":"ask"}"#)]
-            }
+            Some(Self::OpenCode) | None => &[(
+                "OPENCODE_PERMISSION",
+                r#"{"bash":"ask","edit":"ask","webfetch":"ask","task":"deny"}"#,
+            )],
             Some(_) => &[],
         }
+    }
+
+    /// The `_meta` of the request that opens a session.
+    ///
+    /// In plan mode, Claude Code would have a model approve its commands, and not the client.
+    pub(crate) fn session_meta(self) -> Option<Value> {
+        let options = json!({ "settings": { "useAutoModeDuringPlan": false } });
+        (self == Self::Claude).then(|| json!({ "claudeCode": { "options": options } }))
+    }
+
+    /// Whether a fork's running cost starts from its source's.
+    pub(crate) fn forks_keep_their_cost(self) -> bool {
+        self != Self::Claude
+    }
+
+    /// The new mode, if `update` is a change of mode that is dressed as part of the answer.
+    pub(crate) fn mode_announced_in(self, update: &Value) -> Option<&str> {
+        let mode = update["content"]["text"].as_str()?.strip_prefix("[MODE_UPDATE] ")?;
+        let is_an_id = mode.chars().all(|letter| letter.is_ascii_alphabetic());
+        (self == Self::Gemini && is_an_id).then_some(mode)
     }
 
     /// The mode in which it asks before it writes or runs anything, if it takes one.

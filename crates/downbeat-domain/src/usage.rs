@@ -26,6 +26,9 @@ pub struct Usage {
     /// The size of the context window, in tokens.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context_size: Option<u64>,
+    /// What the agent's conversation has cost in all, as the agent counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_cost: Option<f64>,
 }
 
 impl Usage {
@@ -38,6 +41,7 @@ impl Usage {
             currency: newer.currency.clone().or_else(|| self.currency.clone()),
             context_used: newer.context_used.or(self.context_used),
             context_size: newer.context_size.or(self.context_size),
+            context_cost: newer.context_cost.filter(|cost| cost.is_finite()).or(self.context_cost),
         }
     }
 

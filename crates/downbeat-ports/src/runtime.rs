@@ -155,6 +155,10 @@ pub struct Launch {
     pub cwd: String,
     /// The conversation that it takes up.
     pub context: Context,
+    /// The latest [`Usage::context_cost`](downbeat_domain::Usage::context_cost) of that
+    /// conversation. An agent counts on from there, and no turn must be charged for it again.
+    #[serde(default)]
+    pub context_cost: Option<f64>,
     /// The caller's environment. With none, the agent gets this process's.
     pub environment: Option<Environment>,
     /// The MCP servers that it is given.
@@ -166,8 +170,8 @@ pub struct Launch {
 impl Launch {
     /// A start of `agent` in `cwd` with a fresh context.
     pub fn new(session: SessionKey, agent: Agent, cwd: String, timeout: Duration) -> Self {
-        let (context, environment, mcp_servers) = Default::default();
-        Self { session, agent, cwd, context, environment, mcp_servers, timeout }
+        let (context, context_cost, environment, mcp_servers) = Default::default();
+        Self { session, agent, cwd, context, context_cost, environment, mcp_servers, timeout }
     }
 }
 

@@ -8,6 +8,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 
+use crate::log::History;
 use crate::options::{Options, Restore};
 use crate::peer::{self, Error, Questions};
 use crate::session::Session;
@@ -149,22 +150,23 @@ impl Agent {
     fn open(self: &Arc<Self>, method: &str, params: &Value) -> Result<Value, Error> {
         Turn::prelude(self, &self.options.on_session)?;
         let earlier = params["sessionId"].as_str().map(str::to_owned);
-        let history = match (&earlier, self.log_file()) {
+        let History { prompts, cost } = match (&earlier, self.log_file()) {
             (Some(earlier), Some(log)) => {
                 log.history(earlier).ok_or(Error::new(Error::NOT_FOUND, "no such session"))?
             }
-            _ => Vec::new(),
+            _ => History::default(),
         };
         let (id, source) = match earlier {
             Some(earlier) if method != "session/fork" => (earlier, None),
             source => (uuid::Uuid::new_v4().to_string(), source),
         };
-        for prompt in &history {
+        for prompt in &prompts {
             peer::chunk(&id, "user_message_chunk", prompt);
             peer::chunk(&id, "agent_message_chunk", "replayed");
         }
         let mcp_servers = params["mcpServers"].clone();
-        let session = Session { id, prompts: history.len(), mcp_servers, ..Session::default() };
+        let session =
+            Session { id, prompts: prompts.len(), cost, mcp_servers, ..Session::default() };
         let mut reply = session.settings(self.options.settings);
         reply["sessionId"] = session.id.clone().into();
         let Session { id, mcp_servers, .. } = session.clone();

@@ -26,8 +26,16 @@ pub enum Entry {
     Set { setting: String, value: String },
     /// `[[run]]`, `[[spawn]]` or `[[mcp]]` started a process.
     Command { command: String, pid: u32 },
+    /// `[[usage]]` brought the cost of `session` to `total`.
+    Cost { session: String, total: f64 },
     /// `[[forget]]` made the session impossible to restore.
     Forget { session: String },
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct History {
+    pub prompts: Vec<String>,
+    pub cost: f64,
 }
 
 /// The file named by `--log`. Any number of agents may share one.
@@ -79,9 +87,9 @@ impl Log {
         File::options().create(true).append(true).open(&self.0)?.write_all(line.as_bytes())
     }
 
-    /// The prompts in the context of `wanted`, if that session can be restored.
-    pub(crate) fn history(&self, wanted: &str) -> Option<Vec<String>> {
-        let mut histories = std::collections::HashMap::<String, Vec<String>>::new();
+    /// What it remembers of `wanted`, if that session can be restored.
+    pub(crate) fn history(&self, wanted: &str) -> Option<History> {
+        let mut histories = std::collections::HashMap::<String, History>::new();
         for entry in self.entries() {
             match entry {
                 Entry::Session { session, source, .. } => {
@@ -89,7 +97,10 @@ impl Log {
                     histories.entry(session).or_insert(copied.unwrap_or_default());
                 }
                 Entry::Prompt { session, text, .. } => {
-                    histories.entry(session).or_default().push(text);
+                    histories.entry(session).or_default().prompts.push(text);
+                }
+                Entry::Cost { session, total } => {
+                    histories.entry(session).or_default().cost = total
                 }
                 Entry::Forget { session } => drop(histories.remove(&session)),
                 _ => {}

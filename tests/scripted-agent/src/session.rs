@@ -15,7 +15,6 @@ pub struct Session {
     pub prompts: usize,
     pub mode: String,
     pub model: String,
-    /// What it has cost in this process.
     pub cost: f64,
     pub mcp_servers: Value,
 }

@@ -21,13 +21,14 @@ pub enum Setback {
 pub struct Handshake<'a> {
     client: &'a Client,
     plan: &'a Plan,
+    profile: Option<Profile>,
     /// The request that is being waited for.
     pub step: &'static str,
 }
 
 impl<'a> Handshake<'a> {
     pub fn new(client: &'a Client, plan: &'a Plan) -> Self {
-        Self { client, plan, step: "initialize" }
+        Self { client, plan, profile: plan.profile, step: "initialize" }
     }
 
     pub async fn run(&mut self) -> Result<AgentInfo, Setback> {
@@ -72,7 +73,15 @@ impl<'a> Handshake<'a> {
             return Err(self.unusable(&format!("speaks ACP version {version}, not {ACP_VERSION}")));
         }
         let recognised = reply["agentInfo"]["name"].as_str().and_then(Profile::recognise);
-        self.client.update(|state| state.conversation.profile = self.plan.profile.or(recognised));
+        self.profile = self.profile.or(recognised);
+        let cost = self.plan.context_cost.filter(|_| match self.plan.context {
+            Context::Resume(_) => true,
+            Context::Fork(_) => self.profile.is_none_or(Profile::forks_keep_their_cost),
+            _ => false,
+        });
+        self.client.update(|State { conversation, .. }| {
+            (conversation.profile, conversation.cost) = (self.profile, cost.unwrap_or(0.0));
+        });
         Ok(reply["agentCapabilities"].clone())
     }
 
@@ -84,6 +93,9 @@ impl<'a> Handshake<'a> {
     ) -> Result<(String, Value), Setback> {
         let servers: Vec<_> = self.plan.mcp_servers.iter().filter_map(wire::mcp_server).collect();
         let mut params = json!({ "cwd": self.plan.program.cwd, "mcpServers": servers });
+        if let Some(meta) = self.profile.and_then(Profile::session_meta) {
+            params["_meta"] = meta;
+        }
         let mut code = FailureCode::AgentStartFailed;
         if let Some(earlier) = earlier {
             (params["sessionId"], code) = (earlier.into(), FailureCode::ContextLost);
@@ -108,15 +120,13 @@ impl<'a> Handshake<'a> {
         self.step = method;
         let reply = self.client.update(|state| state.conversation.peer.call(method, params));
         self.client.reply(reply).await.ok_or(Setback::Ended)?.map_err(|error| {
-            let profile =
-                self.client.look(|state| state.conversation.profile).or(self.plan.profile);
             let context = match code {
                 FailureCode::ContextLost => {
                     format!("{} could not restore the conversation: ", self.plan.name)
                 }
                 _ => format!("{} refused `{method}`: ", self.plan.name),
             };
-            Setback::Refused(failure(profile, &error, code, &context))
+            Setback::Refused(failure(self.profile, &error, code, &context))
         })
     }
 

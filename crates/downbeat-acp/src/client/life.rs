@@ -124,7 +124,7 @@ async fn supervise(client: &Client, guard: &mut Guard) {
     let exit = tokio::select! {
         exit = guard.ended() => exit,
         () = must_die => {
-            client.update(|state| if state.stop.is_none() {
+            client.update(|state| if state.stop.is_none() && guard.agent_runs() {
                 let message = "the agent closed its stdout, and was stopped";
                 state.fault.get_or_insert(FailureCode::AgentExited.because(message));
             });

@@ -52,7 +52,7 @@ impl ToolUpdate {
         call.name = string(&update["name"]);
         call.title = string(&update["title"]);
         call.kind = Deserialize::deserialize(&update["kind"]).ok();
-        call.input = Some(update["rawInput"].clone()).filter(|input| !input.is_null());
+        call.input = Some(&update["rawInput"]).filter(|input| says_something(input)).cloned();
         call.diffs = items(&update["content"]).filter_map(diff).collect();
         let locations = items(&update["locations"]).filter_map(|place| string(&place["path"]));
         call.paths = locations.chain(call.diffs.iter().map(|diff| diff.path.clone())).collect();
@@ -69,6 +69,11 @@ impl ToolUpdate {
         let more_output = deltas.iter().find_map(|name| string(&update["_meta"][name]["data"]));
         Some(Self { id, call, progress, output: output(update), more_output })
     }
+}
+
+/// An empty input must not replace one that came earlier.
+fn says_something(input: &Value) -> bool {
+    !input.is_null() && input.as_object().is_none_or(|fields| !fields.is_empty())
 }
 
 fn diff(content: &Value) -> Option<Diff> {

@@ -83,7 +83,8 @@ pub struct Guard {
     process: Child,
     orders: Option<OwnedWriteHalf>,
     news: Lines<OwnedReadHalf>,
-    exit: Exit,
+    /// Set once the guard has told of the agent's end, or has fallen silent.
+    exit: Option<Exit>,
     pub tree: Tree,
 }
 
@@ -108,8 +109,7 @@ impl Guard {
         let (news, mut orders) = tokio::net::UnixStream::from_std(control)?.into_split();
         orders.write_all(&lines::encode(program)?).await?;
 
-        let (news, exit, tree) =
-            (Lines::new(news, limits::LINE_BYTES), Exit::default(), program.tree());
+        let (news, exit, tree) = (Lines::new(news, limits::LINE_BYTES), None, program.tree());
         let mut this = Self { process, orders: Some(orders), news, exit, tree };
         match this.next_news().await {
             Some(News::Started { guard, agent }) => {
@@ -138,13 +138,19 @@ impl Guard {
     pub async fn ended(&mut self) -> Exit {
         while let Some(news) = self.next_news().await {
             if let News::Exited(exit) = news {
-                self.exit = exit;
+                self.exit = Some(exit);
             }
         }
+        let exit = *self.exit.get_or_insert_default();
         if !self.process.wait().await.is_ok_and(|status| status.success()) {
             self.tree.clone().kill().await;
         }
-        self.exit
+        exit
+    }
+
+    /// Whether [`Self::ended`] has yet to hear of the agent's end.
+    pub fn agent_runs(&self) -> bool {
+        self.exit.is_none()
     }
 
     async fn next_news(&mut self) -> Option<News> {

@@ -153,7 +153,7 @@ async fn a_cancel_declines_the_open_questions(rig: &mut Rig) {
 
     assert_eq!(rig.cancel(&[&turn]).await, Confirmed(vec![turn.clone()]));
     assert_eq!(rig.log.answers(), ["a: cancelled", "b: cancelled", "c: cancelled"]);
-    assert_eq!((rig.seen.questions().len(), rig.seen.withdrawn()), (2, 2));
+    assert_eq!((rig.seen.asked().len(), rig.seen.withdrawn()), (2, 2));
     assert_eq!(rig.answer(&turn, &question, Action::Approve).await, Disposition::Superseded);
 }
 

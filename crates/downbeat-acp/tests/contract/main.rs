@@ -24,6 +24,7 @@ mod death;
 mod keeper;
 mod noise;
 mod process;
+mod profile;
 mod prompt;
 mod question;
 mod report;
@@ -53,6 +54,7 @@ fn main() -> std::process::ExitCode {
         death::tests,
         keeper::tests,
         shell::tests,
+        profile::tests,
     ];
     let tests = modules.iter().flat_map(|tests| tests()).collect();
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), tests).exit_code()

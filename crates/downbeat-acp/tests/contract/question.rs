@@ -78,7 +78,7 @@ async fn a_question_after_the_turns_end_is_declined_for_the_user(rig: &mut Rig) 
     rig.start(&[]).await;
     let (turn, _) = rig.run("[[say done]] [[end]] [[ask make]]").await;
     rig.see_text(&turn, "make: cancelled").await;
-    assert!(rig.seen.questions().is_empty());
+    assert!(rig.seen.asked().is_empty());
 }
 
 async fn leaving_plan_mode_is_a_plan_question(rig: &mut Rig) {

@@ -1,6 +1,6 @@
 //! What an agent's output becomes, and how it is taken and acknowledged.
 
-use downbeat_domain::{MessageKind, MessageStatus, Report, ToolKind};
+use downbeat_domain::{Context, MessageKind, MessageStatus, Report, ToolKind};
 use downbeat_ports::RuntimeController;
 use serde_json::json;
 
@@ -15,6 +15,7 @@ tests! {
         each_kind_of_output_is_a_message_of_its_own,
         a_tool_call_reports_its_command_and_each_line_once,
         cost_is_counted_by_turn,
+        a_restored_conversations_earlier_cost_is_not_counted_again,
         an_update_of_an_unknown_kind_is_kept_whole,
         late_output_stays_with_its_turn,
         a_late_tool_result_finds_its_turn_during_the_next,
@@ -85,6 +86,20 @@ async fn cost_is_counted_by_turn(rig: &mut Rig) {
     let [context, tokens] = rig.seen.usage(&turn)[..] else { panic!() };
     assert_eq!((context.cost, context.context_used), (Some(0.25), Some(220)));
     assert_eq!((tokens.input_tokens, tokens.output_tokens), (Some(200), Some(20)));
+}
+
+async fn a_restored_conversations_earlier_cost_is_not_counted_again(rig: &mut Rig) {
+    let context = rig.start(&[]).await.context;
+    let (turn, _) = rig.run("[[usage 1 1 0.5]]").await;
+    let mut launch = rig.launch(&[]);
+    launch.context = Context::Resume(context);
+    launch.context_cost = rig.seen.usage(&turn)[0].context_cost;
+    rig.next_runtime().await;
+    rig.try_start(launch).await.unwrap();
+
+    let (turn, _) = rig.run("[[usage 1 1 0.25]]").await;
+    let usage = rig.seen.usage(&turn)[0];
+    assert_eq!((usage.cost, usage.context_cost), (Some(0.25), Some(0.75)));
 }
 
 async fn an_update_of_an_unknown_kind_is_kept_whole(rig: &mut Rig) {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::time::Duration;
 
+use downbeat_acp::Profile::{self, Claude, Codex, Gemini, OpenCode};
 use downbeat_acp::{AcpRuntime, BuiltInAgents};
 use downbeat_domain::{
     Agent, AgentInfo, Answer, Disposition, Failure, FailureCode, OperationId, PromptContent,
@@ -17,6 +18,7 @@ use downbeat_ports::{
 use libtest_mimic::Trial;
 use scripted_agent::Log;
 
+use self::Flavour::{InProcess, Keepers, Real};
 use crate::process::{self, until};
 use crate::seen::Seen;
 
@@ -26,16 +28,23 @@ pub const AS_HOST: &str = "--as-host";
 /// Far more than any test takes, on a machine however busy.
 const PATIENCE: Duration = Duration::from_secs(300);
 
-#[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
+#[derive(Clone, Copy, PartialEq, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub enum Flavour {
     InProcess,
     Keepers,
+    /// A real agent, in a keeper.
+    #[strum(to_string = "real_{0}")]
+    Real(Profile),
 }
 
-pub const BOTH: &[Flavour] = &[Flavour::InProcess, Flavour::Keepers];
-pub const IN_PROCESS: &[Flavour] = &[Flavour::InProcess];
-pub const KEEPERS: &[Flavour] = &[Flavour::Keepers];
+pub const BOTH: &[Flavour] = &[InProcess, Keepers];
+pub const IN_PROCESS: &[Flavour] = &[InProcess];
+pub const KEEPERS: &[Flavour] = &[Keepers];
+pub const REAL: &[Flavour] = &[Real(Claude), Real(Codex), Real(Gemini), Real(OpenCode)];
+pub const CLAUDE_AND_CODEX: &[Flavour] = &[Real(Claude), Real(Codex)];
+pub const CLAUDE_AND_OPENCODE: &[Flavour] = &[Real(Claude), Real(OpenCode)];
+pub const GEMINI: &[Flavour] = &[Real(Gemini)];
 
 /// Every test ends with a release, which must leave no process and no file.
 pub fn trial(
@@ -59,13 +68,18 @@ pub fn trial(
         assert_eq!(rig.keeper_folders(), [""; 0].map(PathBuf::from));
         Ok(())
     })
+    // These need `tests/real-agents/install.sh`.
+    .with_ignored_flag(matches!(flavour, Real(_)))
 }
 
 /// Starts the agent on one prompt, and waits to be killed.
 pub fn be_a_host() -> ! {
     let [_, _, folder, flavour, script] = &Vec::from_iter(std::env::args())[..] else { panic!() };
     block_on(async {
-        let mut rig = Rig::new(folder.as_ref(), flavour.parse().unwrap());
+        let mut rig = Rig::new(
+            folder.as_ref(),
+            if *flavour == Keepers.to_string() { Keepers } else { InProcess },
+        );
         rig.start(&["--ignore-eof"]).await;
         rig.send(script).await;
         tokio::time::sleep(PATIENCE).await;
@@ -145,9 +159,14 @@ impl Rig {
     /// A controller as a new host would make it.
     pub fn new_host(&self) -> AcpRuntime {
         match self.flavour {
-            Flavour::InProcess => AcpRuntime::in_process(BuiltInAgents),
-            Flavour::Keepers => AcpRuntime::with_keepers(&self.keepers, BuiltInAgents),
+            InProcess => AcpRuntime::in_process(BuiltInAgents),
+            Keepers | Real(_) => AcpRuntime::with_keepers(&self.keepers, BuiltInAgents),
         }
+    }
+
+    pub fn profile(&self) -> Profile {
+        let Real(profile) = self.flavour else { panic!("the agent is scripted") };
+        profile
     }
 
     pub fn replace_host(&mut self) {
@@ -244,7 +263,7 @@ impl Rig {
 
     /// The question at `index`, once it is asked.
     pub async fn question(&mut self, index: usize) -> Request {
-        self.see(|seen| seen.questions().get(index).copied().cloned()).await
+        self.see(|seen| Some(seen.asked().get(index)?.1.clone())).await
     }
 
     /// Takes all that is left, until the runtime is gone.

@@ -59,8 +59,11 @@ impl Seen {
         end
     }
 
-    pub fn questions(&self) -> Vec<&Request> {
-        self.all(|r| if let Report::Asked { request, .. } = r { Some(request) } else { None })
+    pub fn asked(&self) -> Vec<(&TurnRef, &Request)> {
+        self.all(|report| match report {
+            Report::Asked { turn, request } => Some((turn, request)),
+            _ => None,
+        })
     }
 
     pub fn withdrawn(&self) -> usize {

@@ -23,7 +23,7 @@ async fn start(rig: &Rig) {
 }
 
 async fn answered(rig: &mut Rig, command: &str, action: Action) -> TurnRef {
-    let asked = rig.seen.questions().len();
+    let asked = rig.seen.asked().len();
     let turn = rig.send(command).await;
     let question = rig.question(asked).await;
     assert_eq!(question.tool.as_ref().unwrap().command.as_deref(), Some(command));

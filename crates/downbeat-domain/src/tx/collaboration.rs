@@ -214,6 +214,7 @@ impl Tx<'_> {
                 && (&target.node, &target.cwd) == (&source.node, &source.cwd)
             {
                 target.context = Context::Fork(context.clone());
+                target.usage.context_cost = source.usage.context_cost;
             }
         }
         let seed = self.read().history(&request.source, through, true)?;

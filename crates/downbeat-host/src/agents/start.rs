@@ -91,6 +91,7 @@ impl Core {
             timing.start_timeout,
         );
         launch.context = runtime.context.clone();
+        launch.context_cost = session.usage.context_cost;
         launch.environment = self.environment_for(&session).await?;
         launch.mcp_servers = (self.tools)(&session);
         launch.mcp_servers.extend(self.callers.mcp_servers(&turn.session));

@@ -117,6 +117,7 @@ impl Turn {
             Some(json!({ "inputTokens": input, "outputTokens": output, "totalTokens": used }));
         let mut session = lock(&self.agent.session);
         session.cost += number::<f64>(cost)?;
+        self.agent.log(Entry::Cost { session: session.id.clone(), total: session.cost });
         let cost = json!({ "amount": session.cost, "currency": "USD" });
         self.update("usage_update", json!({ "used": used, "size": 200_000, "cost": cost }));
         Ok(())

@@ -43,7 +43,7 @@ pub struct Conversation {
     /// Whether some turn has stopped, and its end has yet to be reported.
     stopping: bool,
     /// What the session has cost so far, as the agent counts.
-    cost: f64,
+    pub cost: f64,
     diagnostics: usize,
 }
 

@@ -59,7 +59,7 @@ impl Conversation {
         // ACP does not say which call started it.
         let tool_call = parent.transcript.open_tools().next_back().map_or(session, |tool| &tool.id);
         let mut started = NativeChild::new(id.clone(), child.clone(), tool_call);
-        let task = wire::string(&update["description"]).or(wire::string(&update["title"]));
+        let task = wire::string(&update["title"]).or(wire::string(&update["description"]));
         started.task = task.unwrap_or_default();
         self.outbox.push(Report::ChildStarted(started));
 

@@ -5,7 +5,7 @@
 //! an agent replays on restoring a session is never reported.
 
 use downbeat_domain::{InteractionKind, MessageKind, Report, ToolKind};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Conversation;
 use super::turns::Turn;
@@ -15,10 +15,13 @@ use crate::profile::PLAN_MODE;
 
 impl Conversation {
     pub(super) fn on_update(&mut self, mut params: Value) {
-        let update = params.get_mut("update").map(Value::take).unwrap_or_default();
+        let mut update = params.get_mut("update").map(Value::take).unwrap_or_default();
         let session = params["sessionId"].as_str().unwrap_or(&self.session);
         let is_own = session == self.session || self.session.is_empty();
         let turn = self.latest(session);
+        if let Some(mode) = self.profile.and_then(|profile| profile.mode_announced_in(&update)) {
+            update = json!({ "sessionUpdate": "current_mode_update", "currentModeId": mode });
+        }
         let used = match (update["sessionUpdate"].as_str().unwrap_or_default(), turn) {
             ("current_mode_update" | "config_option_update", _) if is_own => {
                 self.on_settings(turn, &update)
@@ -125,6 +128,7 @@ impl Conversation {
                 // The agent has begun to count anew.
                 turn.cost_before = 0.0;
             }
+            usage.context_cost = total;
             usage.cost = total.map(|total| total - turn.cost_before);
             self.outbox.push(Report::Usage { turn: turn.id().clone(), usage });
         }
