@@ -32,7 +32,7 @@ impl App {
         let fresh_key = SessionKey::made_by(&workspace, name.as_ref(), &key);
 
         let mut after = self.host.head();
-        let destination = match self.existing(&fresh_key, name.clone(), &request).await? {
+        let destination = match self.existing(&fresh_key, name.clone(), &key, &request).await? {
             Some(session) => {
                 let turn = Prompt::turn_for(&session.key(), &key);
                 if self.host.read(move |store| store.rows().prompt(&turn)).await?.is_some() {
@@ -113,6 +113,7 @@ impl App {
         &self,
         fresh_key: &SessionKey,
         name: Option<SessionName>,
+        id: &ClientRequestId,
         request: &TurnRequest,
     ) -> Result<Option<Session>> {
         let key = fresh_key.clone();
@@ -129,12 +130,11 @@ impl App {
                 }
             }
             (None, true) => {
-                let cwd = folder_for(request).await?;
-                let none =
-                    ErrorCode::NotFound.because(format!("no session works in {cwd}; start one"));
-                let latest =
-                    self.host.read(move |store| store.rows().latest_root_in(&key.workspace, &cwd));
-                latest.await?.ok_or(none).map(Some)
+                let (cwd, id) = (folder_for(request).await?, id.clone());
+                self.host
+                    .read(move |store| store.continued(&key.workspace, &cwd, &id))
+                    .await
+                    .map(Some)
             }
             (None, false) => self.host.read(move |store| store.rows().session(&key)).await,
         }

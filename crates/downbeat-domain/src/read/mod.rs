@@ -11,9 +11,9 @@ mod tree;
 
 use crate::error::refuse;
 use crate::{
-    Cursor, ErrorCode, EventPage, Interaction, InteractionId, Operation, OperationId,
-    PromptContent, ReadRows, Result, Runtime, RuntimeId, Scope, Session, SessionKey, SessionName,
-    Timestamp, Turn, TurnKey, WorkspaceId,
+    ClientRequestId, Cursor, ErrorCode, EventPage, Interaction, InteractionId, Operation,
+    OperationId, Page, Prompt, PromptContent, ReadRows, Result, Runtime, RuntimeId, Scope, Session,
+    SessionKey, SessionName, Timestamp, Turn, TurnKey, WorkspaceId,
 };
 
 /// How many rows are fetched at a time when a query walks a whole list.
@@ -66,6 +66,28 @@ impl<'a> Reader<'a> {
                 refuse!(InvalidArgument, "several session ids start with {text:?}; give more of it")
             }
         }
+    }
+
+    /// The root in `cwd` that `request` carries on: the one that took it before, or the latest.
+    pub fn continued(
+        &self,
+        workspace: &WorkspaceId,
+        cwd: &str,
+        request: &ClientRequestId,
+    ) -> Result<Session> {
+        let mut page = Page::newest(BATCH);
+        loop {
+            let sessions = self.rows.sessions(workspace, &page)?;
+            let Some(oldest) = sessions.last() else { break };
+            page = page.beyond(Some(oldest.id.clone()));
+            for root in sessions.into_iter().filter(|one| one.cwd == cwd && one.lineage.is_none()) {
+                if self.rows.prompt(&Prompt::turn_for(&root.key(), request))?.is_some() {
+                    return Ok(root);
+                }
+            }
+        }
+        let latest = self.rows.latest_root_in(workspace, cwd)?;
+        found(latest, || format!("no session works in {cwd}; start one"))
     }
 
     /// One turn.
