@@ -25,7 +25,7 @@ pub fn run_helper_if_asked() {
     let Some(mode) = mode else { return };
     let result = run(mode, arguments.collect());
     if let Err(error) = &result {
-        eprintln!("{mode}: {error}");
+        crate::complain(format_args!("{mode}: {error}"));
     }
     std::process::exit(result.is_err().into());
 }

@@ -21,6 +21,8 @@
 //! The *guard* keeps every process under an agent findable, and ends them all when its owner
 //! dies. The *keeper* holds an agent while the host is away, and spools its reports to disk.
 
+#![warn(clippy::print_stderr, reason = "it panics on a full disk; use `complain`")]
+
 mod call;
 mod catalog;
 mod client;
@@ -52,6 +54,12 @@ async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static
 /// Locks `mutex`. No value here is left half changed by a panic, so poison is ignored.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// Writes a line to a helper's stderr. That may be a file on a full disk, which must end no agent.
+fn complain(message: std::fmt::Arguments<'_>) {
+    use std::io::Write;
+    writeln!(std::io::stderr(), "{message}").ok();
 }
 
 /// The time that a report is stamped with.

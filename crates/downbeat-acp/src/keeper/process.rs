@@ -99,7 +99,7 @@ async fn admit(
                     host.spawn(serve::serve(Arc::clone(keeping), socket));
                 }
                 Err(error) => {
-                    eprintln!("cannot accept a host: {error}");
+                    crate::complain(format_args!("cannot accept a host: {error}"));
                     sleep(RETRY).await;
                 }
             },
@@ -138,7 +138,7 @@ impl Keeping {
     async fn keep(&self) {
         let note = |change: &dyn Fn(&mut Record)| {
             if let Err(error) = self.note(change) {
-                eprintln!("cannot write the record: {error}");
+                crate::complain(format_args!("cannot write the record: {error}"));
             }
         };
         let note_tree = async {
@@ -188,7 +188,9 @@ impl Keeping {
                 return false;
             }
             if !std::mem::replace(&mut told, true) {
-                eprintln!("holding the agent's output, because it cannot be spooled: {error}");
+                crate::complain(format_args!(
+                    "holding the agent's output, because it cannot be spooled: {error}"
+                ));
             }
             sleep(RETRY).await;
         }

@@ -79,9 +79,9 @@ impl Writer {
                     self.file = file;
                     self.segments.push_back((self.last + 1, 0));
                 }
-                Err(error) => {
-                    eprintln!("cannot start a new spool file, so the last one grows: {error}")
-                }
+                Err(error) => crate::complain(format_args!(
+                    "cannot start a new spool file, so the last one grows: {error}"
+                )),
             }
         }
         Ok(())

@@ -81,7 +81,7 @@ impl Running {
         if let Some(group) = self.shell.id().and_then(|id| Pid::from_raw(id.try_into().ok()?))
             && let Err(error) = rustix::process::kill_process_group(group, Signal::KILL)
         {
-            eprintln!("cannot kill the command: {error}");
+            crate::complain(format_args!("cannot kill the command: {error}"));
         }
         self.shell.wait().await.map(drop)
     }
