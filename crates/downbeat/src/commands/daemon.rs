@@ -70,6 +70,12 @@ pub struct ServeArgs {
 }
 
 pub fn serve(context: &Context, args: ServeArgs) -> Result<Exit> {
-    crate::daemon::serve(context.home.clone(), context.store.clone(), args.listen, args.detached)?;
+    let (home, store) = (context.home.clone(), context.store.clone());
+    crate::daemon::serve(home, store, args.listen, args.detached, |address| {
+        let said = || format!("listening on http://{address}");
+        if let Err(error) = context.print(&json!({ "address": address }), said) {
+            tracing::warn!(%address, %error, "the address could not be printed");
+        }
+    })?;
     Ok(Exit::Done)
 }

@@ -1,5 +1,6 @@
 //! Wiring a daemon together, and its life from lock to exit.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -23,16 +24,21 @@ use crate::settings::Settings;
 const ASYNC_THREADS: usize = 2;
 
 /// Runs the daemon until it is stopped. A `detached` one was started by a client.
+///
+/// Once it is ready, one in the foreground calls `announce` with its TCP address, if it has one.
 pub fn serve(
     home: Home,
     store: Option<String>,
     listen: Option<String>,
     detached: bool,
+    announce: impl FnOnce(SocketAddr),
 ) -> Result<()> {
     let mut is_awaited = detached;
-    let result = live(home, store.as_deref(), listen.as_deref(), detached, || {
+    let result = live(home, store.as_deref(), listen.as_deref(), detached, |bound| {
         if std::mem::take(&mut is_awaited) {
             launch::report(None);
+        } else if let Some(bound) = bound {
+            announce(bound);
         }
     });
     if is_awaited {
@@ -46,7 +52,7 @@ fn live(
     store: Option<&str>,
     listen: Option<&str>,
     detached: bool,
-    on_ready: impl FnOnce(),
+    on_ready: impl FnOnce(Option<SocketAddr>),
 ) -> Result<()> {
     if detached {
         os::detach().context("cannot detach from the terminal")?;
@@ -63,7 +69,7 @@ fn live(
     let runtime = runtime.worker_threads(ASYNC_THREADS).enable_all().build()?;
     let result = runtime.block_on(async {
         let daemon = Running::start(&files, settings, location, listen, detached).await?;
-        on_ready();
+        on_ready(daemon.bound);
         daemon.until_stopped(&files).await;
         Ok(())
     });
@@ -74,6 +80,7 @@ struct Running {
     host: Host,
     server: Server,
     signals: [Signal; 3],
+    bound: Option<SocketAddr>,
 }
 
 impl Running {
@@ -108,10 +115,10 @@ impl Running {
         let platform = LocalPlatform { settings, storage, host: host.clone() };
         let server = Server::start(host.clone(), Arc::new(platform), options).await;
 
+        let mut bound = None;
         if let Some(address) = listen.or(configured_port.as_deref()) {
             match server.listen(address).await {
-                Ok(bound) if !detached => println!("listening on http://{bound}"),
-                Ok(_) => {}
+                Ok(address) => bound = Some(address),
                 // A taken port must not keep people from their agents.
                 Err(error) if detached => tracing::error!(%error, "the port stays closed"),
                 Err(error) => return Err(error.into()),
@@ -127,11 +134,11 @@ impl Running {
         server.serve_unix(socket);
         let (version, socket) = (build::VERSION, files.socket_file());
         tracing::info!(version, pid = std::process::id(), socket = %socket.display(), "ready");
-        Ok(Self { host, server, signals })
+        Ok(Self { host, server, signals, bound })
     }
 
     async fn until_stopped(self, files: &Files) {
-        let Self { host, server, signals: [mut terminate, mut interrupt, mut hangup] } = self;
+        let Self { host, server, signals: [mut terminate, mut interrupt, mut hangup], .. } = self;
         let was_asked = tokio::select! {
             () = server.stop_requested() => true,
             _ = terminate.recv() => true,

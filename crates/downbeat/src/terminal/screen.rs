@@ -14,7 +14,7 @@ use super::{Stream, json_for_stdout};
 
 const ERASE_BELOW: &str = "\x1b[J";
 /// Moves down a row in the same column, and scrolls if it must.
-const INDEX: &str = "\x1bD";
+const DOWN: &str = "\x0b";
 const SAVE_CURSOR: &str = "\x1b7";
 const RESTORE_CURSOR: &str = "\x1b8";
 const TAB_STOP: usize = 8;
@@ -95,7 +95,7 @@ impl Screen {
             |line: &String| truncate_str(&Stream::Err.adapt(line), width - 1, "…").into_owned();
         let text = lines.iter().map(fit).collect::<Vec<_>>().join("\r\n");
         let (rows, down) = (lines.len(), if self.column > 0 { "\r\n" } else { "" });
-        let make_room = format!("{}\x1b[{rows}A", INDEX.repeat(rows));
+        let make_room = format!("{}\x1b[{rows}A", DOWN.repeat(rows));
         self.write(Stream::Err, &format!("{make_room}{SAVE_CURSOR}{down}{text}{RESTORE_CURSOR}"));
         self.has_status = true;
     }
