@@ -1,0 +1,140 @@
+//! `daemon`, `serve`, `agents`, `doctor`, `backup` and `completions`.
+
+use std::fs;
+use std::time::{Duration, SystemTime};
+
+use crate::harness::http::Api;
+use crate::harness::{World, each, eventually, items, process};
+
+#[test]
+fn status_starts_nothing_and_any_other_command_starts_the_daemon() {
+    let world = World::new();
+    assert_eq!(world.json("daemon status")["running"], false);
+    world.ok("daemon stop").prints("not running");
+    assert!(world.processes().is_empty());
+    world.ok("ls");
+    assert_eq!(world.json("daemon status")["running"], true);
+    assert_eq!(world.processes(), [world.daemon()]);
+}
+
+#[test]
+fn stop_leaves_agents_working_and_connected_clients_waiting() {
+    let world = World::new();
+    let mut run =
+        world.start("run -s a '[[say one]] [[wait go]] [[say two]] [[sleep 1000]] [[touch done]]'");
+    run.until_it_prints("one");
+    world.ok("daemon stop").prints("stopped");
+    world.touch("go");
+    world.until_touched("done");
+    assert!(run.is_running());
+    assert_eq!(world.json("daemon status")["running"], false);
+    world.ok("ls");
+    assert_eq!(run.finish().exits(0).stdout, "onetwo\n");
+}
+
+#[test]
+fn restart_disturbs_no_turn() {
+    let world = World::new();
+    let mut run = world.start("run -s a '[[say one]] [[wait go]] [[say two]]'");
+    run.until_it_prints("one");
+    let (waiting, before) = (world.start("wait a"), world.daemon());
+    assert_ne!(world.json("daemon restart")["pid"], before);
+    world.touch("go");
+    assert_eq!(run.finish().exits(0).stdout, "onetwo\n");
+    waiting.finish().exits(0);
+}
+
+#[test]
+fn stop_all_ends_every_agent_and_command() {
+    let world = World::new();
+    world.ok("run -s idle hi");
+    world.detach("a", "[[run echo $$ > pid; exec sleep 600]]");
+    let command = world.pid_in("pid");
+    world.ok("daemon stop --all");
+    assert!(!process::is_alive(command));
+    eventually("every process to end", || world.processes().is_empty());
+    assert_eq!(world.turns("a", "outcome"), ["canceled"]);
+}
+
+#[test]
+fn a_newer_program_replaces_the_daemon_without_disturbing_a_turn() {
+    let world = World::new();
+    world.sh("cp \"$(command -v downbeat)\" older").exits(0);
+    let older = fs::File::open(world.folder.join("older")).unwrap();
+    older.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1)).unwrap();
+    world.sh("./older run -d -s a '[[say one]] [[touch begun]] [[wait go]] [[say two]]'").exits(0);
+    world.until_touched("begun");
+    let before = world.daemon();
+    world.ok("ls");
+    assert_ne!(world.daemon(), before);
+    world.touch("go");
+    assert_eq!(world.json("wait a")["text"], "onetwo");
+}
+
+#[test]
+fn a_home_too_deep_for_a_socket_path_works() {
+    let mut world = World::new();
+    world.home = world.home.join("dëep".repeat(50));
+    world.ok("run --agent shell --approve all 'echo hello'").prints("hello");
+}
+
+#[test]
+fn serve_prints_its_port_and_serves_the_same_sessions() {
+    let world = World::new();
+    let api = Api::serve(&world);
+    world.ok("run -s a hi");
+    assert_eq!(api.call("GET /v1/sessions/a", &[], "").json(200), world.json("show a"));
+    world.ok("daemon status").prints(&api.address);
+    world.ok("daemon stop");
+    api.daemon.finish().exits(0);
+    world.start("serve --json --listen 0").until_it_prints(r#"{"address":"127.0.0.1:"#);
+}
+
+#[test]
+fn agents_says_what_is_installed_and_how_to_get_the_rest() {
+    let world = World::new();
+    let mut without_path = world.command("agents --json");
+    without_path.env("PATH", &world.folder);
+    let agents = world.launch(without_path, b"").finish().exits(0).json();
+    assert_eq!(
+        each(items(&agents), "name"),
+        ["claude", "codex", "gemini", "opencode", "shell", "scripted"]
+    );
+    assert_eq!(
+        each(items(&agents), "installed"),
+        ["false", "false", "false", "false", "true", "true"]
+    );
+    world.ok("agents").prints("scripted (default)");
+    assert!(agents[0]["install"].to_string().contains("npm install"));
+}
+
+#[test]
+fn doctor_exits_1_if_anything_is_wrong() {
+    let world = World::new();
+    world.ok("run hi");
+    assert_eq!(world.json("doctor")["ok"], true);
+    world.set_settings("[agents.mine]\ncommand = \"no-such-program\"");
+    world.run("doctor").exits(1).prints("✗ agent mine").prints("✓ store");
+}
+
+#[test]
+fn a_backup_taken_during_a_turn_is_a_store_that_works() {
+    let world = World::new();
+    world.ok("run -s a '[[say kept]]'");
+    world.detach("busy", "[[stream 100000 1]]");
+    world.ok("backup ~/copy.db");
+    world.refused("backup copy.db", 6, "conflict");
+
+    let restored = World::new();
+    fs::copy(world.folder.join("copy.db"), restored.home.join("downbeat.db")).unwrap();
+    assert_eq!(restored.turns("a", "text"), ["kept"]);
+    restored.ok("doctor");
+}
+
+#[test]
+fn completions_load_in_a_shell() {
+    let world = World::new();
+    world.sh("bash -c 'source <(downbeat completions bash) && complete -p downbeat'").exits(0);
+    world.ok("completions fish").prints("delegate");
+    assert!(world.processes().is_empty());
+}

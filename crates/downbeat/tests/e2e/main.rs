@@ -1,0 +1,27 @@
+//! Downbeat as its users meet it: the built program, with real daemons, keepers and agents.
+//!
+//! Each test has a [`harness::World`] of its own. The agents are the built-in `shell` and the
+//! scripted agent, whose directives are listed in `tests/scripted-agent/README.md`.
+
+#![cfg(target_os = "linux")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a panic fails the test"
+)]
+
+mod harness;
+
+mod cancel;
+mod collaboration;
+mod crashes;
+mod daemon;
+mod field_cases;
+mod input;
+mod questions;
+mod reading;
+mod run;
+mod sessions;
+mod storage;
+mod terminal;
