@@ -132,7 +132,11 @@ pub struct FollowUp {
 impl FollowUp {
     /// The prompt `text`, after the denial that `operation` delivered.
     pub fn new(operation: &OperationId, text: String, disposition: Disposition) -> Self {
-        Self { text, request: ClientRequestId::labeled("interactive-deny", operation), disposition }
+        Self { text, request: Self::request_of(operation), disposition }
+    }
+
+    pub(crate) fn request_of(operation: &OperationId) -> ClientRequestId {
+        ClientRequestId::labeled("interactive-deny", operation)
     }
 }
 

@@ -6,10 +6,10 @@ use crate::{
 };
 
 impl Reader<'_> {
-    /// Whether a turn's prompt should still be sent: it is open, and no cancel targets it.
+    /// Whether a turn's prompt should still be sent: it has not ended, and no cancel targets it.
     pub fn wants_prompt(&self, key: &TurnKey) -> Result<bool> {
         let turn = self.turn(key)?;
-        Ok(turn.is_open() && self.open_cancel(&turn)?.is_none())
+        Ok(!turn.has_ended() && self.open_cancel(&turn)?.is_none())
     }
 
     /// How the agent must be set for a turn.

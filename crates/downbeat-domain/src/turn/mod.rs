@@ -74,6 +74,11 @@ impl Turn {
         self.phase() != Phase::Settled
     }
 
+    /// Whether its own work is over: it has settled, or only waits for its children.
+    pub fn has_ended(&self) -> bool {
+        matches!(self.state, TurnState::Held(_) | TurnState::Settled(_))
+    }
+
     /// How it ended, once it has settled.
     pub fn result(&self) -> Option<&TurnResult> {
         match &self.state {

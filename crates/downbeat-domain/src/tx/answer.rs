@@ -8,8 +8,9 @@
 use super::Tx;
 use crate::error::refuse;
 use crate::{
-    Answer, Answering, Disposition, Intent, Interaction, InteractionId, InteractionStatus, Lease,
-    Operation, OperationId, OperationStatus, Result, Task, TurnKey,
+    Answer, Answering, Disposition, FollowUp, Intent, Interaction, InteractionId,
+    InteractionStatus, Lease, Operation, OperationId, OperationStatus, Prompt, Result, Task,
+    TurnKey,
 };
 
 /// What came of an answer.
@@ -63,8 +64,15 @@ impl Tx<'_> {
         let Task::Answer(Answering { follow_up: Some(follow_up), .. }) = operation.task else {
             refuse!(SubjectState, "operation {} has no follow-up", operation.id);
         };
-        let turn = operation.subject.turn;
+        let turn = operation.subject.turn.clone();
         let owner = self.read().process_owner(&turn.session)?;
+        // An earlier try may have failed after it had submitted the prompt under its own id.
+        for tried in self.rows.operations_on(&operation.subject)? {
+            let submitted = Prompt::turn_for(&owner.key(), &FollowUp::request_of(&tried.id));
+            if self.rows.prompt(&submitted)?.is_some() {
+                return Ok(());
+            }
+        }
         if owner.closed || !self.read().turn(&turn)?.cancels.is_empty() {
             return Ok(());
         }

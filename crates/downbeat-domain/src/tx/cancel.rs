@@ -131,12 +131,19 @@ impl Tx<'_> {
         Ok(Ending { result, cancel: Some(summary) })
     }
 
+    pub(super) fn fail_cancel(&mut self, named: &TurnKey, task: &Task) -> Result<()> {
+        if let Task::Cancel(cancel) = task {
+            self.settle_targets(&named.session.workspace, cancel)?;
+        }
+        // Start-up left the turns of dead agents to this cancel, and nothing else will end them.
+        for target in self.read().open_tree(named)? {
+            self.settle_if_stale(&target.key())?;
+        }
+        Ok(())
+    }
+
     /// Ends each target that has an outcome and has not ended by itself, deepest first.
-    pub(super) fn settle_targets(
-        &mut self,
-        workspace: &WorkspaceId,
-        cancel: &Cancel,
-    ) -> Result<()> {
+    fn settle_targets(&mut self, workspace: &WorkspaceId, cancel: &Cancel) -> Result<()> {
         for target in &cancel.targets {
             let result = match cancel.outcome_of(target) {
                 Some(Outcome::Failed) => TurnResult::unknown("the agent was not seen to stop"),

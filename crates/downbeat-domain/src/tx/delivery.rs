@@ -77,7 +77,7 @@ impl Tx<'_> {
 
     pub(super) fn supersede_delivery(&mut self, turn: &TurnKey) -> Result<OperationResult> {
         let stored = self.read().turn(turn)?;
-        if stored.is_open() && stored.cancels.is_empty() {
+        if !stored.has_ended() && stored.cancels.is_empty() {
             refuse!(SubjectState, "turn {} still needs its prompt", turn.id);
         }
         // Nothing will send it now, so it must not stay open if its cancel should fail.

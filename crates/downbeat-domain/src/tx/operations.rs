@@ -196,10 +196,10 @@ impl Tx<'_> {
             (OperationKind::DeliverPrompt, task) => {
                 self.fail_delivery(&operation.subject.turn, &task, error)?;
             }
-            (_, Task::Cancel(cancel)) => {
+            (OperationKind::CancelTurn, task) => {
                 // It ends first, so that only what was seen to stop is settled as stopped.
                 let operation = self.end(operation, failed)?;
-                self.settle_targets(&lease.session.workspace, &cancel)?;
+                self.fail_cancel(&operation.subject.turn, &task)?;
                 return Ok(operation);
             }
             _ => {}

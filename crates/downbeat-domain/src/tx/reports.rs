@@ -55,9 +55,14 @@ impl Tx<'_> {
 
     /// Applies those of `reports` that come next in their runtime's sequence, all or none.
     ///
-    /// Returns the number of the last report that has been applied, now or before.
-    pub fn apply_reports(&mut self, id: &RuntimeId, reports: &[NumberedReport]) -> Result<u64> {
-        let runtime = self.read().runtime(id)?;
+    /// Returns the number of the last report that has been applied, now or before, or `None` if
+    /// the runtime has been forgotten.
+    pub fn apply_reports(
+        &mut self,
+        id: &RuntimeId,
+        reports: &[NumberedReport],
+    ) -> Result<Option<u64>> {
+        let Some(runtime) = self.rows.runtime(id)? else { return Ok(None) };
         let mut applied = runtime.applied;
         let fresh = reports.iter().filter(|next| {
             let is_next = next.number.checked_sub(1) == Some(applied);
@@ -73,21 +78,21 @@ impl Tx<'_> {
             }
         }
         self.happened_at = self.now;
-        self.mark_applied(id, applied)
+        self.mark_applied(id, applied).map(Some)
     }
 
     /// Steps over the next report, which the rules refused for `reason`.
     ///
-    /// Returns the number of the last report that has been applied or stepped over.
+    /// Returns what [`Tx::apply_reports`] does.
     pub fn reject_report(
         &mut self,
         id: &RuntimeId,
         numbered: &NumberedReport,
         reason: &str,
-    ) -> Result<u64> {
-        let runtime = self.read().runtime(id)?;
+    ) -> Result<Option<u64>> {
+        let Some(runtime) = self.rows.runtime(id)? else { return Ok(None) };
         if numbered.number.checked_sub(1) != Some(runtime.applied) {
-            return Ok(runtime.applied);
+            return Ok(Some(runtime.applied));
         }
         let active = self.read().session(&runtime.session)?.active_turn_key();
         let (number, reason) = (numbered.number, reason.to_owned());
@@ -100,7 +105,7 @@ impl Tx<'_> {
         {
             self.end_turn(&active, failure.into())?;
         }
-        self.mark_applied(id, number)
+        self.mark_applied(id, number).map(Some)
     }
 
     fn mark_applied(&mut self, id: &RuntimeId, applied: u64) -> Result<u64> {

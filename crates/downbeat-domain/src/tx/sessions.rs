@@ -127,7 +127,7 @@ impl Tx<'_> {
             parent: session.lineage.as_ref().map(|lineage| lineage.parent.clone()),
         };
         self.emit(&session.key(), None, body)?;
-        if (session.policy, &session.model) != (Policy::default(), &None) {
+        if (session.policy, &session.mode, &session.model) != (Policy::default(), &None, &None) {
             self.emit(&session.key(), None, settings_event(&session))?;
         }
         Ok(session)

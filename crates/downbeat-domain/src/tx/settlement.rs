@@ -43,11 +43,13 @@ impl Tx<'_> {
     /// Deals with the open children of a turn that did not complete.
     fn abandon_children(&mut self, key: &TurnKey, result: &TurnResult) -> Result<()> {
         for child in self.rows.open_children(key)? {
-            let child = child.key();
-            if self.read().session(&child.session)?.is_native() {
-                self.end_turn(&child, Outcome::Interrupted.into())?;
-            } else if !result.has_code(FailureCode::PermissionDenied) {
-                self.cancel(&child, CancelReason::ParentEnded, false)?;
+            let key = child.key();
+            match self.read().session(&key.session)?.is_native() {
+                // It keeps its own result, but what it waits for goes down with the rest.
+                true if child.is_held() => self.abandon_children(&key, result)?,
+                true => drop(self.end_turn(&key, Outcome::Interrupted.into())?),
+                false if result.has_code(FailureCode::PermissionDenied) => {}
+                false => drop(self.cancel(&key, CancelReason::ParentEnded, false)?),
             }
         }
         Ok(())

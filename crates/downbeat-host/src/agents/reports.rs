@@ -111,14 +111,10 @@ impl Core {
         let (id, reports) = (runtime.id.clone(), batch.clone());
         let applied =
             match self.write(&runtime.session, move |tx| tx.apply_reports(&id, &reports)).await {
-                Err(error)
-                    if error.is_refusal() && self.runtime_record(&runtime.id).await?.is_none() =>
-                {
-                    return Ok(None);
-                }
                 Err(error) if error.is_refusal() => self.commit_singly(runtime, &batch).await?,
                 applied => applied?,
             };
+        let Some(applied) = applied else { return Ok(None) };
         self.acknowledge(runtime, applied).await?;
         if applied <= before && !is_replay {
             return Err(Setback::passing(format!("the report after {applied} is missing")));
@@ -131,8 +127,8 @@ impl Core {
         &self,
         runtime: &Runtime,
         batch: &Arc<[NumberedReport]>,
-    ) -> Attempt<u64> {
-        let mut applied = 0;
+    ) -> Attempt<Option<u64>> {
+        let mut applied = None;
         for (index, numbered) in batch.iter().enumerate() {
             let (id, reports) = (runtime.id.clone(), batch.clone());
             let one = self
@@ -152,7 +148,7 @@ impl Core {
         runtime: &Runtime,
         numbered: &NumberedReport,
         refusal: Error,
-    ) -> Attempt<u64> {
+    ) -> Attempt<Option<u64>> {
         tracing::warn!(runtime = %runtime.id, number = numbered.number, %refusal, "a report was rejected");
         // Nobody will ever see this question. The denial goes first, so that a crash repeats it.
         if let Report::Asked { turn, request } = &numbered.report {

@@ -4,6 +4,11 @@
 //!
 //! A runtime's id is committed before its agent is started, and starting the same id again only
 //! waits for the first start.
+//!
+//! # Invariant: every agent that was started is followed, or is stopped
+//!
+//! A start is seen through even if its attempt loses the lease, and whatever goes wrong after it
+//! leaves the agent to [`Core::keep_or_clear`].
 
 use std::sync::Arc;
 
@@ -39,6 +44,9 @@ impl Core {
                     ))
                 })
                 .await?;
+            // Until it is started a runtime looks dead, and its follower would clear it away.
+            let is_to_be_started = |it: &Runtime| is_wanted && it.state == RuntimeState::Starting;
+            current.iter().filter(|it| !is_to_be_started(it)).for_each(|it| self.attach(it));
             let runtime = match current {
                 _ if !is_wanted => return Ok(None),
                 Some(runtime) if runtime.state == RuntimeState::Starting => runtime,
@@ -60,8 +68,10 @@ impl Core {
                 }
             };
 
-            let started = self.start(turn, session, &runtime).await?;
-            match self.take_in(&runtime, started).await {
+            let (core, key, new) = (self.clone(), turn.clone(), runtime.clone());
+            let start =
+                async move { core.take_in(&new, core.start(&key, session, &new).await?).await };
+            match self.see_through(async { Ok(start.await) }).await? {
                 Ok(true) => return Ok(Some(runtime)),
                 Ok(false) => {}
                 Err(Setback::Permanent(failure))
@@ -111,27 +121,42 @@ impl Core {
         runtime: &Runtime,
         started: RuntimeResult<AgentInfo>,
     ) -> Attempt<bool> {
-        let info = match started {
-            Ok(info) => info,
-            Err(RuntimeError::Gone) => {
-                return self.stop_agent(runtime, Stop::Now).await.map(|()| false);
-            }
-            Err(RuntimeError::Refused(failure)) => {
+        let is_usable = async {
+            let is_ready = match started {
+                Ok(info) => {
+                    let id = runtime.id.clone();
+                    Ok(self.write(&runtime.session, move |tx| tx.runtime_ready(&id, &info)).await?)
+                }
+                Err(RuntimeError::Gone) => Ok(false),
+                Err(RuntimeError::Refused(failure)) => Err(failure),
+                Err(unreached) => return Err(unreached.into()),
+            };
+            if is_ready != Ok(true) {
                 self.stop_agent(runtime, Stop::Now).await?;
-                return Err(Setback::Permanent(failure));
             }
-            Err(unreached) => {
-                self.attach(runtime);
-                return Err(unreached.into());
-            }
+            Attempt::Ok(is_ready)
         };
-        let id = runtime.id.clone();
-        let is_ready = self.write(&runtime.session, move |tx| tx.runtime_ready(&id, &info)).await;
-        if is_ready == Ok(false) {
-            self.stop_agent(runtime, Stop::Now).await?;
-        } else {
+        let is_usable = is_usable.await.inspect_err(|_| self.keep_or_clear(runtime))?;
+        if is_usable == Ok(true) {
             self.attach(runtime);
         }
-        Ok(is_ready?)
+        is_usable.map_err(Setback::Permanent)
+    }
+
+    /// Follows an agent that may have started, or stops it if it is no longer wanted.
+    fn keep_or_clear(self: &Arc<Self>, runtime: &Runtime) {
+        let (core, runtime) = (self.clone(), runtime.clone());
+        self.spawn(async move {
+            loop {
+                let cleared = match core.runtime_record(&runtime.id).await {
+                    Ok(Some(it)) if it.state < RuntimeState::Retiring => return core.attach(&it),
+                    Ok(_) => core.stop_agent(&runtime, Stop::Now).await,
+                    Err(error) => Err(error),
+                };
+                let Err(error) = cleared else { return };
+                tracing::warn!(runtime = %runtime.id, %error, "an unwanted agent has not ended yet");
+                core.pause().await;
+            }
+        });
     }
 }

@@ -76,6 +76,8 @@ impl Host {
     }
 
     async fn stop_agents(&self, runtimes: &[Runtime]) -> Result<()> {
+        // Should a stop fail halfway, the agent's follower finishes it.
+        runtimes.iter().for_each(|runtime| self.core.attach(runtime));
         let stops =
             join_all(runtimes.iter().map(|runtime| self.core.stop_agent(runtime, Stop::Gently)));
         stops.await.into_iter().collect::<Result<(), _>>().map_err(|setback| {

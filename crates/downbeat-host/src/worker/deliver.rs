@@ -9,7 +9,7 @@
 use std::sync::Arc;
 
 use downbeat_domain::{Completion, Delivery, Dispatched, FailureCode, Lease, Loss, TurnKey};
-use downbeat_ports::{PromptCall, RuntimeError};
+use downbeat_ports::{CancelCall, CancelVerdict, PromptCall, RuntimeError};
 
 use crate::core::Core;
 use crate::setback::{Attempt, Setback};
@@ -55,7 +55,7 @@ impl Core {
         match self.call(self.runtime.has_prompt(&dispatched.runtime, &turn.to_ref())).await {
             Ok(true) => Ok(Completion::Delivered),
             Ok(false) if self.wants_prompt(turn).await? => self.send(lease, turn, dispatched).await,
-            Ok(false) => Ok(Completion::Unwanted),
+            Ok(false) => self.forestall(lease, turn, dispatched).await,
             Err(RuntimeError::Gone) => self.judge_by_remains(turn, dispatched).await,
             Err(error) => Err(error.into()),
         }
@@ -80,6 +80,25 @@ impl Core {
             }
             Err(RuntimeError::Gone) => self.judge_by_remains(turn, dispatched).await,
             Err(error) => Err(error.into()),
+        }
+    }
+
+    /// An earlier attempt may yet send the prompt, so it is unsent for good only once the runtime
+    /// has promised to refuse it.
+    async fn forestall(
+        &self,
+        lease: &Lease,
+        turn: &TurnKey,
+        dispatched: &Dispatched,
+    ) -> Attempt<Completion> {
+        let key = turn.clone();
+        if self.read(move |store| store.turn(&key)).await?.has_ended() {
+            return Ok(Completion::Unwanted);
+        }
+        let call = CancelCall::new(lease.operation.clone(), vec![turn.to_ref()]);
+        match self.call(self.runtime.cancel(&dispatched.runtime, call)).await?.verdict {
+            CancelVerdict::Confirmed(_) => Ok(Completion::Unwanted),
+            _ => Err(Setback::passing("the prompt may have arrived after all")),
         }
     }
 
