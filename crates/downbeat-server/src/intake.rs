@@ -87,12 +87,16 @@ impl App {
         request.rules = self.platform.preferences().await?.rules;
         request.name.as_ref().map(|name| session_name(name.as_str())).transpose()?;
         let cwd = existing_folder(&source.cwd).await?;
-        self.check_agent(request.agent.as_ref().unwrap_or(&source.agent), &cwd, caller).await?;
+        let mut caller = caller.clone();
+        if caller.environment.is_none() {
+            caller.environment = self.host.environment_of(source).await?;
+        }
+        self.check_agent(request.agent.as_ref().unwrap_or(&source.agent), &cwd, &caller).await?;
         if in_worktree {
             let (worktree, cwd) = self.worktrees.add(&target, request.name.as_ref(), &cwd).await?;
             (request.worktree, request.cwd) = (Some(worktree), Some(cwd));
         }
-        let collaboration = self.host.collaborate(request, caller).await;
+        let collaboration = self.host.collaborate(request, &caller).await;
         if in_worktree {
             self.drop_unused_worktree(&target).await;
         }

@@ -11,10 +11,13 @@ mod intake;
 mod metrics;
 mod notify;
 mod openapi;
+mod outbound;
 mod platform;
 mod routes;
 mod server;
+mod tools;
 mod worktrees;
 
 pub use platform::{Notify, NotifyOn, Platform, Preferences};
 pub use server::{Server, ServerOptions, parse_address};
+pub use tools::{relay_tools, tools_key};

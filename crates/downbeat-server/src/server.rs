@@ -19,7 +19,7 @@ use tokio_util::task::TaskTracker;
 use crate::api::DaemonInfo;
 use crate::metrics::Metrics;
 use crate::worktrees::Worktrees;
-use crate::{Platform, guard, notify, routes};
+use crate::{Platform, guard, notify, routes, tools};
 
 /// How long requests that are under way get to finish once the server stops.
 const DRAIN: Duration = Duration::from_secs(1);
@@ -88,7 +88,7 @@ impl Server {
 
     /// Serves whoever can reach `listener`, with no token: its folder must be private.
     pub fn serve_unix(&self, listener: UnixListener) {
-        self.serve(listener, routes::router(self));
+        self.serve(listener, routes::router(self).merge(tools::router(self)));
     }
 
     /// Serves on the TCP `address`, where each request needs the token. Returns what was bound.

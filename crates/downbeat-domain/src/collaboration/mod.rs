@@ -101,7 +101,7 @@ impl Collaboration {
     }
 
     /// What came of it, as the source's reader and agent are told.
-    pub(crate) fn summary(&self, target_name: &SessionName) -> String {
+    pub fn summary(&self, target_name: &SessionName) -> String {
         let mut text = format!("The {} \"{target_name}\" {}", self.kind, self.status.as_ending());
         if let Some(error) = &self.error {
             text.push_str(&format!(" ({}: {error})", error.code));

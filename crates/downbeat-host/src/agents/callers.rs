@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use downbeat_domain::{Result, Session, SessionKey};
 use downbeat_ports::{Environment, McpServer};
 
-use crate::Caller;
+use crate::{Caller, Host};
 use crate::core::{Core, locked};
 
 #[derive(Default)]
@@ -65,6 +65,13 @@ impl Callers {
         let mut last = locked(&self.last_environment);
         last.take_if(|last| last != environment);
         last.get_or_insert_with(|| environment.clone()).clone()
+    }
+}
+
+impl Host {
+    /// The environment that a new agent of `session` would get, if a caller's is held.
+    pub async fn environment_of(&self, session: &Session) -> Result<Option<Environment>> {
+        self.core.environment_for(session).await
     }
 }
 

@@ -74,10 +74,7 @@ async fn run(
 }
 
 async fn post(url: &str, notification: &Notification) -> Result<(), Fault> {
-    // This fails only if a provider is installed already, and then that one serves.
-    #[expect(deprecated, reason = "the other provider takes minutes to build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let client = tokio::task::spawn_blocking(|| reqwest::Client::builder().build()).await??;
+    let client = tokio::task::spawn_blocking(|| crate::outbound::client().build()).await??;
     let response = client.post(url).json(notification).send().await;
     // The URL of a webhook is a secret, so it stays out of the log.
     response.and_then(reqwest::Response::error_for_status).map_err(reqwest::Error::without_url)?;

@@ -117,7 +117,12 @@ impl Daemon {
                 Some(daemon) if daemon.store != wanted || !build::is_older(&daemon) => {
                     return Ok(daemon);
                 }
+                // A daemon started from there would be ended with that agent, and its keepers too.
+                Some(daemon) if self.files.is_under_agent() => return Ok(daemon),
                 None if self.files.has_daemon()? => {}
+                None if after_stop == AfterStop::Start && self.files.is_under_agent() => {
+                    bail!("the daemon is not running, and its own agents cannot start it")
+                }
                 None if after_stop == AfterStop::Wait && self.is_meant_to_be_down()? => {
                     right_to_launch = None;
                     tokio::time::sleep(LONG_GLANCE).await;
@@ -150,7 +155,7 @@ impl Daemon {
         if !self.files.lock_file().exists() {
             bail!("the home {} was deleted", self.files.home().dir().display());
         }
-        Ok(self.files.was_stopped())
+        Ok(self.files.was_stopped() || self.files.is_under_agent())
     }
 
     /// What the daemon says of itself, or nothing if none answers.

@@ -48,6 +48,15 @@ impl Files {
         Ok(os::short_path(self.handle.get_or_init(|| opened))?.join(SOCKET))
     }
 
+    pub fn keepers(&self) -> PathBuf {
+        self.home.dir().join("keepers")
+    }
+
+    /// Whether this process runs under one of the home's own agents.
+    pub fn is_under_agent(&self) -> bool {
+        os::has_ancestor_in(&self.keepers())
+    }
+
     pub fn lock_file(&self) -> PathBuf {
         self.home.dir().join("daemon.lock")
     }

@@ -16,7 +16,9 @@ mod os;
 mod platform;
 mod serve;
 mod storage;
+mod tools;
 
 pub use control::Daemon;
 pub use diagnose::Check;
 pub use serve::serve;
+pub use tools::relay_tools;

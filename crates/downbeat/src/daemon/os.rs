@@ -1,10 +1,12 @@
 //! The daemon's calls to the operating system. Those for Linux alone have a portable fallback.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -31,6 +33,18 @@ pub fn short_path(folder: &File) -> io::Result<PathBuf> {
         ));
     }
     Ok(format!("/proc/self/fd/{}", folder.as_raw_fd()).into())
+}
+
+/// Whether a process above this one was started with an argument that lies in `folder`.
+pub fn has_ancestor_in(folder: &Path) -> bool {
+    let parent = |pid: &String| {
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+        Some(status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().to_owned())
+    };
+    std::iter::successors(parent(&"self".into()), parent).any(|pid| {
+        let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+        line.split(|&byte| byte == 0).any(|word| Path::new(OsStr::from_bytes(word)).starts_with(folder))
+    })
 }
 
 /// Leaves the terminal's session, and closes what the caller's shell left open: a pipe that a

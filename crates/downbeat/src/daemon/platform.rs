@@ -37,8 +37,13 @@ impl LiveSettings {
     fn read_or_last_good(&self) -> Arc<Settings> {
         self.read().unwrap_or_else(|error| {
             tracing::warn!(%error, "the last good settings are used");
-            self.last_good.lock().unwrap_or_else(PoisonError::into_inner).clone()
+            self.last_good()
         })
+    }
+
+    /// The settings as they were last read, which each prompt does.
+    pub fn last_good(&self) -> Arc<Settings> {
+        self.last_good.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// Runs `work` on the settings as they are now, off the async threads.

@@ -16,7 +16,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use super::files::{Files, remove_if_present};
 use super::platform::{LiveSettings, LocalPlatform};
 use super::storage::Location;
-use super::{build, launch, log, os};
+use super::{build, launch, log, os, tools};
 use crate::home::Home;
 use crate::settings::Settings;
 
@@ -106,9 +106,10 @@ impl Running {
         let settings = LiveSettings::new(home.clone(), settings);
 
         let storage = location.open().await?;
-        let agents = AcpRuntime::with_keepers(home.dir().join("keepers"), settings.clone());
+        let agents = AcpRuntime::with_keepers(files.keepers(), settings.clone());
         let host = Host::builder(storage.store(), Arc::new(agents))
             .config(config)
+            .tools(tools::for_sessions(home.clone(), options.token.clone(), settings.clone())?)
             .publisher(Arc::new(NoAudience))
             .start()
             .await?;

@@ -44,6 +44,7 @@ pub struct Settings {
     operation_deadline: Option<Period>,
     max_depth: Option<u16>,
     max_children: Option<u16>,
+    agent_tools: Option<bool>,
     listen: Option<Address>,
     allowed_hosts: Vec<String>,
     agents: BTreeMap<String, Spanned<AgentEntry>>,
@@ -122,6 +123,11 @@ impl Settings {
 
     pub fn listen(&self) -> Option<&str> {
         self.listen.as_ref().map(|address| address.0.as_str())
+    }
+
+    /// Whether agents get the tools to start children.
+    pub fn has_agent_tools(&self) -> bool {
+        self.agent_tools.unwrap_or(true)
     }
 
     pub fn host_config(&self) -> Config {

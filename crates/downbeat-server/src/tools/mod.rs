@@ -1,0 +1,51 @@
+//! The tools with which an agent starts and follows children of its own.
+//!
+//! ```text
+//! agent ── MCP on stdio ── relay ── the daemon's socket ── routes ── host
+//! ```
+//!
+//! The relay lives as long as its agent and keeps no state, so a call outlasts the daemon. Its two
+//! routes are no part of the public API, but an old relay meets a new daemon: they may only grow.
+
+mod catalog;
+mod children;
+mod key;
+mod relay;
+mod report;
+mod routes;
+
+use downbeat_domain::SessionId;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub use self::key::tools_key;
+pub use self::relay::relay_tools;
+pub(crate) use self::routes::router;
+
+const CALL_ROUTE: &str = "/tools/call";
+const COLLECT_ROUTE: &str = "/tools/collect";
+
+/// One call of a tool. Sending it again does no harm.
+#[derive(Serialize, Deserialize)]
+struct Call {
+    key: String,
+    tool: String,
+    arguments: Map<String, Value>,
+    /// How long the agent has waited already, which counts against the call's timeout.
+    elapsed_ms: u64,
+}
+
+/// What the agent is told.
+#[derive(Default, Serialize, Deserialize)]
+struct Told {
+    text: String,
+    /// The children whose results are in `text`.
+    results_of: Vec<SessionId>,
+}
+
+/// Word that the agent still listened when these results came.
+#[derive(Serialize, Deserialize)]
+struct Collected {
+    key: String,
+    children: Vec<SessionId>,
+}

@@ -1,0 +1,115 @@
+//! The MCP server that runs beside an agent, and passes its calls to the daemon.
+
+use std::io;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use reqwest::StatusCode;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde::Serialize;
+
+use super::{CALL_ROUTE, COLLECT_ROUTE, Call, Collected, Told, catalog};
+use crate::api::ErrorBody;
+
+/// How long the daemon may be away before the agent is told so.
+const LONGEST_ABSENCE: Duration = Duration::from_secs(45);
+const RETRY_PAUSE: Duration = Duration::from_millis(200);
+
+/// Serves an agent its tools over MCP on stdio, until stdin ends.
+///
+/// `socket` is where [`Server::serve_unix`](crate::Server::serve_unix) listens, and `key` comes
+/// from [`tools_key`](crate::tools_key).
+pub async fn relay_tools(socket: &Path, key: String) -> io::Result<()> {
+    let client = crate::outbound::client().unix_socket(socket).no_proxy().tls_certs_only([]);
+    let relay = Relay { http: client.build().map_err(io::Error::other)?, key };
+    let service = relay.serve(rmcp::transport::stdio()).await.map_err(io::Error::other)?;
+    service.waiting().await.map(drop).map_err(io::Error::other)
+}
+
+struct Relay {
+    http: reqwest::Client,
+    key: String,
+}
+
+impl ServerHandler for Relay {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("downbeat", env!("CARGO_PKG_VERSION")))
+            .with_instructions(catalog::INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(catalog::tools()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        // A call that the agent gives up on collects nothing, so its results stay owed.
+        let told = context.ct.run_until_cancelled(self.call(request)).await;
+        let result = match told.unwrap_or_else(|| Err("The call was canceled.".into())) {
+            Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
+            Err(text) => CallToolResult::error(vec![ContentBlock::text(text)]),
+        };
+        Ok(result.into())
+    }
+}
+
+impl Relay {
+    async fn call(&self, request: CallToolRequestParams) -> Result<String, String> {
+        let (start, arguments) = (Instant::now(), request.arguments.unwrap_or_default());
+        let call = || Call {
+            key: self.key.clone(),
+            tool: request.name.to_string(),
+            arguments: arguments.clone(),
+            elapsed_ms: start.elapsed().as_millis() as u64,
+        };
+        let Told { text, results_of } = self.persist(CALL_ROUTE, call).await?;
+        if !results_of.is_empty() {
+            let collected = || Collected { key: self.key.clone(), children: results_of.clone() };
+            if let Err(error) = self.persist(COLLECT_ROUTE, collected).await {
+                eprintln!("these results will come again with the next prompt: {error}");
+            }
+        }
+        Ok(text)
+    }
+
+    /// Posts until a daemon answers. It starts none: one started from here would be a descendant
+    /// of the agent, and be ended with it.
+    async fn persist<T: Serialize>(&self, route: &str, body: impl Fn() -> T) -> Result<Told, String> {
+        let mut absence = Duration::ZERO;
+        loop {
+            let request = self.http.post(format!("http://localhost{route}")).json(&body());
+            let exchange = async {
+                let response = request.send().await?;
+                Ok::<_, reqwest::Error>((response.status(), response.bytes().await?))
+            };
+            let unreadable = |error| format!("Downbeat's reply cannot be read: {error}");
+            match exchange.await {
+                Ok((StatusCode::OK, body)) => return serde_json::from_slice(&body).map_err(unreadable),
+                Ok((status, body)) if status != StatusCode::SERVICE_UNAVAILABLE => {
+                    let ErrorBody { error } = serde_json::from_slice(&body).map_err(unreadable)?;
+                    return Err(format!("{}: {}", error.code, error.message));
+                }
+                _ if absence >= LONGEST_ABSENCE => {
+                    return Err("Downbeat is not available at present. Children work on without \
+                                it. Repeat this call later; that starts no second child."
+                        .into());
+                }
+                _ => absence += RETRY_PAUSE,
+            }
+            tokio::time::sleep(RETRY_PAUSE).await;
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! Giving agents their tools: the MCP server that each is told to start, and that server's `main`.
+
+use anyhow::{Context, Result};
+use downbeat_domain::Session;
+use downbeat_ports::McpServer;
+
+use super::files::Files;
+use super::os;
+use super::platform::LiveSettings;
+use crate::home::{HOME_VARIABLE, Home};
+
+const KEY_VARIABLE: &str = "DOWNBEAT_TOOLS_KEY";
+
+/// What gives each starting agent its MCP server, while the settings allow that.
+pub fn for_sessions(
+    home: Home,
+    token: String,
+    settings: LiveSettings,
+) -> Result<impl Fn(&Session) -> Vec<McpServer>> {
+    let program = os::installed_program()?.display().to_string();
+    let home = home.dir().display().to_string();
+    Ok(move |session: &Session| {
+        let key = downbeat_server::tools_key(&token, &session.key());
+        let mut server = McpServer::default();
+        server.name = "downbeat".into();
+        server.command = vec![program.clone(), "mcp".into()];
+        // Agents pass on little of their environment, so it gets all that it needs here.
+        server.environment = [(HOME_VARIABLE, &home), (KEY_VARIABLE, &key)].into_iter().collect();
+        Vec::from_iter(settings.last_good().has_agent_tools().then_some(server))
+    })
+}
+
+/// Serves one agent its tools on stdio.
+pub async fn relay_tools(home: Home) -> Result<()> {
+    let key = std::env::var(KEY_VARIABLE).context("only an agent starts this, not a person")?;
+    let files = Files::new(home);
+    Ok(downbeat_server::relay_tools(&files.socket()?, key).await?)
+}
