@@ -31,8 +31,10 @@ impl SettingsError {
     ) -> Self {
         let offset = error.span().map_or(0, |span| span.start);
         let key = key.as_deref().or_else(|| key_on_line(text, offset)).unwrap_or_default();
+        // Reading a value with its position adds a step to the path.
+        let key = key.replace(".$__serde_spanned_private_value", "");
         let why = misspelling(error.message()).unwrap_or_else(|| error.message().into());
-        Self::at(file, text, offset, key, &why)
+        Self::at(file, text, offset, &key, &why)
     }
 }
 
