@@ -26,6 +26,8 @@
 mod call;
 mod catalog;
 mod client;
+#[doc(hidden)]
+pub mod editor;
 mod helper;
 mod keeper;
 mod limits;

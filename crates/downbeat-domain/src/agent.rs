@@ -41,6 +41,8 @@ pub struct AgentInfo {
     pub can_fork: bool,
     /// The ids of its modes.
     pub modes: Vec<String>,
+    /// The mode that it asks in when none is chosen.
+    pub default_mode: Option<String>,
     /// The mode in which it plans and does not act, if it has one.
     pub plan_mode: Option<String>,
     /// The ids of its models.

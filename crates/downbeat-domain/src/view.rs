@@ -86,6 +86,8 @@ pub struct SessionView {
     pub model: Option<String>,
     /// The modes that its agent offers.
     pub modes: Vec<String>,
+    /// The one of them that it asks in when none is chosen.
+    pub default_mode: Option<String>,
     /// Whether it has an agent process at present.
     pub agent_running: bool,
     /// Its open turn.

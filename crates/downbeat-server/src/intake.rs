@@ -10,7 +10,7 @@ use downbeat_domain::{
 use downbeat_host::{Caller, Destination, Submit};
 use downbeat_ports::{Environment, McpServer};
 
-use crate::api::{Accepted, CallerFields, TurnRequest};
+use crate::api::{Accepted, CallerFields, OpenRequest, TurnRequest};
 use crate::server::App;
 
 impl App {
@@ -44,7 +44,7 @@ impl App {
             }
             None => {
                 let agent = agent.unwrap_or_else(|| Agent::named(preferences.default_agent));
-                let cwd = folder_for(&request).await?;
+                let cwd = folder_for(&request.cwd, &request.caller).await?;
                 self.check_agent(&agent, &cwd, &caller).await?;
                 let mut new = NewSession::new(fresh_key.clone(), agent, cwd);
                 new.name = name;
@@ -69,6 +69,24 @@ impl App {
             self.drop_unused_worktree(&fresh_key).await;
         }
         self.accepted(turn?, after).await
+    }
+
+    /// Makes a session and starts its agent. If that fails, no session is left.
+    pub(crate) async fn open(
+        &self,
+        workspace: WorkspaceId,
+        key: ClientRequestId,
+        request: OpenRequest,
+    ) -> Result<SessionKey> {
+        let default_agent = self.platform.preferences().await?.default_agent;
+        let agent = chosen_agent(request.agent, request.agent_command)?;
+        let agent = agent.unwrap_or_else(|| Agent::named(default_agent));
+        let cwd = folder_for(&request.cwd, &request.caller).await?;
+        let caller = caller_from(&request.caller);
+        self.check_agent(&agent, &cwd, &caller).await?;
+        let session = SessionKey::made_by(&workspace, None, &key);
+        let (new, policy) = (NewSession::new(session.clone(), agent, cwd), request.approve);
+        self.host.open_session(new, policy.unwrap_or_default(), &caller).await.map(|()| session)
     }
 
     /// Stores a collaboration from `source`. Returns it with a cursor from before its events.
@@ -134,7 +152,7 @@ impl App {
                 }
             }
             (None, true) => {
-                let (cwd, id) = (folder_for(request).await?, id.clone());
+                let (cwd, id) = (folder_for(&request.cwd, &request.caller).await?, id.clone());
                 self.host
                     .read(move |store| store.continued(&key.workspace, &cwd, &id))
                     .await
@@ -227,9 +245,9 @@ fn session_name(text: &str) -> Result<SessionName> {
     text.parse()
 }
 
-async fn folder_for(request: &TurnRequest) -> Result<String> {
+async fn folder_for(cwd: &Option<String>, caller: &CallerFields) -> Result<String> {
     let home = || std::env::home_dir().and_then(|home| home.to_str().map(str::to_owned));
-    let folder = request.cwd.clone().or_else(|| request.caller.cwd.clone()).or_else(home);
+    let folder = cwd.clone().or_else(|| caller.cwd.clone()).or_else(home);
     existing_folder(&folder.ok_or_else(|| invalid("give the folder to work in as `cwd`"))?).await
 }
 

@@ -55,6 +55,7 @@ impl<'a> Handshake<'a> {
         (info.modes, info.models) = (settings.modes(), settings.models());
         info.plan_mode = info.modes.iter().find(|&mode| mode == PLAN_MODE).cloned();
         self.client.update(|State { conversation, .. }| {
+            info.default_mode = settings.default_mode(conversation.profile).map(Into::into);
             (conversation.session, conversation.settings) = (context, settings);
             conversation.accepts = Accepts::read(&capabilities);
         });

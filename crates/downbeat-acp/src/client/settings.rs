@@ -84,6 +84,11 @@ impl Settings {
             .or(self.current(Topic::Mode))
     }
 
+    /// The mode that it is put in to be supervised, if the user chooses none.
+    pub fn default_mode(&self, profile: Option<Profile>) -> Option<&str> {
+        profile.and_then(Profile::asking_mode).or(self.own_mode())
+    }
+
     pub fn modes(&self) -> Vec<String> {
         let plan = self.offers(Topic::Planning, PLAN_MODE).map(|_| PLAN_MODE);
         self.values(Topic::Mode).chain(plan).map(str::to_owned).collect()

@@ -44,6 +44,7 @@ impl Reader<'_> {
             mode: session.mode.clone(),
             model: session.model.clone(),
             modes: session.info.iter().flat_map(|info| info.modes.clone()).collect(),
+            default_mode: session.info.as_ref().and_then(|info| info.default_mode.clone()),
             agent_running: session.runtime.is_some(),
             active_turn: session.active_turn.clone(),
             last_turn: session.last_turn.clone(),

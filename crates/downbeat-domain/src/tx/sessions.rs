@@ -13,7 +13,12 @@ const SHORT_NAME_CHARS: usize = 8;
 impl Tx<'_> {
     /// Makes a root session.
     pub fn create_session(&mut self, new: &NewSession) -> Result<Session> {
-        let session = self.blank_session(new)?;
+        self.create_session_with(new, Policy::default())
+    }
+
+    /// Makes a root session whose approvals follow `policy`.
+    pub fn create_session_with(&mut self, new: &NewSession, policy: Policy) -> Result<Session> {
+        let session = Session { policy, ..self.blank_session(new)? };
         self.check_node(&session)?;
         self.insert_session(session)
     }

@@ -6,8 +6,8 @@ use std::sync::Mutex;
 use downbeat_domain::{Result, Session, SessionKey};
 use downbeat_ports::{Environment, McpServer};
 
-use crate::{Caller, Host};
 use crate::core::{Core, locked};
+use crate::{Caller, Host};
 
 #[derive(Default)]
 pub(crate) struct Callers {

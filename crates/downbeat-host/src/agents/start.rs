@@ -70,7 +70,7 @@ impl Core {
 
             let (core, key, new) = (self.clone(), turn.clone(), runtime.clone());
             let start =
-                async move { core.take_in(&new, core.start(&key, session, &new).await?).await };
+                async move { core.take_in(&new, core.start(Some(&key), session, &new).await?).await };
             match self.see_through(async { Ok(start.await) }).await? {
                 Ok(true) => return Ok(Some(runtime)),
                 Ok(false) => {}
@@ -87,9 +87,10 @@ impl Core {
         Err(Setback::Permanent(FailureCode::AgentStartFailed.because(message)))
     }
 
-    async fn start(
+    /// Starts the agent of `runtime`, for `turn` or ahead of any.
+    pub(crate) async fn start(
         &self,
-        turn: &TurnKey,
+        turn: Option<&TurnKey>,
         session: Session,
         runtime: &Runtime,
     ) -> Attempt<RuntimeResult<AgentInfo>> {
@@ -104,8 +105,8 @@ impl Core {
         launch.context_cost = session.usage.context_cost;
         launch.environment = self.environment_for(&session).await?;
         launch.mcp_servers = (self.tools)(&session);
-        launch.mcp_servers.extend(self.callers.mcp_servers(&turn.session));
-        if launch.environment.is_none() {
+        launch.mcp_servers.extend(self.callers.mcp_servers(&session.key()));
+        if let (None, Some(turn)) = (&launch.environment, turn) {
             let key = turn.clone();
             self.write(&turn.session, move |tx| tx.notice(&key, "environment", OWN_ENVIRONMENT))
                 .await?;
@@ -116,7 +117,7 @@ impl Core {
     }
 
     /// Records how a start went. Returns whether the agent can be used.
-    async fn take_in(
+    pub(crate) async fn take_in(
         self: &Arc<Self>,
         runtime: &Runtime,
         started: RuntimeResult<AgentInfo>,

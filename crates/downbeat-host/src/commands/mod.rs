@@ -4,6 +4,7 @@ mod answer;
 mod cancel;
 mod close;
 mod collaborate;
+mod open;
 mod submit;
 
 use downbeat_domain::{ClientRequestId, Operation, Result, Tx};

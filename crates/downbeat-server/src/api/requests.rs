@@ -69,6 +69,23 @@ pub struct TurnRequest {
     pub caller: CallerFields,
 }
 
+/// A session that is to be opened before its first prompt.
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct OpenRequest {
+    /// Its agent, by name.
+    pub agent: Option<String>,
+    /// Its agent, as a program and its arguments.
+    pub agent_command: Option<Vec<String>>,
+    /// The absolute path of its folder.
+    pub cwd: Option<String>,
+    /// Its policy.
+    pub approve: Option<Policy>,
+    /// Where the caller stands.
+    pub caller: CallerFields,
+}
+
 /// A request to stop a turn and the turns below it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]

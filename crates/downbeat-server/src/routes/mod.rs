@@ -20,7 +20,7 @@ use crate::{Server, metrics, openapi};
 
 fn table() -> OpenApiRouter<Server> {
     OpenApiRouter::with_openapi(openapi::base())
-        .routes(routes!(sessions::list_sessions))
+        .routes(routes!(sessions::list_sessions, sessions::open_session))
         .routes(routes!(sessions::get_session, sessions::remove_session))
         .routes(routes!(sessions::get_tree))
         .routes(routes!(sessions::close_session))

@@ -6,9 +6,9 @@ use axum::http::{HeaderMap, HeaderValue, Uri, header};
 use downbeat_domain::{Page, Reader, Result, Session, SessionKey, SessionView, Worktree};
 
 use crate::Server;
-use crate::api::{RemoveQuery, Removed, SessionQuery, SessionsQuery};
+use crate::api::{OpenRequest, RemoveQuery, Removed, SessionQuery, SessionsQuery};
 use crate::error::{ApiError, Reply};
-use crate::extract::{Named, Params, Space, page_size};
+use crate::extract::{Body, Named, Params, RequestKey, Space, page_size};
 
 /// Sessions, newest first. A `Link` header names the next page, if there is one.
 #[utoipa::path(get, path = "/v1/sessions", params(SessionsQuery), responses((status = 200, body = Vec<SessionView>)))]
@@ -49,6 +49,22 @@ pub(super) async fn list_sessions(
         headers.insert(header::LINK, link.map_err(|error| ApiError::invalid(error.to_string()))?);
     }
     Ok((headers, Json(summaries)))
+}
+
+/// Makes a session with no prompt and starts its agent, so that its modes are known.
+#[utoipa::path(
+    post, path = "/v1/sessions", request_body = OpenRequest,
+    params(("Idempotency-Key" = Option<String>, Header, description = "A repeat returns the same session.")),
+    responses((status = 200, body = SessionView))
+)]
+pub(super) async fn open_session(
+    State(Server(app)): State<Server>,
+    space: Space,
+    RequestKey(key): RequestKey,
+    Body(request): Body<OpenRequest>,
+) -> Reply<SessionView> {
+    let key = app.open(space.or_default(), key, request).await?;
+    Ok(Json(app.host.read(move |store| store.session_summary(&store.session(&key)?)).await?))
 }
 
 /// One session, with its turns.

@@ -97,7 +97,11 @@ pub(super) fn patience(timeout_seconds: f64) -> Duration {
 pub(super) fn tools() -> Vec<Tool> {
     let (reads, acts) = (true, false);
     vec![
-        tool::<Nothing>("list_agents", reads, "List the agents that you can delegate to or consult."),
+        tool::<Nothing>(
+            "list_agents",
+            reads,
+            "List the agents that you can delegate to or consult.",
+        ),
         tool::<Task>(
             "delegate",
             acts,
@@ -117,7 +121,11 @@ pub(super) fn tools() -> Vec<Tool> {
     ]
 }
 
-fn tool<T: JsonSchema + 'static>(name: &'static str, only_reads: bool, about: &'static str) -> Tool {
+fn tool<T: JsonSchema + 'static>(
+    name: &'static str,
+    only_reads: bool,
+    about: &'static str,
+) -> Tool {
     Tool::new(name, about, serde_json::Map::new())
         .with_input_schema::<T>()
         .with_annotations(ToolAnnotations::new().read_only(only_reads))

@@ -37,10 +37,14 @@ impl Parent<'_> {
         let mut request = self.request(kind, &task)?;
         let (child, wanted) = (request.target(), request.name.clone());
         let key = child.clone();
-        let (is_repeat, name) = self.app.host.read(move |store| {
-            let name = wanted.map(|name| free_name(store, &key, name)).transpose()?;
-            Ok((store.rows().collaboration(&key)?.is_some(), name))
-        }).await?;
+        let (is_repeat, name) = self
+            .app
+            .host
+            .read(move |store| {
+                let name = wanted.map(|name| free_name(store, &key, name)).transpose()?;
+                Ok((store.rows().collaboration(&key)?.is_some(), name))
+            })
+            .await?;
         if !is_repeat {
             request.name = name;
             self.app.collaborate(&self.session, request, task.worktree, &Caller::default()).await?;
@@ -73,7 +77,8 @@ impl Parent<'_> {
 
     pub(super) async fn cancel(&self, cancel: Cancel) -> Result<Told> {
         let parent = self.session.key();
-        let child = self.app.host.read(move |store| descendant(store, &parent, &cancel.child)).await?;
+        let child =
+            self.app.host.read(move |store| descendant(store, &parent, &cancel.child)).await?;
         if let Some(turn) = child.active_turn_key() {
             self.app.host.cancel(&turn, false).await?;
         }
@@ -82,7 +87,9 @@ impl Parent<'_> {
 
     fn request(&self, kind: CollaborationKind, task: &Task) -> Result<CollaborationRequest> {
         if task.worktree && self.session.read_only {
-            return Err(ErrorCode::InvalidArgument.because("you may only read, so make no worktree"));
+            return Err(
+                ErrorCode::InvalidArgument.because("you may only read, so make no worktree")
+            );
         }
         let turn = self.session.active_turn.as_ref().map_or("", |turn| turn.as_str());
         let place = if task.worktree { "worktree" } else { "" };
@@ -101,7 +108,7 @@ impl Parent<'_> {
     /// Waits until `children` have ended or `limit` is used up, and says where each stands.
     async fn results(&self, children: Vec<SessionKey>, limit: Duration) -> Result<Told> {
         let ended = async {
-            for child in children.iter().cloned() {
+            for child in children.clone() {
                 let scope = Scope::Session(child.clone());
                 let check = move |store: Reader<'_>| Ok(store.is_at_rest(&child)?.then_some(()));
                 self.app.host.wait_until(scope, check).await?;
@@ -128,7 +135,8 @@ fn descendant(store: Reader<'_>, parent: &SessionKey, name: &str) -> Result<Sess
     let below = store.subtree(parent)?.into_iter().skip(1);
     let is_variant = |child: &Session| child.name.as_str() == format!("{name}-{:.4}", child.id);
     let is_meant = |child: &Session| child.name.as_str() == name || child.id.as_str() == name;
-    let latest = below.filter(|child| is_meant(child) || is_variant(child)).max_by_key(|c| c.created_at);
+    let latest =
+        below.filter(|child| is_meant(child) || is_variant(child)).max_by_key(|c| c.created_at);
     latest.ok_or_else(|| {
         let advice = "call read with no child to list them";
         ErrorCode::NotFound.because(format!("you have no child called {name:?}; {advice}"))

@@ -10,7 +10,8 @@ use subtle::ConstantTimeEq;
 /// The key for [`relay_tools`](crate::relay_tools) that reaches what lies below `session`, on the
 /// server that has `token`. The token cannot be worked out from it.
 pub fn tools_key(token: &str, session: &SessionKey) -> String {
-    let [workspace, id] = [session.workspace.as_str(), session.id.as_str()].map(|s| BASE64.encode(s));
+    let [workspace, id] =
+        [session.workspace.as_str(), session.id.as_str()].map(|s| BASE64.encode(s));
     // A digest of this size is one block of the MAC, which is the key size that cannot fail.
     let mac = Hmac::<sha2::Sha256>::new(&Sha512::digest(token));
     let seal = mac.chain_update(format!("{workspace}.{id}")).finalize().into_bytes();
@@ -35,7 +36,8 @@ mod tests {
         assert_eq!(holder("t", &mine), Some(session("me")));
         assert_eq!(holder("other", &mine), None);
 
-        let (their_names, my_seal) = (theirs.rsplit_once('.').unwrap().0, mine.rsplit_once('.').unwrap().1);
+        let (their_names, my_seal) =
+            (theirs.rsplit_once('.').unwrap().0, mine.rsplit_once('.').unwrap().1);
         assert_eq!(holder("t", &format!("{their_names}.{my_seal}")), None);
         assert_eq!(holder("t", ""), None);
     }

@@ -87,7 +87,11 @@ impl Relay {
 
     /// Posts until a daemon answers. It starts none: one started from here would be a descendant
     /// of the agent, and be ended with it.
-    async fn persist<T: Serialize>(&self, route: &str, body: impl Fn() -> T) -> Result<Told, String> {
+    async fn persist<T: Serialize>(
+        &self,
+        route: &str,
+        body: impl Fn() -> T,
+    ) -> Result<Told, String> {
         let mut absence = Duration::ZERO;
         loop {
             let request = self.http.post(format!("http://localhost{route}")).json(&body());
@@ -97,7 +101,9 @@ impl Relay {
             };
             let unreadable = |error| format!("Downbeat's reply cannot be read: {error}");
             match exchange.await {
-                Ok((StatusCode::OK, body)) => return serde_json::from_slice(&body).map_err(unreadable),
+                Ok((StatusCode::OK, body)) => {
+                    return serde_json::from_slice(&body).map_err(unreadable);
+                }
                 Ok((status, body)) if status != StatusCode::SERVICE_UNAVAILABLE => {
                     let ErrorBody { error } = serde_json::from_slice(&body).map_err(unreadable)?;
                     return Err(format!("{}: {}", error.code, error.message));

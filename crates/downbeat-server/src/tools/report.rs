@@ -60,7 +60,8 @@ pub(super) fn progress(store: Reader<'_>, child: &Session) -> Result<Told> {
     let mut text = standing(store, child)?;
     if let Some(turn) = &child.last_turn {
         let said = store.turn_view(&child.key().turn(turn))?.text;
-        let (cut, end) = said.split_at(said.ceil_char_boundary(said.len().saturating_sub(PROGRESS_BYTES)));
+        let (cut, end) =
+            said.split_at(said.ceil_char_boundary(said.len().saturating_sub(PROGRESS_BYTES)));
         match (cut, end) {
             ("", "") => text.push_str(" It has said nothing."),
             ("", _) => text.push_str(&format!(" It has said:\n\n{end}")),
@@ -76,7 +77,9 @@ fn result(store: Reader<'_>, child: &Session) -> Result<Option<String>> {
     Ok(made.map(|made| match &child.worktree {
         Some(worktree) => format!(
             "{}\n\nIts work is in {}, on the branch {}.",
-            made.summary(&child.name), worktree.path, worktree.branch
+            made.summary(&child.name),
+            worktree.path,
+            worktree.branch
         ),
         None => made.summary(&child.name),
     }))

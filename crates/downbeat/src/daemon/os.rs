@@ -43,7 +43,8 @@ pub fn has_ancestor_in(folder: &Path) -> bool {
     };
     std::iter::successors(parent(&"self".into()), parent).any(|pid| {
         let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-        line.split(|&byte| byte == 0).any(|word| Path::new(OsStr::from_bytes(word)).starts_with(folder))
+        line.split(|&byte| byte == 0)
+            .any(|word| Path::new(OsStr::from_bytes(word)).starts_with(folder))
     })
 }
 
