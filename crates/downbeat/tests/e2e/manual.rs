@@ -1,0 +1,42 @@
+//! The manual's examples, run as they are printed.
+
+use crate::harness::World;
+
+/// The text of each code block in `language`.
+fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    let fenced = page.split("```").skip(1).step_by(2);
+    fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
+}
+
+fn page(path: &str) -> String {
+    std::fs::read_to_string(format!("{}/../../{path}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+#[test]
+fn the_readmes_first_command_needs_no_set_up() {
+    let (world, readme) = (World::new(), page("README.md"));
+    std::fs::remove_dir_all(&world.home).unwrap();
+    let first = blocks(&readme, "sh")[0].lines().next().unwrap();
+    assert_eq!(world.sh(&first.replace("cargo run --", "downbeat")).exits(0).stdout, "hello\n");
+}
+
+#[test]
+fn the_walk_through_a_collaboration_goes_as_told() {
+    let (world, page) = (World::new(), page("docs/collaboration.md"));
+    let [start, restart, cancel] = blocks(&page, "sh")[..] else { panic!("the walk has changed") };
+    let follow = |commands| world.sh(&format!("set -e\n{commands}")).exits(0);
+
+    follow(start).prints("42\n").prints("count").prints("slow");
+    follow(restart).prints("running");
+    follow(cancel).prints("carried on\n");
+    for (session, outcome) in [("lead", "canceled"), ("count", "completed"), ("slow", "canceled")] {
+        assert_eq!(world.turns(session, "outcome"), [outcome]);
+    }
+}
+
+#[test]
+fn the_example_settings_are_valid() {
+    let world = World::new();
+    std::fs::write(world.home.join("config.toml"), blocks(&page("docs/settings.md"), "toml")[0]).unwrap();
+    world.ok("agents").prints("mine");
+}
