@@ -1,5 +1,6 @@
 //! The tools with which an agent starts children of its own.
 
+use scripted_agent::Entry;
 use serde_json::{Value, json};
 
 use crate::harness::{Ran, World, each, eventually, items};
@@ -12,6 +13,15 @@ fn call(tool: &str, arguments: Value) -> String {
 fn lead(world: &World, flags: &str, calls: &[String]) -> Ran {
     let prompt = shlex::try_quote(&calls.join("[[say |]]")).unwrap().into_owned();
     world.ok(&format!("run --session lead {flags} {prompt}"))
+}
+
+/// What the agent was told before its latest prompt.
+fn last_preamble(world: &World) -> String {
+    let others = world.agent.entries().into_iter().rev().find_map(|entry| match entry {
+        Entry::Prompt { others, .. } => Some(others),
+        _ => None,
+    });
+    each(&others.unwrap(), "text").concat()
 }
 
 fn sessions(world: &World) -> Vec<String> {
@@ -27,7 +37,7 @@ fn an_agent_delegates_to_another_and_gets_the_result_once() {
     assert_eq!(world.json("show sum")["parent"], world.json("show lead")["id"]);
 
     world.ok("run --session lead next");
-    assert_eq!(world.agent.prompts().last().unwrap(), "next", "the result is not given again");
+    assert_eq!(last_preamble(&world), "", "the result is not given again");
 }
 
 #[test]
@@ -38,8 +48,7 @@ fn a_result_that_was_never_fetched_comes_with_the_next_prompt() {
     world.ok("wait lead");
 
     world.ok("run --session lead next");
-    let told = world.agent.prompts().pop().unwrap();
-    assert!(told.contains("found it") && told.ends_with("next"), "{told}");
+    assert!(last_preamble(&world).contains("completed:\n\nfound it"));
 }
 
 #[test]
