@@ -28,7 +28,10 @@ fn main() -> anyhow::Result<()> {
             for event in events.next().await? {
                 match event.body {
                     EventBody::Text(chunk) => print!("{}", chunk.text),
-                    EventBody::TurnSettled(end) => return Ok(println!("[{}]", end.outcome)),
+                    EventBody::TurnSettled(end) => {
+                        println!("[{}]", end.outcome);
+                        return Ok(());
+                    }
                     _ => {}
                 }
             }

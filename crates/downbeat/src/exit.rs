@@ -75,7 +75,7 @@ impl Refusal {
         error.downcast_ref::<Self>().is_some_and(|refusal| refusal.code.parse() == Ok(code))
     }
 
-    fn of(error: &anyhow::Error) -> Self {
+    pub fn of(error: &anyhow::Error) -> Self {
         let code = if let Some(refusal) = error.downcast_ref::<Self>() {
             refusal.code.clone()
         } else if let Some(error) = error.downcast_ref::<downbeat_domain::Error>() {

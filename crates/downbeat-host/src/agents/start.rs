@@ -69,8 +69,9 @@ impl Core {
             };
 
             let (core, key, new) = (self.clone(), turn.clone(), runtime.clone());
-            let start =
-                async move { core.take_in(&new, core.start(Some(&key), session, &new).await?).await };
+            let start = async move {
+                core.take_in(&new, core.start(Some(&key), session, &new).await?).await
+            };
             match self.see_through(async { Ok(start.await) }).await? {
                 Ok(true) => return Ok(Some(runtime)),
                 Ok(false) => {}

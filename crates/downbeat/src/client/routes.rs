@@ -7,8 +7,8 @@ use downbeat_domain::{
 };
 use downbeat_server::api::{
     Accepted, AnswerRequest, BackupRequest, CancelRequest, CancelResponse, CollaborateRequest,
-    CollaborateResponse, ImplementRequest, MessagesQuery, QueueChange, Removed, SearchQuery,
-    TurnRequest, WaitQuery, Waited,
+    CollaborateResponse, ImplementRequest, MessagesQuery, OpenRequest, QueueChange, Removed,
+    SearchQuery, TurnRequest, WaitQuery, Waited,
 };
 use reqwest::Method;
 
@@ -66,6 +66,11 @@ impl Client {
             }
             reply => reply,
         }
+    }
+
+    /// Makes a session with no prompt, and returns once its agent has started.
+    pub async fn open(&self, key: &ClientRequestId, request: &OpenRequest) -> Result<SessionView> {
+        self.post(&["sessions"])?.key(key).body(request)?.json().await
     }
 
     /// Sends a prompt to `session`, or to one that the daemon picks or makes.

@@ -1,5 +1,6 @@
 //! The commands, each with its arguments.
 
+mod acp;
 mod agents;
 mod attach;
 mod cancel;
@@ -108,6 +109,11 @@ enum Command {
     Daemon(daemon::Command),
     /// Run the daemon in the foreground
     Serve(daemon::ServeArgs),
+    /// Be an editor's agent, over ACP on stdio
+    Acp(acp::Args),
+    /// Serve an agent its tools, over MCP on stdio
+    #[command(hide = true)]
+    Mcp,
     /// List the agents, and which of them are installed
     Agents,
     /// Check the store, the settings and the agents
@@ -145,6 +151,10 @@ impl Cli {
             Command::Export(args) => block_on(export::export(context, args)),
             Command::Daemon(command) => block_on(daemon::control(context, command)),
             Command::Serve(args) => daemon::serve(context, args),
+            Command::Acp(args) => block_on(acp::acp(context, args)),
+            Command::Mcp => block_on(async {
+                crate::daemon::relay_tools(context.home.clone()).await.map(|()| Exit::Done)
+            }),
             Command::Agents => agents::agents(context),
             Command::Doctor => block_on(upkeep::doctor(context)),
             Command::Backup(args) => block_on(upkeep::backup(context, args)),

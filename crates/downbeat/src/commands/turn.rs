@@ -42,19 +42,22 @@ pub struct AgentArgs {
 impl AgentArgs {
     /// The words of `--agent-cmd`.
     pub fn command(&self) -> Result<Option<Vec<String>>> {
-        let Some(line) = &self.agent_cmd else { return Ok(None) };
-        let words = shlex::split(line)
-            .ok_or_else(|| Refusal::invalid("--agent-cmd has a quote that is never closed"))?;
-        let expanded = |word: String| match word.starts_with("~/") {
-            true => input::absolute(word.as_ref()),
-            false => Ok(word),
-        };
-        words.into_iter().map(expanded).collect::<Result<_>>().map(Some)
+        self.agent_cmd.as_deref().map(split_command).transpose()
     }
 
     pub fn key(&self) -> ClientRequestId {
         self.request_id.clone().unwrap_or_else(downbeat_host::new_request_id)
     }
+}
+
+pub fn split_command(line: &str) -> Result<Vec<String>> {
+    let words = shlex::split(line)
+        .ok_or_else(|| Refusal::invalid("--agent-cmd has a quote that is never closed"))?;
+    let expanded = |word: String| match word.starts_with("~/") {
+        true => input::absolute(word.as_ref()),
+        false => Ok(word),
+    };
+    words.into_iter().map(expanded).collect()
 }
 
 /// How a turn is followed once it is on disk.
@@ -125,7 +128,7 @@ fn detach(context: &Context, accepted: &Accepted) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn policy() -> impl TypedValueParser<Value = Policy> {
+pub fn policy() -> impl TypedValueParser<Value = Policy> {
     PossibleValuesParser::new(["ask", "all", "reads", "none"])
         .try_map(|policy| policy.parse::<Policy>())
 }

@@ -33,7 +33,9 @@ fn an_agent_delegates_to_another_and_gets_the_result_once() {
     let world = World::new();
     let task = json!({ "agent": "shell", "name": "sum", "prompt": "expr 40 + 2" });
     let calls = [call("list_agents", json!({})), call("delegate", task)];
-    lead(&world, "--approve all", &calls).prints("scripted: the same as you").prints("completed:\n\n42");
+    lead(&world, "--approve all", &calls)
+        .prints("scripted: the same as you")
+        .prints("completed:\n\n42");
     assert_eq!(world.json("show sum")["parent"], world.json("show lead")["id"]);
 
     world.ok("run --session lead next");
@@ -54,8 +56,10 @@ fn a_result_that_was_never_fetched_comes_with_the_next_prompt() {
 #[test]
 fn a_call_that_times_out_loses_no_result_and_its_repeat_starts_no_second_child() {
     let world = World::new();
-    let task = |seconds| json!({ "prompt": "[[wait go]] [[say late]]", "timeout_seconds": seconds });
-    let calls = [call("delegate", task(0.01)), "[[touch go]]".into(), call("delegate", task(600.0))];
+    let task =
+        |seconds| json!({ "prompt": "[[wait go]] [[say late]]", "timeout_seconds": seconds });
+    let calls =
+        [call("delegate", task(0.01)), "[[touch go]]".into(), call("delegate", task(600.0))];
     lead(&world, "", &calls).prints("is working. Call wait").prints("completed:\n\nlate");
     assert_eq!(sessions(&world).len(), 2);
 }
@@ -63,7 +67,8 @@ fn a_call_that_times_out_loses_no_result_and_its_repeat_starts_no_second_child()
 #[test]
 fn a_call_outlasts_the_daemon() {
     let world = World::new();
-    let task = json!({ "prompt": "[[touch began]] [[wait go]] [[say done]]", "timeout_seconds": 600 });
+    let task =
+        json!({ "prompt": "[[touch began]] [[wait go]] [[say done]]", "timeout_seconds": 600 });
     world.detach("lead", &call("delegate", task));
     world.until_touched("began");
     world.kill_daemon();
@@ -76,7 +81,9 @@ fn a_call_outlasts_the_daemon() {
 #[test]
 fn an_agent_reads_waits_for_and_cancels_its_children() {
     let world = World::new();
-    let start = |name, prompt| call("delegate", json!({ "name": name, "prompt": prompt, "background": true }));
+    let start = |name, prompt| {
+        call("delegate", json!({ "name": name, "prompt": prompt, "background": true }))
+    };
     let calls = [
         start("stuck", "[[touch began]] [[hang]]"),
         start("quick", "[[say fine]]"),
@@ -89,7 +96,8 @@ fn an_agent_reads_waits_for_and_cancels_its_children() {
     ];
     let ran = lead(&world, "", &calls);
     let told: Vec<_> = ran.stdout.split('|').skip(3).collect();
-    let expected = ["is working", "was canceled", "completed:\n\nfine", "every result", "has ended: canceled"];
+    let expected =
+        ["is working", "was canceled", "completed:\n\nfine", "every result", "has ended: canceled"];
     assert_eq!(told.len(), expected.len(), "{told:?}");
     told.iter().zip(expected).for_each(|(told, part)| assert!(told.contains(part), "{told}"));
 }
@@ -99,15 +107,16 @@ fn the_tools_reach_nothing_outside_the_callers_tree() {
     let world = World::new();
     world.detach("other", "[[say secret]] [[ask rm]]");
     let [question] = world.questions();
-    let calls = ["read", "wait", "cancel"].map(|tool| {
-        ["other", "lead"].map(|child| call(tool, json!({ "child": child }))).concat()
-    });
+    let calls = ["read", "wait", "cancel"]
+        .map(|tool| ["other", "lead"].map(|child| call(tool, json!({ "child": child }))).concat());
     let ran = lead(&world, "", &calls);
     assert_eq!(ran.stdout.matches("error: not_found: you have no child called").count(), 6);
 
     let names = world.ok("run [[mcp-tools]]").stdout;
-    assert_eq!(names.split([' ', ',', '\n']).filter(|name| !name.is_empty()).collect::<Vec<_>>(),
-        ["list_agents", "delegate", "consult", "wait", "read", "cancel"]);
+    assert_eq!(
+        names.split([' ', ',', '\n']).filter(|name| !name.is_empty()).collect::<Vec<_>>(),
+        ["list_agents", "delegate", "consult", "wait", "read", "cancel"]
+    );
     assert_eq!(world.questions(), [question]);
 }
 
@@ -119,7 +128,8 @@ fn a_child_never_has_more_permission_than_its_parent() {
     lead(&world, "--approve none", &calls).prints("unknown field `approve`").prints("b: no");
 
     let below_consult = call("delegate", json!({ "prompt": "[[ask c]]" }));
-    lead(&world, "--approve all", &[call("consult", json!({ "prompt": below_consult }))]).prints("c: no");
+    lead(&world, "--approve all", &[call("consult", json!({ "prompt": below_consult }))])
+        .prints("c: no");
 }
 
 #[test]
@@ -142,7 +152,8 @@ fn a_refusal_says_what_to_do_and_stores_nothing() {
         call("consult", json!({ "prompt": "x" })),
         call("promote", json!({})),
     ];
-    let ran = lead(&world, "", &calls).prints("choose one of: claude").prints("the prompt is empty");
+    let ran =
+        lead(&world, "", &calls).prints("choose one of: claude").prints("the prompt is empty");
     ran.prints("limit_exceeded: children can be nested").prints("unknown variant `promote`");
     assert_eq!(sessions(&world), ["lead"]);
 }

@@ -1,7 +1,6 @@
 //! `daemon`, `serve`, `agents`, `doctor`, `backup` and `completions`.
 
 use std::fs;
-use std::time::{Duration, SystemTime};
 
 use crate::harness::http::Api;
 use crate::harness::{World, each, eventually, items, process};
@@ -54,21 +53,6 @@ fn stop_all_ends_every_agent_and_command() {
     assert!(!process::is_alive(command));
     eventually("every process to end", || world.processes().is_empty());
     assert_eq!(world.turns("a", "outcome"), ["canceled"]);
-}
-
-#[test]
-fn a_newer_program_replaces_the_daemon_without_disturbing_a_turn() {
-    let world = World::new();
-    world.sh("cp \"$(command -v downbeat)\" older").exits(0);
-    let older = fs::File::open(world.folder.join("older")).unwrap();
-    older.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1)).unwrap();
-    world.sh("./older run -d -s a '[[say one]] [[touch begun]] [[wait go]] [[say two]]'").exits(0);
-    world.until_touched("begun");
-    let before = world.daemon();
-    world.ok("ls");
-    assert_ne!(world.daemon(), before);
-    world.touch("go");
-    assert_eq!(world.json("wait a")["text"], "onetwo");
 }
 
 #[test]

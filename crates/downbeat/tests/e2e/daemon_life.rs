@@ -11,7 +11,10 @@ fn an_older_daemon_is_replaced_under_a_streaming_client_and_a_newer_one_is_kept(
     // By `cp`, because a file that this process had open for writing could not be run at once.
     world.sh("cp \"$(command -v downbeat)\" old").exits(0);
     let old = world.folder.join("old");
-    fs::File::open(&old).unwrap().set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1)).unwrap();
+    fs::File::open(&old)
+        .unwrap()
+        .set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1))
+        .unwrap();
     let mut client = world.program(old.to_str().unwrap());
     client.args(["run", "[[stream 20]] [[wait go]] [[say end]]"]);
     let mut client = world.launch(client, b"");
@@ -39,7 +42,8 @@ fn a_deleted_home_ends_its_daemon_and_its_agents() {
 #[test]
 fn an_agents_own_command_starts_no_daemon_that_would_end_with_it() {
     let world = World::new();
-    world.detach("api", "[[touch began]] [[wait go]] [[run downbeat ls > said 2>&1]] [[touch ran]]");
+    world
+        .detach("api", "[[touch began]] [[wait go]] [[run downbeat ls > said 2>&1]] [[touch ran]]");
     world.until_touched("began");
     let daemon = world.daemon();
     process::kill(daemon);

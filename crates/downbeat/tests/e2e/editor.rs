@@ -19,11 +19,15 @@ struct Editor {
 
 impl Editor {
     fn start(world: &World) -> Self {
-        let mut bridge = world.command("acp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut bridge =
+            world.command("acp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(bridge.stdout.take().unwrap()).lines().map_while(Result::ok);
         let (sender, messages) = sync_channel(16);
-        std::thread::spawn(move || lines.map(|line| serde_json::from_str(&line).unwrap()).try_for_each(|m| sender.send(m)));
-        let mut editor = Self { bridge, messages, updates: Vec::new(), last_id: 0, cwd: json!(world.folder) };
+        std::thread::spawn(move || {
+            lines.map(|line| serde_json::from_str(&line).unwrap()).try_for_each(|m| sender.send(m))
+        });
+        let mut editor =
+            Self { bridge, messages, updates: Vec::new(), last_id: 0, cwd: json!(world.folder) };
         let about = editor.call("initialize", json!({ "protocolVersion": 1 }));
         assert_eq!(about["result"]["agentCapabilities"]["loadSession"], true);
         editor
@@ -35,7 +39,9 @@ impl Editor {
 
     fn request(&mut self, method: &str, params: Value) {
         self.last_id += 1;
-        self.send(json!({ "jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params }));
+        self.send(
+            json!({ "jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params }),
+        );
     }
 
     fn call(&mut self, method: &str, params: Value) -> Value {
@@ -49,16 +55,24 @@ impl Editor {
     }
 
     fn load(&mut self, session: &Value) -> Value {
-        self.call("session/load", json!({ "sessionId": session, "cwd": self.cwd, "mcpServers": [] }))
+        self.call(
+            "session/load",
+            json!({ "sessionId": session, "cwd": self.cwd, "mcpServers": [] }),
+        )
     }
 
     fn prompt(&mut self, session: &Value, text: &str) {
-        self.request("session/prompt", json!({ "sessionId": session, "prompt": [{ "type": "text", "text": text }] }));
+        self.request(
+            "session/prompt",
+            json!({ "sessionId": session, "prompt": [{ "type": "text", "text": text }] }),
+        );
     }
 
     fn choose(&mut self, question: &Value, outcome: Value) {
         assert_eq!(question["method"], "session/request_permission", "{question}");
-        self.send(json!({ "jsonrpc": "2.0", "id": question["id"], "result": { "outcome": outcome } }));
+        self.send(
+            json!({ "jsonrpc": "2.0", "id": question["id"], "result": { "outcome": outcome } }),
+        );
     }
 
     /// Reads one message. An update is kept, and any other is returned.
@@ -106,7 +120,10 @@ fn a_turn_passes_through_with_its_thoughts_plan_diff_and_question() {
     let world = World::new();
     let mut editor = Editor::start(&world);
     let session = editor.open();
-    editor.prompt(&session, "[[think hm]] [[plan a | b]] [[edit note.txt old new]] [[run echo ran]] [[say done]]");
+    editor.prompt(
+        &session,
+        "[[think hm]] [[plan a | b]] [[edit note.txt old new]] [[run echo ran]] [[say done]]",
+    );
     let question = editor.next();
     let call = &question["params"]["toolCall"];
     assert_eq!(call["content"][0]["newText"], "new");
@@ -118,7 +135,10 @@ fn a_turn_passes_through_with_its_thoughts_plan_diff_and_question() {
     assert_eq!([editor.text("agent_thought_chunk"), editor.text("user_message_chunk")], ["hm", ""]);
     assert_eq!(editor.of_kind("plan")[0]["entries"][1]["content"], "b");
     let last = editor.of_kind("tool_call_update").pop().unwrap();
-    assert_eq!((&last["status"], &last["content"][0]["content"]["text"]), (&json!("completed"), &json!("ran\n")));
+    assert_eq!(
+        (&last["status"], &last["content"][0]["content"]["text"]),
+        (&json!("completed"), &json!("ran\n"))
+    );
     assert_eq!(world.agent.agents().len(), 1, "the agent that was opened took the prompt");
 }
 
@@ -158,7 +178,10 @@ fn a_question_that_is_answered_elsewhere_is_withdrawn_and_a_late_reply_does_noth
     world.ok(&format!("answer {id} deny"));
 
     let withdrawal = editor.next();
-    assert_eq!((&withdrawal["method"], &withdrawal["params"]["requestId"]), (&json!("$/cancel_request"), &question["id"]));
+    assert_eq!(
+        (&withdrawal["method"], &withdrawal["params"]["requestId"]),
+        (&json!("$/cancel_request"), &question["id"])
+    );
     editor.choose(&question, selected("yes"));
     world.touch("go");
     assert_eq!(editor.next()["result"]["stopReason"], "end_turn");
@@ -175,7 +198,9 @@ fn a_session_from_the_command_line_loads_by_name_with_its_childs_question() {
     let (mut editor, session) = (Editor::start(&world), json!("api"));
     editor.load(&session);
     assert_eq!(editor.next()["params"]["toolCall"]["title"], "A child asks: deploy");
-    editor.send(json!({ "jsonrpc": "2.0", "method": "session/cancel", "params": { "sessionId": session } }));
+    editor.send(
+        json!({ "jsonrpc": "2.0", "method": "session/cancel", "params": { "sessionId": session } }),
+    );
     assert_eq!(world.run("--json wait api").exits(130).json()["outcome"], "canceled");
     assert!(!editor.text("agent_message_chunk").contains("private"));
 }
@@ -187,7 +212,9 @@ fn a_cancel_and_a_failure_end_the_prompt_as_what_they_are() {
     let session = editor.open();
     editor.prompt(&session, "[[say began]] [[hang]]");
     editor.until_answer_has("began");
-    editor.send(json!({ "jsonrpc": "2.0", "method": "session/cancel", "params": { "sessionId": session } }));
+    editor.send(
+        json!({ "jsonrpc": "2.0", "method": "session/cancel", "params": { "sessionId": session } }),
+    );
     assert_eq!(editor.next()["result"]["stopReason"], "cancelled");
 
     editor.prompt(&session, "[[error out of quota]]");
@@ -204,7 +231,10 @@ fn modes_and_the_editors_mcp_servers_reach_the_agent() {
     let opened = editor.call("session/new", json!({ "cwd": world.folder, "mcpServers": [report] }));
     let (session, modes) = (&opened["result"]["sessionId"], &opened["result"]["modes"]);
     assert_eq!(modes["currentModeId"], "default");
-    assert_eq!(each(items(&modes["availableModes"]), "id"), ["default", "auto", "read-only", "plan"]);
+    assert_eq!(
+        each(items(&modes["availableModes"]), "id"),
+        ["default", "auto", "read-only", "plan"]
+    );
 
     let set = |mode| json!({ "sessionId": session, "modeId": mode });
     assert_eq!(editor.call("session/set_mode", set("warp"))["error"]["code"], -32602);
@@ -218,7 +248,11 @@ fn modes_and_the_editors_mcp_servers_reach_the_agent() {
 #[test]
 fn bad_requests_get_errors_and_an_agent_that_cannot_start_leaves_no_session() {
     let world = World::new();
-    std::fs::write(world.home.join("config.toml"), "[agents.claude]\ncommand = \"sh -c 'echo broken >&2'\"").unwrap();
+    std::fs::write(
+        world.home.join("config.toml"),
+        "[agents.claude]\ncommand = \"sh -c 'echo broken >&2'\"",
+    )
+    .unwrap();
     let mut editor = Editor::start(&world);
     let failed = editor.call("session/new", json!({ "cwd": world.folder, "mcpServers": [] }));
     assert!(string(&failed["error"]["message"]).contains("broken"), "{failed}");

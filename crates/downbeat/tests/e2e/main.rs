@@ -13,15 +13,21 @@
 
 mod harness;
 
+mod agent_tools;
 mod cancel;
 mod collaboration;
 mod crashes;
 mod daemon;
+mod daemon_life;
+mod editor;
 mod field_cases;
 mod input;
+mod manual;
+mod notifications;
 mod questions;
 mod reading;
 mod run;
 mod sessions;
 mod storage;
 mod terminal;
+mod tree_cancel;

@@ -37,6 +37,7 @@ fn the_walk_through_a_collaboration_goes_as_told() {
 #[test]
 fn the_example_settings_are_valid() {
     let world = World::new();
-    std::fs::write(world.home.join("config.toml"), blocks(&page("docs/settings.md"), "toml")[0]).unwrap();
+    std::fs::write(world.home.join("config.toml"), blocks(&page("docs/settings.md"), "toml")[0])
+        .unwrap();
     world.ok("agents").prints("mine");
 }

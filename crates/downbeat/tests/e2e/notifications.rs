@@ -49,14 +49,16 @@ fn a_notification_that_a_crash_cut_short_is_sent_by_the_next_daemon() {
 fn a_webhook_that_fails_is_tried_again_and_its_address_stays_out_of_the_log() {
     let receiver = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/secret-path", receiver.local_addr().unwrap());
-    let world = World::with_settings(&format!("notify = {{ webhook = '{url}', on = ['turn_ended'] }}"));
+    let world =
+        World::with_settings(&format!("notify = {{ webhook = '{url}', on = ['turn_ended'] }}"));
     world.run("run '[[error no quota]]'").exits(1);
 
     receiver.set_nonblocking(true).unwrap();
     let [first, second] = ["500 Broken", "204 No Content"].map(|status| {
         let (connection, _) = found("a post", || receiver.accept().ok());
         let mut request = BufReader::new(&connection);
-        let head: Vec<_> = (&mut request).lines().map(Result::unwrap).take_while(|l| !l.is_empty()).collect();
+        let head: Vec<_> =
+            (&mut request).lines().map(Result::unwrap).take_while(|l| !l.is_empty()).collect();
         let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
         let body: Value = serde_json::from_reader(request.take(length.parse().unwrap())).unwrap();
         write!(&connection, "HTTP/1.1 {status}\r\nconnection: close\r\n\r\n").unwrap();
@@ -64,7 +66,9 @@ fn a_webhook_that_fails_is_tried_again_and_its_address_stays_out_of_the_log() {
     });
     assert_eq!((&first["outcome"], &first), (&"failed".into(), &second));
     let log = found("the failure to be logged", || {
-        std::fs::read_to_string(world.home.join("daemon.log")).ok().filter(|log| log.contains("500"))
+        std::fs::read_to_string(world.home.join("daemon.log"))
+            .ok()
+            .filter(|log| log.contains("500"))
     });
     assert!(!log.contains("secret-path"), "{log}");
 }

@@ -6,7 +6,9 @@ use crate::harness::{World, each, items, of_type, process};
 
 /// A prompt that leaves a detached command running, and whose agent takes a cancel as `how`.
 fn busy(name: &str, how: &str) -> String {
-    format!("[[on-cancel {how}]] [[run setsid -w sh -c \"echo \\$\\$ > {name}.pid; exec sleep 600\"]]")
+    format!(
+        "[[on-cancel {how}]] [[run setsid -w sh -c \"echo \\$\\$ > {name}.pid; exec sleep 600\"]]"
+    )
 }
 
 #[test]
@@ -42,6 +44,7 @@ fn canceling_three_levels_of_sixteen_children_leaves_nothing_open_and_nothing_ru
     assert_eq!(items(&sessions).len(), 17 + admitted);
     let outcomes: HashSet<_> = each(items(&sessions), "last_outcome").into_iter().collect();
     assert_eq!(outcomes, HashSet::from(["canceled".to_owned()]));
-    let is_sleep = |pid: &u32| std::fs::read(format!("/proc/{pid}/comm")).is_ok_and(|c| c == b"sleep\n");
+    let is_sleep =
+        |pid: &u32| std::fs::read(format!("/proc/{pid}/comm")).is_ok_and(|c| c == b"sleep\n");
     assert_eq!(world.processes().into_iter().find(is_sleep), None);
 }
