@@ -1,5 +1,6 @@
 //! The project's chores, one module for each command.
 
+mod bench;
 mod cargo;
 mod check;
 mod migrate;
@@ -15,6 +16,7 @@ use clap::Parser;
 enum Chore {
     Test(test::Test),
     Check(check::Check),
+    Bench(bench::Bench),
     #[command(subcommand)]
     Migrate(migrate::Migrate),
 }
@@ -23,6 +25,7 @@ fn main() -> ExitCode {
     let done = match Chore::parse() {
         Chore::Test(test) => test.run(),
         Chore::Check(check) => check.run(),
+        Chore::Bench(bench) => bench.run(),
         Chore::Migrate(migrate) => migrate.run(),
     };
     match done {

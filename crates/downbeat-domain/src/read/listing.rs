@@ -64,6 +64,16 @@ impl Reader<'_> {
         })
     }
 
+    /// The sessions of `workspace` that have an open turn, newest first.
+    pub fn active_sessions(&self, workspace: &crate::WorkspaceId) -> Result<Vec<Session>> {
+        let mut sessions = Vec::new();
+        for turn in self.rows.open_turns()?.iter().filter(|turn| &turn.workspace == workspace) {
+            sessions.extend(self.rows.session(&turn.key().session)?);
+        }
+        sessions.sort_by_key(|session| std::cmp::Reverse(session.created_at));
+        Ok(sessions)
+    }
+
     /// Summaries of `sessions`. One whose rows are damaged is left out, so that the rest show.
     pub fn session_summaries(&self, sessions: &[Session]) -> Result<Vec<SessionView>> {
         let summaries = sessions.iter().map(|session| self.session_summary(session));

@@ -9,6 +9,8 @@ use utoipa::IntoParams;
 #[into_params(parameter_in = Query)]
 #[non_exhaustive]
 pub struct SessionsQuery {
+    /// `true` gives only those with an open turn, all in one page.
+    pub active: Option<bool>,
     /// The last session of the page before.
     pub after: Option<SessionId>,
     /// The most to return: 100 by default, and never over 1000.

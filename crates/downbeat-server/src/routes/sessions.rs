@@ -24,6 +24,10 @@ pub(super) async fn list_sessions(
         .0
         .host
         .read(move |store| {
+            if query.active == Some(true) {
+                let active = store.active_sessions(&space.or_default())?;
+                return Ok((store.session_summaries(&active)?, None));
+            }
             let mut sessions = store.rows().sessions(&space.or_default(), &page)?;
             let has_more = sessions.len() > size;
             sessions.truncate(size);

@@ -35,6 +35,19 @@ impl Client {
         }
     }
 
+    /// The newest `count` sessions, then the older ones that are at work; and whether there are more.
+    pub async fn recent_sessions(&self, count: u32) -> Result<(Vec<SessionView>, bool)> {
+        let mut call = self.get(&["sessions"])?.query(&[("limit", count)]);
+        let mut sessions: Vec<SessionView> = call.fetch().await?;
+        if call.has_next_page {
+            let mut active: Vec<SessionView> =
+                self.get(&["sessions"])?.query(&[("active", true)]).json().await?;
+            active.retain(|older| sessions.iter().all(|newer| newer.id != older.id));
+            sessions.extend(active);
+        }
+        Ok((sessions, call.has_next_page))
+    }
+
     /// A session with its turns.
     pub async fn session(&self, session: &str) -> Result<SessionView> {
         self.get(&["sessions", session])?.json().await

@@ -7,11 +7,29 @@ use crate::display::{sessions, units};
 use crate::exit::Exit;
 use crate::terminal::{self, paint};
 
-pub async fn ls(context: &Context) -> Result<Exit> {
-    let all = context.client().await?.sessions().await?;
+#[derive(clap::Args)]
+pub struct Args {
+    /// List this many of the newest, and any older ones that are at work
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 500)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=1000))]
+    limit: u32,
+    /// List every session
+    #[arg(long, conflicts_with = "limit")]
+    all: bool,
+}
+
+pub async fn ls(context: &Context, args: Args) -> Result<Exit> {
+    let client = context.client().await?;
+    let (listed, has_older) = match args.all {
+        true => (client.sessions().await?, false),
+        false => client.recent_sessions(args.limit).await?,
+    };
     let none = "no sessions yet; try: downbeat run --agent shell 'echo hello'";
-    context.print_list(&all, none, || sessions::tree(&all))?;
-    let pending = all.iter().map(|session| session.pending).sum();
+    context.print_list(&listed, none, || sessions::tree(&listed))?;
+    if has_older {
+        terminal::tell(paint::dim("older sessions at rest are left out; see `downbeat ls --all`"));
+    }
+    let pending = listed.iter().map(|session| session.pending).sum();
     if pending > 0 && !context.json {
         let questions = units::count(pending, "open question");
         terminal::tell(paint::dim(format!("{questions}; see `downbeat pending`")));

@@ -65,7 +65,7 @@ enum Command {
     /// Send a prompt and stream the turn
     Run(run::Args),
     /// List sessions, newest first
-    Ls,
+    Ls(ls::Args),
     /// Show a session's transcript and its children
     Show(show::Args),
     /// Rejoin a session's turn, questions included
@@ -131,7 +131,7 @@ impl Cli {
         let context = &Context::new(store.filter(|store| !store.is_empty()), workspace, json)?;
         match command {
             Command::Run(args) => block_on(run::run(context, args)),
-            Command::Ls => block_on(ls::ls(context)),
+            Command::Ls(args) => block_on(ls::ls(context, args)),
             Command::Show(args) => block_on(show::show(context, args)),
             Command::Attach(args) => block_on(attach::attach(context, args)),
             Command::Watch(args) => block_on(watch::watch(context, args)),

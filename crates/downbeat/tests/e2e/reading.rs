@@ -152,3 +152,15 @@ fn export_writes_markdown_or_json() {
     assert_eq!(items(&export["messages"]).last().unwrap()["text"], "**done**");
     assert_eq!(each(items(&export["interactions"]), "status"), ["answered"]);
 }
+
+#[test]
+fn ls_leaves_out_only_old_sessions_that_are_at_rest() {
+    let world = World::new();
+    world.detach("busy", "[[hang]]");
+    world.ok("run -s old hi");
+    world.ok("run -s new hi");
+    let names = |line| each(items(&world.json(line)), "name");
+    assert_eq!(names("ls --limit 1"), ["new", "busy"]);
+    assert_eq!(names("ls --all"), ["new", "old", "busy"]);
+    world.ok("ls --limit 1").says("--all");
+}

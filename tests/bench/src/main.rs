@@ -1,0 +1,68 @@
+//! Measures Downbeat beside its baselines. `docs/performance.md` gives the method.
+//!
+//! Each part checks that the work was really done, and fails if it was not.
+
+mod bare;
+mod follow_up;
+mod footprint;
+mod latency;
+mod plot;
+mod prose;
+mod scale;
+mod site;
+mod stream;
+mod table;
+mod writes;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+
+/// Print each figure beside its baseline
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask bench")]
+struct Options {
+    /// What to measure; by default everything
+    parts: Vec<Part>,
+    /// How often a measurement alternates with its baseline
+    #[arg(long, default_value_t = 7)]
+    rounds: usize,
+    /// A folder on the disk to measure
+    #[arg(long, default_value = "target")]
+    dir: PathBuf,
+    /// Draw throughput and latency against the number of callers, as SVG
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    Writes,
+    Stream,
+    /// Needs `acpx` on PATH
+    FollowUp,
+    Latency,
+    Scale,
+    Footprint,
+}
+
+fn main() -> Result<()> {
+    let Options { parts, rounds, dir, plot } = Options::parse();
+    let scratch = tempfile::Builder::new().prefix("bench-").tempdir_in(dir.canonicalize()?)?;
+    let (scratch, rounds) = (scratch.path(), rounds.max(1));
+    table::head();
+    for &part in
+        Part::value_variants().iter().filter(|part| parts.is_empty() || parts.contains(part))
+    {
+        match part {
+            Part::Writes => writes::measure(scratch, rounds, plot.as_deref()),
+            Part::Stream => stream::measure(scratch, rounds),
+            Part::FollowUp => follow_up::measure(scratch, rounds),
+            Part::Latency => latency::measure(scratch),
+            Part::Scale => scale::measure(scratch, rounds),
+            Part::Footprint => footprint::measure(scratch),
+        }?;
+    }
+    Ok(())
+}
