@@ -114,6 +114,9 @@ enum Command {
     /// Serve an agent its tools, over MCP on stdio
     #[command(hide = true)]
     Mcp,
+    /// Start the daemon in the background, for another command
+    #[command(hide = true)]
+    Launch,
     /// List the agents, and which of them are installed
     Agents,
     /// Check the store, the settings and the agents
@@ -155,6 +158,7 @@ impl Cli {
             Command::Mcp => block_on(async {
                 crate::daemon::relay_tools(context.home.clone()).await.map(|()| Exit::Done)
             }),
+            Command::Launch => crate::daemon::launch().map(|()| Exit::Done),
             Command::Agents => agents::agents(context),
             Command::Doctor => block_on(upkeep::doctor(context)),
             Command::Backup(args) => block_on(upkeep::backup(context, args)),

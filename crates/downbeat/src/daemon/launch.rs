@@ -5,7 +5,7 @@
 use std::io::Write;
 use std::process::Stdio;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use downbeat_domain::{Error, ErrorCode};
 use downbeat_server::api::ErrorBody;
 use tokio::io::AsyncReadExt;
@@ -13,41 +13,50 @@ use tokio::process::Command;
 
 use super::files::Files;
 use super::{control, os};
-use crate::home::HOME_VARIABLE;
+use crate::home::{HOME_VARIABLE, Home};
 
 const VERDICT_BYTES: u64 = 64 * 1024;
+const SILENT_STARTS: usize = 5;
 
-/// Starts a daemon and waits until it is ready, or is dead, or finds that another has the home.
+/// Starts a daemon and waits until it is ready, or finds that another has the home.
 pub async fn start(files: &Files, store: Option<&str>) -> Result<()> {
-    let home = files.home();
+    // One that says nothing may have been killed from outside, as any daemon may be.
+    for _ in 0..SILENT_STARTS {
+        match serde_json::from_slice::<Option<ErrorBody>>(&verdict(files.home(), store).await?) {
+            Ok(Some(error)) if error.error.code != ErrorCode::StoreLocked.to_string() => {
+                return Err(refusal(error));
+            }
+            Ok(Some(error)) if !files.has_daemon()? => return Err(refusal(error)),
+            Ok(_) => return Ok(()),
+            Err(_) => {}
+        }
+    }
+    bail!("the daemon ends as soon as it starts; see {}", files.home().log_file().display())
+}
+
+async fn verdict(home: &Home, store: Option<&str>) -> Result<Vec<u8>> {
     let mut command = Command::new(os::installed_program()?);
-    command.args(["serve", "--detached"]).current_dir("/");
+    command.arg("launch").current_dir("/");
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     command.envs(home.variable().map(|dir| (HOME_VARIABLE, dir)));
     // Not an argument, where `ps` would show its password.
     command.envs(store.map(|url| ("DOWNBEAT_STORE", url)));
-    let mut daemon = command.spawn().context("cannot start the daemon")?;
+    let mut launcher = command.spawn().context("cannot start the daemon")?;
 
     let mut verdict = Vec::new();
-    let mut stdout = daemon.stdout.take().context("the daemon has no stdout")?.take(VERDICT_BYTES);
-    let log = home.log_file();
-    tokio::time::timeout(control::PATIENCE, stdout.read_to_end(&mut verdict))
+    let stdout = launcher.stdout.take().context("the daemon has no stdout")?;
+    tokio::time::timeout(control::PATIENCE, stdout.take(VERDICT_BYTES).read_to_end(&mut verdict))
         .await
-        .map_err(|_| anyhow!("the daemon is slow to start; see {}", log.display()))??;
-    match serde_json::from_slice::<Option<ErrorBody>>(&verdict) {
-        Ok(None) => Ok(()),
-        Ok(Some(_))
-            if files.has_daemon()? && daemon.wait().await.is_ok() && files.has_daemon()? =>
-        {
-            Ok(())
-        }
-        Ok(Some(error)) => Err(refusal(error)),
-        Err(_) => match daemon.wait().await? {
-            // Killed from outside, as any daemon may be: the caller starts another.
-            status if std::os::unix::process::ExitStatusExt::signal(&status) == Some(9) => Ok(()),
-            status => Err(anyhow!("the daemon ended at once ({status}); see {}", log.display())),
-        },
-    }
+        .map_err(|_| anyhow!("the daemon is slow to start; see {}", home.log_file().display()))??;
+    launcher.wait().await?;
+    Ok(verdict)
+}
+
+/// The launcher's `main`. It leaves the daemon an orphan, because editors and test runners end a
+/// client together with all its descendants.
+pub fn launch() -> Result<()> {
+    let mut daemon = std::process::Command::new(os::installed_program()?);
+    Ok(daemon.args(["serve", "--detached"]).spawn().map(drop)?)
 }
 
 /// Tells the client that started this daemon how the start went.

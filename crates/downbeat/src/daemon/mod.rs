@@ -20,5 +20,6 @@ mod tools;
 
 pub use control::Daemon;
 pub use diagnose::Check;
+pub use launch::launch;
 pub use serve::serve;
 pub use tools::relay_tools;

@@ -57,3 +57,11 @@ fn an_agents_own_command_starts_no_daemon_that_would_end_with_it() {
 fn a_daemon_keeps_no_pipe_of_the_shell_that_started_it() {
     World::new().sh("(downbeat ls 3>&1 >/dev/null) | cat").exits(0);
 }
+
+#[test]
+fn a_daemon_is_no_descendant_of_the_client_that_started_it() {
+    let world = World::new();
+    let mut client = world.start("run '[[say began]] [[hang]]'");
+    client.until_it_prints("began");
+    assert_ne!(process::parent(world.daemon()), client.pid());
+}

@@ -24,6 +24,7 @@ mod field_cases;
 mod input;
 mod manual;
 mod notifications;
+mod outside_clients;
 mod questions;
 mod reading;
 mod run;
