@@ -149,6 +149,12 @@ impl Profile {
         tool.title.clone().filter(|_| self == Self::Gemini && is_shell)
     }
 
+    /// Whether a call that is not marked as a switch of mode asks to leave plan mode.
+    pub(crate) fn leaves_plan_mode(self, tool: &ToolCall) -> bool {
+        self == Self::Gemini
+            && tool.call.as_ref().is_some_and(|id| id.starts_with("exit_plan_mode"))
+    }
+
     /// Whether the text that a tool call opens with describes the call, and is not its output.
     pub(crate) fn describes_tool_calls(self) -> bool {
         self == Self::Gemini

@@ -24,7 +24,7 @@ tests! {
         without_a_key_it_says_how_to_log_in,
     ],
     CLAUDE_AND_OPENCODE: [a_subagent_asks_or_is_not_started],
-    CLAUDE_AND_CODEX: [it_asks_inside_the_turn_to_leave_plan_mode],
+    ALL_BUT_OPENCODE: [it_asks_inside_the_turn_to_leave_plan_mode],
     GEMINI: [a_rejected_key_says_how_to_log_in],
 }
 
@@ -268,15 +268,21 @@ async fn it_asks_inside_the_turn_to_leave_plan_mode(rig: &mut Rig) {
     configure(rig, |settings| settings.mode = Some("plan".into())).await;
     let (script, asking_mode) = match rig.profile() {
         Profile::Codex => ("[[say <proposed_plan>\ndo it\n</proposed_plan>]]", "read-only"),
+        Profile::Gemini => (
+            r#"[[tool write_file {"file_path":"do it.md","content":"x"}]]
+               [[tool exit_plan_mode {"plan_filename":"do it.md"}]]"#,
+            "default",
+        ),
         _ => (
-            r#"[[tool ToolSearch {"query":"select:ExitPlanMode"}]] [[tool ExitPlanMode {"plan":"do it"}]]"#,
+            r#"[[tool ToolSearch {"query":"select:ExitPlanMode"}]]
+               [[tool ExitPlanMode {"plan":"do it"}]]"#,
             "default",
         ),
     };
     let (turn, asked) = run(rig, script, Action::Approve).await;
     assert_eq!(asked[0].kind, InteractionKind::Plan);
-    let input = asked[0].tool.as_ref().unwrap().input.as_ref().unwrap();
-    assert_eq!(input["plan"].as_str().map(str::trim), Some("do it"), "the user sees the plan");
+    let shown = serde_json::to_string(&asked[0]).unwrap();
+    assert!(shown.contains("do it"), "the user sees the plan, or its file: {shown}");
     assert_eq!(rig.seen.end(&turn).unwrap().outcome, Outcome::Completed);
     let modes =
         rig.seen.all(|r| if let Report::ModeChanged { mode } = r { Some(mode) } else { None });

@@ -42,7 +42,7 @@ pub const BOTH: &[Flavour] = &[InProcess, Keepers];
 pub const IN_PROCESS: &[Flavour] = &[InProcess];
 pub const KEEPERS: &[Flavour] = &[Keepers];
 pub const REAL: &[Flavour] = &[Real(Claude), Real(Codex), Real(Gemini), Real(OpenCode)];
-pub const CLAUDE_AND_CODEX: &[Flavour] = &[Real(Claude), Real(Codex)];
+pub const ALL_BUT_OPENCODE: &[Flavour] = &[Real(Claude), Real(Codex), Real(Gemini)];
 pub const CLAUDE_AND_OPENCODE: &[Flavour] = &[Real(Claude), Real(OpenCode)];
 pub const GEMINI: &[Flavour] = &[Real(Gemini)];
 

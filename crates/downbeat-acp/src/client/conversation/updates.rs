@@ -152,7 +152,9 @@ impl Conversation {
             Some(self.turns[index].transcript.tool(&id)?.call.clone())
         });
         let tool = tool.unwrap_or_default();
-        let leaves_plan_mode = tool.kind == Some(ToolKind::SwitchMode)
+        let switches = tool.kind == Some(ToolKind::SwitchMode)
+            || self.profile.is_some_and(|profile| profile.leaves_plan_mode(&tool));
+        let leaves_plan_mode = switches
             && (self.settings.mode() == Some(PLAN_MODE)
                 || tool.input.as_ref().is_some_and(|input| input["plan"].is_string()));
         let kind = if leaves_plan_mode { InteractionKind::Plan } else { InteractionKind::Approval };
