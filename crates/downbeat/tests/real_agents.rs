@@ -1,0 +1,138 @@
+//! The four real agents, through the built program and their profiles, from their own defaults.
+//!
+//! `tests/real-agents` stands in for each program, and runs it offline against a scripted model.
+
+#![cfg(target_os = "linux")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a panic fails the test"
+)]
+
+#[allow(dead_code, unused_imports, reason = "these tests need only a part of it")]
+#[path = "e2e/harness/mod.rs"]
+mod harness;
+
+use harness::{Running, World, answer_in, eventually, of_type, process};
+use rustix::process::Signal;
+
+macro_rules! for_each_agent {
+    ($($test:ident),* $(,)?) => {
+        for_each_agent!(@ claude: $($test)*);
+        for_each_agent!(@ codex: $($test)*);
+        for_each_agent!(@ gemini: $($test)*);
+        for_each_agent!(@ opencode: $($test)*);
+    };
+    (@ $agent:ident: $($test:ident)*) => {
+        mod $agent {$(
+            #[test]
+            #[ignore = "needs tests/real-agents/install.sh"]
+            fn $test() {
+                super::$test(&super::User::of(stringify!($agent)));
+            }
+        )*}
+    };
+}
+
+for_each_agent![
+    answers_and_remembers_the_conversation_in_a_new_process,
+    runs_a_command_after_approval_and_not_after_denial,
+    is_canceled_in_a_long_command_which_is_then_dead,
+    fails_on_a_providers_400,
+    carries_on_when_the_daemon_is_killed_mid_turn,
+];
+
+/// Somebody who has one agent installed, and one session with it, called `a`.
+struct User {
+    world: World,
+    agent: &'static str,
+}
+
+impl User {
+    fn of(agent: &'static str) -> Self {
+        Self { world: World::new(), agent }
+    }
+
+    fn run(&self, prompt: &str) -> Running {
+        let stand_ins = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/real-agents/bin");
+        let mut run = self.world.command(&format!("run --session a --agent {}", self.agent));
+        run.arg(prompt).env("PATH", format!("{stand_ins}:{}", std::env::var("PATH").unwrap()));
+        run.env("REAL_AGENTS_SCRATCH", self.world.home.with_file_name("agents"));
+        self.world.launch(run, b"")
+    }
+
+    /// Has the agent ask to run `command`, and gives it the answer `choice`.
+    fn answer(&self, command: &str, choice: &str) -> Running {
+        let mut run = self.run(&format!("[[ask {command}]]"));
+        run.until_it_says("downbeat answer");
+        let [id] = self.world.questions();
+        self.world.ok(&format!("answer {id} {choice}"));
+        run
+    }
+
+    fn has(&self, file: &str) -> bool {
+        self.world.folder.join(file).exists()
+    }
+}
+
+fn answers_and_remembers_the_conversation_in_a_new_process(user: &User) {
+    let world = &user.world;
+    assert_eq!(user.run("[[say hello]]").finish().exits(0).stdout, "hello\n");
+    world.ok("close a");
+    eventually("only the daemon to be left", || world.processes() == [world.daemon()]);
+
+    assert_eq!(user.run("[[count]]").finish().exits(0).stdout, "count=2\n");
+    assert_eq!(answer_in(&world.events()), "hellocount=2", "no history is recorded again");
+    // The scripted model costs the same for every reply, where an agent reports a cost.
+    let turns = &world.json("show a")["turns"];
+    let cost = |turn: usize| turns[turn]["usage"]["cost"].as_f64().unwrap_or(0.0);
+    assert!(cost(1) <= cost(0) * 1.01, "{turns}");
+}
+
+fn runs_a_command_after_approval_and_not_after_denial(user: &User) {
+    user.answer("touch denied", "deny").finish();
+    user.answer("touch allowed", "allow").finish().exits(0);
+    assert_eq!((user.has("denied"), user.has("allowed")), (false, true));
+    let after_denial = if user.agent == "codex" { "interrupted" } else { "completed" };
+    assert_eq!(user.world.turns("a", "outcome"), [after_denial, "completed"]);
+}
+
+fn is_canceled_in_a_long_command_which_is_then_dead(user: &User) {
+    let run = user.answer("echo $$ >pid; exec tail -f /dev/null", "allow");
+    let command = user.world.pid_in("pid");
+    run.signal(Signal::INT);
+    run.finish().exits(130);
+    assert!(!process::is_alive(command));
+
+    user.run("[[say again]]").finish().exits(0).prints("again");
+    assert_eq!(user.world.turns("a", "outcome"), ["canceled", "completed"]);
+}
+
+fn fails_on_a_providers_400(user: &User) {
+    user.run("[[fail 400]]").finish().exits(1).says("scripted failure");
+    assert_eq!(user.world.turns("a", "outcome"), ["failed"]);
+}
+
+fn carries_on_when_the_daemon_is_killed_mid_turn(user: &User) {
+    let world = &user.world;
+    let command = "echo ran >>runs; while ! test -e go; do sleep 0.1; done";
+    let mut run = user.run(&format!("[[say before ]] [[ask {command}]] [[say  after]]"));
+    run.until_it_says("downbeat answer");
+    world.kill_daemon();
+    let [id] = world.questions();
+    world.ok(&format!("answer {id} allow"));
+    world.until_touched("runs");
+    world.kill_daemon();
+    world.touch("go");
+
+    let printed = run.finish().exits(0).stdout;
+    let (events, recorded) = (world.events(), world.turns("a", "text").concat());
+    for text in [printed, answer_in(&events), recorded] {
+        let once = ["before", "output:", " after"].map(|part| text.matches(part).count());
+        assert_eq!(once, [1; 3], "{text}");
+    }
+    assert_eq!(of_type(&events, "interaction_opened").len(), 1);
+    assert_eq!(std::fs::read_to_string(world.folder.join("runs")).unwrap(), "ran\n");
+    assert_eq!(user.run("[[count]]").finish().exits(0).stdout, "count=2\n");
+}
