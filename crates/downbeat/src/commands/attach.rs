@@ -42,6 +42,7 @@ pub async fn attach(context: &Context, args: Args) -> Result<Exit> {
         session_name: session.name,
         after: Cursor::default(),
         is_queued: false,
+        is_ours: false,
     };
     let mut interrupts = signal(SignalKind::interrupt())?;
     let leave = async {

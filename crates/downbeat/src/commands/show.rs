@@ -8,7 +8,7 @@ use downbeat_domain::{
 
 use super::Context;
 use super::transcript::{self, Item};
-use crate::display::{self, dotted, indented, question, sessions, units};
+use crate::display::{self, FAILURE_LINES, dotted, indented, question, sessions, units};
 use crate::exit::Exit;
 use crate::terminal::{self, clean, paint};
 
@@ -17,9 +17,6 @@ Examples:
   downbeat show api
   downbeat show api --full | less
   downbeat show api --json | jq -r '.turns[-1].text'";
-
-/// How much of the end of a failed tool's output is shown.
-const FAILURE_LINES: usize = 5;
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -86,20 +83,20 @@ fn prompt(text: &str) -> String {
 }
 
 fn message(MessageView { message, text, truncated, .. }: &MessageView, full: bool) -> String {
-    let dimmed = |text: &str| indented("  ", text).lines().map(paint::dim).collect::<Vec<_>>();
     let mut lines = match (message.kind, &message.tool) {
         (MessageKind::Text, _) if message.role == Role::User => vec![prompt(text)],
-        (MessageKind::Thought, _) if full => dimmed(text),
+        (MessageKind::Thought, _) if full => display::output(text, usize::MAX),
         (MessageKind::Thought, _) => return String::new(),
         (MessageKind::Notice, _) => vec![display::notice(text)],
         (MessageKind::Plan, _) => vec![display::plan(&message.plan), indented("  ", text)],
         (MessageKind::CollaborationResult, _) => vec![indented(&paint::cyan("│ "), text)],
         (_, Some(tool)) => {
-            let mut lines = dimmed(text);
-            let kept = if message.status == MessageStatus::Failed { FAILURE_LINES } else { 0 };
-            let hidden = if full { 0 } else { lines.len().saturating_sub(kept) };
-            lines.splice(..hidden, [display::tool_line(tool, message.status, None)]);
-            lines
+            let output = match message.status {
+                _ if full => display::output(text, usize::MAX),
+                MessageStatus::Failed => display::output(text, FAILURE_LINES),
+                _ => Vec::new(),
+            };
+            [vec![display::tool_line(tool, message.status, None)], output].concat()
         }
         (_, None) => vec![indented("", text)],
     };

@@ -12,6 +12,9 @@ use downbeat_domain::{
 
 use crate::terminal::{clean, paint};
 
+/// How much of the end of a failed tool's output is shown.
+pub const FAILURE_LINES: usize = 5;
+
 /// The parts that are not empty, with dots between them.
 pub fn dotted(parts: impl IntoIterator<Item = String>) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ")
@@ -52,6 +55,7 @@ pub fn standing(turn: &TurnView) -> String {
         (None, TurnPhase::Queued) if turn.paused => paint::yellow("‖ paused in the queue"),
         (None, TurnPhase::Queued) => paint::dim("○ queued"),
         (None, TurnPhase::Removed) => paint::yellow("■ removed from the queue"),
+        (None, _) if turn.unreachable => paint::yellow("? on a node that has gone silent"),
         (None, _) if turn.stopping => paint::yellow("■ stopping"),
         (None, phase) => format!("{} {}", paint::cyan(format!("● {phase}")), paint::dim(details)),
     }
@@ -72,6 +76,14 @@ pub fn tool_line(tool: &ToolCall, status: MessageStatus, taken: Option<Duration>
     };
     let taken = taken.map(|taken| paint::dim(format!(" {}", units::duration(taken))));
     format!("{mark} {}{}", tool_label(tool), taken.unwrap_or_default())
+}
+
+/// The last `count` lines of a tool's output or of a thought.
+pub fn output(text: &str, count: usize) -> Vec<String> {
+    let mut lines: Vec<_> =
+        indented("  ", text).lines().rev().take(count).map(paint::dim).collect();
+    lines.reverse();
+    lines
 }
 
 pub fn plan(entries: &[PlanEntry]) -> String {

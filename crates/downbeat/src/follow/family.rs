@@ -8,7 +8,6 @@ use crate::terminal::clean;
 pub struct Family {
     turn: TurnRef,
     name: String,
-    has_begun: bool,
     /// Each after its parent, and after its older siblings with all theirs.
     children: Vec<Child>,
 }
@@ -24,20 +23,12 @@ pub struct Child {
 impl Family {
     pub fn new(followed: &Followed) -> Self {
         let (turn, name) = (followed.turn.clone(), clean::line(followed.session_name.as_str()));
-        Self { turn, name, has_begun: false, children: Vec::new() }
+        Self { turn, name, children: Vec::new() }
     }
 
     /// Whether `event` is about the followed turn itself.
-    pub fn is_own(&mut self, event: &Event) -> bool {
-        let is_own =
-            event.session == self.turn.session && event.turn.as_ref() == Some(&self.turn.turn);
-        self.has_begun |= is_own;
-        is_own
-    }
-
-    /// Whether any event of the followed turn has come.
-    pub fn has_begun(&self) -> bool {
-        self.has_begun
+    pub fn is_own(&self, event: &Event) -> bool {
+        event.session == self.turn.session && event.turn.as_ref() == Some(&self.turn.turn)
     }
 
     /// Whether `event` happened below the followed turn. The making of a child adds it.

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use downbeat_domain::{
-    Cursor, ErrorCode, Event, EventBody, PromptState, SessionName, TurnPhase, TurnRef,
+    Cursor, Event, EventBody, PromptState, SessionName, TurnId, TurnPhase, TurnRef,
 };
 use downbeat_server::api::{Accepted, EventsQuery};
 use futures_util::StreamExt;
@@ -35,6 +35,8 @@ pub struct Followed {
     /// A cursor that all of its events come after.
     pub after: Cursor,
     pub is_queued: bool,
+    /// Whether Ctrl-C cancels it.
+    pub is_ours: bool,
 }
 
 impl From<Accepted> for Followed {
@@ -45,6 +47,7 @@ impl From<Accepted> for Followed {
             session_name,
             after,
             is_queued,
+            is_ours: true,
         }
     }
 }
@@ -93,7 +96,7 @@ struct View<'a> {
     progress: Option<Progress>,
     questions: Questions,
     /// The session's other prompts that were paused meanwhile.
-    paused: Vec<downbeat_domain::TurnId>,
+    paused: Vec<TurnId>,
 }
 
 impl View<'_> {
@@ -111,7 +114,7 @@ impl View<'_> {
             tokio::select! {
                 batch = events.next() => {
                     for entry in batch.unwrap_or_else(|| Err(anyhow!("the event stream ended")))? {
-                        if let Some(exit) = self.take(&entry)? {
+                        if let Some(exit) = self.take(&entry).await? {
                             return Ok(exit);
                         }
                     }
@@ -126,10 +129,10 @@ impl View<'_> {
     }
 
     /// Shows one event. Returns the exit code if it ends the turn.
-    fn take(&mut self, Entry { event, json }: &Entry) -> Result<Option<Exit>> {
+    async fn take(&mut self, Entry { event, json }: &Entry) -> Result<Option<Exit>> {
         let is_own = self.family.is_own(event);
         if event.session == self.followed.turn.session && !is_own {
-            return self.take_beside(event).map(|()| None);
+            return self.take_beside(event).await.map(|()| None);
         }
         if !is_own && !self.family.admit(event) {
             return Ok(None);
@@ -182,18 +185,15 @@ impl View<'_> {
     }
 
     /// Takes an event of the same session that is not about this turn.
-    fn take_beside(&mut self, event: &Event) -> Result<()> {
+    async fn take_beside(&mut self, event: &Event) -> Result<()> {
         match (&event.body, &event.turn) {
             (EventBody::QueueChanged { state, .. }, Some(turn)) => {
                 self.paused.retain(|paused| paused != turn);
                 self.paused.extend((*state == PromptState::Paused).then(|| turn.clone()));
             }
-            // A session that is made again with the same request id has the same id.
-            (EventBody::SessionRemoved, _)
-                if self.family.has_begun() || self.followed.is_queued =>
-            {
-                let message = format!("the session {} was deleted", self.followed.session_name);
-                return Err(Refusal::new(ErrorCode::NotFound, message).into());
+            // This fails, unless the event is old and the same request has made the session again.
+            (EventBody::SessionRemoved, _) => {
+                drop(self.client.summary(event.session.as_str()).await?)
             }
             _ => {}
         }
@@ -209,7 +209,7 @@ impl View<'_> {
             false => self.questions.prompt(),
         };
         let lines = match &self.progress {
-            Some(progress) => progress.status(&self.family, prompt),
+            Some(progress) => progress.status(&self.family, prompt, self.followed.is_ours),
             None => prompt.into_iter().collect(),
         };
         self.screen.status(&lines);

@@ -9,14 +9,12 @@ use downbeat_domain::{
 
 use super::family::{Child, Family};
 use crate::display::sessions::SILENCE;
-use crate::display::{self, dotted, units};
+use crate::display::{self, FAILURE_LINES, dotted, units};
 use crate::terminal::{Screen, clean, paint};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 /// How much of the end of a tool's output, or of a thought, is kept.
 const TAIL_BYTES: usize = 2048;
-/// How much of the output of a tool that failed is shown.
-const FAILURE_LINES: usize = 5;
 
 #[derive(Default)]
 pub struct Progress {
@@ -80,7 +78,7 @@ impl Progress {
     }
 
     /// The lines of the status. `prompt` replaces the last, which says what the turn is doing.
-    pub fn status(&self, family: &Family, prompt: Option<String>) -> Vec<String> {
+    pub fn status(&self, family: &Family, prompt: Option<String>, can_force: bool) -> Vec<String> {
         let now = units::now();
         let mut lines = Vec::new();
         for tool in self.own.tools.iter().filter(|_| prompt.is_none()) {
@@ -92,7 +90,11 @@ impl Progress {
         lines.extend(family.children().iter().filter_map(child_line));
         lines.push(prompt.unwrap_or_else(|| {
             let frame = SPINNER[(now.millis() / 100) as usize % SPINNER.len()];
-            let state = dotted([self.own.state(now), self.own.totals(now), self.own.thinking()]);
+            let aside = match self.own.stage {
+                Stage::Stopping if can_force => "a second Ctrl-C forces it".to_owned(),
+                _ => self.own.thinking(),
+            };
+            let state = dotted([self.own.state(now), self.own.totals(now), aside]);
             format!("{} {}", paint::cyan(frame), paint::dim(state))
         }));
         lines
@@ -104,11 +106,10 @@ impl Progress {
             (EventBody::ToolCall { status, .. }, Some(tool)) => {
                 let taken = Some(event.at.since(tool.started));
                 screen.note(&display::tool_line(&tool.call, *status, taken));
-                let output = clean::text(tool.output.trim_end());
-                let lines: Vec<_> = output.lines().collect();
                 if *status == MessageStatus::Failed {
-                    let tail = &lines[lines.len().saturating_sub(FAILURE_LINES)..];
-                    tail.iter().for_each(|line| screen.note(&paint::dim(format!("  {line}"))));
+                    display::output(&tool.output, FAILURE_LINES)
+                        .iter()
+                        .for_each(|line| screen.note(line));
                 }
             }
             // With no status to show it, a call that takes long would go unmentioned.

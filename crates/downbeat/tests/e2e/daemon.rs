@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use rustix::process::Signal;
+
 use crate::harness::http::Api;
 use crate::harness::{World, each, eventually, items, process};
 
@@ -29,6 +31,16 @@ fn stop_leaves_agents_working_and_connected_clients_waiting() {
     assert_eq!(world.json("daemon status")["running"], false);
     world.ok("ls");
     assert_eq!(run.finish().exits(0).stdout, "onetwo\n");
+}
+
+#[test]
+fn ctrl_c_still_cancels_after_a_stop() {
+    let world = World::new();
+    let mut run = world.start("run '[[say begun]] [[hang]]'");
+    run.until_it_prints("begun");
+    world.ok("daemon stop");
+    run.signal(Signal::INT);
+    run.finish().exits(130);
 }
 
 #[test]

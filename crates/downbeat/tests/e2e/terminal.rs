@@ -91,6 +91,18 @@ fn the_terminal_is_left_as_it_was_found_after_ctrl_c_or_a_signal() {
 }
 
 #[test]
+fn the_status_says_how_to_force_a_cancel_that_is_ignored() {
+    let world = World::with_settings("cancel_grace = \"1h\"");
+    let mut terminal =
+        world.terminal("exec downbeat run -s a '[[on-cancel ignore]] [[say begun]] [[hang]]'");
+    terminal.until_it_shows("begun");
+    terminal.press("\x03");
+    terminal.until_it_shows("a second Ctrl-C forces it");
+    terminal.press("\x03");
+    assert!(terminal.exits(130).contains("■ canceled"));
+}
+
+#[test]
 fn a_running_tool_and_a_child_show_live_and_leave_no_trace() {
     let world = World::new();
     let prompt = "[[run echo compiling; until test -e go; do sleep 0.1; done]] [[say done]]";

@@ -1,17 +1,22 @@
 //! Memory, files and processes that must stay bounded.
 
-use std::fs;
+use std::process::Stdio;
+use std::{fs, io};
 
 use crate::harness::http::Api;
 use crate::harness::{World, eventually, process, string};
 
 #[test]
+#[ignore = "streams 500 MiB, which takes minutes"]
 fn f16_a_stalled_subscriber_costs_no_memory_and_later_gets_everything() {
     let world = World::new();
     let api = Api::serve(&world);
     let stalled = api.call("GET /v1/events?after=0", &[], "");
-    let ran = world.sh("downbeat run '[[flood 500M]]' | wc -c").exits(0);
-    assert_eq!(ran.stdout.trim(), ((500 << 20) + 1).to_string());
+    // Read through a pipe with no deadline, because an unoptimized build needs minutes for it.
+    let mut run =
+        world.command("run -q -s a '[[flood 500M]]'").stdout(Stdio::piped()).spawn().unwrap();
+    assert_eq!(io::copy(run.stdout.as_mut().unwrap(), &mut io::sink()).unwrap(), (500 << 20) + 1);
+    assert!(run.wait().unwrap().success());
 
     let events = stalled.events().take_while(|event| event["type"] != "turn_settled");
     let texts = events.filter(|event| event["type"] == "text");

@@ -15,7 +15,7 @@ pub use self::terminal::Terminal;
 pub use self::world::World;
 
 /// Long enough for a loaded machine. Only a test that fails waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(300);
 
 /// What `look` finds, once it does.
 #[track_caller]
@@ -35,7 +35,9 @@ fn patiently<T>(mut look: impl FnMut() -> Option<T>) -> Option<T> {
         if let Some(found) = look() {
             return Some(found);
         }
-        std::thread::sleep((start.elapsed() / 4).clamp(Duration::from_millis(5), PATIENCE / 500));
+        std::thread::sleep(
+            (start.elapsed() / 4).clamp(Duration::from_millis(5), Duration::from_millis(200)),
+        );
     }
     None
 }
