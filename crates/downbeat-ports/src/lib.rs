@@ -9,6 +9,7 @@
 //!
 //! Each can be used as `dyn`. The feature `mocks` adds a `mockall` mock of each.
 
+pub mod adapter;
 mod clock;
 mod publisher;
 mod runtime;

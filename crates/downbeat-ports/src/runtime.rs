@@ -101,9 +101,11 @@ pub enum RuntimeError {
 pub struct Environment(Arc<BTreeMap<String, String>>);
 
 impl Environment {
-    /// The variables of this process that are valid Unicode.
+    /// The variables of this process that are valid Unicode, less the two that hold Downbeat's own
+    /// secrets: an agent that printed them would put them in the record.
     pub fn of_this_process() -> Self {
-        let pairs = std::env::vars_os();
+        let pairs =
+            std::env::vars_os().filter(|(k, _)| k != "DOWNBEAT_STORE" && k != "DOWNBEAT_TOKEN");
         pairs.filter_map(|(k, v)| Some((k.into_string().ok()?, v.into_string().ok()?))).collect()
     }
 

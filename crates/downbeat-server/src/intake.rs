@@ -11,6 +11,7 @@ use downbeat_host::{Caller, Destination, Submit};
 use downbeat_ports::{Environment, McpServer};
 
 use crate::api::{Accepted, CallerFields, OpenRequest, TurnRequest};
+use crate::elsewhere;
 use crate::server::App;
 
 impl App {
@@ -27,7 +28,7 @@ impl App {
         content.check()?;
         let preferences = self.platform.preferences().await?;
         let agent = chosen_agent(request.agent.clone(), request.agent_command.clone())?;
-        let caller = caller_from(&request.caller);
+        let mut caller = caller_from(&request.caller);
         let name = name.map(|name| session_name(&name)).transpose()?;
         let fresh_key = SessionKey::made_by(&workspace, name.as_ref(), &key);
 
@@ -40,7 +41,16 @@ impl App {
                 } else {
                     self.check_existing(&session, agent.as_ref(), &request, &caller).await?;
                 }
+                if self.other_node(&session.node).is_some() {
+                    caller = Caller::default();
+                }
                 Destination::Existing(session.key())
+            }
+            None if let Some(node) = self.other_node(&request.node) => {
+                let agent = agent.unwrap_or_else(|| Agent::named(preferences.default_agent));
+                let mut new = elsewhere::new_session(node, fresh_key.clone(), agent, &request)?;
+                (new.name, caller) = (name, Caller::default());
+                Destination::New(new)
             }
             None => {
                 let agent = agent.unwrap_or_else(|| Agent::named(preferences.default_agent));
@@ -104,6 +114,15 @@ impl App {
         }
         request.rules = self.platform.preferences().await?.rules;
         request.name.as_ref().map(|name| session_name(name.as_str())).transpose()?;
+        match self.node_with_files(source).await? {
+            Some(node) if in_worktree => {
+                return Err(elsewhere::only_there(&node, "make a worktree"));
+            }
+            Some(_) => {
+                return Ok((self.host.collaborate(request, &Caller::default()).await?, head));
+            }
+            None => {}
+        }
         let cwd = existing_folder(&source.cwd).await?;
         let mut caller = caller.clone();
         if caller.environment.is_none() {
@@ -177,9 +196,19 @@ impl App {
                 "{name} runs the agent `{own}`; hand it off to change agents"
             )));
         }
-        let cwd = existing_folder(&session.cwd).await?;
+        // The same path is another folder on another node.
+        let meant = request.node.clone().or(self.host.node().filter(|_| request.continue_latest));
+        if meant.is_some() && meant != session.node {
+            let own = session.node.as_ref().map_or("no node", |node| node.as_str());
+            return Err(invalid(format!(
+                "{name} is on {own}; name it alone, or start a new session"
+            )));
+        }
+        let is_here = self.other_node(&session.node).is_none();
+        let cwd = if is_here { existing_folder(&session.cwd).await? } else { session.cwd.clone() };
         let is_elsewhere = match (&request.cwd, &session.worktree) {
             (_, None) if request.worktree => true,
+            (Some(asked), None) if !is_here => Path::new(asked) != Path::new(&cwd),
             (Some(asked), None) => existing_folder(asked).await? != cwd,
             (None, None) | (_, Some(_)) => false,
         };
@@ -189,7 +218,7 @@ impl App {
             )));
         }
         // With no environment from this caller, the host may hold a better one than ours.
-        if session.runtime.is_none() && caller.environment.is_some() {
+        if is_here && session.runtime.is_none() && caller.environment.is_some() {
             self.check_agent(&session.agent, &cwd, caller).await?;
         }
         Ok(())

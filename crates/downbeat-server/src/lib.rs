@@ -4,6 +4,7 @@
 //! adapter: what it needs from the program around it is the [`Platform`].
 
 pub mod api;
+mod elsewhere;
 mod error;
 mod extract;
 mod guard;

@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use downbeat_domain::{ErrorCode, Result};
+use downbeat_ports::adapter::Migration;
 use rusqlite::Connection;
 
 use crate::connection::{inspector, resolve};
 use crate::error::{OrStoreError, cannot, naming};
-use crate::migrations::{self, Migration};
+use crate::migrations::{self, SCRIPTS};
 
 /// What [`check`] found.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -45,14 +46,14 @@ pub fn check(path: impl AsRef<Path>) -> Result<Health> {
 pub fn migration_status(path: impl AsRef<Path>) -> Result<Vec<Migration>> {
     let path = resolve(path.as_ref())?;
     if !path.try_exists().map_err(cannot("find", &path))? {
-        return Ok(migrations::status(&[]));
+        return Ok(SCRIPTS.status(&[]));
     }
     let recorded = inspector(&path).and_then(|connection| migrations::recorded(&connection));
-    Ok(migrations::status(&recorded.map_err(naming(&path))?))
+    Ok(SCRIPTS.status(&recorded.map_err(naming(&path))?))
 }
 
 fn health(connection: &Connection) -> Result<Health> {
-    let migrations = migrations::status(&migrations::recorded(connection)?);
+    let migrations = SCRIPTS.status(&migrations::recorded(connection)?);
     let mut problems = Vec::new();
     for sql in [
         "SELECT * FROM pragma_integrity_check WHERE integrity_check != 'ok' LIMIT 20",

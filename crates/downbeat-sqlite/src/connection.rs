@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use downbeat_domain::Result;
+use downbeat_ports::adapter::{damaged, unavailable};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
-use crate::error::{OrStoreError, cannot, damaged, unavailable};
+use crate::error::{OrStoreError, cannot};
 use crate::migrations;
 
 /// How long to wait for another program, such as the `sqlite3` shell, that has the file locked.
@@ -77,7 +78,7 @@ pub(crate) fn inspector(path: &Path) -> Result<Connection> {
 
 /// The connection that writes, on a schema that is up to date.
 pub(crate) fn writer(path: &Path) -> Result<Connection> {
-    let pending = migrations::pending(&inspector(path)?)?;
+    let pending = migrations::SCRIPTS.pending(&migrations::recorded(&inspector(path)?)?)?;
     let mut connection = Connection::open_with_flags(path, READ_WRITE).or_store_error()?;
     configure(&connection, WRITER_CACHE_KIB).or_store_error()?;
     let mode: String = connection
@@ -92,7 +93,7 @@ pub(crate) fn writer(path: &Path) -> Result<Connection> {
              PRAGMA temp_store = MEMORY;",
         )
         .or_store_error()?;
-    pending.into_iter().try_for_each(|script| script.apply(&mut connection))?;
+    pending.into_iter().try_for_each(|script| migrations::apply(script, &mut connection))?;
     Ok(connection)
 }
 

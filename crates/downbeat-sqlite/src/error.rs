@@ -1,10 +1,10 @@
 //! Turns faults of SQLite and of the file system into the store's error codes.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::io;
 use std::path::Path;
-use std::{fmt, io};
 
 use downbeat_domain::{Error, ErrorCode, Result};
+use downbeat_ports::adapter::{contradiction, damaged, unavailable};
 use rusqlite::{ErrorCode as Sqlite, ffi};
 
 pub(crate) trait OrStoreError<T> {
@@ -31,23 +31,14 @@ fn classify(error: rusqlite::Error) -> Error {
         (Sqlite::DatabaseCorrupt | Sqlite::NotADatabase, _) => damaged(error),
         (Sqlite::DiskFull, _) => unavailable("its disk is full; make room and try again"),
         (Sqlite::TooBig, _) => ErrorCode::LimitExceeded.because("that is too large to store"),
-        // The same write would fail again, so it must not look like something to retry.
         (
             _,
             ffi::SQLITE_CONSTRAINT_UNIQUE
             | ffi::SQLITE_CONSTRAINT_PRIMARYKEY
             | ffi::SQLITE_CONSTRAINT_FOREIGNKEY,
-        ) => ErrorCode::Conflict.because(format!("that contradicts what is stored: {error}")),
+        ) => contradiction(error),
         _ => unavailable(error),
     }
-}
-
-pub(crate) fn unavailable(cause: impl fmt::Display) -> Error {
-    ErrorCode::StoreUnavailable.because(format!("the store is unavailable: {cause}"))
-}
-
-pub(crate) fn damaged(cause: impl fmt::Display) -> Error {
-    ErrorCode::StoreDamaged.because(format!("the store is damaged: {cause}"))
 }
 
 /// For `map_err`: the file system refused to `verb` the file at `path`.
@@ -66,14 +57,4 @@ pub(crate) fn naming(path: &Path) -> impl FnOnce(Error) -> Error {
         };
         error.code.because(format!("{}: {error}{advice}", path.display()))
     }
-}
-
-/// Runs a caller's code, so that a panic in it fails that call only.
-pub(crate) fn contain<T>(job: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        Err(ErrorCode::StoreUnavailable
-            .because(format!("a store call panicked ({text}) and changed nothing; this is a bug")))
-    })
 }

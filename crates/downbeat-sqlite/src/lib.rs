@@ -32,5 +32,4 @@ mod store;
 mod writer;
 
 pub use check::{Health, check, migration_status, sqlite_version};
-pub use migrations::{Migration, MigrationState};
 pub use store::SqliteStore;

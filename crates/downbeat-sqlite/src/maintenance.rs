@@ -6,11 +6,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use downbeat_domain::{ErrorCode, Result};
+use downbeat_ports::adapter::unavailable;
 use rusqlite::Connection;
 
 use crate::checkpoint::Checkpointer;
 use crate::connection::{READ_ONLY, configure_reader};
-use crate::error::{OrStoreError, cannot, unavailable};
+use crate::error::{OrStoreError, cannot};
 
 /// How long a reclaim waits for the reads in progress.
 const RECLAIM_WAIT: Duration = Duration::from_secs(5);

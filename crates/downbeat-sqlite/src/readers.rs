@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use downbeat_domain::Result;
+use downbeat_ports::adapter::{contain, unavailable};
 use downbeat_ports::{Output, ReadJob};
 use r2d2::Pool;
 use r2d2_sqlite::SqliteConnectionManager;
@@ -11,7 +12,6 @@ use scheduled_thread_pool::ScheduledThreadPool;
 use tokio::sync::Semaphore;
 
 use crate::connection::{BUSY_TIMEOUT, READ_ONLY, configure_reader, roll_back, run};
-use crate::error::{contain, unavailable};
 use crate::rows::SqlRows;
 
 const CONNECTIONS: u32 = 4;

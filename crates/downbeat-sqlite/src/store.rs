@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use downbeat_domain::{ReadRows, Result};
+use downbeat_ports::adapter::unavailable;
 use downbeat_ports::{Lock, Output, ReadJob, Signals, Store, WriteJob};
 use tokio::sync::Mutex;
 
-use crate::error::{naming, unavailable};
+use crate::error::naming;
 use crate::lock::ProcessLock;
 use crate::readers::Readers;
 use crate::rows::SqlRows;

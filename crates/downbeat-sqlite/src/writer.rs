@@ -10,13 +10,13 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use downbeat_domain::{Event, Result};
+use downbeat_ports::adapter::{contain, unavailable};
 use downbeat_ports::{Output, Signals, WriteJob};
 use rusqlite::Connection;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::checkpoint::Checkpointer;
 use crate::connection::{roll_back, run};
-use crate::error::{contain, unavailable};
 use crate::lock::ProcessLock;
 use crate::maintenance;
 use crate::rows::SqlRows;

@@ -87,17 +87,31 @@ impl Home {
 
     /// The token, made now if there is none. Only the holder of the daemon's lock may call this.
     pub fn token_or_new(&self) -> Result<String> {
-        let path = self.dir.join("token");
-        if fs::metadata(&path).is_ok_and(|file| file.len() > 0) {
-            let token = self.token()?;
-            if !token.is_empty() {
-                return Ok(token);
-            }
-        }
-        let token = format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple());
-        write_private(&path, &token).with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(token)
+        random_or_new(&self.dir.join("token"))
     }
+
+    /// Holds what tells this home from that of any other node, once it has been one.
+    pub fn node_file(&self) -> PathBuf {
+        self.dir.join("node")
+    }
+
+    /// The content of that file, made now if there is none. It needs the daemon's lock too.
+    pub fn node_mark(&self) -> Result<String> {
+        random_or_new(&self.node_file())
+    }
+}
+
+fn random_or_new(path: &Path) -> Result<String> {
+    match fs::read_to_string(path) {
+        Ok(text) if !text.trim().is_empty() => return Ok(text.trim().to_owned()),
+        Err(error) if error.kind() != io::ErrorKind::NotFound => {
+            return Err(error).with_context(|| format!("cannot read {}", path.display()));
+        }
+        _ => {}
+    }
+    let text = format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple());
+    write_private(path, &text).with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(text)
 }
 
 /// Replaces `path` in one step, so that a crash leaves no half of a secret.

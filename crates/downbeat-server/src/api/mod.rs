@@ -12,7 +12,8 @@ pub use self::queries::{
 };
 pub use self::requests::{
     AnswerRequest, BackupRequest, CallerFields, CancelRequest, CollaborateRequest,
-    ImplementRequest, ListenRequest, McpServerSpec, OpenRequest, StopRequest, TurnRequest,
+    ImplementRequest, ListenRequest, LoseRequest, McpServerSpec, OpenRequest, StopRequest,
+    TurnRequest,
 };
 pub use self::responses::{
     Accepted, AgentListing, CancelResponse, CancelState, CollaborateResponse, DaemonInfo,

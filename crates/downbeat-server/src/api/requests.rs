@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use downbeat_domain::{Attachment, CollaborationKind, Policy, SessionName, TurnId};
+use downbeat_domain::{Attachment, CollaborationKind, NodeId, Policy, SessionName, TurnId};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -49,6 +49,8 @@ pub struct TurnRequest {
     pub agent_command: Option<Vec<String>>,
     /// The absolute path of the folder of a new session.
     pub cwd: Option<String>,
+    /// The node that has that folder; by default the one that is asked.
+    pub node: Option<NodeId>,
     /// Whether a new session gets a git worktree and a branch of its own.
     #[serde(default)]
     pub worktree: bool,
@@ -184,4 +186,20 @@ pub struct ListenRequest {
 pub struct BackupRequest {
     /// The absolute path of a file that does not exist yet, on the daemon's machine.
     pub path: String,
+}
+
+/// A request to give a node up.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct LoseRequest {
+    /// The node, which must be unreachable.
+    pub node: NodeId,
+}
+
+impl LoseRequest {
+    /// The request to give up `node`.
+    pub fn new(node: NodeId) -> Self {
+        Self { node }
+    }
 }

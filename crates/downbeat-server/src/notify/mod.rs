@@ -97,7 +97,13 @@ impl Notifier {
         if !kind_of(&event).is_some_and(|kind| targets.on.contains(&kind)) {
             return Ok(false);
         }
-        match self.app.host.read(move |store| describe(store, event)).await {
+        // Every node hears of it, and the one that has the session tells.
+        let node = self.app.host.node();
+        let own = self.app.host.read(move |store| {
+            let is_own = store.runs(node.as_ref(), &event.session_key())?;
+            if is_own { describe(store, event) } else { Ok(None) }
+        });
+        match own.await {
             Ok(Some(notification)) => send::to_all(&targets, &notification).await,
             Err(error) if error.code == ErrorCode::StoreUnavailable => return Err(error),
             Err(error) => tracing::info!(%error, "a notification is left out"),

@@ -4,6 +4,7 @@ mod collaborations;
 mod daemon;
 mod events;
 mod interactions;
+mod nodes;
 mod queue;
 mod sessions;
 mod transcript;
@@ -40,6 +41,8 @@ fn table() -> OpenApiRouter<Server> {
         .routes(routes!(interactions::get_interaction))
         .routes(routes!(interactions::answer))
         .routes(routes!(events::stream_events))
+        .routes(routes!(nodes::list_nodes))
+        .routes(routes!(nodes::lose_node))
         .routes(routes!(daemon::list_agents))
         .routes(routes!(daemon::get_daemon))
         .routes(routes!(daemon::stop))

@@ -5,10 +5,10 @@ use axum::extract::State;
 use axum::http::{HeaderMap, HeaderValue, Uri, header};
 use downbeat_domain::{Page, Reader, Result, Session, SessionKey, SessionView, Worktree};
 
-use crate::Server;
 use crate::api::{OpenRequest, RemoveQuery, Removed, SessionQuery, SessionsQuery};
 use crate::error::{ApiError, Reply};
 use crate::extract::{Body, Named, Params, RequestKey, Space, page_size};
+use crate::{Server, elsewhere};
 
 /// Sessions, newest first. A `Link` header names the next page, if there is one.
 #[utoipa::path(get, path = "/v1/sessions", params(SessionsQuery), responses((status = 200, body = Vec<SessionView>)))]
@@ -120,7 +120,14 @@ pub(super) async fn remove_session(
         let key = key.clone();
         app.host.read(move |store| removal(store, &key))
     };
-    if !force {
+    if let Some(node) = app.node_with_files(&session).await?
+        && !survey().await?.1.is_empty()
+    {
+        return Err(elsewhere::only_there(&node, "remove a worktree").into());
+    }
+    // Those of a lost node have gone with it.
+    let is_here = app.other_node(&session.node).is_none();
+    if is_here && !force {
         for worktree in &survey().await?.1 {
             app.worktrees.check_clean(worktree).await?;
         }
@@ -129,7 +136,7 @@ pub(super) async fn remove_session(
 
     let (sessions, worktrees) = survey().await?;
     let mut kept_branches = Vec::new();
-    for worktree in worktrees.into_iter().rev() {
+    for worktree in worktrees.into_iter().rev().filter(|_| is_here) {
         if app.worktrees.remove(&worktree, force).await? {
             kept_branches.push(worktree.branch);
         }

@@ -3,12 +3,10 @@
 use std::str::FromStr;
 
 use downbeat_domain::{
-    Collaboration, ErrorCode, Interaction, Message, Node, Operation, OperationRow, Prompt,
-    PromptContent, RequestId, Result, Runtime, Session, SessionId, SessionKey, Subject, Timestamp,
-    Turn,
+    Collaboration, Interaction, Message, Node, Operation, OperationRow, Prompt, PromptContent,
+    RequestId, Result, Runtime, Session, SessionId, SessionKey, Subject, Timestamp, Turn,
 };
 use rusqlite::Row;
-use serde::Serialize;
 
 /// A value, or why a row does not hold one.
 pub(super) type Decoded<T> = Result<T, Box<dyn std::error::Error>>;
@@ -71,11 +69,6 @@ impl Stored for Operation {
             payload: lossy(row, 9)?.into_owned(),
         }))
     }
-}
-
-pub(super) fn json(record: &impl Serialize) -> Result<String> {
-    serde_json::to_string(record)
-        .map_err(|error| ErrorCode::InvalidArgument.because(format!("cannot store that: {error}")))
 }
 
 pub(super) fn text<'r>(row: &'r Row<'_>, column: usize) -> Decoded<&'r str> {

@@ -4,9 +4,10 @@ use downbeat_domain::{
     Chunk, Cursor, ErrorCode, Event, EventBody, ReadRows, Result, SessionId, SessionKey, Timestamp,
     WorkspaceId, limits,
 };
+use downbeat_ports::adapter::json;
 use rusqlite::{Params, Row};
 
-use super::codec::{Decoded, json, parsed, text};
+use super::codec::{Decoded, parsed, text};
 use super::{SqlRows, go_on_if, sql};
 use crate::error::OrStoreError;
 

@@ -13,11 +13,12 @@ use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use downbeat_domain::{Event, Result};
+use downbeat_ports::adapter::{damaged, unavailable};
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 use self::codec::Stored;
-use crate::error::{OrStoreError, damaged, unavailable};
+use crate::error::OrStoreError;
 
 /// The rows as one job sees them. What it remembers goes with it, so a rollback leaves nothing stale.
 pub(crate) struct SqlRows<'c> {

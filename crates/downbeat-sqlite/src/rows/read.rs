@@ -6,11 +6,11 @@ use downbeat_domain::{
     RuntimeId, Scope, Session, SessionId, SessionKey, SessionName, Subject, Timestamp, Turn,
     TurnId, TurnKey, WorkspaceId,
 };
+use downbeat_ports::adapter::damaged;
 
 use super::codec::{Stored, lossy};
 use super::log::position;
 use super::{SqlRows, go_on_if, search, sql};
-use crate::error::damaged;
 
 pub(super) fn of_session(key: &SessionKey) -> (&str, &str) {
     (key.workspace.as_str(), key.id.as_str())

@@ -5,9 +5,9 @@ use downbeat_domain::{
     MessageStatus, Node, Operation, OperationRow, Prompt, PromptContent, RequestId, Result, Rows,
     Runtime, RuntimeId, Session, SessionKey, Turn, TurnKey,
 };
+use downbeat_ports::adapter::json;
 use rusqlite::Params;
 
-use super::codec::json;
 use super::log::position;
 use super::read::{of_session, of_turn};
 use super::{SqlRows, search, sql};

@@ -4,7 +4,8 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use downbeat_domain::{Error, ErrorCode};
-use downbeat_sqlite::{MigrationState, SqliteStore, check, migration_status, sqlite_version};
+use downbeat_ports::adapter::MigrationState;
+use downbeat_sqlite::{SqliteStore, check, migration_status, sqlite_version};
 
 use crate::scratch::{Scratch, head, say, sessions};
 

@@ -1,10 +1,11 @@
-//! The HTTP API, reached through the daemon's socket.
+//! The HTTP API, reached through a daemon's socket or port.
 //!
 //! # Invariant: the death of the daemon fails no request, and repeats no effect
 //!
 //! A request whose connection breaks is sent again once a daemon is back. So every request must
 //! be harmless to repeat: it carries an idempotency key, or names exactly what it acts on.
 
+mod door;
 mod events;
 mod routes;
 
@@ -15,12 +16,12 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use downbeat_domain::{ClientRequestId, ErrorCode, WorkspaceId};
 use downbeat_server::api::{BODY_BYTES, ErrorBody, IDEMPOTENCY_KEY};
-use reqwest::{Method, RequestBuilder, Response, StatusCode, Url, header};
+use reqwest::{Method, RequestBuilder, Response, StatusCode, header};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use self::door::Door;
 pub use self::events::Entry;
-use crate::daemon::Daemon;
 use crate::exit::Refusal;
 
 /// How often in a row a request or a stream may lose the daemon before it gives up.
@@ -31,16 +32,16 @@ const UNAVAILABLE_RETRIES: u32 = 3;
 /// A client of one workspace. Clones share their connections.
 #[derive(Clone)]
 pub struct Client {
-    daemon: Arc<Daemon>,
+    door: Arc<Door>,
     workspace: WorkspaceId,
     rejoining: Arc<AtomicUsize>,
 }
 
 impl Client {
-    /// Starts the daemon if none is running.
-    pub async fn connect(daemon: Daemon, workspace: WorkspaceId) -> Result<Self> {
-        daemon.ensure().await?;
-        Ok(Self { daemon: Arc::new(daemon), workspace, rejoining: Arc::default() })
+    /// Starts this home's daemon if that is the door and none is running.
+    pub async fn connect(door: Door, workspace: WorkspaceId) -> Result<Self> {
+        door.open().await?;
+        Ok(Self { door: Arc::new(door), workspace, rejoining: Arc::default() })
     }
 
     /// Whether it has lost the daemon, and waits for the next one.
@@ -61,10 +62,9 @@ impl Client {
         if let Some(name) = path.iter().find(|segment| matches!(**segment, "" | "." | "..")) {
             return Err(Refusal::invalid(format!("{name:?} is not a name or an id")).into());
         }
-        let mut url = Url::parse("http://localhost/v1")?;
-        url.path_segments_mut().ok().context("the API's address takes no path")?.extend(path);
+        let url = self.door.url(path)?;
         let request =
-            self.daemon.http()?.request(method, url).query(&[("workspace", &self.workspace)]);
+            self.door.http()?.request(method, url).query(&[("workspace", &self.workspace)]);
         Ok(Call { client: self, request, is_rejoin: false, losses: 0, has_next_page: false })
     }
 
@@ -75,8 +75,7 @@ impl Client {
         }
         let _waiting = Waiting::begin(&self.rejoining);
         tokio::time::sleep(pause(losses)).await;
-        self.daemon.rejoin().await?;
-        Ok(())
+        self.door.rejoin().await
     }
 }
 
@@ -158,7 +157,7 @@ impl Call<'_> {
 
     async fn recover(&mut self, error: reqwest::Error) -> Result<()> {
         if error.is_connect() && !self.is_rejoin {
-            self.client.daemon.ensure().await?;
+            self.client.door.open().await?;
         } else {
             self.losses += 1;
             self.client.rejoin(self.losses, error.without_url().into()).await?;

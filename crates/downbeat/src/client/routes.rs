@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 use downbeat_domain::{
-    ClientRequestId, ErrorCode, Interaction, InteractionId, MessagePage, SearchHit, SessionId,
-    SessionView, TurnId, TurnView,
+    ClientRequestId, ErrorCode, Interaction, InteractionId, MessagePage, NodeId, NodeView,
+    SearchHit, SessionId, SessionView, TurnId, TurnView,
 };
 use downbeat_server::api::{
     Accepted, AnswerRequest, BackupRequest, CancelRequest, CancelResponse, CollaborateRequest,
-    CollaborateResponse, ImplementRequest, MessagesQuery, OpenRequest, QueueChange, Removed,
-    SearchQuery, TurnRequest, WaitQuery, Waited,
+    CollaborateResponse, ImplementRequest, LoseRequest, MessagesQuery, OpenRequest, QueueChange,
+    Removed, SearchQuery, TurnRequest, WaitQuery, Waited,
 };
 use reqwest::Method;
 
@@ -173,6 +173,14 @@ impl Client {
 
     pub async fn answer(&self, id: &InteractionId, request: &AnswerRequest) -> Result<Interaction> {
         self.post(&["interactions", id.as_str(), "answer"])?.body(request)?.json().await
+    }
+
+    pub async fn nodes(&self) -> Result<Vec<NodeView>> {
+        self.get(&["nodes"])?.json().await
+    }
+
+    pub async fn lose_node(&self, node: NodeId) -> Result<Vec<NodeView>> {
+        self.post(&["nodes", "lose"])?.body(&LoseRequest::new(node))?.json().await
     }
 
     pub async fn backup(&self, request: &BackupRequest) -> Result<BackupRequest> {

@@ -1,7 +1,7 @@
 //! `cancel`.
 
 use anyhow::Result;
-use downbeat_domain::{SessionName, TurnId};
+use downbeat_domain::{NodeStatus, SessionName, TurnId};
 use downbeat_server::api::CancelState;
 
 use super::Context;
@@ -36,6 +36,10 @@ pub async fn cancel(context: &Context, args: Args) -> Result<Exit> {
         terminal::tell(paint::dim("nothing is running"));
         return if context.json { context.print_turn(None) } else { Ok(()) }.map(|()| Exit::Done);
     };
+    if let (Some(node), Some(NodeStatus::Unreachable)) = (&session.node, session.node_status) {
+        let waiting = format!("the node {node} is unreachable; the cancel waits until it is back");
+        terminal::tell(display::notice(&waiting));
+    }
     let reply = client.cancel(session.id.as_str(), &turn, args.force).await?;
     if let Some(error) = reply.error {
         let message = format!("the turn could not be canceled: {error}; try --force");

@@ -6,7 +6,7 @@ use downbeat_server::api::CollaborateRequest;
 
 use super::Context;
 use super::run::name_session;
-use super::turn::{AgentArgs, FollowArgs, caller};
+use super::turn::{AgentArgs, FollowArgs};
 use crate::exit::Exit;
 use crate::input::PromptArgs;
 use crate::terminal::clean;
@@ -80,7 +80,7 @@ impl Args {
         };
         let AgentArgs { agent, model, approve, worktree, .. } = self.agent;
         (request.agent, request.model, request.name) = (agent, model, self.name);
-        (request.approve, request.worktree, request.caller) = (approve, worktree, caller());
+        (request.approve, request.worktree, request.caller) = (approve, worktree, context.caller());
 
         let client = context.client().await?;
         let mut stopper = self.follow.stopper()?;

@@ -1,12 +1,14 @@
 //! What every command is given.
 
 use std::fmt::Display;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use downbeat_domain::{SessionName, TurnView, WorkspaceId};
+use downbeat_server::api::CallerFields;
 use serde::Serialize;
 
-use crate::client::Client;
+use crate::client::{Client, Door};
 use crate::daemon::Daemon;
 use crate::display;
 use crate::exit::Exit;
@@ -16,22 +18,30 @@ use crate::terminal::{self, Stream, paint};
 pub struct Context {
     pub home: Home,
     pub store: Option<String>,
+    /// The daemon of another machine, in place of this home's.
+    pub url: Option<String>,
+    pub token_file: Option<PathBuf>,
     pub workspace: WorkspaceId,
     pub json: bool,
 }
 
 impl Context {
-    pub(super) fn new(store: Option<String>, workspace: WorkspaceId, json: bool) -> Result<Self> {
-        Ok(Self { home: Home::locate()?, store, workspace, json })
-    }
-
     pub fn daemon(&self) -> Daemon {
         Daemon::new(self.home.clone(), self.store.clone())
     }
 
     /// Starts the daemon if none is running.
     pub async fn client(&self) -> Result<Client> {
-        Client::connect(self.daemon(), self.workspace.clone()).await
+        let door = match &self.url {
+            Some(url) => Door::remote(url, self.token_file.as_deref())?,
+            None => Door::Local(self.daemon()),
+        };
+        Client::connect(door, self.workspace.clone()).await
+    }
+
+    /// Where this process stands, for the agent to start in. Another machine is told nothing.
+    pub fn caller(&self) -> CallerFields {
+        if self.url.is_some() { CallerFields::default() } else { super::turn::caller() }
     }
 
     /// What to type to apply `command` to `session`.
@@ -39,6 +49,9 @@ impl Context {
         let mut line = format!("downbeat {command} {}", display::quoted(session.as_str()));
         if self.workspace != WorkspaceId::default() {
             line += &format!(" --workspace {}", display::quoted(self.workspace.as_str()));
+        }
+        if let Some(url) = &self.url {
+            line += &format!(" --url {}", display::quoted(url));
         }
         line
     }

@@ -10,6 +10,7 @@ mod context;
 mod daemon;
 mod export;
 mod ls;
+mod nodes;
 mod questions;
 mod queue;
 mod run;
@@ -21,12 +22,15 @@ mod upkeep;
 mod wait;
 mod watch;
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use downbeat_domain::{CollaborationKind, WorkspaceId};
 
 pub use self::context::Context;
-use crate::exit::Exit;
+use crate::exit::{Exit, Refusal};
+use crate::home::Home;
 use crate::terminal;
 
 const EXAMPLES: &str = "\
@@ -58,6 +62,12 @@ pub struct Cli {
     #[arg(long, global = true, help_heading = "Global options", value_name = "URL")]
     #[arg(env = "DOWNBEAT_STORE", hide_env_values = true)]
     store: Option<String>,
+    /// Talk to the daemon there, such as https://build-1.example, with the token in DOWNBEAT_TOKEN
+    #[arg(long, global = true, help_heading = "Global options", env = "DOWNBEAT_URL")]
+    url: Option<String>,
+    /// Take the token for --url from this file
+    #[arg(long, global = true, help_heading = "Global options", value_name = "FILE")]
+    token_file: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -104,6 +114,8 @@ enum Command {
     Search(search::Args),
     /// Write a transcript as Markdown or JSON
     Export(export::Args),
+    /// List the nodes that share the store
+    Nodes(nodes::Args),
     /// Check, stop or restart the daemon
     #[command(subcommand)]
     Daemon(daemon::Command),
@@ -128,10 +140,29 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+impl Command {
+    fn is_for_this_machine(&self) -> bool {
+        matches!(
+            self,
+            Self::Daemon(_)
+                | Self::Serve(_)
+                | Self::Acp(_)
+                | Self::Agents
+                | Self::Doctor
+                | Self::Backup(_)
+        )
+    }
+}
+
 impl Cli {
     pub fn execute(self) -> Result<Exit> {
-        let Self { command, json, workspace, store } = self;
-        let context = &Context::new(store.filter(|store| !store.is_empty()), workspace, json)?;
+        let Self { command, json, workspace, store, url, token_file } = self;
+        let [store, url] = [store, url].map(|given| given.filter(|given| !given.is_empty()));
+        if url.is_some() && command.is_for_this_machine() {
+            let message = "this command works on this machine; leave out --url and DOWNBEAT_URL";
+            return Err(Refusal::invalid(message).into());
+        }
+        let context = &Context { home: Home::locate()?, store, url, token_file, workspace, json };
         match command {
             Command::Run(args) => block_on(run::run(context, args)),
             Command::Ls(args) => block_on(ls::ls(context, args)),
@@ -152,6 +183,7 @@ impl Cli {
             Command::Rm(args) => block_on(close::remove(context, args)),
             Command::Search(args) => block_on(search::search(context, args)),
             Command::Export(args) => block_on(export::export(context, args)),
+            Command::Nodes(args) => block_on(nodes::nodes(context, args)),
             Command::Daemon(command) => block_on(daemon::control(context, command)),
             Command::Serve(args) => daemon::serve(context, args),
             Command::Acp(args) => block_on(acp::acp(context, args)),

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use downbeat_domain::SessionName;
+use downbeat_domain::{NodeId, SessionName};
 use downbeat_server::api::{ImplementRequest, TurnRequest};
 
 use super::Context;
-use super::turn::{AgentArgs, FollowArgs, caller};
+use super::turn::{AgentArgs, FollowArgs};
 use crate::exit::Exit;
 use crate::input::{self, PromptArgs};
 use crate::terminal::{self, clean, paint};
@@ -36,6 +36,9 @@ pub struct Args {
     /// The folder that a new session works in [default: this one]
     #[arg(short = 'C', long, value_name = "DIR")]
     cwd: Option<PathBuf>,
+    /// The node that a new session runs on [default: the one that is asked]
+    #[arg(long, value_name = "NAME")]
+    node: Option<NodeId>,
     /// Send a file with the prompt; may be repeated
     #[arg(long, value_name = "FILE")]
     attach: Vec<PathBuf>,
@@ -57,8 +60,13 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     request.agent_command = args.agent.command()?;
     request.prompt = args.prompt.required()?;
     request.attachments = input::attachments(&args.attach)?;
-    request.caller = caller();
+    request.caller = context.caller();
+    request.node = args.node;
     match &args.cwd {
+        // This machine's folders mean nothing there.
+        cwd if context.url.is_some() => {
+            request.cwd = cwd.as_ref().map(|it| it.display().to_string())
+        }
         Some(cwd) => request.cwd = Some(input::absolute(cwd)?),
         None => request.caller.cwd = Some(input::absolute(Path::new("."))?),
     }
@@ -101,7 +109,7 @@ pub async fn implement(context: &Context, args: ImplementArgs) -> Result<Exit> {
     let client = context.client().await?;
     let session = client.summary(args.session.as_str()).await?;
     let mut request = ImplementRequest::default();
-    (request.turn, request.caller) = (session.last_turn, caller());
+    (request.turn, request.caller) = (session.last_turn, context.caller());
     let key = downbeat_host::new_request_id();
     let mut stopper = args.follow.stopper()?;
     let accepted = stopper.during(client.implement(session.id.as_str(), &key, &request)).await?;

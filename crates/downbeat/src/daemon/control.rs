@@ -92,6 +92,7 @@ impl Daemon {
     pub async fn restart(&self) -> Result<DaemonInfo> {
         // Settings that the new daemon would refuse must not cost the running one.
         crate::settings::Settings::load(self.files.home())?;
+        self.location()?.suits(self.files.home())?;
         self.stop(false).await?;
         self.ensure().await
     }

@@ -36,9 +36,14 @@ impl Daemon {
             Some(daemon) => format!("version {} is running as pid {}", daemon.version, daemon.pid),
             None => "not running; any command starts it".into(),
         });
+        let store = async {
+            let location = self.location()?;
+            location.suits(home)?;
+            location.check().await
+        };
         let mut checks = vec![
             Check::new("settings", settings.map_err(Into::into)),
-            Check::new("store", async { self.location()?.check().await }.await),
+            Check::new("store", store.await),
             Check::new("daemon", daemon),
         ];
         checks.extend(agents.iter().map(check_agent));

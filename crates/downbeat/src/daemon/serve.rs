@@ -59,6 +59,7 @@ fn live(
     }
     let settings = Settings::load(&home).map_err(downbeat_domain::Error::from)?;
     let location = Location::new(&home, store)?;
+    location.suits(&home)?;
     home.prepare()?;
     let files = Files::new(home);
     let _lock = files.become_daemon()?;
@@ -70,8 +71,7 @@ fn live(
     let result = runtime.block_on(async {
         let daemon = Running::start(&files, settings, location, listen, detached).await?;
         on_ready(daemon.bound);
-        daemon.until_stopped(&files).await;
-        Ok(())
+        daemon.until_stopped(&files).await
     });
     result.inspect_err(|error| tracing::debug!("the daemon did not start: {error:#}"))
 }
@@ -103,11 +103,12 @@ impl Running {
         options.store = location.label();
         let configured_port = settings.listen().map(str::to_owned);
         let config = settings.host_config();
+        let storage = location.open(home, &settings).await?;
         let settings = LiveSettings::new(home.clone(), settings);
 
-        let storage = location.open().await?;
         let agents = AcpRuntime::with_keepers(files.keepers(), settings.clone());
-        let host = Host::builder(storage.store(), Arc::new(agents))
+        let host = storage
+            .host(Arc::new(agents))
             .config(config)
             .tools(tools::for_sessions(home.clone(), options.token.clone(), settings.clone())?)
             .publisher(Arc::new(NoAudience))
@@ -138,13 +139,17 @@ impl Running {
         Ok(Self { host, server, signals, bound })
     }
 
-    async fn until_stopped(self, files: &Files) {
+    async fn until_stopped(self, files: &Files) -> Result<()> {
         let Self { host, server, signals: [mut terminate, mut interrupt, mut hangup], .. } = self;
         let was_asked = tokio::select! {
             () = server.stop_requested() => true,
             _ = terminate.recv() => true,
             _ = interrupt.recv() => true,
             _ = hangup.recv() => false,
+            why = host.fenced() => {
+                server.shutdown().await;
+                return Err(why.into());
+            }
             () = os::until_removed([files.lock_file(), files.socket_file()]) => false,
         };
         tracing::info!(was_asked, "stopping; agents go on");
@@ -153,6 +158,7 @@ impl Running {
         }
         server.shutdown().await;
         host.shutdown().await;
+        Ok(())
     }
 }
 

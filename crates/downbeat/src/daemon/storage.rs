@@ -4,20 +4,25 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use downbeat_domain::ErrorCode;
-use downbeat_ports::Store;
+use downbeat_domain::{ErrorCode, NodeId};
+use downbeat_host::{Host, HostBuilder};
+use downbeat_ports::RuntimeController;
+use downbeat_postgres::{Address, PostgresStore};
 use downbeat_sqlite::SqliteStore;
 
 use crate::home::Home;
+use crate::settings::Settings;
 
 /// Where a store is.
 pub enum Location {
     Sqlite(PathBuf),
+    Postgres(Box<Address>),
 }
 
 /// An open store.
 pub enum Storage {
     Sqlite(Arc<SqliteStore>),
+    Postgres { store: Arc<PostgresStore>, node: NodeId, mark: String },
 }
 
 impl Location {
@@ -25,11 +30,21 @@ impl Location {
     pub fn new(home: &Home, url: Option<&str>) -> Result<Self> {
         match url {
             None | Some("") => Ok(Self::Sqlite(home.store_file())),
-            Some(_) => {
-                let message = "that kind of store is not supported; leave out --store";
-                Err(ErrorCode::InvalidArgument.because(message).into())
-            }
+            Some(url) => Ok(Self::Postgres(Box::new(url.parse()?))),
         }
+    }
+
+    /// Refuses to start a node's home on a store of its own, which a forgotten variable would do.
+    pub fn suits(&self, home: &Home) -> Result<()> {
+        let file = home.node_file();
+        if matches!(self, Self::Sqlite(_)) && file.exists() {
+            let message = format!(
+                "this home is a node on PostgreSQL; set DOWNBEAT_STORE, or to leave delete {}",
+                file.display()
+            );
+            return Err(ErrorCode::InvalidArgument.because(message).into());
+        }
+        Ok(())
     }
 
     /// What to call it. This holds no password, and is the same however the home is spelt.
@@ -40,14 +55,20 @@ impl Location {
                 let real = folder.zip(file.file_name()).map(|(folder, name)| folder.join(name));
                 real.as_ref().unwrap_or(file).display().to_string()
             }
+            Self::Postgres(address) => address.to_string(),
         }
     }
 
-    pub async fn open(self) -> Result<Storage> {
+    pub async fn open(self, home: &Home, settings: &Settings) -> Result<Storage> {
         match self {
             Self::Sqlite(file) => {
                 let store = tokio::task::spawn_blocking(|| SqliteStore::open(file)).await??;
                 Ok(Storage::Sqlite(Arc::new(store)))
+            }
+            Self::Postgres(address) => {
+                let node = settings.node_name()?;
+                let store = Arc::new(PostgresStore::open(*address, &node).await?);
+                Ok(Storage::Postgres { store, node, mark: home.node_mark()? })
             }
         }
     }
@@ -68,26 +89,45 @@ impl Location {
                 );
                 Ok(format!("{name} is sound (SQLite {})", health.sqlite_version))
             }
+            Self::Postgres(address) => {
+                let name = address.to_string();
+                let check = move || downbeat_postgres::check(&address);
+                let health = tokio::task::spawn_blocking(check).await??;
+                anyhow::ensure!(
+                    health.problems.is_empty(),
+                    "{name}: {}",
+                    health.problems.join("; ")
+                );
+                Ok(format!("{name} answers (PostgreSQL {})", health.server_version))
+            }
         }
     }
 }
 
 impl Storage {
-    pub fn store(&self) -> Arc<dyn Store> {
+    /// A host on this store.
+    pub fn host(&self, agents: Arc<dyn RuntimeController>) -> HostBuilder {
         match self {
-            Self::Sqlite(store) => store.clone(),
+            Self::Sqlite(store) => Host::builder(store.clone(), agents),
+            Self::Postgres { store, node, mark } => Host::builder(store.clone(), agents)
+                .clock(Arc::new(store.clock()))
+                .node(node.clone(), mark),
         }
     }
 
     pub async fn backup(&self, path: &Path) -> downbeat_domain::Result<()> {
         match self {
             Self::Sqlite(store) => store.backup(path).await,
+            Self::Postgres { .. } => Err(ErrorCode::InvalidArgument
+                .because("back up PostgreSQL with its own tools, such as pg_dump")),
         }
     }
 
     pub async fn reclaim(&self) -> downbeat_domain::Result<()> {
         match self {
             Self::Sqlite(store) => store.reclaim().await,
+            // Its own vacuum does that.
+            Self::Postgres { .. } => Ok(()),
         }
     }
 }

@@ -7,7 +7,8 @@ pub mod units;
 use std::time::Duration;
 
 use downbeat_domain::{
-    Failure, MessageStatus, Outcome, PlanEntry, PlanEntryStatus, ToolCall, TurnPhase, TurnView,
+    Failure, MessageStatus, NodeStatus, Outcome, PlanEntry, PlanEntryStatus, ToolCall, TurnPhase,
+    TurnView,
 };
 
 use crate::terminal::{clean, paint};
@@ -55,10 +56,14 @@ pub fn standing(turn: &TurnView) -> String {
         (None, TurnPhase::Queued) if turn.paused => paint::yellow("‖ paused in the queue"),
         (None, TurnPhase::Queued) => paint::dim("○ queued"),
         (None, TurnPhase::Removed) => paint::yellow("■ removed from the queue"),
-        (None, _) if turn.unreachable => paint::yellow("? on a node that has gone silent"),
+        (None, _) if turn.unreachable => paint::red("? its node is unreachable"),
         (None, _) if turn.stopping => paint::yellow("■ stopping"),
         (None, phase) => format!("{} {}", paint::cyan(format!("● {phase}")), paint::dim(details)),
     }
+}
+
+pub fn node_status(status: NodeStatus) -> String {
+    if status == NodeStatus::Up { paint::green(status) } else { paint::red(status) }
 }
 
 /// What a tool call does, on one line.

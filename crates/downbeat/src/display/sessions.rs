@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use downbeat_domain::{Outcome, SessionId, SessionStatus, SessionView};
+use downbeat_domain::{NodeStatus, Outcome, SessionId, SessionStatus, SessionView};
 
 use super::{folder, units};
 use crate::terminal::{Table, clean, paint};
@@ -12,7 +12,7 @@ use crate::terminal::{Table, clean, paint};
 pub const SILENCE: Duration = Duration::from_secs(10);
 
 /// `sessions` in their order, except that each child comes under its parent.
-pub fn tree(sessions: &[SessionView]) -> Table<8> {
+pub fn tree(sessions: &[SessionView]) -> Table<9> {
     let by_id: HashMap<&SessionId, _> = sessions.iter().map(|one| (&one.id, one)).collect();
     let is_top = |session: &&SessionView| {
         session.parent.as_ref().is_none_or(|parent| !by_id.contains_key(parent))
@@ -33,13 +33,19 @@ pub fn tree(sessions: &[SessionView]) -> Table<8> {
             stack.push((child, format!("{trunk}{branch}"), format!("{trunk}{below}")));
         }
     }
-    Table::new(["SESSION", "STATUS", "PENDING", "AGENT", "AGE", "TIME", "COST", "FOLDER"], rows)
+    Table::new(
+        ["SESSION", "STATUS", "PENDING", "AGENT", "AGE", "TIME", "COST", "NODE", "FOLDER"],
+        rows,
+    )
 }
 
 pub fn status(session: &SessionView) -> String {
     let status = session.status;
     let is_silent = units::now().since(session.last_event_at) >= SILENCE;
     match (status, session.last_outcome) {
+        _ if let Some(away) = session.node_status.filter(|it| *it != NodeStatus::Up) => {
+            format!("{}, node {}", paint::dim(status), super::node_status(away))
+        }
         _ if session.stopping => paint::yellow("stopping"),
         (SessionStatus::Running, _) if is_silent => {
             format!("{}, silent {}", paint::cyan(status), units::age(session.last_event_at))
@@ -55,7 +61,7 @@ pub fn status(session: &SessionView) -> String {
     }
 }
 
-fn row(session: &SessionView, branch: &str) -> [String; 8] {
+fn row(session: &SessionView, branch: &str) -> [String; 9] {
     let ended = session.last_settled_at.unwrap_or_else(units::now);
     let taken = session.last_started_at.map(|started| units::duration(ended.since(started)));
     let is_child = !branch.is_empty();
@@ -68,6 +74,7 @@ fn row(session: &SessionView, branch: &str) -> [String; 8] {
         units::age(session.created_at),
         taken.unwrap_or_default(),
         units::cost(&session.usage),
+        session.node.iter().filter(|_| !is_child).map(|node| clean::line(node.as_str())).collect(),
         if is_child && session.worktree.is_none() { String::new() } else { folder(&session.cwd) },
     ]
 }

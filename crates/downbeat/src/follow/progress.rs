@@ -132,6 +132,9 @@ impl Progress {
             }
             (EventBody::PlanText(chunk), _) => screen.note(&display::indented("  ", &chunk.text)),
             (EventBody::Notice(chunk), _) => screen.note(&display::notice(&chunk.text)),
+            (EventBody::NodeChanged { node, status, .. }, _) => {
+                screen.note(&display::notice(&format!("the node {node} is {status}")));
+            }
             (EventBody::ReportRejected { reason, .. }, _) => {
                 screen.note(&display::notice(&format!("an update was not recorded: {reason}")));
             }

@@ -10,7 +10,7 @@ use std::num::NonZeroU32;
 use std::path::Path;
 
 use downbeat_acp::{AgentCatalog, AgentDefinition, Profile};
-use downbeat_domain::Agent;
+use downbeat_domain::{Agent, NodeId};
 use downbeat_host::Config;
 use downbeat_ports::Environment;
 use downbeat_server::api::AgentListing;
@@ -46,6 +46,7 @@ pub struct Settings {
     max_children: Option<u16>,
     agent_tools: Option<bool>,
     listen: Option<Address>,
+    node_name: Option<NodeId>,
     allowed_hosts: Vec<String>,
     agents: BTreeMap<String, Spanned<AgentEntry>>,
     permissions: Vec<PermissionRule>,
@@ -123,6 +124,12 @@ impl Settings {
 
     pub fn listen(&self) -> Option<&str> {
         self.listen.as_ref().map(|address| address.0.as_str())
+    }
+
+    /// What this machine is called among the nodes of a shared store.
+    pub fn node_name(&self) -> downbeat_domain::Result<NodeId> {
+        let hostname = || NodeId::new(rustix::system::uname().nodename().to_string_lossy());
+        self.node_name.clone().map_or_else(hostname, Ok)
     }
 
     /// Whether agents get the tools to start children.

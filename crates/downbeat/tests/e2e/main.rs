@@ -15,6 +15,7 @@ mod harness;
 
 mod agent_tools;
 mod cancel;
+mod cluster;
 mod collaboration;
 mod crashes;
 mod daemon;
@@ -27,6 +28,7 @@ mod notifications;
 mod outside_clients;
 mod questions;
 mod reading;
+mod remote;
 mod run;
 mod sessions;
 mod storage;

@@ -35,6 +35,8 @@ pub struct World {
     pub folder: PathBuf,
     /// What the scripted agents have received.
     pub agent: Log,
+    /// `DOWNBEAT_STORE`, if it is set.
+    pub store: Option<String>,
 }
 
 impl World {
@@ -49,7 +51,8 @@ impl World {
         let root = scratch.path().canonicalize().unwrap();
         let (home, folder) = (root.join("home"), root.join("work"));
         [&home, &folder].iter().try_for_each(fs::create_dir).unwrap();
-        let world = Self { home, folder, agent: Log::new(root.join("agent.log")), scratch };
+        let agent = Log::new(root.join("agent.log"));
+        let world = Self { home, folder, agent, store: None, scratch };
         world.set_settings(settings);
         world
     }
@@ -72,6 +75,7 @@ impl World {
         let mut command = Command::new(program);
         command.current_dir(&self.folder).env_clear().env("PATH", path).env("TERM", "xterm");
         command.env("HOME", &self.folder).env("DOWNBEAT_HOME", &self.home);
+        command.envs(self.store.iter().map(|url| ("DOWNBEAT_STORE", url)));
         command
     }
 

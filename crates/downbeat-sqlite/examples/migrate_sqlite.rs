@@ -16,7 +16,7 @@ fn migrate() -> Result<(), Box<dyn Error>> {
         SqliteStore::open(&path)?;
     }
     for migration in migration_status(&path)? {
-        println!("{:04}  {:<7?}  {}", migration.version, migration.state, migration.name);
+        println!("{migration}");
     }
     Ok(())
 }

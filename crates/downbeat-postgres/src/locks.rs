@@ -1,0 +1,106 @@
+//! The port's locks, as advisory locks.
+//!
+//! # Invariant: two transactions on one tree never overlap
+//!
+//! A tree's lock is named after its root, and a session that does not exist counts as its own root.
+//! Inserting a session takes that lock too. So a name that is still the same once its lock is held
+//! stays so until the commit.
+
+use downbeat_domain::{NodeId, Result};
+use downbeat_ports::Lock;
+
+use crate::connection::{Call, Connection, column, only};
+use crate::fault::Fault;
+use crate::rows::Transaction;
+
+/// The SQL for the key of a lock, from SQL for its parts.
+macro_rules! key {
+    ($kind:literal, $workspace:literal, $id:literal) => {
+        concat!(
+            "hashtextextended(concat_ws(E'\\n', 'downbeat', ",
+            $kind,
+            ", ",
+            $workspace,
+            ", ",
+            $id,
+            "), 0)"
+        )
+    };
+}
+pub(crate) use key;
+
+macro_rules! over_keys {
+    ($columns:literal) => {
+        concat!(
+            "SELECT ",
+            $columns,
+            " FROM (SELECT place, ",
+            key!(
+                "kind",
+                "space",
+                "coalesce((SELECT root FROM sessions WHERE workspace = space AND id = it), it)"
+            ),
+            " AS key FROM unnest($1::text[], $2::text[], $3::text[])
+                 WITH ORDINALITY AS wanted (kind, space, it, place)
+             ORDER BY place OFFSET 0) AS keys"
+        )
+    };
+}
+
+const OWN_STORE: &str = concat!("SELECT pg_advisory_xact_lock(", key!("'store'", "''", "''"), ")");
+const SHARE_STORE: &str =
+    concat!("SELECT pg_advisory_xact_lock_shared(", key!("'store'", "''", "''"), ")");
+const TRY_LOCKS: &str = over_keys!("key, pg_try_advisory_xact_lock(key)");
+const KEYS: &str = over_keys!("key");
+const HOLD_NODE: &str = concat!("SELECT pg_advisory_lock(", key!("'host'", "''", "$1::text"), ")");
+const TRY_HOLD_NODE: &str =
+    concat!("SELECT pg_try_advisory_lock(", key!("'host'", "''", "$1::text"), ")");
+
+/// Whether holders of `a` and `b` must take turns, as far as can be told without the database.
+pub(crate) fn exclude(a: &Lock, b: &Lock) -> bool {
+    a == b || *a == Lock::Store || *b == Lock::Store
+}
+
+/// Takes those of `wanted` that are free, and returns them.
+///
+/// It waits for no tree, so a node that freezes holds up only the trees that it has locked.
+pub(crate) fn take<'l>(rows: &Transaction<'_>, wanted: &[&'l Lock]) -> Result<Vec<&'l Lock>> {
+    let mut parts: [Vec<String>; 3] = Default::default();
+    for lock in wanted {
+        let name = match lock {
+            Lock::Tree(key) => ["tree", key.workspace.as_str(), key.id.as_str()],
+            Lock::Node(id) => ["node", "", id.as_str()],
+            Lock::Outbox => ["outbox", "", ""],
+            Lock::Store => {
+                return rows.exchange([Call::new(OWN_STORE, [])]).map(|_| wanted.to_vec());
+            }
+        };
+        parts.iter_mut().zip(name).for_each(|(column, part)| column.push(part.to_owned()));
+    }
+    let call = |sql| parts.iter().cloned().fold(Call::new(sql, []), Call::and);
+    let [_, tried, keys] =
+        rows.exchange([Call::new(SHARE_STORE, []), call(TRY_LOCKS), call(KEYS)])?;
+    let mut taken = Vec::new();
+    for ((lock, tried), now) in wanted.iter().zip(&tried).zip(&keys) {
+        if column(tried, 1)? && column::<i64>(tried, 0)? == column::<i64>(now, 0)? {
+            taken.push(*lock);
+        }
+    }
+    Ok(taken)
+}
+
+/// Takes the lock that one host of `node` holds for life.
+pub(crate) fn hold_node(connection: &mut Connection, node: &NodeId) -> Result<(), Fault> {
+    // The server takes a moment to notice that a killed host has gone.
+    let calls = [
+        Call::new("BEGIN", []),
+        Call::new("SET LOCAL lock_timeout = '2s'", []),
+        Call::new(HOLD_NODE, [node.as_str()]),
+        Call::new("COMMIT", []),
+    ];
+    connection.exchange(&calls).map(drop)
+}
+
+pub(crate) fn try_hold_node(connection: &mut Connection, node: &NodeId) -> Result<bool> {
+    column(only(&connection.query(Call::new(TRY_HOLD_NODE, [node.as_str()]))?)?, 0)
+}

@@ -1,0 +1,235 @@
+//! The reads.
+
+use downbeat_domain::{
+    Collaboration, Cursor, Event, Interaction, InteractionId, Message, MessageId, Node, NodeId,
+    Operation, OperationId, Page, Prompt, PromptContent, ReadRows, Result, Runtime, RuntimeId,
+    Scope, Session, SessionId, SessionKey, SessionName, Subject, Timestamp, Turn, TurnId, TurnKey,
+    WorkspaceId, search_words,
+};
+
+use super::codec::Stored;
+use super::log::page;
+use super::{Transaction, number, sql};
+use crate::connection::{Call, column, only};
+
+pub(super) fn of_session(key: &SessionKey) -> [&str; 2] {
+    [key.workspace.as_str(), key.id.as_str()]
+}
+
+pub(super) fn of_turn(key: &TurnKey) -> [&str; 3] {
+    [key.session.workspace.as_str(), key.session.id.as_str(), key.id.as_str()]
+}
+
+pub(super) fn of_message<'k>(session: &'k SessionKey, id: &'k MessageId) -> [&'k str; 3] {
+    [session.workspace.as_str(), session.id.as_str(), id.as_str()]
+}
+
+/// The call for `scope`, of one statement for each kind of scope.
+fn in_scope(scope: &Scope, [store, workspace, tree, session]: [&'static str; 4]) -> Call {
+    match scope {
+        Scope::Store => Call::new(store, []),
+        Scope::Workspace(id) => Call::new(workspace, [id.as_str()]),
+        Scope::Tree(root) => Call::new(tree, of_session(root)),
+        Scope::Session(key) => Call::new(session, of_session(key)),
+    }
+}
+
+impl Transaction<'_> {
+    fn paged<T: Stored, const N: usize>(
+        &self,
+        [forward, backward]: [&'static str; 2],
+        key: [&str; N],
+        page: &Page<impl ToString>,
+    ) -> Result<Vec<T>> {
+        let sql = if page.newest_first { backward } else { forward };
+        self.first(page.limit, || {
+            Call::new(sql, key).and(page.beyond.as_ref().map(ToString::to_string))
+        })
+    }
+}
+
+impl ReadRows for Transaction<'_> {
+    fn session(&self, key: &SessionKey) -> Result<Option<Session>> {
+        self.get(sql::SESSION, of_session(key))
+    }
+
+    fn session_named(&self, space: &WorkspaceId, name: &SessionName) -> Result<Option<Session>> {
+        self.one(Call::new(sql::SESSION_NAMED, [space.as_str(), name.as_str()]))
+    }
+
+    fn session_ids(
+        &self,
+        space: &WorkspaceId,
+        prefix: &str,
+        limit: usize,
+    ) -> Result<Vec<SessionId>> {
+        // No id holds this, and no parameter can.
+        if prefix.contains('\0') {
+            return Ok(Vec::new());
+        }
+        let mut ids: Vec<SessionId> =
+            self.first(limit, || Call::new(sql::SESSION_IDS, [space.as_str(), prefix]))?;
+        ids.retain(|id| id.as_str().starts_with(prefix));
+        Ok(ids)
+    }
+
+    fn sessions(&self, space: &WorkspaceId, page: &Page<SessionId>) -> Result<Vec<Session>> {
+        self.paged([sql::SESSIONS_AFTER, sql::SESSIONS_BEFORE], [space.as_str()], page)
+    }
+
+    fn latest_root_in(&self, space: &WorkspaceId, cwd: &str) -> Result<Option<Session>> {
+        let call = || Call::new(sql::LATEST_ROOTS, [space.as_str()]).and(cwd.as_bytes().to_vec());
+        Ok(self.first(1, call)?.pop())
+    }
+
+    fn children(&self, key: &SessionKey) -> Result<Vec<Session>> {
+        self.all(Call::new(sql::CHILDREN, of_session(key)))
+    }
+
+    fn turn(&self, key: &TurnKey) -> Result<Option<Turn>> {
+        self.get(sql::TURN, of_turn(key))
+    }
+
+    fn turns(&self, session: &SessionKey, page: &Page<TurnId>) -> Result<Vec<Turn>> {
+        self.paged([sql::TURNS_AFTER, sql::TURNS_BEFORE], of_session(session), page)
+    }
+
+    fn open_children(&self, key: &TurnKey) -> Result<Vec<Turn>> {
+        self.all(Call::new(sql::OPEN_CHILDREN, of_turn(key)))
+    }
+
+    fn open_turns(&self) -> Result<Vec<Turn>> {
+        self.all(Call::new(sql::OPEN_TURNS, []))
+    }
+
+    fn prompt(&self, key: &TurnKey) -> Result<Option<Prompt>> {
+        self.get(sql::PROMPT, of_turn(key))
+    }
+
+    fn prompt_content(&self, key: &TurnKey) -> Result<Option<PromptContent>> {
+        self.one(Call::new(sql::PROMPT_CONTENT, of_turn(key)))
+    }
+
+    fn queue(&self, session: &SessionKey) -> Result<Vec<Prompt>> {
+        self.all(Call::new(sql::QUEUE, of_session(session)))
+    }
+
+    fn message(&self, session: &SessionKey, id: &MessageId) -> Result<Option<Message>> {
+        self.get(sql::MESSAGE, of_message(session, id))
+    }
+
+    fn messages(
+        &self,
+        session: &SessionKey,
+        turn: Option<&TurnId>,
+        page: &Page<MessageId>,
+    ) -> Result<Vec<Message>> {
+        match turn.map(|id| session.turn(id)) {
+            Some(turn) => self.paged(
+                [sql::TURN_MESSAGES_AFTER, sql::TURN_MESSAGES_BEFORE],
+                of_turn(&turn),
+                page,
+            ),
+            None => {
+                self.paged([sql::MESSAGES_AFTER, sql::MESSAGES_BEFORE], of_session(session), page)
+            }
+        }
+    }
+
+    fn open_messages(&self, turn: &TurnKey) -> Result<Vec<Message>> {
+        self.all(Call::new(sql::OPEN_MESSAGES, of_turn(turn)))
+    }
+
+    fn message_text(&self, session: &SessionKey, id: &MessageId, enough: usize) -> Result<String> {
+        self.join_chunks(session, id, enough)
+    }
+
+    fn search(&self, space: &WorkspaceId, query: &str, limit: usize) -> Result<Vec<Message>> {
+        let words = Vec::from_iter(search_words(query));
+        if words.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.first(limit, || Call::new(sql::SEARCH, [space.as_str()]).and(words.clone()))
+    }
+
+    fn interaction(&self, id: &InteractionId) -> Result<Option<Interaction>> {
+        self.get(sql::INTERACTION, [id.as_str()])
+    }
+
+    fn interactions(&self, turn: &TurnKey) -> Result<Vec<Interaction>> {
+        self.all(Call::new(sql::INTERACTIONS, of_turn(turn)))
+    }
+
+    fn pending_interactions(&self, scope: &Scope) -> Result<Vec<Interaction>> {
+        use sql::{PENDING_IN_SESSION, PENDING_IN_STORE, PENDING_IN_TREE, PENDING_IN_WORKSPACE};
+        let sql = [PENDING_IN_STORE, PENDING_IN_WORKSPACE, PENDING_IN_TREE, PENDING_IN_SESSION];
+        self.all(in_scope(scope, sql))
+    }
+
+    fn operation(&self, space: &WorkspaceId, id: &OperationId) -> Result<Option<Operation>> {
+        self.get(sql::OPERATION, [space.as_str(), id.as_str()])
+    }
+
+    fn operations_on(&self, subject: &Subject) -> Result<Vec<Operation>> {
+        let call =
+            Call::new(sql::OPERATIONS_ON, of_turn(&subject.turn)).and(<&str>::from(subject.kind));
+        self.all(call.and(subject.request.as_ref().map(ToString::to_string)))
+    }
+
+    fn open_operations(&self, scope: &Scope) -> Result<Vec<Operation>> {
+        use sql::{OPEN_IN_SESSION, OPEN_IN_STORE, OPEN_IN_TREE, OPEN_IN_WORKSPACE};
+        self.all(in_scope(scope, [OPEN_IN_STORE, OPEN_IN_WORKSPACE, OPEN_IN_TREE, OPEN_IN_SESSION]))
+    }
+
+    fn open_operations_on_node(&self, node: &NodeId) -> Result<Vec<Operation>> {
+        self.all(Call::new(sql::OPEN_ON_NODE, [node.as_str()]))
+    }
+
+    fn runtime(&self, id: &RuntimeId) -> Result<Option<Runtime>> {
+        self.get(sql::RUNTIME, [id.as_str()])
+    }
+
+    fn runtimes(&self) -> Result<Vec<Runtime>> {
+        self.all(Call::new(sql::RUNTIMES, []))
+    }
+
+    fn collaboration(&self, target: &SessionKey) -> Result<Option<Collaboration>> {
+        self.get(sql::COLLABORATION, of_session(target))
+    }
+
+    fn owed_collaborations(&self, source: &SessionKey) -> Result<Vec<Collaboration>> {
+        self.all(Call::new(sql::OWED_COLLABORATIONS, of_session(source)))
+    }
+
+    fn node(&self, id: &NodeId) -> Result<Option<Node>> {
+        self.get(sql::NODE, [id.as_str()])
+    }
+
+    fn nodes(&self) -> Result<Vec<Node>> {
+        self.all(Call::new(sql::NODES, []))
+    }
+
+    fn head(&self) -> Result<Cursor> {
+        let rows = self.query_log(Call::new(sql::HEAD, []))?;
+        Ok(Cursor(column::<i64>(only(&rows)?, 0)?.unsigned_abs()))
+    }
+
+    fn events(&self, scope: &Scope, after: Cursor, limit: usize) -> Result<Vec<Event>> {
+        use sql::{EVENTS_IN_SESSION, EVENTS_IN_STORE, EVENTS_IN_TREE, EVENTS_IN_WORKSPACE};
+        let sql = [EVENTS_IN_STORE, EVENTS_IN_WORKSPACE, EVENTS_IN_TREE, EVENTS_IN_SESSION];
+        self.read_events(page(in_scope(scope, sql), after, limit))
+    }
+
+    fn last_event_at(&self, session: &SessionKey) -> Result<Option<Timestamp>> {
+        let rows = self.query_log(Call::new(sql::LAST_EVENT_AT, of_session(session)))?;
+        rows.first().map(|row| column(row, 0).map(Timestamp::from_millis)).transpose()
+    }
+
+    fn outbox(&self, workspace: Option<&WorkspaceId>, limit: usize) -> Result<Vec<Event>> {
+        let call = match workspace {
+            Some(workspace) => Call::new(sql::OUTBOX_OF_WORKSPACE, [workspace.as_str()]),
+            None => Call::new(sql::OUTBOX, []),
+        };
+        self.read_events(call.and(number(limit)))
+    }
+}

@@ -1,0 +1,151 @@
+//! The writes.
+
+use downbeat_domain::{
+    Collaboration, Cursor, Event, Interaction, InteractionStatus, Message, MessageStatus, Node,
+    Operation, OperationRow, Prompt, PromptContent, Result, Rows, Runtime, RuntimeId, Session,
+    SessionKey, Turn, TurnKey, search_words,
+};
+use downbeat_ports::adapter::json;
+
+use super::read::{of_message, of_session, of_turn};
+use super::{Transaction, number, sql};
+use crate::connection::Call;
+
+fn text(id: Option<&impl ToString>) -> Option<String> {
+    id.map(ToString::to_string)
+}
+
+impl Rows for Transaction<'_> {
+    fn put_session(&mut self, session: &Session) -> Result<()> {
+        let (key, record) = ([session.workspace.as_str(), session.id.as_str()], json(session)?);
+        self.put(&key, session, |is_new| {
+            Call::new(if is_new { sql::ADD_SESSION } else { sql::PUT_SESSION }, key)
+                .and(session.name.to_string())
+                .and(session.root().to_string())
+                .and(text(session.lineage.as_ref().map(|lineage| &lineage.parent.session)))
+                .and(text(session.node.as_ref()))
+                .and(session.cwd.as_bytes().to_vec())
+                .and(session.updated_at.millis())
+                .and(record)
+        });
+        Ok(())
+    }
+
+    fn delete_session(&mut self, key: &SessionKey) -> Result<()> {
+        self.0.get_mut().unlogged.retain(|event| &event.session_key() != key);
+        self.delete(Call::new(sql::DELETE_SESSION, of_session(key)));
+        self.delete(Call::new(sql::DELETE_EVENTS, of_session(key)));
+        Ok(())
+    }
+
+    fn put_turn(&mut self, turn: &Turn) -> Result<()> {
+        let key = turn.key();
+        let call = Call::new(sql::PUT_TURN, of_turn(&key))
+            .and(text(turn.parent.as_ref().map(|parent| &parent.session)))
+            .and(text(turn.parent.as_ref().map(|parent| &parent.turn)))
+            .and(turn.is_open())
+            .and(json(turn)?);
+        self.put(&of_turn(&key), turn, |_| call);
+        Ok(())
+    }
+
+    fn put_prompt(&mut self, prompt: &Prompt) -> Result<()> {
+        let key = prompt.key();
+        let call = Call::new(sql::PUT_PROMPT, of_turn(&key))
+            .and(prompt.is_waiting())
+            .and(prompt.position)
+            .and(json(prompt)?);
+        self.put(&of_turn(&key), prompt, |_| call);
+        Ok(())
+    }
+
+    fn put_prompt_content(&mut self, key: &TurnKey, content: &PromptContent) -> Result<()> {
+        self.write(Call::new(sql::PUT_PROMPT_CONTENT, of_turn(key)).and(json(content)?));
+        Ok(())
+    }
+
+    fn put_message(&mut self, message: &Message) -> Result<()> {
+        let session = message.session_key();
+        let key = of_message(&session, &message.id);
+        let call = Call::new(sql::PUT_MESSAGE, key)
+            .and(message.turn.to_string())
+            .and(message.status == MessageStatus::Open)
+            .and(json(message)?);
+        self.put(&key, message, |_| call);
+        Ok(())
+    }
+
+    fn index_message(&mut self, message: &Message) -> Result<()> {
+        let words = Vec::from_iter(search_words(&message.search_text(self)?));
+        let call = Call::new(sql::INDEX_MESSAGE, of_message(&message.session_key(), &message.id));
+        self.write(call.and(words));
+        Ok(())
+    }
+
+    fn put_interaction(&mut self, interaction: &Interaction) -> Result<()> {
+        let call = Call::new(sql::PUT_INTERACTION, of_turn(&interaction.turn_key()))
+            .and(interaction.id.to_string())
+            .and(interaction.status == InteractionStatus::Pending)
+            .and(json(interaction)?);
+        self.put(&[interaction.id.as_str()], interaction, |_| call);
+        Ok(())
+    }
+
+    fn put_operation(&mut self, operation: &Operation) -> Result<()> {
+        let OperationRow { id, subject, open, created_at, progress, payload } =
+            operation.try_into()?;
+        self.put(&[subject.turn.session.workspace.as_str(), id.as_str()], operation, |is_new| {
+            let sql = if is_new { sql::ADD_OPERATION } else { sql::PUT_OPERATION };
+            Call::new(sql, of_turn(&subject.turn))
+                .and(id.to_string())
+                .and(<&str>::from(subject.kind))
+                .and(text(subject.request.as_ref()))
+                .and(open)
+                .and(created_at.millis())
+                .and(progress)
+                .and(payload)
+        });
+        Ok(())
+    }
+
+    fn put_runtime(&mut self, runtime: &Runtime) -> Result<()> {
+        let call = Call::new(sql::PUT_RUNTIME, of_session(&runtime.session))
+            .and(runtime.id.to_string())
+            .and(json(runtime)?);
+        self.put(&[runtime.id.as_str()], runtime, |_| call);
+        Ok(())
+    }
+
+    fn delete_runtime(&mut self, id: &RuntimeId) -> Result<()> {
+        self.delete(Call::new(sql::DELETE_RUNTIME, [id.as_str()]));
+        Ok(())
+    }
+
+    fn put_collaboration(&mut self, collaboration: &Collaboration) -> Result<()> {
+        let key = collaboration.target_key();
+        let call = Call::new(sql::PUT_COLLABORATION, of_session(&key))
+            .and(collaboration.source.to_string())
+            .and(collaboration.owed)
+            .and(json(collaboration)?);
+        self.put(&of_session(&key), collaboration, |_| call);
+        Ok(())
+    }
+
+    fn put_node(&mut self, node: &Node) -> Result<()> {
+        let call = Call::new(sql::PUT_NODE, [node.id.as_str()]).and(json(node)?);
+        self.put(&[node.id.as_str()], node, |_| call);
+        Ok(())
+    }
+
+    fn append(&mut self, event: Event) -> Result<()> {
+        let state = self.0.get_mut();
+        state.writes += 1;
+        state.unlogged.push(event);
+        Ok(())
+    }
+
+    fn acknowledge(&mut self, cursor: Cursor) -> Result<()> {
+        self.write(Call::new(sql::ACKNOWLEDGE, []).and(number(cursor.0)));
+        Ok(())
+    }
+}
