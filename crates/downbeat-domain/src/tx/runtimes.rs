@@ -92,6 +92,14 @@ impl Tx<'_> {
         self.advance_runtime(id, RuntimeState::Retiring)
     }
 
+    /// Marks a runtime as one to be stopped, unless its agent is known to have started.
+    pub fn retire_if_starting(&mut self, id: &RuntimeId) -> Result<()> {
+        match self.rows.runtime(id)?.map(|runtime| runtime.state) {
+            Some(RuntimeState::Starting) => self.retire(id),
+            _ => Ok(()),
+        }
+    }
+
     /// Records that an agent process is dead, and ends the turns that it was running.
     pub fn end_runtime(&mut self, id: &RuntimeId, loss: &Loss) -> Result<()> {
         let alive = self.rows.runtime(id)?.filter(|found| found.state != RuntimeState::Ended);

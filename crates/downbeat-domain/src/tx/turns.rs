@@ -2,7 +2,7 @@
 
 use super::Tx;
 use crate::error::refuse;
-use crate::{EventBody, Phase, Result, Turn, TurnKey, TurnState, Usage};
+use crate::{EventBody, Outcome, Phase, Result, Turn, TurnKey, TurnState, Usage};
 
 impl Tx<'_> {
     /// Opens a turn in the phase `submitted`.
@@ -14,6 +14,13 @@ impl Tx<'_> {
         self.check_node(&session)?;
         if let Some(parent) = session.parent_key() {
             self.read().admit_child(&parent)?;
+            // Its sub-agents were interrupted then, and nothing would end one that came now.
+            if let TurnState::Held(result) = self.read().turn(&parent)?.state
+                && result.outcome != Outcome::Completed
+                && session.is_native()
+            {
+                refuse!(SubjectState, "the parent turn has ended as {}", result.outcome);
+            }
         }
         let turn = Turn {
             workspace: session.workspace,

@@ -68,6 +68,7 @@ impl Core {
         let mut applied = stored.applied;
         self.acknowledge(runtime, applied).await?;
         let mut idle_check = self.clock.now();
+        let mut may_yet_start = stored.state == RuntimeState::Starting;
         loop {
             let idle = self.timing().idle_timeout;
             let reports = tokio::select! {
@@ -76,6 +77,10 @@ impl Core {
                 reports = self.until(idle_check, self.runtime.reports(&runtime.id, applied)) => reports,
             };
             match reports {
+                Some(Err(RuntimeError::Gone)) if may_yet_start => {
+                    self.abandon_start(runtime).await?;
+                    may_yet_start = false;
+                }
                 Some(Err(RuntimeError::Gone)) => {
                     return self.dispose(runtime, Loss::Vanished).await;
                 }

@@ -4,7 +4,7 @@
 //!
 //! So a turn that finished just before its agent died keeps its real outcome.
 
-use downbeat_domain::{Loss, Runtime};
+use downbeat_domain::{Loss, Runtime, RuntimeState};
 use downbeat_ports::{RuntimeError, Stop};
 
 use crate::core::Core;
@@ -13,6 +13,9 @@ use crate::setback::Attempt;
 impl Core {
     /// Ends an agent with every process under it, and returns once that is on record.
     pub(crate) async fn stop_agent(&self, runtime: &Runtime, how: Stop) -> Attempt<()> {
+        if runtime.state == RuntimeState::Starting {
+            self.abandon_start(runtime).await?;
+        }
         if !self.runtime.is_alive(&runtime.id).await {
             return self.bury(runtime, Loss::Vanished).await;
         }
@@ -26,6 +29,12 @@ impl Core {
             Err(RuntimeError::Gone) => self.bury(runtime, Loss::Stopped).await,
             Err(error) => Err(error.into()),
         }
+    }
+
+    /// An agent that is about to start looks dead too. Only what is seen after this can be trusted.
+    pub(super) async fn abandon_start(&self, runtime: &Runtime) -> Attempt<()> {
+        let id = runtime.id.clone();
+        Ok(self.write(&runtime.session, move |tx| tx.retire_if_starting(&id)).await?)
     }
 
     /// Commits all that a dead runtime left behind, and records its end.
