@@ -80,5 +80,5 @@ pub use turn::{Outcome, Phase, Turn, TurnResult, TurnState};
 pub use tx::{Answered, Completed, Prepared, Tx};
 pub use usage::Usage;
 pub use view::{
-    MessagePage, MessageView, SearchHit, SessionStatus, SessionView, TurnPhase, TurnView,
+    MessagePage, MessageView, SearchHit, SessionStatus, SessionView, TurnEnd, TurnPhase, TurnView,
 };

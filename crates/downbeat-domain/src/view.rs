@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     ChildKind, CollaborationKind, Cursor, Failure, Message, MessageId, MessageKind, NodeId,
-    NodeStatus, Outcome, Phase, Policy, Role, SessionId, SessionName, Timestamp, TurnId, Usage,
-    WorkspaceId, Worktree,
+    NodeStatus, Outcome, Phase, Policy, Role, SessionId, SessionName, Timestamp, TurnId,
+    TurnResult, Usage, WorkspaceId, Worktree,
 };
 
 /// What a session is doing.
@@ -225,6 +225,26 @@ pub struct MessageView {
     pub truncated: bool,
 }
 
+/// How a turn ended, without its text.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct TurnEnd {
+    /// The turn.
+    pub id: TurnId,
+    /// Its outcome and its error.
+    #[serde(flatten)]
+    pub result: TurnResult,
+    /// Whether it ran in plan mode, or holds a plan.
+    pub planned: bool,
+    /// What it has used.
+    pub usage: Usage,
+    /// When it was opened.
+    pub created_at: Timestamp,
+    /// When it settled.
+    pub settled_at: Option<Timestamp>,
+}
+
 /// A stretch of a transcript.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -232,6 +252,9 @@ pub struct MessageView {
 pub struct MessagePage {
     /// The messages, in the order asked for.
     pub messages: Vec<MessageView>,
+    /// The ends of their turns, for those that have settled.
+    #[serde(default)]
+    pub ends: Vec<TurnEnd>,
     /// The message to go on from, if there are more.
     pub next: Option<MessageId>,
     /// The place in the log that this reflects.

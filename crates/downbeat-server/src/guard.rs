@@ -4,8 +4,10 @@
 //!
 //! The `Host` check stops a name that was rebound to loopback, the `Origin` check stops a foreign
 //! page, and the token stops everybody else. No response grants cross-origin access.
+//! A browser trades the token for a [`Pass`].
 
 use std::net::IpAddr;
+use std::time::Instant;
 
 use axum::Router;
 use axum::extract::{Request, State};
@@ -15,8 +17,9 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 
-use crate::Server;
 use crate::error::ApiError;
+use crate::pass::{Pass, SIGN_IN};
+use crate::{Server, page};
 
 pub(crate) fn around(router: Router, server: &Server, bound: IpAddr) -> Router {
     router.layer(middleware::from_fn_with_state((server.clone(), bound), check))
@@ -30,8 +33,7 @@ async fn check(
     if let Err(refusal) = check_source(&server, bound, request.headers()).await {
         return refusal.into_response();
     }
-    let is_public = request.method() == Method::GET && request.uri().path() == "/healthz";
-    if is_public || has_token(&server, request.headers()) {
+    if is_admitted(&server, &request) {
         return next.run(request).await;
     }
     let message =
@@ -81,12 +83,24 @@ async fn is_listed(server: &Server, name: &Authority) -> bool {
     listed.iter().any(matches)
 }
 
-fn has_token(server: &Server, headers: &HeaderMap) -> bool {
-    let credentials = text(headers, header::AUTHORIZATION).and_then(|value| value.split_once(' '));
-    credentials.is_some_and(|(scheme, token)| {
-        let is_ours = token.trim().as_bytes().ct_eq(server.0.options.token.as_bytes());
-        scheme.eq_ignore_ascii_case("bearer") && !token.trim().is_empty() && is_ours.into()
-    })
+fn is_admitted(server: &Server, request: &Request) -> bool {
+    let (method, path, headers) = (request.method(), request.uri().path(), request.headers());
+    if matches!(*method, Method::GET | Method::HEAD) && (path == "/healthz" || page::has(path)) {
+        return true;
+    }
+    let token = &server.0.options.token;
+    match bearer(headers) {
+        Some(given) if given.as_bytes().ct_eq(token.as_bytes()).into() => true,
+        Some(given) if method == Method::POST && path == SIGN_IN => {
+            server.0.tickets.redeem(given, Instant::now())
+        }
+        _ => Pass::for_request(token, headers).is_some_and(|pass| pass.is_in(headers)),
+    }
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, given) = text(headers, header::AUTHORIZATION)?.split_once(' ')?;
+    Some(given.trim()).filter(|given| scheme.eq_ignore_ascii_case("bearer") && !given.is_empty())
 }
 
 fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {

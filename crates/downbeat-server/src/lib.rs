@@ -13,6 +13,8 @@ mod metrics;
 mod notify;
 mod openapi;
 mod outbound;
+mod page;
+mod pass;
 mod platform;
 mod routes;
 mod server;

@@ -18,6 +18,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::api::DaemonInfo;
 use crate::metrics::Metrics;
+use crate::pass::Tickets;
 use crate::worktrees::Worktrees;
 use crate::{Platform, guard, notify, routes, tools};
 
@@ -60,6 +61,7 @@ pub(crate) struct App {
     pub(crate) options: ServerOptions,
     pub(crate) worktrees: Worktrees,
     pub(crate) metrics: Metrics,
+    pub(crate) tickets: Tickets,
     pub(crate) started_at: Timestamp,
     pub(crate) stopping: CancellationToken,
     listening: Mutex<Vec<SocketAddr>>,
@@ -75,6 +77,7 @@ impl Server {
             worktrees: Worktrees::new(options.state_dir.join("worktrees")),
             options,
             metrics: Metrics::default(),
+            tickets: Tickets::default(),
             started_at: SystemClock::default().now(),
             stopping: CancellationToken::new(),
             listening: Mutex::default(),

@@ -1,10 +1,12 @@
 //! Messages with their text: pages of a transcript, and search.
 
+use std::collections::BTreeSet;
+
 use super::Reader;
 use crate::text::cut;
 use crate::{
-    Message, MessageId, MessagePage, MessageView, Page, Result, SearchHit, SessionKey, TurnId,
-    WorkspaceId, limits,
+    Message, MessageId, MessagePage, MessageView, Page, Result, SearchHit, SessionKey, Turn,
+    TurnEnd, TurnId, WorkspaceId, limits,
 };
 
 const SNIPPET_LEAD_CHARS: usize = 40;
@@ -36,7 +38,20 @@ impl Reader<'_> {
         }
         let last = messages.last().filter(|_| messages.len() < available);
         let next = last.map(|last| last.message.id.clone());
-        Ok(MessagePage { messages, next, cursor: self.rows.head()? })
+        let ends = self.turn_ends(key, &messages)?;
+        Ok(MessagePage { messages, ends, next, cursor: self.rows.head()? })
+    }
+
+    fn turn_ends(&self, key: &SessionKey, messages: &[MessageView]) -> Result<Vec<TurnEnd>> {
+        let (mut seen, mut ends) = (BTreeSet::new(), Vec::new());
+        for id in messages.iter().map(|view| &view.message.turn).filter(|id| seen.insert(*id)) {
+            let turn = self.turn(&key.turn(id))?;
+            if let Some(result) = turn.result().cloned() {
+                let Turn { id, planned, usage, created_at, settled_at, .. } = turn;
+                ends.push(TurnEnd { id, result, planned, usage, created_at, settled_at });
+            }
+        }
+        Ok(ends)
     }
 
     /// The closed messages that hold every word of `query`, newest first.

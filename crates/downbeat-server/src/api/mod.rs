@@ -17,7 +17,7 @@ pub use self::requests::{
 };
 pub use self::responses::{
     Accepted, AgentListing, CancelResponse, CancelState, CollaborateResponse, DaemonInfo,
-    ErrorBody, ErrorDetail, Listening, QueueChange, Removed, Waited,
+    ErrorBody, ErrorDetail, Listening, QueueChange, Removed, Ticket, Waited,
 };
 
 /// The largest request body: room for the largest prompt, escaped, with its attachments.

@@ -165,3 +165,11 @@ pub struct Listening {
     /// The address that is bound.
     pub address: String,
 }
+
+/// A stand-in for the token, to hand to a browser.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct Ticket {
+    /// It signs in one browser, within two minutes, and does nothing else.
+    pub ticket: String,
+}

@@ -7,6 +7,7 @@ mod interactions;
 mod nodes;
 mod queue;
 mod sessions;
+mod sign_in;
 mod transcript;
 mod turns;
 
@@ -17,7 +18,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::error::ApiError;
-use crate::{Server, metrics, openapi};
+use crate::{Server, metrics, openapi, page};
 
 fn table() -> OpenApiRouter<Server> {
     OpenApiRouter::with_openapi(openapi::base())
@@ -43,6 +44,8 @@ fn table() -> OpenApiRouter<Server> {
         .routes(routes!(events::stream_events))
         .routes(routes!(nodes::list_nodes))
         .routes(routes!(nodes::lose_node))
+        .routes(routes!(sign_in::sign_in, sign_in::sign_out))
+        .routes(routes!(sign_in::issue_ticket))
         .routes(routes!(daemon::list_agents))
         .routes(routes!(daemon::get_daemon))
         .routes(routes!(daemon::stop))
@@ -60,6 +63,7 @@ fn document() -> OpenApi {
 pub(crate) fn router(server: &Server) -> Router {
     let see = "; /v1/openapi.json lists the routes";
     Router::from(table())
+        .merge(page::router())
         .fallback(async move || {
             ApiError::new(StatusCode::NOT_FOUND, "not_found", format!("no such route{see}"))
         })

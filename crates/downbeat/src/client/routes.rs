@@ -7,8 +7,8 @@ use downbeat_domain::{
 };
 use downbeat_server::api::{
     Accepted, AnswerRequest, BackupRequest, CancelRequest, CancelResponse, CollaborateRequest,
-    CollaborateResponse, ImplementRequest, LoseRequest, MessagesQuery, OpenRequest, QueueChange,
-    Removed, SearchQuery, TurnRequest, WaitQuery, Waited,
+    CollaborateResponse, ImplementRequest, ListenRequest, Listening, LoseRequest, MessagesQuery,
+    OpenRequest, QueueChange, Removed, SearchQuery, Ticket, TurnRequest, WaitQuery, Waited,
 };
 use reqwest::Method;
 
@@ -181,6 +181,14 @@ impl Client {
 
     pub async fn lose_node(&self, node: NodeId) -> Result<Vec<NodeView>> {
         self.post(&["nodes", "lose"])?.body(&LoseRequest::new(node))?.json().await
+    }
+
+    pub async fn listen(&self, request: &ListenRequest) -> Result<Listening> {
+        self.post(&["daemon", "listen"])?.body(request)?.json().await
+    }
+
+    pub async fn ticket(&self) -> Result<Ticket> {
+        self.post(&["tickets"])?.json().await
     }
 
     pub async fn backup(&self, request: &BackupRequest) -> Result<BackupRequest> {

@@ -18,6 +18,7 @@ mod search;
 mod show;
 mod transcript;
 mod turn;
+mod ui;
 mod upkeep;
 mod wait;
 mod watch;
@@ -116,6 +117,8 @@ enum Command {
     Export(export::Args),
     /// List the nodes that share the store
     Nodes(nodes::Args),
+    /// Open the web page
+    Ui(ui::Args),
     /// Check, stop or restart the daemon
     #[command(subcommand)]
     Daemon(daemon::Command),
@@ -184,6 +187,7 @@ impl Cli {
             Command::Search(args) => block_on(search::search(context, args)),
             Command::Export(args) => block_on(export::export(context, args)),
             Command::Nodes(args) => block_on(nodes::nodes(context, args)),
+            Command::Ui(args) => block_on(ui::ui(context, args)),
             Command::Daemon(command) => block_on(daemon::control(context, command)),
             Command::Serve(args) => daemon::serve(context, args),
             Command::Acp(args) => block_on(acp::acp(context, args)),

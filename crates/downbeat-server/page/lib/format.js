@@ -1,0 +1,45 @@
+// Figures, times and paths, as people read them.
+
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+
+/** @param {number} milliseconds */
+export function duration(milliseconds) {
+  const seconds = Math.max(0, Math.round(milliseconds / 1000));
+  const [minutes, hours] = [Math.floor(seconds / 60), Math.floor(seconds / 3600)];
+  if (seconds < 1) return "<1s";
+  if (seconds < 60) return `${seconds}s`;
+  if (minutes < 60) return `${minutes}m ${seconds % 60}s`;
+  return hours < 48 ? `${hours}h ${minutes % 60}m` : `${Math.floor(hours / 24)}d`;
+}
+
+/** @param {string} time */
+export const since = (time) => Date.now() - Date.parse(time);
+
+/** @param {string} time */
+export function ago(time) {
+  return since(time) < 60_000 ? "just now" : `${duration(since(time)).split(" ")[0]} ago`;
+}
+
+/** @param {string | number} time */
+export function clock(time) {
+  return new Date(time).toLocaleTimeString([], { hour: "numeric", minute: "2-digit" });
+}
+
+/** @param {number} count */
+export const compact = (count) => COMPACT.format(count);
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+/** @param {Usage} [usage] */
+export function cost({ cost: amount, currency = "USD" } = {}) {
+  if (amount === undefined) return "";
+  const figure = amount.toFixed(amount > 0 && amount < 0.01 ? 4 : 2);
+  return currency === "USD" ? `$${figure}` : `${figure} ${currency}`;
+}
+
+/** @param {string} path */
+export const lastPart = (path) => path.split("/").findLast(Boolean) ?? path;

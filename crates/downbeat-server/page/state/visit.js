@@ -1,0 +1,46 @@
+// What is held only for the session that is on screen.
+
+import { get, hasStatus } from "../net/api.js";
+import { link, refresher } from "./link.js";
+import { route, takeAddress } from "./route.js";
+import { Transcript } from "./transcript.js";
+
+export const visit = {
+  /** @type {Transcript | undefined} */
+  transcript: undefined,
+  /** @type {QueuedPrompt[]} */
+  queue: [],
+  /** Whether a narrow screen shows the details in place of the transcript. */
+  showsDetails: false,
+};
+
+const reloadQueue = refresher(async () => {
+  const { transcript } = visit;
+  if (!transcript) return;
+  const queue = await get(["sessions", transcript.session, "queue"]).catch((error) => {
+    if (hasStatus(error, 404)) return [];
+    throw error;
+  });
+  if (visit.transcript === transcript) visit.queue = queue;
+});
+
+export function followRoute() {
+  takeAddress();
+  const { session, message } = route();
+  const transcript = session ? new Transcript(session, message) : undefined;
+  Object.assign(visit, { transcript, queue: [], showsDetails: false });
+  if (link.state === "live") reloadVisit();
+}
+
+export function reloadVisit() {
+  visit.transcript?.reload();
+  reloadQueue();
+}
+
+/** @param {LogEvent} event */
+export function noteVisitEvent(event) {
+  if (event.session !== visit.transcript?.session) return;
+  visit.transcript.take(event);
+  const mayHaveLeftQueue = event.type === "turn_started" && visit.queue.length > 0;
+  if (event.type === "queue_changed" || mayHaveLeftQueue) reloadQueue();
+}

@@ -1,0 +1,157 @@
+// The parts of the API's objects that the page reads. /v1/openapi.json describes them whole.
+
+type Outcome = "completed" | "failed" | "canceled" | "interrupted";
+
+interface Failure {
+  code: string;
+  message: string;
+}
+
+interface Usage {
+  input_tokens?: number;
+  output_tokens?: number;
+  cost?: number;
+  currency?: string;
+  context_used?: number;
+  context_size?: number;
+}
+
+interface Session {
+  id: string;
+  name: string;
+  agent: string;
+  cwd: string;
+  worktree: { branch: string } | null;
+  status: "idle" | "running" | "waiting" | "closed";
+  stopping: boolean;
+  root: string;
+  parent: string | null;
+  parent_turn: string | null;
+  child_kind: "native" | "hosted" | null;
+  collaboration: string | null;
+  source: string | null;
+  children: string[];
+  approve: string;
+  mode: string | null;
+  model: string | null;
+  modes: string[];
+  active_turn: string | null;
+  last_turn: string | null;
+  last_outcome: Outcome | null;
+  last_error: Failure | null;
+  pending: number;
+  queued: number;
+  paused: number;
+  usage: Usage;
+  created_at: string;
+  updated_at: string;
+  last_event_at: string;
+}
+
+interface QueuedPrompt {
+  id: string;
+  prompt: string;
+  paused: boolean;
+}
+
+interface TurnEnd {
+  id: string;
+  outcome: Outcome;
+  error: Failure | null;
+  planned?: boolean;
+  usage?: Usage;
+  created_at?: string;
+  settled_at?: string | null;
+}
+
+interface Diff {
+  path: string;
+  old_text: string | null;
+  new_text: string;
+}
+
+interface ToolCall {
+  name?: string;
+  title?: string;
+  kind?: string;
+  command?: string;
+  paths?: string[];
+  diffs?: Diff[];
+  input?: unknown;
+}
+
+interface PlanEntry {
+  text: string;
+  status: "pending" | "in_progress" | "completed";
+}
+
+interface Message {
+  id: string;
+  turn: string;
+  role: "user" | "assistant" | "system";
+  kind: string;
+  status: "open" | "completed" | "failed" | "aborted";
+  created_at: string;
+  text: string;
+  late?: boolean;
+  truncated?: boolean;
+  tool?: ToolCall;
+  plan?: PlanEntry[];
+}
+
+interface MessagePage {
+  messages: Message[];
+  ends: TurnEnd[];
+  next: string | null;
+  cursor: number;
+}
+
+interface Interaction {
+  id: string;
+  session: string;
+  kind: "approval" | "question" | "plan";
+  title: string;
+  tool?: ToolCall;
+  options: { id: string; name: string; kind: string }[];
+  status: "pending" | "answered" | "superseded";
+  answer?: { action?: "approve" | "deny"; option?: string };
+  created_at: string;
+}
+
+interface SearchHit {
+  session: string;
+  session_name: string;
+  message: string;
+  at: string;
+  snippet: string;
+}
+
+interface AgentListing {
+  name: string;
+  installed: boolean;
+  default: boolean;
+}
+
+/** The other fields depend on `type`. */
+interface LogEvent {
+  type: string;
+  cursor: number;
+  at: string;
+  workspace: string;
+  session: string;
+  turn: string;
+  [field: string]: any;
+}
+
+type LinkState = "connecting" | "live" | "down" | "signed_out";
+
+/** What the event stream tells a tab. */
+type News = { state: LinkState } | { events: LogEvent[] };
+
+interface VNode {
+  tag: string;
+  props: Record<string, any>;
+  children: (VNode | string | null)[];
+}
+
+type Child = VNode | string | number | false | null | undefined | Child[];

@@ -1,0 +1,74 @@
+// Beside a transcript: the tree of children, the plan, the cost and the settings.
+
+import { h } from "../lib/dom.js";
+import { compact, cost } from "../lib/format.js";
+import { sessionAddress } from "../state/route.js";
+import { below, nameOf, sessions } from "../state/sessions.js";
+import { POLICIES, openClose, openDelegate, openDelete, openFork } from "./forms.js";
+import { icon } from "./icons.js";
+import { planSteps } from "./message.js";
+import { section } from "./parts.js";
+import { timeline } from "./timeline.js";
+
+/**
+ * @param {Session} session
+ * @param {import("../state/transcript.js").Transcript} transcript
+ */
+export function details(session, { entries }) {
+  const root = sessions.all.get(session.root) ?? session;
+  const steps = [...entries.values()].findLast(({ plan }) => plan?.length)?.plan;
+  const done = steps?.filter(({ status }) => status === "completed").length;
+  return h("aside.details", { "aria-label": "Details", tabindex: 0 },
+    h("div.branching", null,
+      h("button", { onclick: () => openDelegate(session) }, icon("delegate"), "Delegate"),
+      h("button", { onclick: () => openFork(session) }, icon("fork"), "Fork"),
+    ),
+    root.children.length > 0 && section("Children", below(root).length, timeline(root, session)),
+    steps && section("Plan", `${done} of ${steps.length}`, planSteps(steps)),
+    section("Cost", null, usage(session)),
+    section("Session", null, settings(session)),
+    h("div.ending", null,
+      session.status !== "closed" && h("button", { onclick: () => openClose(session) }, "Close…"),
+      h("button.danger", { onclick: () => openDelete(session) }, "Delete…"),
+    ),
+  );
+}
+
+/** @param {[string, Child][]} pairs Those with no value are left out. */
+function facts(pairs) {
+  const known = pairs.filter(([, value]) => value);
+  return h("dl", null, known.map(([name, value]) => h("div", { key: name }, h("dt", null, name), h("dd", null, value))));
+}
+
+/** @param {Session} session */
+function usage(session) {
+  const { input_tokens, output_tokens, context_used, context_size, cost: own = 0 } = session.usage;
+  const spent = below(session).map((child) => child.session.usage).filter((one) => one.cost);
+  const currency = session.usage.currency ?? spent[0]?.currency;
+  const canAdd = spent.length > 0 && spent.every((one) => one.currency === currency);
+  const total = spent.reduce((sum, one) => sum + (one.cost ?? 0), own);
+  const share = context_size && context_used !== undefined && Math.min(1, context_used / context_size);
+  if (!Object.keys(session.usage).length && !canAdd) return h("p.meta", null, "The agent has not reported any.");
+  return [
+    cost(session.usage) && h("p.amount", null, cost(session.usage)),
+    facts([
+      ["With children", canAdd && cost({ cost: total, currency })],
+      ["Tokens in", input_tokens !== undefined && compact(input_tokens)],
+      ["Tokens out", output_tokens !== undefined && compact(output_tokens)],
+      ["Context", typeof share === "number" && [h("span.meter", { vars: { share } }), `${Math.round(share * 100)}%`]],
+    ]),
+  ];
+}
+
+/** @param {Session} session */
+function settings({ agent, model, mode, approve, cwd, worktree, source, parent }) {
+  return facts([
+    ["Agent", agent],
+    ["Model", model],
+    ["Mode", mode],
+    ["Approvals", POLICIES[approve]],
+    ["Folder", h("code", null, cwd)],
+    ["Branch", worktree && h("code", null, worktree.branch)],
+    ["Made from", source && !parent && h("a", { href: sessionAddress(source) }, nameOf(source))],
+  ]);
+}

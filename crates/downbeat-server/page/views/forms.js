@@ -1,0 +1,178 @@
+// The dialogs that start and end sessions.
+
+import { h } from "../lib/dom.js";
+import { redraw } from "../lib/redraw.js";
+import { call, get, post } from "../net/api.js";
+import { draft } from "../state/drafts.js";
+import { SESSIONS, go, sessionAddress } from "../state/route.js";
+import { sessions } from "../state/sessions.js";
+import { showToast, toastError } from "../state/toasts.js";
+import { closeDialog, openDialog } from "./dialog.js";
+import { problem, submitting } from "./parts.js";
+
+/** @typedef {import("../state/drafts.js").Draft} Draft */
+/** @typedef {Parameters<Draft["send"]>[0]} Deliver */
+
+/** @type {Record<string, string>} */
+export const POLICIES = { ask: "Ask me", reads: "Allow reads", all: "Allow all", none: "Deny all" };
+const FOLDERS_OFFERED = 12;
+
+/** @type {AgentListing[]} */
+let agents = [];
+
+export function openNewSession() {
+  const typed = draft("new");
+  const roots = sessions.byRecency.filter(({ parent }) => !parent);
+  const folders = [...new Set(roots.filter(({ worktree }) => !worktree).map(({ cwd }) => cwd))];
+  const usualAgent = () => {
+    const installed = agents.filter((agent) => agent.installed);
+    return (installed.find((agent) => agent.default) ?? installed[0])?.name;
+  };
+  /** @type {Deliver} */
+  const start = async (requestId, mayHaveArrived) => {
+    const name = typed.get("name").trim();
+    const body = {
+      prompt: typed.get("prompt"),
+      agent: typed.get("agent", usualAgent()) || undefined,
+      cwd: typed.get("cwd", folders[0]).trim() || undefined,
+      approve: typed.get("approve", "ask"),
+      mode: typed.get("mode").trim() || undefined,
+      worktree: Boolean(typed.get("worktree")),
+    };
+    // The daemon would take a known name as a prompt to that session. A retry means just that.
+    if (!mayHaveArrived && sessions.byRecency.some((session) => session.name === name)) {
+      throw new Error(`a session called ${name} exists; pick another name`);
+    }
+    const turn = await post(name ? ["sessions", name, "turns"] : ["turns"], body, requestId);
+    return go(sessionAddress(turn.session));
+  };
+  readAgents();
+  openDialog("New session", () => form(typed, "Start", start,
+    promptField(typed, "What should the agent do?", true),
+    field("Folder", h("input", { list: "folders", placeholder: "Your home folder", spellcheck: "false", ...typed.bind("cwd", folders[0]) })),
+    h("datalist", { id: "folders" }, folders.slice(0, FOLDERS_OFFERED).map((value) => h("option", { value }))),
+    h("div.pair", null,
+      field("Agent", h("select", typed.bind("agent", usualAgent()), agentOptions())),
+      field("Approvals", h("select", typed.bind("approve", "ask"), Object.entries(POLICIES).map(([value, label]) => h("option", { value }, label)))),
+      nameField(typed),
+      field("Mode", h("input", { placeholder: "Such as plan", ...typed.bind("mode") })),
+    ),
+    checkbox(typed, "worktree", "Work in a git worktree of its own"),
+  ));
+}
+
+/** @param {Session} source */
+export function openDelegate(source) {
+  const typed = draft(`delegate:${source.id}`);
+  /** @param {string} requestId */
+  const start = async (requestId) => {
+    const made = await collaborate(source, typed.get("consult") ? "consult" : "delegate", typed, requestId);
+    showToast(`${made.name} has the task. Its result comes back here.`);
+  };
+  readAgents();
+  openDialog(`Delegate from ${source.name}`, () => form(typed, "Delegate", start,
+    promptField(typed, "What should the child do?", true),
+    targetFields(typed, source),
+    checkbox(typed, "consult", "Only consult: the child may read, and nothing else"),
+    checkbox(typed, "worktree", "Work in a git worktree of its own"),
+  ));
+}
+
+/** @param {Session} source */
+export function openFork(source) {
+  const typed = draft(`fork:${source.id}`);
+  /** @param {string} requestId */
+  const start = async (requestId) => go(sessionAddress((await collaborate(source, "fork", typed, requestId)).id));
+  readAgents();
+  openDialog(`Fork ${source.name}`, () => form(typed, "Fork", start,
+    h("p", null, "A new session starts from this conversation, which stays as it is."),
+    promptField(typed, "First prompt (optional)", false),
+    targetFields(typed, source),
+    checkbox(typed, "worktree", "Work in a git worktree of its own"),
+  ));
+}
+
+/** @param {Session} session */
+export function openClose({ id, name }) {
+  openDialog(`Close ${name}?`, () => form(draft(`close:${id}`), "Close session", () => post(["sessions", id, "close"]),
+    h("p", null, "This stops its work and its children, drops its queue and ends its agent. The transcript stays, and a new prompt reopens it."),
+  ));
+}
+
+/** @param {Session} session */
+export function openDelete({ id, name }) {
+  const remove = () => call("DELETE", ["sessions", id]).then(() => go(SESSIONS));
+  openDialog(`Delete ${name}?`, () => form(draft(`delete:${id}`), "Delete for good", remove,
+    h("p", null, "This stops its work and deletes its transcript, its children and their worktrees. It cannot be undone."),
+  ));
+}
+
+/**
+ * @param {Session} source
+ * @param {string} kind
+ * @param {Draft} typed
+ * @param {string} requestId
+ * @returns {Promise<Session>}
+ */
+async function collaborate(source, kind, typed, requestId) {
+  const [prompt, agent, name] = ["prompt", "agent", "name"].map((one) => typed.get(one).trim() || undefined);
+  const body = { kind, prompt, agent, name, worktree: Boolean(typed.get("worktree")) };
+  return (await post(["sessions", source.id, "collaborations"], body, requestId)).session;
+}
+
+async function readAgents() {
+  agents = await get(["agents"]).catch((error) => (toastError(error), agents));
+  redraw();
+}
+
+/**
+ * @param {Draft} typed
+ * @param {string} action
+ * @param {Deliver} deliver
+ * @param {...Child} fields
+ */
+function form(typed, action, deliver, ...fields) {
+  const send = () => typed.send((...attempt) => deliver(...attempt).then(closeDialog));
+  /** @param {KeyboardEvent & { currentTarget: HTMLFormElement }} event */
+  const onkeydown = (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.currentTarget.requestSubmit();
+  };
+  return h("form", { ...submitting(send), onkeydown },
+    fields,
+    typed.error && problem(typed.error),
+    h("footer", null,
+      h("button.ghost", { type: "button", onclick: closeDialog }, "Cancel"),
+      h("button.primary", { "aria-disabled": typed.isSending }, action),
+    ),
+  );
+}
+
+/** @type {(label: string, control: VNode) => VNode} */
+const field = (label, control) => h("label.field", null, label, control);
+
+/** @type {(typed: Draft, label: string, required: boolean) => VNode} */
+const promptField = (typed, label, required) => field(label, h("textarea", { rows: 4, required, ...typed.bind("prompt") }));
+
+/** @param {Draft} typed */
+const nameField = (typed) => field("Name", h("input", { placeholder: "Optional", spellcheck: "false", ...typed.bind("name") }));
+
+/**
+ * @param {Draft} typed
+ * @param {Session} source
+ */
+function targetFields(typed, source) {
+  const same = h("option", { value: "" }, `The same (${source.agent})`);
+  return h("div.pair", null, field("Agent", h("select", typed.bind("agent"), same, agentOptions())), nameField(typed));
+}
+
+function agentOptions() {
+  return agents.map(({ name, installed }) =>
+    h("option", { key: name, value: name, disabled: !installed }, installed ? name : `${name} (not installed)`),
+  );
+}
+
+/** @type {(typed: Draft, name: string, label: string) => VNode} */
+function checkbox(typed, name, label) {
+  const oninput = () => typed.set(name, typed.get(name) ? "" : "yes");
+  return h("label.check", null, h("input", { type: "checkbox", checked: Boolean(typed.get(name)), oninput }), label);
+}

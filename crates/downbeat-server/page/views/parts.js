@@ -1,0 +1,55 @@
+// Small pieces that several views use.
+
+import { h } from "../lib/dom.js";
+import { icon } from "./icons.js";
+
+/**
+ * A button that shows only an icon.
+ * @param {string} name
+ * @param {string} label
+ * @param {() => unknown} onclick
+ */
+export function iconButton(name, label, onclick) {
+  return h("button.ghost.square", { type: "button", "aria-label": label, title: label, onclick }, icon(name));
+}
+
+/**
+ * @param {Child} mark
+ * @param {string} title
+ * @param {Child} advice What to do next.
+ * @param {Child} [action]
+ */
+export function empty(mark, title, advice, action) {
+  return h("div.empty", null, h("div.mark", null, mark), h("h2", null, title), h("p", null, advice), action);
+}
+
+/**
+ * @param {string} title
+ * @param {Child} note
+ * @param {...Child} content
+ */
+export function section(title, note, ...content) {
+  const heading = h("h2.label", null, title, note ? h("span.note", null, note) : null);
+  return h("section", { key: title }, heading, content);
+}
+
+/** @param {string} text */
+export const problem = (text) => h("p.problem", { role: "alert" }, icon("alert"), text);
+
+/** @param {string} key */
+export const hint = (key) => h("kbd", { "aria-hidden": true }, key);
+
+export const loading = () => h("p.loading", null, "Loading…");
+
+/**
+ * The props of a form that the page sends by itself.
+ * @param {() => unknown} submit
+ */
+export function submitting(submit) {
+  return {
+    onsubmit(/** @type {Event} */ event) {
+      event.preventDefault();
+      submit();
+    },
+  };
+}

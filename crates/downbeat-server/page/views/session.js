@@ -1,0 +1,87 @@
+// One session: its heading, transcript, composer and details.
+
+import { h } from "../lib/dom.js";
+import { plural } from "../lib/format.js";
+import { redraw } from "../lib/redraw.js";
+import { post } from "../net/api.js";
+import { openCount } from "../state/questions.js";
+import { SESSIONS, sessionAddress } from "../state/route.js";
+import { nameOf, sessions } from "../state/sessions.js";
+import { showToast, toastError } from "../state/toasts.js";
+import { visit } from "../state/visit.js";
+import { composer } from "./composer.js";
+import { details } from "./details.js";
+import { openDelegate, openFork } from "./forms.js";
+import { icon } from "./icons.js";
+import { empty, loading } from "./parts.js";
+import { pill, statusOf } from "./status.js";
+import { transcriptView } from "./transcript.js";
+
+export function sessionView() {
+  const { transcript } = visit;
+  const session = transcript && sessions.all.get(transcript.session);
+  if (!session) {
+    const isGone = sessions.isLoaded && transcript?.isGone;
+    const back = h("a.button", { href: SESSIONS }, "See all sessions");
+    return h("div.page", null,
+      h("h1.unseen-text", { tabindex: -1 }, "Session"),
+      isGone ? empty(icon("unknown"), "No such session", "It was deleted, or it belongs to another workspace.", back) : loading(),
+    );
+  }
+  return h("div.session", { key: "session", class: visit.showsDetails && "shows-details" },
+    heading(session),
+    h("div.talk", null, transcriptView(session, transcript), composer(session)),
+    details(session, transcript),
+  );
+}
+
+/** @param {Session} session */
+function heading(session) {
+  const { name, parent, active_turn, stopping } = session;
+  const elsewhere = openCount() - session.pending;
+  const toggleDetails = () => {
+    visit.showsDetails = !visit.showsDetails;
+    redraw();
+  };
+  // The second half of a double click must not force what the first half asked for.
+  const onStop = (/** @type {MouseEvent} */ { detail: clicks }) => {
+    if (clicks < 2) stop(session);
+  };
+  return h("header", null,
+    h("a.button.ghost.square.back", { href: SESSIONS },
+      icon("back"),
+      h("span.unseen-text", null, "All sessions"),
+      elsewhere > 0 && h("span.count.urgent", null, elsewhere, h("span.unseen-text", null, " need you")),
+    ),
+    h("div.title", null,
+      parent && h("a.parent.clip", { href: sessionAddress(parent) }, nameOf(parent)),
+      h("h1.clip", { tabindex: -1 }, name),
+      h("span", { role: "status" }, pill(statusOf(session))),
+    ),
+    h("div.branching", null, branchingButtons(session)),
+    active_turn && h("button.danger", { onclick: onStop }, icon("stop"), stopping ? "Force stop" : "Stop"),
+    h("button.ghost.square.toggle", { "aria-label": "Details", "aria-pressed": visit.showsDetails, onclick: toggleDetails }, icon("details")),
+  );
+}
+
+/** @param {Session} session */
+function branchingButtons(session) {
+  return [
+    h("button.ghost", { onclick: () => openDelegate(session) }, icon("delegate"), h("span", null, "Delegate")),
+    h("button.ghost", { onclick: () => openFork(session) }, icon("fork"), h("span", null, "Fork")),
+  ];
+}
+
+/**
+ * Names the turn that is on screen, so that a late click cannot stop the next one.
+ * @param {Session} session
+ */
+async function stop({ id, active_turn: turn, stopping: force }) {
+  try {
+    const { error, paused } = await post(["sessions", id, "cancel"], { turn, force });
+    if (error) showToast(`The turn goes on: ${error.message}`, true);
+    else if (paused) showToast(`Paused ${plural(paused, "queued prompt")}.`);
+  } catch (error) {
+    toastError(error);
+  }
+}

@@ -1,0 +1,22 @@
+import { h } from "../lib/dom.js";
+import { link } from "../state/link.js";
+import { logo } from "./icons.js";
+import { problem, submitting } from "./parts.js";
+
+/** @param {(token: string) => void} enter */
+export function signInView(enter) {
+  const submit = () => {
+    const field = /** @type {HTMLInputElement} */ (document.getElementById("token"));
+    enter(field.value.trim().replace(/^.*#token=/, ""));
+  };
+  return h("main.gate", null,
+    h("form.card", submitting(submit),
+      logo(),
+      h("h1", null, "Sign in to Downbeat"),
+      h("p", null, "Run ", h("code", null, "downbeat ui"), " on the daemon’s machine and open the address that it prints, or paste that address here."),
+      h("label.field", null, "Address or token", h("input", { id: "token", type: "password", required: true, autocomplete: "off" })),
+      link.refusal && problem(link.refusal),
+      h("button.primary", null, "Sign in"),
+    ),
+  );
+}

@@ -1,0 +1,61 @@
+// Chromium, and tabs that are signed in to a daemon.
+
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+
+import { chromium } from "playwright-core";
+
+import { PATIENCE_MS } from "./until.js";
+
+/** @typedef {import("playwright-core").Page} Page */
+/** @typedef {import("playwright-core").BrowserContextOptions} Device */
+
+/** @type {Device} */
+export const DESKTOP = { viewport: { width: 1360, height: 850 } };
+/** @type {Device} */
+export const PHONE = { viewport: { width: 375, height: 760 }, isMobile: true, hasTouch: true };
+
+export function launch() {
+  const folders = process.env.PATH?.split(delimiter) ?? [];
+  const names = ["chromium", "chromium-browser", "google-chrome"];
+  const executablePath = names.flatMap((name) => folders.map((at) => join(at, name))).find(existsSync);
+  if (!executablePath) throw new Error("these tests need chromium on PATH");
+  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+}
+
+/**
+ * A browser profile that notes what no test may cause: a script error, a breach of the content
+ * security policy, or a request to anything but the daemon.
+ * @param {import("playwright-core").Browser} browser
+ * @param {string} origin
+ * @param {Device} device
+ */
+export async function profile(browser, origin, device) {
+  const context = await browser.newContext({ locale: "en-GB", ...device });
+  context.setDefaultTimeout(PATIENCE_MS);
+  /** @type {string[]} */
+  const faults = [];
+  context.on("weberror", (fault) => faults.push(String(fault.error().stack)));
+  context.on("console", (message) => {
+    if (/Content Security Policy|Trusted/.test(message.text())) faults.push(message.text());
+  });
+  context.on("request", (request) => {
+    if (!request.url().startsWith(`${origin}/`)) faults.push(`requested ${request.url()}`);
+  });
+  return { context, faults };
+}
+
+/** @param {Page} page */
+export const live = (page) => page.locator(".link-state.live").waitFor({ state: "attached" });
+
+/**
+ * Waits until what slides or fades in has arrived.
+ * @param {Page} page
+ */
+export function still(page) {
+  return page.evaluate(async () => {
+    await new Promise(requestAnimationFrame);
+    const arriving = document.getAnimations().filter((one) => one.effect?.getTiming().iterations === 1);
+    await Promise.allSettled(arriving.map((one) => one.finished));
+  });
+}

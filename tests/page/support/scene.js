@@ -1,0 +1,167 @@
+// A busy afternoon, played by scripted agents, and a tour of every view of it.
+
+import { live } from "./browser.js";
+import { Daemon } from "./daemon.js";
+import { until } from "./until.js";
+
+/** @param {object} fields */
+const update = (fields) => `[[update ${JSON.stringify(fields)}]]`;
+
+/** @type {(kind: string, title: string, more?: object) => string} */
+const tool = (kind, title, more) =>
+  update({ sessionUpdate: "tool_call", toolCallId: title, kind, title, status: "completed", ...more });
+
+/** @param {string} text */
+const output = (text) => [{ type: "content", content: { type: "text", text } }];
+
+/** @param {Record<string, string>} steps */
+function plan(steps) {
+  const entries = Object.entries(steps).map(([content, status]) => ({ content, status, priority: "medium" }));
+  return update({ sessionUpdate: "plan", entries });
+}
+
+const RETRY = {
+  type: "diff",
+  path: "src/checkout/charge.ts",
+  oldText: `export async function charge(order: Order) {
+  const key = crypto.randomUUID();
+  return retry(() => gateway.charge(order.total, { key }));
+}
+`,
+  newText: `export async function charge(order: Order) {
+  // One key for each order, so that a retry never charges twice.
+  const key = \`order-\${order.id}\`;
+  return retry(() => gateway.charge(order.total, { key }));
+}
+`,
+};
+const LIMIT = {
+  type: "diff",
+  path: "config/limits.toml",
+  oldText: '[search]\nper_minute = 600\nkey = "ip"\n',
+  newText: '[search]\nper_minute = 120\nburst = 20\nkey = "account"\n',
+};
+const REPORT = `## What changed
+
+Both slow queries scanned \`orders\`. One **partial index** serves them:
+
+\`\`\`sql
+create index orders_open on orders (account_id, created_at) where state = 'open';
+\`\`\`
+
+| Query | Before | After |
+|---|--:|--:|
+| Open orders | 840 ms | 6 ms |
+| Daily totals | 1,210 ms | 31 ms |
+
+1. The migration takes no lock.
+2. Two things are left:
+   - drop the old index, *after* a week
+   - remove the query hint
+
+> The figures are from the staging copy.`;
+
+const SCRIPTS = {
+  coder: [
+    "[[think A double charge points at the retry around the gateway call.]]",
+    tool("search", "Search for gateway.charge", { content: output("src/checkout/charge.ts:3") }),
+    tool("read", "Read src/checkout/charge.ts"),
+    "[[say Found it. Each call of `charge` makes a **new idempotency key**, so the gateway takes a second click for a second order.]]",
+    tool("edit", "Edit src/checkout/charge.ts", { content: [RETRY] }),
+    tool("execute", "npm test", { rawInput: { command: "npm test -- checkout" }, content: output("24 passed") }),
+    "[[usage 48200 3150 0.42]][[wait children]]",
+    "[[ask git push origin fix/double-charge]]",
+  ],
+  tester: ["[[usage 9000 700 0.08]][[tool Write the test]][[hang]]"],
+  reviewer: ["[[sleep 2500]][[usage 12000 400 0.11]][[say Refunds already use a stable key. Nothing else calls the gateway.]]"],
+  operator: [`[[usage 7000 300 0.06]][[ask-tool ${JSON.stringify({ title: "Limit search by account", kind: "edit", content: [LIMIT] })}]]`],
+  analyst: [`[[usage 81000 5200 1.37]][[say ${REPORT}]]`],
+  planner: ["[[say I would do it in three steps.]][[plan Add the tokens | Convert the components | Add a switch]]"],
+  upgrader: ["[[say Starting with the lock file.]][[error The provider is overloaded]]"],
+};
+SCRIPTS.coder.unshift(plan({
+  "Find the second charge": "completed",
+  "Make the key stable": "completed",
+  "Add a regression test": "in_progress",
+  "Open a pull request": "pending",
+}));
+
+export async function stage() {
+  const agents = Object.entries(SCRIPTS).map(([name, script]) => [name, ["--default", script.join("")]]);
+  const daemon = await Daemon.create(Object.fromEntries(agents));
+  const ids = {
+    report: await daemon.run("slow-orders", "Why is the orders page slow?", { agent: "analyst" }),
+    plan: await daemon.run("dark-mode", "Plan a dark mode.", { agent: "planner", mode: "plan" }),
+    failed: await daemon.run("upgrade-node", "Move us to the next Node.", { agent: "upgrader" }),
+    busy: await daemon.run("double-charge", "Some customers are charged twice at checkout. Find out why and fix it.", { agent: "coder" }),
+  };
+  /** @type {(from: string, name: string, agent: string) => Promise<unknown>} */
+  const delegate = (from, name, agent) =>
+    daemon.call("POST", `sessions/${from}/collaborations`, { kind: "delegate", name, agent, prompt: "Take this part." });
+  await until("the coder has its fix", async () => (await daemon.call("GET", "sessions/double-charge")).usage.cost);
+  await delegate("double-charge", "audit-refunds", "reviewer");
+  await delegate("double-charge", "regression-test", "tester");
+  await daemon.settled("audit-refunds");
+  await delegate("regression-test", "gateway-mock", "tester");
+  await daemon.touch("children");
+  await daemon.questions(1);
+  await daemon.run("rate-limits", "Limit search by account.", { agent: "operator" });
+  await daemon.run("dark-mode-docs", "Document the tokens.", { agent: "tester" });
+  await daemon.run("dark-mode-docs", "Then add examples.");
+  await daemon.questions(2);
+  return { daemon, ids };
+}
+
+/**
+ * Shows each view in turn.
+ * @param {import("playwright-core").Page} page
+ * @param {Awaited<ReturnType<typeof stage>>} scene
+ * @returns {AsyncGenerator<string>} The name of the view that is on screen.
+ */
+export async function* tour(page, { daemon, ids }) {
+  /** @type {(address: string, text: string) => Promise<void>} */
+  const show = async (address, text) => {
+    await page.goto(`${daemon.origin}/#${address}`);
+    await page.locator("main").getByText(text).first().waitFor();
+  };
+  /** @param {string} name */
+  const press = (name) => page.getByRole("button", { name }).first().click();
+
+  await show("/", "Sign in to Downbeat");
+  yield "sign-in";
+  await show(`token=${daemon.token}`, "Limit search by account");
+  await live(page);
+  yield "inbox";
+  await press("New session");
+  await page.getByRole("option", { name: "coder" }).waitFor({ state: "attached" });
+  yield "new-session";
+  await page.keyboard.press("Escape");
+  await show("/sessions", "slow-orders");
+  yield "sessions";
+  await page.getByRole("searchbox").fill("orders");
+  await page.getByText("In transcripts").waitFor();
+  yield "search";
+  await show(`/session?id=${ids.busy.session}`, "Run this command?");
+  await press("Edit src/checkout");
+  await page.locator(".diff").waitFor();
+  await press("Go to the question");
+  yield "session";
+  if (await page.getByRole("button", { name: "Details" }).isVisible()) {
+    await press("Details");
+    await page.getByText("gateway-mock").last().waitFor();
+    yield "details";
+  }
+  await show(`/session?id=${ids.report.session}`, "What changed");
+  yield "markdown";
+  await show(`/session?id=${ids.plan.session}`, "The plan is ready");
+  yield "plan";
+  await show(`/session?id=${ids.failed.session}`, "The provider is overloaded");
+  yield "failed";
+  await show("/sessions", "Sessions");
+  await page.getByRole("searchbox").fill("");
+  await page.locator("main").getByText("dark-mode-docs").click();
+  await page.getByText("Then add examples.").waitFor();
+  yield "queue";
+  await show("/session?id=gone", "No such session");
+  yield "missing";
+}

@@ -1,0 +1,62 @@
+// Gives each test its own daemon and browser profile, in one browser for the file.
+
+import assert from "node:assert/strict";
+import { after } from "node:test";
+
+import { DESKTOP, launch, live, profile } from "./browser.js";
+import { Daemon } from "./daemon.js";
+
+export const browser = await launch();
+after(() => browser.close());
+
+/**
+ * @param {import("node:test").TestContext} test
+ * @param {{ device?: import("./browser.js").Device, settings?: string }} [options]
+ */
+export async function setUp(test, { device = DESKTOP, settings } = {}) {
+  const daemon = await Daemon.create(undefined, settings);
+  const { context, faults } = await profile(browser, daemon.origin, device);
+  test.after(async () => {
+    await context.close();
+    await daemon.discard();
+    assert.deepEqual(faults, []);
+  });
+
+  /** A new tab, signed in, on the inbox. */
+  const openInbox = async () => {
+    const page = await context.newPage();
+    await page.goto(`${daemon.origin}/#token=${daemon.token}`);
+    await live(page);
+    return page;
+  };
+  /** @param {{ session: string }} turn */
+  const openSession = async ({ session }) => {
+    const page = await openInbox();
+    await page.goto(`${daemon.origin}/#/session?id=${session}`);
+    await page.locator(".message").first().waitFor();
+    return page;
+  };
+  return { daemon, context, faults, openInbox, openSession };
+}
+
+/** @typedef {import("./browser.js").Page} Page */
+
+/** @type {(within: Page | import("playwright-core").Locator, name: string) => Promise<void>} */
+export const press = (within, name) => within.getByRole("button", { name, exact: true }).click();
+
+/** @type {(page: Page, label: string) => Promise<void>} */
+export const showsState = (page, label) => page.locator(".title .pill", { hasText: label }).waitFor();
+
+/** @type {(page: Page, text: string) => Promise<void>} */
+export const showsAnswer = (page, text) => page.locator(".answer", { hasText: text }).waitFor();
+
+/**
+ * @param {Page} page
+ * @param {string} prompt
+ */
+export async function send(page, prompt) {
+  const field = page.getByRole("textbox", { name: "Prompt" });
+  await field.fill(prompt);
+  await field.press("Enter");
+  await page.locator("#prompt:placeholder-shown").waitFor();
+}
