@@ -4,6 +4,7 @@ mod bench;
 mod cargo;
 mod check;
 mod migrate;
+mod simulate;
 mod test;
 
 use std::process::ExitCode;
@@ -17,6 +18,7 @@ enum Chore {
     Test(test::Test),
     Check(check::Check),
     Bench(bench::Bench),
+    Simulate(simulate::Simulate),
     #[command(subcommand)]
     Migrate(migrate::Migrate),
 }
@@ -26,6 +28,7 @@ fn main() -> ExitCode {
         Chore::Test(test) => test.run(),
         Chore::Check(check) => check.run(),
         Chore::Bench(bench) => bench.run(),
+        Chore::Simulate(simulate) => simulate.run(),
         Chore::Migrate(migrate) => migrate.run(),
     };
     match done {

@@ -30,7 +30,7 @@ mod write;
 use std::sync::{Mutex, MutexGuard};
 
 use async_trait::async_trait;
-use downbeat_domain::{Cursor, Event, Result};
+use downbeat_domain::{Cursor, Event, ReadRows, Result, Rows};
 use downbeat_ports::{Lock, Output, ReadJob, Signals, Store, WriteJob};
 
 use crate::tables::Tables;
@@ -55,6 +55,23 @@ impl MemoryStore {
         self.tables().fails = Some(fails);
     }
 
+    /// Runs `job` as one transaction. Nothing in this store waits, so it needs no async runtime.
+    pub fn write_now<T>(&self, job: impl FnOnce(&mut dyn Rows) -> Result<T>) -> Result<T> {
+        let mut tables = self.tables();
+        let output = job(&mut *tables);
+        match output {
+            // Announced under the lock, so that commits are heard of in cursor order.
+            Ok(_) => self.signals.committed(tables.commit()),
+            Err(_) => tables.roll_back(),
+        }
+        output
+    }
+
+    /// Runs `job` on the present state.
+    pub fn read_now<T>(&self, job: impl FnOnce(&dyn ReadRows) -> T) -> T {
+        job(&*self.tables())
+    }
+
     fn tables(&self) -> MutexGuard<'_, Tables> {
         self.tables.lock().unwrap_or_else(|poisoned| {
             // A job panicked halfway.
@@ -72,21 +89,22 @@ impl Default for MemoryStore {
     }
 }
 
+/// A copy has the same rows, and goes its own way from there.
+impl Clone for MemoryStore {
+    fn clone(&self) -> Self {
+        let tables = self.tables().clone();
+        Self { signals: Signals::new(tables.head), tables: Mutex::new(tables) }
+    }
+}
+
 #[async_trait]
 impl Store for MemoryStore {
     async fn write(&self, _: Lock, job: WriteJob) -> Result<Output> {
-        let mut tables = self.tables();
-        let output = job(&mut *tables);
-        match output {
-            // Announced under the lock, so that commits are heard of in cursor order.
-            Ok(_) => self.signals.committed(tables.commit()),
-            Err(_) => tables.roll_back(),
-        }
-        output
+        self.write_now(job)
     }
 
     async fn read(&self, job: ReadJob) -> Result<Output> {
-        job(&*self.tables())
+        self.read_now(job)
     }
 
     fn signals(&self) -> &Signals {

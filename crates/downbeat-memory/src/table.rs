@@ -11,13 +11,13 @@ pub(crate) trait Journal {
     fn roll_back(&mut self);
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Placed<V> {
     place: u64,
     row: V,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Table<K, V> {
     rows: BTreeMap<K, Placed<V>>,
     places_used: u64,

@@ -12,7 +12,7 @@ use crate::table::{Journal, Table};
 
 pub(crate) type MessageKey = (SessionKey, MessageId);
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Tables {
     pub(crate) sessions: Table<SessionKey, Session>,
     pub(crate) turns: Table<TurnKey, Turn>,

@@ -1,0 +1,188 @@
+//! Writes a store with every kind of row and event, for `tests/stored_fixtures.rs`.
+//!
+//! ```sh
+//! cargo run -p downbeat-tests --example make_fixture -- tests/fixtures/store-0.1.db
+//! ```
+//!
+//! Once a version is released its file stays as it is, and the next gets one beside it.
+
+#![allow(clippy::expect_used, clippy::unwrap_used, reason = "a fault here is a bug in this file")]
+
+use std::time::Duration;
+
+use downbeat_conformance::Bench;
+use downbeat_conformance::terms::{
+    approval, asked, collaboration, deny, ended, id, ms, prompt, question, said, session, spawned,
+    turn, update, wrote,
+};
+use downbeat_domain::{
+    Agent, AgentInfo, Attachment, CollaborationKind, Completion, Disposition, Effect, Encoding,
+    FailureCode, FollowUp, Intent, Lease, MessageKind, MessageStatus, NewSession, NumberedReport,
+    OperationKind, Outcome, Policy, Report, Rule, SessionKey, Submission, TargetOutcome, Task,
+    ToolKind, TurnKey, TurnResult, Worktree,
+};
+use downbeat_tests::SqliteFile;
+use serde_json::{from_value, json};
+
+fn main() {
+    let target = std::env::args().nth(1).expect("name the file to write");
+    let file = SqliteFile::default();
+    let store = Bench::open(&file).at(1000);
+    let planned = planned_turn(&store);
+    approve(&store.at(2000), &planned);
+    tree_and_cancel(&store.at(3000));
+    work_in_progress(&store.at(4000));
+    node_and_removal(&store.at(5000));
+    drop(store);
+
+    std::fs::copy(file.path(), target).unwrap();
+}
+
+/// Delivers a prompt to an agent, which is started if need be.
+fn run(store: &Bench, key: &SessionKey, submission: Submission) -> TurnKey {
+    let turn = store.submit(key, submission).unwrap().key();
+    deliver(store, &turn);
+    turn
+}
+
+fn deliver(store: &Bench, turn: &TurnKey) {
+    let info =
+        json!({"context": "c-1", "can_resume": true, "modes": ["plan"], "plan_mode": "plan"});
+    let runtime = store.start_agent(&turn.session, from_value::<AgentInfo>(info).unwrap());
+    let lease = claim(store, turn, OperationKind::DeliverPrompt, None);
+    store.write(&lease, move |tx, lease| tx.dispatch(lease, &runtime)).unwrap().unwrap();
+    store.complete(&lease, Completion::Delivered).unwrap();
+}
+
+fn claim(store: &Bench, turn: &TurnKey, kind: OperationKind, request: Option<&str>) -> Lease {
+    store.claim(&store.operation_on(turn, kind, request), "worker", 99_000)
+}
+
+/// A completed turn with every kind of output.
+fn planned_turn(store: &Bench) -> TurnKey {
+    let command = Agent::from_command(vec!["my agent".into(), "--acp".into()]);
+    let mut new = NewSession::new(session("planner"), command, "/work/é");
+    new.worktree = Some(Worktree::new("/repo".into(), "/work/é".into(), "topic".into()));
+    store.write(&new, |tx, new| tx.create_session(new)).unwrap();
+    let mut first = prompt("Plan it, in few words.");
+    let image =
+        Attachment::new("a.png".into(), "image/png".into(), Encoding::Base64, "AA==".into());
+    first.content.attachments.push(image);
+    first.rules.push(Rule::new(Effect::Deny, None, None, Some("**/.env".into())).unwrap());
+    (first.policy, first.allow_restart) = (Some(Policy::Reads), true);
+    (first.mode, first.model) = (Some("plan".into()), Some("large".into()));
+    let turn = run(store, &new.key, first);
+
+    let tool = json!({
+        "call": "c", "name": "Edit", "title": "Edit a.rs", "kind": "edit", "command": "ed a.rs",
+        "paths": ["a.rs"], "input": {"n": 1},
+        "diffs": [{"path": "a.rs", "old_text": "a", "new_text": "b"}],
+    });
+    let tool = update("tool", MessageKind::ToolCall).with_tool(from_value(tool).unwrap());
+    let steps = from_value(json!([{"text": "Do it", "status": "in_progress"}])).unwrap();
+    let usage = json!({"input_tokens": 10, "output_tokens": 2, "cost": 0.25, "currency": "USD"});
+    let mut result = TurnResult::from(Outcome::Completed);
+    result.stop_reason = Some("end_turn".into());
+    for report in [
+        wrote(&turn, update("thought", MessageKind::Thought).appending("Hm.")),
+        wrote(&turn, tool.appending("ok").with_status(MessageStatus::Failed)),
+        wrote(&turn, update("plan", MessageKind::Plan).with_plan(steps).appending("A plan.")),
+        asked(&turn, approval("read", ToolKind::Read)),
+        asked(&turn, question("unanswered")),
+        said(&turn, "answer", "Here are the words."),
+        Report::Usage { turn: turn.to_ref(), usage: from_value(usage).unwrap() },
+        Report::Diagnostic { turn: Some(turn.to_ref()), text: "a banner".into() },
+        Report::Other { turn: None, update: json!({"kind": "new"}) },
+        ended(&turn, result),
+        said(&turn, "answer", "Late."),
+    ] {
+        store.accept(&turn, report);
+    }
+    let lease = claim(store, &turn, OperationKind::AnswerInteraction, Some("read"));
+    store.fail(&lease, FailureCode::RuntimeUnavailable.because("no reply")).unwrap();
+    turn
+}
+
+fn approve(store: &Bench, turn: &TurnKey) {
+    store.collaborate(collaboration(CollaborationKind::Fork, &turn.session, "Fork.")).unwrap();
+    store.prepare(turn, "decision", Intent::ApprovePlan(id("key"))).unwrap();
+    let lease = claim(store, turn, OperationKind::PlanDecision, None);
+    for _ in 0..2 {
+        store.write(&lease, |tx, lease| tx.take_plan_step(lease)).unwrap();
+    }
+    store.complete(&lease, Completion::PlanApproved).unwrap();
+    store.collaborate(collaboration(CollaborationKind::Handoff, &turn.session, "Go on.")).unwrap();
+}
+
+fn tree_and_cancel(store: &Bench) {
+    store.create(&session("tree"));
+    let root = run(store, &session("tree"), prompt("Share the work."));
+    let native = turn("native", "turn-1");
+    store.accept(&root, spawned(&root, &native, "spawn-1"));
+    let [consult, delegate] =
+        [CollaborationKind::Consult, CollaborationKind::Delegate].map(|kind| {
+            let made = store.collaborate(collaboration(kind, &root.session, kind.into())).unwrap();
+            made.target_turn_key().inspect(|child| deliver(store, child)).unwrap()
+        });
+    store.accept(&consult, said(&consult, "answer", "It is safe."));
+    store.accept(&consult, ended(&consult, Outcome::Completed));
+    store.submit(&root.session, prompt("Paused.")).unwrap();
+    store.accept(&root, ended(&root, Outcome::Completed));
+
+    let lease = store.claim(&store.cancel(&delegate), "worker", 99_000);
+    let error = FailureCode::AgentError.because("aborted");
+    store
+        .accept(&delegate, ended(&delegate, TurnResult::from(Outcome::Canceled).with_error(error)));
+    let stopped = vec![TargetOutcome::new(delegate.to_ref(), Outcome::Canceled)];
+    store.complete(&lease, Completion::Stopped(stopped)).unwrap();
+    let lease = store.claim(&store.cancel(&root), "worker", 99_000);
+    store.release(&lease, FailureCode::RuntimeUnavailable.because("not yet"), 9000).unwrap();
+}
+
+/// The session that the test takes further.
+fn work_in_progress(store: &Bench) {
+    let key = session("busy");
+    store.create(&key);
+    let turn = run(store, &key, prompt("Carry on."));
+    store.submit(&key, prompt("Queued.")).unwrap();
+    let removed = store.submit(&key, prompt("Removed.")).unwrap().key();
+    store.write(&removed, |tx, key| tx.remove_prompt(key)).unwrap();
+    ["Half a sentence,", " \0é"]
+        .iter()
+        .for_each(|text| store.accept(&turn, said(&turn, "answer", text)));
+    for request in ["denied", "leased", "pending"] {
+        store.accept(&turn, asked(&turn, approval(request, ToolKind::Edit)));
+    }
+
+    let denial =
+        store.answer(&turn, "denied", deny(Some("Not so.")), None).unwrap().operation.unwrap();
+    let lease = store.claim(&denial, "worker", 99_000);
+    if let Task::Answer(mut task) = denial.task {
+        task.follow_up = Some(FollowUp::new(&denial.id, "Not so.".into(), Disposition::Answered));
+        store.checkpoint(&lease, Task::Answer(task)).unwrap();
+    }
+    store.complete(&lease, Completion::Answered(Disposition::Answered)).unwrap();
+    let leased = store.answer(&turn, "leased", deny(None), None).unwrap().operation.unwrap();
+    store.claim(&leased, "worker", 99_000);
+
+    let runtime = store.session(&key).runtime.unwrap();
+    let noise = NumberedReport::new(1, ms(4000), Report::Unreadable { reason: "noise".into() });
+    store.write(&runtime, move |tx, id| tx.reject_report(id, &noise, "noise")).unwrap();
+    store.write(&turn, |tx, turn| tx.notice(turn, "topic", "A notice.")).unwrap();
+}
+
+fn node_and_removal(store: &Bench) {
+    let remote = SessionKey::new(&id("ws-2"), &id("remote"));
+    let made = store.write(&remote, |tx, key| {
+        let member = tx.join(&id("node-1"), "home")?;
+        tx.act_as(&member)?;
+        tx.create_session(&NewSession::new(key.clone(), Agent::named("codex"), "/"))?;
+        tx.submit(key, &prompt("Far away."))?;
+        tx.mark_if_silent(&member.node, Duration::ZERO)?;
+        tx.lose_node(&member.node)
+    });
+    made.unwrap();
+
+    store.create(&session("removed"));
+    store.write(&session("removed"), |tx, key| tx.remove_session(key)).unwrap();
+}

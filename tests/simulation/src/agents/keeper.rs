@@ -1,0 +1,248 @@
+//! One keeper, which keeps the promises of the runtime port and no more.
+
+use downbeat_domain::{
+    AgentInfo, Answer, CancelVerdict, Disposition, Failure, FailureCode, NumberedReport, Outcome,
+    Report, RequestId, RuntimeId, SessionKey, Timestamp, TurnKey, TurnRef,
+};
+use downbeat_ports::{
+    AnswerCall, AnswerReply, CancelReply, Environment, Output, PromptCall, RuntimeError,
+    RuntimeResult,
+};
+
+use crate::dice::Dice;
+use crate::wire::Call;
+
+/// What an agent does when it is asked to stop.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Temper {
+    /// It has stopped by the time of the reply.
+    Prompt,
+    /// It stops some time later, unless it finishes first.
+    Slow,
+    /// It carries on.
+    Deaf,
+    /// Its runtime refuses the call.
+    Unable,
+    /// Its runtime has lost track of it.
+    Forgetful,
+    /// Its runtime no longer lists the turn, whose end it has yet to report.
+    Tardy,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum End {
+    /// The agent reported this outcome.
+    Said(Outcome),
+    /// It stopped without a word.
+    CutOff,
+}
+
+/// A turn as its agent knows it.
+#[derive(Debug)]
+pub struct Job {
+    pub turn: TurnKey,
+    /// For a sub-agent, the index of the job that started it. Otherwise it has a prompt.
+    pub parent: Option<usize>,
+    pub prompt: Option<String>,
+    pub output: String,
+    pub questions: Vec<Question>,
+    pub is_asked_to_stop: bool,
+    pub end: Option<End>,
+}
+
+#[derive(Debug)]
+pub struct Question {
+    pub request: RequestId,
+    pub answer: Option<Answer>,
+    /// None while the agent waits.
+    pub reply: Option<AnswerReply>,
+}
+
+pub struct Keeper {
+    pub id: RuntimeId,
+    pub session: SessionKey,
+    /// Unique among keepers, even if an id is started again after its release.
+    pub serial: usize,
+    pub info: AgentInfo,
+    pub temper: Temper,
+    pub refusal: Option<Failure>,
+    pub is_alive: bool,
+    pub is_frozen: bool,
+    pub is_released: bool,
+    pub jobs: Vec<Job>,
+    /// Every report, acknowledged or not.
+    pub spool: Vec<NumberedReport>,
+    acknowledged: u64,
+    /// Turns that were canceled before their prompt came.
+    overtaken: Vec<TurnRef>,
+}
+
+impl Job {
+    pub(super) fn new(turn: TurnKey, parent: Option<usize>, prompt: Option<String>) -> Self {
+        let (output, questions, is_asked_to_stop, end) = Default::default();
+        Self { turn, parent, prompt, output, questions, is_asked_to_stop, end }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.end.is_none()
+    }
+
+    pub fn waiting(&self) -> impl Iterator<Item = &Question> {
+        self.questions.iter().filter(|question| question.reply.is_none())
+    }
+}
+
+impl Keeper {
+    pub(super) fn new(id: RuntimeId, session: SessionKey, serial: usize) -> Self {
+        Self {
+            id,
+            session,
+            serial,
+            info: AgentInfo::default(),
+            temper: Temper::Prompt,
+            refusal: None,
+            is_alive: true,
+            is_frozen: false,
+            is_released: false,
+            jobs: Vec::new(),
+            spool: Vec::new(),
+            acknowledged: 0,
+            overtaken: Vec::new(),
+        }
+    }
+
+    pub fn last_report(&self) -> u64 {
+        self.spool.len() as u64
+    }
+
+    /// Whether `call` would be the first that its agent hears of that turn.
+    pub fn would_take(&self, call: &PromptCall) -> bool {
+        self.is_alive && self.find(&call.turn).is_none() && !self.overtaken.contains(&call.turn)
+    }
+
+    /// The agent dies, and its keeper says so.
+    pub fn exit(&mut self, now: Timestamp) {
+        self.report(now, Report::Exited { cause: FailureCode::AgentExited.because("it died") });
+        self.die();
+    }
+
+    /// The keeper dies, and its agent with it. The spool is left.
+    pub fn die(&mut self) {
+        self.is_alive = false;
+        self.jobs.iter_mut().for_each(|job| job.end = job.end.or(Some(End::CutOff)));
+    }
+
+    pub(super) fn report(&mut self, now: Timestamp, report: Report) {
+        self.spool.push(NumberedReport::new(self.last_report() + 1, now, report));
+    }
+
+    pub(super) fn serve(
+        &mut self,
+        call: &Call,
+        now: Timestamp,
+        dice: &mut Dice,
+    ) -> RuntimeResult<Output> {
+        Ok(match call {
+            Call::IsAlive => Box::new(self.is_alive),
+            &Call::Reports(after) if after < self.last_report() => {
+                let unsent = self.spool.iter().skip(after.max(self.acknowledged) as usize);
+                Box::new(unsent.take(dice.one_of([1, 2, 100])).cloned().collect::<Vec<_>>())
+            }
+            Call::Release => {
+                self.die();
+                self.is_released = true;
+                Box::new(())
+            }
+            Call::Start(_) if !self.is_alive => {
+                return Err(self.refusal.clone().map_or(RuntimeError::Gone, RuntimeError::Refused));
+            }
+            _ if !self.is_alive => return Err(RuntimeError::Gone),
+            Call::Reports(_) => Box::new(Vec::<NumberedReport>::new()),
+            Call::Start(_) => Box::new(self.info.clone()),
+            Call::Environment => Box::new(Some(Environment::default())),
+            Call::Configure => Box::new(()),
+            Call::Prompt(call) => Box::new(self.prompt(call)?),
+            Call::HasPrompt(turn) => Box::new(self.find(turn).is_some()),
+            Call::Answer(call) => Box::new(self.answer(call)),
+            Call::AnswerStatus(turn, request) => Box::new(match self.question(turn, request) {
+                Some(question) => question.reply.clone(),
+                None => Some(Disposition::Superseded.into()),
+            }),
+            Call::Cancel(turns) => {
+                Box::new(CancelReply::new(self.cancel(turns, now)?, self.last_report()))
+            }
+            Call::Stop => {
+                self.exit(now);
+                Box::new(self.last_report())
+            }
+            &Call::Acknowledge(number) => {
+                self.acknowledged = self.acknowledged.max(number);
+                Box::new(())
+            }
+        })
+    }
+
+    fn find(&self, turn: &TurnRef) -> Option<usize> {
+        self.jobs.iter().position(|job| &job.turn.to_ref() == turn)
+    }
+
+    fn question(&mut self, turn: &TurnRef, request: &RequestId) -> Option<&mut Question> {
+        let job = self.find(turn)?;
+        self.jobs[job].questions.iter_mut().find(|question| &question.request == request)
+    }
+
+    fn prompt(&mut self, call: &PromptCall) -> RuntimeResult<()> {
+        if self.would_take(call) {
+            let turn = call.turn.key(&self.session.workspace);
+            self.jobs.push(Job::new(turn, None, Some(call.content.text.clone())));
+        }
+        let refusal =
+            || RuntimeError::Refused(FailureCode::PromptRefused.because("it is canceled"));
+        self.find(&call.turn).map(drop).ok_or_else(refusal)
+    }
+
+    fn answer(&mut self, call: &AnswerCall) -> AnswerReply {
+        let Some(question) = self.question(&call.turn, &call.request) else {
+            return Disposition::Superseded.into();
+        };
+        if question.reply.is_none() {
+            question.answer = Some(call.answer.clone());
+        }
+        question.reply.get_or_insert(Disposition::Answered.into()).clone()
+    }
+
+    fn cancel(&mut self, turns: &[TurnRef], now: Timestamp) -> RuntimeResult<CancelVerdict> {
+        match self.temper {
+            Temper::Unable => {
+                return Err(RuntimeError::Refused(FailureCode::Unsupported.because("it cannot")));
+            }
+            Temper::Forgetful => return Ok(CancelVerdict::StateLost),
+            Temper::Prompt | Temper::Slow | Temper::Deaf | Temper::Tardy => {}
+        }
+        let (mut stopped, mut is_running) = (Vec::new(), false);
+        for turn in turns {
+            let Some(job) = self.find(turn) else {
+                self.overtaken.push(turn.clone());
+                stopped.push(turn.clone());
+                continue;
+            };
+            let was_asked = std::mem::replace(&mut self.jobs[job].is_asked_to_stop, true);
+            if self.temper == Temper::Prompt {
+                self.end(job, End::Said(Outcome::Canceled), now);
+            }
+            match self.jobs[job].end {
+                None if was_asked && self.temper == Temper::Tardy => {}
+                None => is_running = true,
+                Some(End::Said(Outcome::Canceled)) => stopped.push(turn.clone()),
+                Some(_) => {}
+            }
+        }
+        Ok(match (is_running, stopped.is_empty()) {
+            (true, _) => CancelVerdict::DeliveryUnconfirmed,
+            (false, true) => CancelVerdict::TargetAbsent,
+            // A confirmation would vouch for the turns that it leaves out as well.
+            (false, false) if self.temper == Temper::Tardy => CancelVerdict::DeliveryUnconfirmed,
+            (false, false) => CancelVerdict::Confirmed(stopped),
+        })
+    }
+}

@@ -1,0 +1,89 @@
+//! Agents in their keepers. What is here is the truth that the record is held to.
+
+mod keeper;
+mod moves;
+
+use downbeat_domain::{Context, FailureCode, RuntimeId, Timestamp, TurnKey};
+use downbeat_ports::{Launch, Output, RuntimeError, RuntimeResult};
+
+pub use self::keeper::{End, Job, Keeper, Temper};
+use crate::dice::Dice;
+use crate::wire::Call;
+
+#[derive(Default)]
+pub struct Agents {
+    /// Oldest first, with those that are dead or released.
+    pub keepers: Vec<Keeper>,
+}
+
+impl Agents {
+    pub fn keeper(&self, id: &RuntimeId) -> Option<&Keeper> {
+        self.keepers.iter().find(|keeper| &keeper.id == id && !keeper.is_released)
+    }
+
+    pub fn living(&mut self) -> impl Iterator<Item = &mut Keeper> {
+        self.keepers.iter_mut().filter(|keeper| keeper.is_alive)
+    }
+
+    pub fn jobs(&self) -> impl Iterator<Item = &Job> {
+        self.keepers.iter().flat_map(|keeper| &keeper.jobs)
+    }
+
+    pub fn job(&self, turn: &TurnKey) -> Option<&Job> {
+        self.jobs().find(|job| &job.turn == turn)
+    }
+
+    /// Whether `call` has its reply, or must go on waiting.
+    pub fn can_serve(&self, id: &RuntimeId, call: &Call) -> bool {
+        match (self.keeper(id).filter(|keeper| keeper.is_alive), call) {
+            (None, _) | (_, Call::IsAlive) => true,
+            (Some(keeper), _) if keeper.is_frozen => false,
+            (Some(keeper), &Call::Reports(after)) => keeper.last_report() > after,
+            (Some(_), _) => true,
+        }
+    }
+
+    /// `bad_temper` is how many agents in a thousand misbehave.
+    pub fn serve(
+        &mut self,
+        id: &RuntimeId,
+        call: &Call,
+        now: Timestamp,
+        bad_temper: u32,
+        dice: &mut Dice,
+    ) -> RuntimeResult<Output> {
+        if let (Call::Start(launch), None) = (call, self.keeper(id)) {
+            self.launch(id, launch, bad_temper, dice);
+        }
+        let keeper = self.keepers.iter_mut().find(|keeper| &keeper.id == id && !keeper.is_released);
+        match (keeper, call) {
+            (Some(keeper), _) => keeper.serve(call, now, dice),
+            (None, Call::IsAlive) => Ok(Box::new(false)),
+            (None, Call::Release) => Ok(Box::new(())),
+            (None, _) => Err(RuntimeError::Gone),
+        }
+    }
+
+    fn launch(&mut self, id: &RuntimeId, launch: &Launch, bad_temper: u32, dice: &mut Dice) {
+        let mut keeper = Keeper::new(id.clone(), launch.session.clone(), self.keepers.len());
+        keeper.info.context = match &launch.context {
+            Context::Resume(context) => context.clone(),
+            _ => format!("context-{}", self.keepers.len()),
+        };
+        (keeper.info.can_resume, keeper.info.can_fork) = (dice.chance(850), dice.chance(500));
+        keeper.info.plan_mode = Some("plan".to_owned());
+        keeper.temper = dice.one_of([Temper::Prompt, Temper::Slow]);
+        if dice.chance(bad_temper) {
+            keeper.temper =
+                dice.one_of([Temper::Deaf, Temper::Unable, Temper::Forgetful, Temper::Tardy]);
+        }
+        if dice.chance(bad_temper / 4) {
+            let code = match launch.context {
+                Context::Fresh => FailureCode::AgentStartFailed,
+                _ => FailureCode::ContextLost,
+            };
+            (keeper.refusal, keeper.is_alive) = (Some(code.because("it did not start")), false);
+        }
+        self.keepers.push(keeper);
+    }
+}

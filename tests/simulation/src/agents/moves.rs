@@ -1,0 +1,150 @@
+//! What an agent does by itself.
+
+use downbeat_domain::{
+    Disposition, InteractionKind, MessageId, MessageKind, MessageUpdate, NativeChild, Outcome,
+    Report, Request, RequestId, Role, SessionId, SessionKey, Timestamp, ToolCall, ToolKind, TurnId,
+};
+
+use super::keeper::Question;
+use super::{End, Job, Keeper, Temper};
+use crate::dice::Dice;
+
+enum Move {
+    Say,
+    UseTool,
+    Ask,
+    Withdraw,
+    Spawn,
+    Babble,
+    End(Outcome),
+}
+
+impl Keeper {
+    /// The jobs that can go on without an answer.
+    pub fn unblocked(&self) -> impl Iterator<Item = usize> {
+        let can_go_on = |job: &Job| job.waiting().next().is_none() || self.heeds(job);
+        (0..self.jobs.len()).filter(move |&j| self.jobs[j].is_running() && can_go_on(&self.jobs[j]))
+    }
+
+    /// Ends a job, as an agent does that has no more to add.
+    pub fn wind_up(&mut self, job: usize, now: Timestamp) {
+        let outcome =
+            if self.heeds(&self.jobs[job]) { Outcome::Canceled } else { Outcome::Completed };
+        self.end(job, End::Said(outcome), now);
+    }
+
+    /// Makes one move in one of its jobs. An idle agent may add late output to its last.
+    pub fn make_move(&mut self, now: Timestamp, dice: &mut Dice) {
+        let running = (0..self.jobs.len()).filter(|&job| self.jobs[job].is_running());
+        let Some(job) = dice.pick(running) else {
+            if !self.jobs.is_empty() && dice.chance(50) {
+                self.say(self.jobs.len() - 1, now);
+            }
+            return;
+        };
+        let waits = u32::from(self.jobs[job].waiting().next().is_some());
+        let heeds = u32::from(self.heeds(&self.jobs[job]));
+        let next = dice.weighted([
+            (30, Move::Say),
+            (4, Move::UseTool),
+            (16 - 12 * waits, Move::Ask),
+            (4 * waits, Move::Withdraw),
+            (8, Move::Spawn),
+            (1, Move::Babble),
+            (22 - 20 * waits, Move::End(Outcome::Completed)),
+            (3, Move::End(Outcome::Failed)),
+            (1 + 60 * heeds, Move::End(Outcome::Canceled)),
+        ]);
+        match next.expect("there are weights") {
+            Move::Say => self.say(job, now),
+            Move::UseTool => self.use_tool(job, now),
+            Move::Ask => self.ask(job, dice.one_of([ToolKind::Read, ToolKind::Edit]), now),
+            Move::Withdraw => self.withdraw(job, now),
+            Move::Spawn => self.spawn(job, now),
+            Move::Babble => self.report(now, Report::Unreadable { reason: "noise".to_owned() }),
+            Move::End(outcome) => self.end(job, End::Said(outcome), now),
+        }
+    }
+
+    /// Only a job that completes leaves its sub-agents running.
+    pub(super) fn end(&mut self, job: usize, end: End, now: Timestamp) {
+        if !self.jobs[job].is_running() {
+            return;
+        }
+        if end != End::Said(Outcome::Completed) {
+            self.cut_off_below(job);
+        }
+        self.close(job, end);
+        if let End::Said(outcome) = end {
+            let turn = self.jobs[job].turn.to_ref();
+            self.report(now, Report::Ended { turn, result: outcome.into() });
+        }
+    }
+
+    fn cut_off_below(&mut self, job: usize) {
+        for child in job..self.jobs.len() {
+            if self.jobs[child].parent == Some(job) {
+                self.cut_off_below(child);
+                self.close(child, End::CutOff);
+            }
+        }
+    }
+
+    fn close(&mut self, job: usize, end: End) {
+        self.jobs[job].end.get_or_insert(end);
+        for question in &mut self.jobs[job].questions {
+            question.reply.get_or_insert(Disposition::Superseded.into());
+        }
+    }
+
+    fn heeds(&self, job: &Job) -> bool {
+        job.is_asked_to_stop && !matches!(self.temper, Temper::Deaf | Temper::Tardy)
+    }
+
+    /// A word that no other report has.
+    fn word(&self) -> String {
+        format!("{}.{}", self.serial, self.last_report() + 1)
+    }
+
+    fn say(&mut self, job: usize, now: Timestamp) {
+        let (text, turn) = (format!("{} ", self.word()), self.jobs[job].turn.to_ref());
+        self.jobs[job].output.push_str(&text);
+        let id = MessageId::labeled("text", &turn.turn);
+        let update = MessageUpdate::new(id, Role::Assistant, MessageKind::Text).appending(text);
+        self.report(now, Report::Message { turn, update });
+    }
+
+    fn use_tool(&mut self, job: usize, now: Timestamp) {
+        let id = MessageId::labeled("tool", self.word());
+        let update = MessageUpdate::new(id, Role::Assistant, MessageKind::ToolCall);
+        self.report(now, Report::Message { turn: self.jobs[job].turn.to_ref(), update });
+    }
+
+    fn ask(&mut self, job: usize, kind: ToolKind, now: Timestamp) {
+        let id = RequestId::labeled("ask", self.jobs[job].questions.len());
+        let mut tool = ToolCall::default();
+        tool.kind = Some(kind);
+        let mut request = Request::new(id.clone(), InteractionKind::Approval, "Use a tool");
+        request.tool = Some(Box::new(tool));
+        self.jobs[job].questions.push(Question { request: id, answer: None, reply: None });
+        self.report(now, Report::Asked { turn: self.jobs[job].turn.to_ref(), request });
+    }
+
+    fn withdraw(&mut self, job: usize, now: Timestamp) {
+        let turn = self.jobs[job].turn.to_ref();
+        let question = self.jobs[job].questions.iter_mut().find(|asked| asked.reply.is_none());
+        let question = question.expect("the job waits");
+        question.reply = Some(Disposition::Superseded.into());
+        let request = question.request.clone();
+        self.report(now, Report::Withdrawn { turn, request });
+    }
+
+    fn spawn(&mut self, job: usize, now: Timestamp) {
+        let session = SessionId::labeled("sub", self.word());
+        let turn =
+            SessionKey::new(&self.session.workspace, &session).turn(&TurnId::labeled("t", 1));
+        let child = NativeChild::new(self.jobs[job].turn.to_ref(), turn.to_ref(), "spawn");
+        self.jobs.push(Job::new(turn, Some(job), None));
+        self.report(now, Report::ChildStarted(child));
+    }
+}

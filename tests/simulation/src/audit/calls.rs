@@ -1,0 +1,84 @@
+//! What the host may do to an agent.
+
+use downbeat_domain::{Action, Interaction, RuntimeId, RuntimeState, TurnRef};
+use downbeat_ports::PromptCall;
+
+use super::outcomes::is_unknown;
+use super::{Audit, Checked, require};
+use crate::agents::{Agents, Job, Keeper};
+use crate::wire::Call;
+
+impl Audit {
+    /// The host has just made `call`.
+    pub fn calling(&self, id: &RuntimeId, call: &Call) -> Checked {
+        let runtime = self.record.runtimes.get(id);
+        require!(NothingLost, runtime.is_some(), "runtime {id} is not stored, yet gets {call:?}");
+        let runtime = runtime.expect("it was just checked");
+        let key = |turn: &TurnRef| turn.key(&runtime.session.workspace);
+        let turn = |turn| self.record.turns.get(&key(turn));
+        let is_backed = match call {
+            Call::Prompt(call) => turn(&call.turn).is_some_and(|turn| turn.dispatched),
+            Call::Answer(call) => {
+                match self
+                    .record
+                    .interactions
+                    .get(&Interaction::id_for(&key(&call.turn), &call.request))
+                {
+                    Some(asked) => asked.answer.as_ref() == Some(&call.answer),
+                    // The rules rejected the question.
+                    None => call.answer.action == Some(Action::Deny),
+                }
+            }
+            Call::Cancel(turns) => {
+                turns.iter().all(|it| turn(it).is_some_and(|turn| !turn.cancels.is_empty()))
+            }
+            Call::Stop => runtime.state >= RuntimeState::Retiring,
+            Call::Release => runtime.state == RuntimeState::Ended,
+            &Call::Acknowledge(number) => number <= runtime.applied,
+            _ => true,
+        };
+        require!(NothingLost, is_backed, "nothing stored backs {call:?} to {runtime:?}");
+        Ok(())
+    }
+
+    /// `call` is about to have its effect.
+    pub fn arriving(&self, id: &RuntimeId, call: &Call, agents: &Agents) -> Checked {
+        let Some(keeper) = agents.keeper(id) else { return Ok(()) };
+        match call {
+            Call::Prompt(call) if keeper.would_take(call) => self.check_taken(keeper, call, agents),
+            Call::Stop | Call::Release => {
+                let is_wanted = |job: &&Job| {
+                    let turn = &self.record.turns[&job.turn];
+                    turn.cancels.is_empty() && !is_unknown(turn)
+                };
+                let victim = own_work(keeper).filter(is_wanted);
+                require!(NothingLost, victim.is_none(), "nobody asked to kill {victim:?}");
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_taken(&self, keeper: &Keeper, call: &PromptCall, agents: &Agents) -> Checked {
+        let turn = &self.record.turns[&call.turn.key(&keeper.session.workspace)];
+        let text = Some(&call.content.text);
+        // Every prompt has a text of its own, but for those of plan decisions.
+        let is_unique = !self.record.prompts[&turn.key()].request.as_str().starts_with("plan-");
+        let earlier = agents
+            .jobs()
+            .find(|job| job.turn == turn.key() || (is_unique && job.prompt.as_ref() == text));
+        require!(NothingTwice, earlier.is_none(), "{call:?} repeats {earlier:?}");
+
+        let is_expected = !turn.has_ended() || is_unknown(turn);
+        require!(NoFalseOutcome, is_expected, "an agent takes up {turn:?}");
+        let mut same_session = agents.keepers.iter().filter(|it| it.session == keeper.session);
+        let busy = same_session.find_map(own_work);
+        require!(EndsAreFinal, busy.is_none(), "{call:?} comes while an agent works on {busy:?}");
+        Ok(())
+    }
+}
+
+/// The prompt that an agent is working on.
+fn own_work(keeper: &Keeper) -> Option<&Job> {
+    keeper.jobs.iter().find(|job| job.parent.is_none() && job.is_running())
+}

@@ -1,0 +1,54 @@
+//! What must be so once everything has come to rest.
+
+use std::collections::BTreeMap;
+
+use downbeat_domain::{EventBody, InteractionStatus, TurnKey};
+
+use super::outcomes::is_unknown;
+use super::{Audit, Checked, require};
+use crate::agents::Agents;
+
+impl Audit {
+    pub fn at_rest(&self, agents: &Agents, had_faults: bool) -> Checked {
+        let record = &self.record;
+        let mut outputs = BTreeMap::<TurnKey, String>::new();
+        for event in &self.log.events {
+            if let (EventBody::Text(chunk), Some(turn)) = (&event.body, &event.turn) {
+                outputs.entry(event.session_key().turn(turn)).or_default().push_str(&chunk.text);
+            }
+        }
+        // A sub-agent that the rules refused has no turn.
+        for job in agents.jobs().filter(|job| record.turns.contains_key(&job.turn)) {
+            let stored = outputs.get(&job.turn).map_or("", String::as_str);
+            require!(
+                NothingTwice,
+                stored.len() <= job.output.len(),
+                "{stored:?} is kept of {job:?}"
+            );
+            require!(NothingLost, stored == job.output, "{stored:?} is kept of {job:?}");
+        }
+
+        let pending =
+            record.interactions.values().find(|it| it.status == InteractionStatus::Pending);
+        require!(NothingStuck, pending.is_none(), "{pending:?} outlives its turn");
+        let going = record.collaborations.values().find(|made| !made.status.is_final());
+        require!(NothingStuck, going.is_none(), "{going:?} outlives its turn");
+
+        let plans =
+            record.operations.values().filter(|it| record.prompts.contains_key(&it.sequel()));
+        let mut planned: Vec<_> = plans.map(|plan| &plan.subject.turn).collect();
+        planned.sort();
+        let twice = planned.windows(2).find(|pair| pair[0] == pair[1]);
+        require!(NothingTwice, twice.is_none(), "the plan of {twice:?} has two prompts");
+
+        // Admitting ignorance is never false, so only this stops the host from always doing it.
+        // A sub-agent cannot be killed alone, so for that a slow stop is cause enough.
+        let unknown = record
+            .prompts
+            .keys()
+            .filter_map(|key| record.turns.get(key))
+            .find(|turn| is_unknown(turn));
+        require!(NoFalseOutcome, had_faults || unknown.is_none(), "no fault explains {unknown:?}");
+        Ok(())
+    }
+}

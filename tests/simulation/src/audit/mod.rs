@@ -1,0 +1,127 @@
+//! The invariants. The audit keeps its own copy of the record, and calls none of the rules.
+
+mod calls;
+mod commits;
+mod ending;
+mod journal;
+mod log;
+mod outcomes;
+mod replies;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use downbeat_domain::{
+    Collaboration, Interaction, InteractionId, Operation, OperationId, Prompt, Runtime, RuntimeId,
+    Session, SessionKey, Task, Turn, TurnKey, WorkspaceId,
+};
+
+pub use self::journal::{Change, Journal};
+pub use self::log::Log;
+use crate::clients::Command;
+
+/// What must hold in every history.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Invariant {
+    /// Intent is stored before an agent is touched, and nothing accepted is lost.
+    NothingLost,
+    /// A state change and its events commit together.
+    EventsWithState,
+    /// A session has at most one open turn, and what has ended never changes.
+    EndsAreFinal,
+    /// No prompt, answer, plan decision or report takes effect twice.
+    NothingTwice,
+    /// The record says only what is known.
+    NoFalseOutcome,
+    /// No turn settles above an open one, and nothing appears below one that is being canceled.
+    TreesHold,
+    /// Every operation ends, and once the faults stop everything settles.
+    NothingStuck,
+    /// A reader gets every event once and in order, from any cursor.
+    LogIsWhole,
+}
+
+/// A broken invariant.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Violation {
+    /// Which.
+    pub invariant: Invariant,
+    /// What was seen.
+    pub evidence: String,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {}", self.invariant, self.evidence)
+    }
+}
+
+pub type Checked<T = ()> = Result<T, Violation>;
+
+/// Returns a violation of the invariant unless the condition holds.
+macro_rules! require {
+    ($invariant:ident, $condition:expr, $($evidence:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            let invariant = $crate::Invariant::$invariant;
+            return Err($crate::Violation { invariant, evidence: format!($($evidence)+) });
+        }
+    };
+}
+pub(crate) use require;
+
+/// The last committed value of each row.
+#[derive(Default)]
+pub struct Record {
+    pub sessions: BTreeMap<SessionKey, Session>,
+    pub turns: BTreeMap<TurnKey, Turn>,
+    pub prompts: BTreeMap<TurnKey, Prompt>,
+    pub interactions: BTreeMap<InteractionId, Interaction>,
+    pub operations: BTreeMap<(WorkspaceId, OperationId), Operation>,
+    pub collaborations: BTreeMap<SessionKey, Collaboration>,
+    /// With those that have been deleted.
+    pub runtimes: BTreeMap<RuntimeId, Runtime>,
+}
+
+impl Record {
+    pub fn open_operations(&self) -> impl Iterator<Item = &Operation> {
+        self.operations.values().filter(|operation| operation.is_open())
+    }
+
+    pub fn open_turns(&self) -> impl Iterator<Item = &Turn> {
+        self.turns.values().filter(|turn| turn.is_open())
+    }
+
+    fn has(&self, operation: &Operation) -> bool {
+        self.operations.contains_key(&key_of(operation))
+    }
+
+    /// The turns above `turn`, nearest first.
+    fn ancestors<'a>(&'a self, turn: &'a Turn) -> impl Iterator<Item = &'a Turn> {
+        let parent = |turn: &Turn| self.turns.get(&turn.parent.as_ref()?.key(&turn.workspace));
+        std::iter::successors(parent(turn), move |turn| parent(turn))
+    }
+
+    fn is_being_canceled(&self, turn: &Turn) -> bool {
+        self.open_operations().any(|operation| match &operation.task {
+            Task::Cancel(cancel) => {
+                operation.session().workspace == turn.workspace
+                    && cancel.targets.contains(&turn.to_ref())
+            }
+            _ => false,
+        })
+    }
+}
+
+fn key_of(operation: &Operation) -> (WorkspaceId, OperationId) {
+    (operation.session().workspace.clone(), operation.id.clone())
+}
+
+#[derive(Default)]
+pub struct Audit {
+    pub record: Record,
+    pub log: Log,
+    /// The turns that have waited for their children.
+    held: BTreeSet<TurnKey>,
+    sent: Vec<Command>,
+}

@@ -1,0 +1,59 @@
+//! What clients may be told.
+
+use downbeat_domain::{Disposition, ErrorCode, Prompt, PromptState, Result, Turn};
+use downbeat_host::CancelStatus;
+
+use super::{Audit, Checked, require};
+use crate::clients::{Command, Told};
+
+impl Audit {
+    pub fn sending(&mut self, command: &Command) {
+        self.sent.push(command.clone());
+    }
+
+    /// Every command that has been sent, with its retries.
+    pub fn sent(&self) -> &[Command] {
+        &self.sent
+    }
+
+    pub fn replied(&self, command: &Command, reply: &Result<Told>) -> Checked {
+        let told = match reply {
+            Ok(told) => told,
+            Err(error) => {
+                let is_repeatable =
+                    matches!(command, Command::Submit(..) | Command::Collaborate(_));
+                let is_conflict = error.code == ErrorCode::Conflict;
+                require!(NothingTwice, !(is_repeatable && is_conflict), "{command:?} got {error}");
+                return Ok(());
+            }
+        };
+        let record = &self.record;
+        let is_stored = match (command, told) {
+            (Command::Submit(session, submission), Told::Submitted(turn)) => {
+                turn == &Prompt::turn_for(session, &submission.request)
+                    && record.prompts.contains_key(turn)
+            }
+            (Command::Answer(id, answer), Told::Answered(answered)) => {
+                let has_won = record.interactions[id].answer.as_ref() == Some(answer);
+                has_won == (answered.disposition == Disposition::Answered)
+                    && answered.operation.iter().all(|operation| record.has(operation))
+            }
+            (Command::Cancel(key, _), Told::Canceled(canceled)) => match canceled.status {
+                CancelStatus::AlreadySettled(outcome) | CancelStatus::Settled(outcome) => {
+                    record.turns.get(key).and_then(Turn::outcome) == Some(outcome)
+                }
+                CancelStatus::Removed => record.prompts[key].state == PromptState::Removed,
+                _ => canceled.operation.as_ref().is_some_and(|operation| record.has(operation)),
+            },
+            (Command::Collaborate(request), Told::Collaborating(made)) => {
+                made.target_key() == request.target()
+                    && record.collaborations.contains_key(&request.target())
+                    && made.target_turn_key().is_some_and(|turn| record.turns.contains_key(&turn))
+            }
+            (Command::ApprovePlan(..), Told::PlanApproved(operation)) => record.has(operation),
+            (_, told) => matches!(told, Told::Done),
+        };
+        require!(NothingLost, is_stored, "{command:?} was told {told:?}, which is not stored");
+        Ok(())
+    }
+}

@@ -1,0 +1,185 @@
+//! The host's ports. Each call becomes an errand, which the world serves when and how it likes.
+
+use std::future::pending;
+use std::sync::Mutex;
+
+use async_trait::async_trait;
+use downbeat_domain::{
+    AgentInfo, AgentSettings, Cursor, Event, NumberedReport, RequestId, Result, RuntimeId,
+    Timestamp, TurnRef,
+};
+use downbeat_ports::{
+    AnswerCall, AnswerReply, CancelCall, CancelReply, Clock, Environment, Launch, Lock, Output,
+    PromptCall, PublishError, Publisher, ReadJob, RuntimeController, RuntimeResult, Signals, Stop,
+    Store, WriteJob,
+};
+use tokio::sync::oneshot;
+
+/// A call to a runtime.
+#[derive(Debug, Clone)]
+pub enum Call {
+    Start(Box<Launch>),
+    IsAlive,
+    Environment,
+    Configure,
+    Prompt(PromptCall),
+    HasPrompt(TurnRef),
+    Answer(AnswerCall),
+    AnswerStatus(TurnRef, RequestId),
+    Cancel(Vec<TurnRef>),
+    Stop,
+    Reports(u64),
+    Acknowledge(u64),
+    Release,
+}
+
+pub enum Request {
+    Write(WriteJob),
+    Read(ReadJob),
+    Runtime(RuntimeId, Call),
+    Publish(Box<Event>),
+    Sleep(Timestamp),
+    /// A call that has had its effect. Only its reply is still on the way.
+    Reply(Output),
+}
+
+pub struct Errand {
+    pub request: Request,
+    /// Dropping this loses the reply, and the caller waits for ever.
+    pub caller: oneshot::Sender<Output>,
+    pub stalled_until: Option<Timestamp>,
+}
+
+pub struct Wire {
+    now: Mutex<Timestamp>,
+    errands: Mutex<Vec<Errand>>,
+    signals: Signals,
+}
+
+impl Wire {
+    pub fn new(now: Timestamp, head: Cursor) -> Self {
+        Self { now: Mutex::new(now), errands: Mutex::default(), signals: Signals::new(head) }
+    }
+
+    pub fn set_time(&self, now: Timestamp) {
+        *self.now.lock().unwrap() = now;
+    }
+
+    /// The calls made since this was last asked.
+    pub fn take_errands(&self) -> Vec<Errand> {
+        std::mem::take(&mut self.errands.lock().unwrap())
+    }
+
+    async fn ask<T: 'static>(&self, request: Request) -> T {
+        let (caller, reply) = oneshot::channel();
+        self.errands.lock().unwrap().push(Errand { request, caller, stalled_until: None });
+        match reply.await {
+            Ok(reply) => typed(reply),
+            Err(_) => pending().await,
+        }
+    }
+
+    async fn call<T: 'static>(&self, id: &RuntimeId, call: Call) -> RuntimeResult<T> {
+        self.ask::<RuntimeResult<Output>>(Request::Runtime(id.clone(), call)).await.map(typed)
+    }
+}
+
+fn typed<T: 'static>(output: Output) -> T {
+    *output.downcast().expect("a reply has the type that its call returns")
+}
+
+#[async_trait]
+impl Store for Wire {
+    async fn write(&self, _: Lock, job: WriteJob) -> Result<Output> {
+        self.ask(Request::Write(job)).await
+    }
+
+    async fn read(&self, job: ReadJob) -> Result<Output> {
+        self.ask(Request::Read(job)).await
+    }
+
+    fn signals(&self) -> &Signals {
+        &self.signals
+    }
+}
+
+#[async_trait]
+impl Clock for Wire {
+    fn now(&self) -> Timestamp {
+        *self.now.lock().unwrap()
+    }
+
+    async fn sleep_until(&self, time: Timestamp) {
+        while self.now() < time {
+            self.ask::<()>(Request::Sleep(time)).await;
+        }
+    }
+}
+
+#[async_trait]
+impl Publisher for Wire {
+    async fn publish(&self, event: &Event) -> Result<(), PublishError> {
+        let is_taken = self.ask(Request::Publish(Box::new(event.clone()))).await;
+        if is_taken { Ok(()) } else { Err("the receiver is down".into()) }
+    }
+}
+
+#[async_trait]
+impl RuntimeController for Wire {
+    async fn start(&self, id: &RuntimeId, launch: Launch) -> RuntimeResult<AgentInfo> {
+        self.call(id, Call::Start(Box::new(launch))).await
+    }
+
+    async fn is_alive(&self, id: &RuntimeId) -> bool {
+        self.call(id, Call::IsAlive).await.unwrap_or(true)
+    }
+
+    async fn environment(&self, id: &RuntimeId) -> RuntimeResult<Option<Environment>> {
+        self.call(id, Call::Environment).await
+    }
+
+    async fn configure(&self, id: &RuntimeId, _: AgentSettings) -> RuntimeResult<()> {
+        self.call(id, Call::Configure).await
+    }
+
+    async fn prompt(&self, id: &RuntimeId, call: PromptCall) -> RuntimeResult<()> {
+        self.call(id, Call::Prompt(call)).await
+    }
+
+    async fn has_prompt(&self, id: &RuntimeId, turn: &TurnRef) -> RuntimeResult<bool> {
+        self.call(id, Call::HasPrompt(turn.clone())).await
+    }
+
+    async fn answer(&self, id: &RuntimeId, call: AnswerCall) -> RuntimeResult<AnswerReply> {
+        self.call(id, Call::Answer(call)).await
+    }
+
+    async fn answer_status(
+        &self,
+        id: &RuntimeId,
+        turn: &TurnRef,
+        request: &RequestId,
+    ) -> RuntimeResult<Option<AnswerReply>> {
+        self.call(id, Call::AnswerStatus(turn.clone(), request.clone())).await
+    }
+
+    async fn cancel(&self, id: &RuntimeId, call: CancelCall) -> RuntimeResult<CancelReply> {
+        self.call(id, Call::Cancel(call.turns)).await
+    }
+
+    async fn stop(&self, id: &RuntimeId, _: Stop) -> RuntimeResult<u64> {
+        self.call(id, Call::Stop).await
+    }
+
+    async fn reports(&self, id: &RuntimeId, after: u64) -> RuntimeResult<Vec<NumberedReport>> {
+        self.call(id, Call::Reports(after)).await
+    }
+
+    async fn acknowledge(&self, id: &RuntimeId, number: u64) -> RuntimeResult<()> {
+        self.call(id, Call::Acknowledge(number)).await
+    }
+
+    async fn release(&self, id: &RuntimeId) -> RuntimeResult<()> {
+        self.call(id, Call::Release).await
+    }
+}

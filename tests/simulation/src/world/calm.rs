@@ -1,0 +1,146 @@
+//! The second part of a history: no new fault comes, and everything must come to rest.
+
+use std::time::Duration;
+
+use downbeat_domain::{
+    Action, Interaction, InteractionStatus, OperationKind, PromptState, Timestamp,
+};
+
+use super::World;
+use crate::audit::{Checked, require};
+use crate::clients::Command;
+
+/// Far more than any history needs, so that only an endless one meets these.
+const MOST_STEPS: u32 = 100_000;
+const MOST_TIME: Duration = Duration::from_secs(12 * 3600);
+/// Enough for the last stall, a lease and a backoff to run out.
+const AFTERMATH: Duration = Duration::from_secs(150);
+
+/// Says what has yet to come to rest.
+type Unrest = fn(&World<'_>) -> Option<String>;
+
+impl World<'_> {
+    pub(super) fn calm(&mut self) -> Checked {
+        self.narrate("the faults stop, but hung keepers stay hung");
+        let since = self.latest;
+        self.until_rest(since, |_| false, |world| world.open_operation())?;
+
+        self.narrate("keepers wake, agents finish and clients help them");
+        self.agents.living().for_each(|keeper| keeper.is_frozen = false);
+        self.until_rest(since, Self::help, |world| world.open_work())?;
+
+        self.narrate("every session is closed");
+        let roots = self.audit.record.sessions.values().filter(|it| it.lineage.is_none());
+        let closes: Vec<_> = roots.map(|root| Command::Close(root.key())).collect();
+        closes.into_iter().for_each(|close| self.send(close));
+        self.until_rest(since, |_| false, |world| world.open_work().or_else(|| world.leftover()))
+    }
+
+    /// Serves the host, lets others `act`, and only if neither can move lets time pass.
+    fn until_rest(
+        &mut self,
+        since: Timestamp,
+        act: fn(&mut Self) -> bool,
+        unrest: Unrest,
+    ) -> Checked {
+        let deadline = self.now + MOST_TIME;
+        for _ in 0..MOST_STEPS {
+            if self.process.is_none() {
+                self.boot();
+            }
+            self.run_host()?;
+            let ready = self.ready_errands();
+            if let Some(errand) = self.dice.pick(ready) {
+                self.serve(errand)?;
+            } else if self.process.is_some() && !(self.is_up() && act(self)) {
+                let Some(unrest) = unrest(self) else { return Ok(()) };
+                let next = self.next_timer().filter(|next| *next < deadline);
+                require!(NothingStuck, next.is_some(), "nothing is going to end {unrest}");
+                self.check_cancels_are_bounded(since)?;
+                self.set_time(next.expect("it was just checked"));
+            }
+        }
+        require!(NothingStuck, false, "the host never rests, with {:?}", unrest(self));
+        Ok(())
+    }
+
+    fn check_cancels_are_bounded(&self, since: Timestamp) -> Checked {
+        let timing = self.config.timing;
+        for operation in self.audit.record.open_operations() {
+            let start = operation.created_at.max(since + AFTERMATH);
+            let limit = start + timing.cancel_grace + timing.cancel_limit + timing.call_timeout;
+            let is_cancel = operation.subject.kind == OperationKind::CancelTurn;
+            require!(NothingStuck, !is_cancel || self.now <= limit, "{operation:?} is overdue");
+        }
+        Ok(())
+    }
+
+    /// Does one thing that an agent or a client must do for work to end. Returns whether it did.
+    fn help(&mut self) -> bool {
+        let now = self.now;
+        for keeper in self.agents.living() {
+            let Some(job) = keeper.unblocked().last() else { continue };
+            keeper.wind_up(job, now);
+            return true;
+        }
+        let command = self.to_retry.pop().or_else(|| self.needed_command());
+        command.map(|command| self.send(command)).is_some()
+    }
+
+    fn needed_command(&self) -> Option<Command> {
+        let record = &self.audit.record;
+        if !self.in_flight.is_empty() || record.open_operations().next().is_some() {
+            return None;
+        }
+        // An answer whose delivery was given up has to be given again.
+        let waiting = self.agents.jobs().filter(|job| job.is_running()).flat_map(|job| {
+            job.waiting().map(|question| Interaction::id_for(&job.turn, &question.request))
+        });
+        let mut asked = waiting.filter_map(|id| record.interactions.get(&id));
+        let can_be_answered = |it: &&Interaction| {
+            it.status != InteractionStatus::Superseded && record.turns[&it.turn_key()].is_open()
+        };
+        if let Some(asked) = asked.find(can_be_answered) {
+            let answer = asked.answer.clone().unwrap_or(Action::Approve.into());
+            return Some(Command::Answer(asked.id.clone(), answer));
+        }
+        let paused = record.prompts.values().find(|prompt| prompt.state == PromptState::Paused)?;
+        Some(Command::Resume(paused.key().session))
+    }
+
+    fn open_operation(&self) -> Option<String> {
+        let open = self.audit.record.open_operations().next().map(|it| format!("{it:?}"));
+        open.or_else(|| (!self.is_up()).then(|| "start-up".to_owned()))
+    }
+
+    fn open_work(&self) -> Option<String> {
+        let record = &self.audit.record;
+        let reserved = || record.sessions.values().find(|it| !it.reservations.is_empty());
+        (self.open_operation())
+            .or_else(|| self.in_flight.first().map(|it| format!("{it:?}")))
+            .or_else(|| {
+                record
+                    .open_turns()
+                    .max_by_key(|it| record.sessions[&it.key().session].depth())
+                    .map(|it| format!("{it:?}"))
+            })
+            .or_else(|| {
+                record.prompts.values().find(|it| it.is_waiting()).map(|it| format!("{it:?}"))
+            })
+            .or_else(|| reserved().map(|it| format!("{it:?}")))
+    }
+
+    fn leftover(&self) -> Option<String> {
+        // A keeper that no host has ever prompted, and that none is attached to, ends by itself.
+        let keepers = self.agents.keepers.iter().filter(|keeper| !keeper.is_released);
+        let stray = keepers
+            .filter(|it| it.serial >= self.older_keepers || !it.jobs.is_empty())
+            .find(|it| it.is_alive);
+        let (runtimes, outbox) =
+            self.store.read_now(|rows| (rows.runtimes().unwrap(), rows.outbox(None, 1).unwrap()));
+        (stray.map(|keeper| format!("the stray keeper {}", keeper.id)))
+            .or_else(|| runtimes.first().map(|it| format!("{it:?}")))
+            .or_else(|| outbox.first().map(|it| format!("the pending {it:?}")))
+            .or_else(|| self.audit.log.undelivered().map(|it| format!("the wait for event {it}")))
+    }
+}

@@ -1,0 +1,38 @@
+//! The histories that every change must get through.
+
+use downbeat_simulation::{Tally, simulate};
+
+fn play(seeds: impl IntoIterator<Item = u64>) -> Tally {
+    let mut tally = Tally::new();
+    for seed in seeds {
+        if let Err(violation) = simulate(seed, &mut tally, None) {
+            panic!("{violation}\nto see it happen: cargo xtask simulate --replay {seed}");
+        }
+    }
+    tally
+}
+
+#[test]
+fn fixed_seeds_keep_every_invariant_and_meet_every_fault() {
+    let tally = play(0..200);
+
+    // A simulation in which nothing happens would keep them too.
+    let expected = include_str!("expected.txt").lines();
+    let missing: Vec<_> = expected.filter(|what| !tally.contains_key(*what)).collect();
+    assert!(missing.is_empty(), "no history had {missing:?}");
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    let story = |seed| {
+        let mut lines = Vec::new();
+        simulate(seed, &mut Tally::new(), Some(&mut |line| lines.push(line))).unwrap();
+        lines
+    };
+    for seed in 0..12 {
+        let first = story(seed);
+        let elsewhere = std::thread::spawn(move || story(seed)).join().unwrap();
+        assert!(first == elsewhere, "seed {seed} went another way");
+    }
+    assert!(story(0) != story(1));
+}

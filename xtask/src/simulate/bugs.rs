@@ -1,0 +1,100 @@
+//! Bugs that the simulation must expose, with at least one for each invariant.
+
+use anyhow::{Result, ensure};
+
+pub struct Bug {
+    pub name: &'static str,
+    pub file: &'static str,
+    /// Text that is in the file once, and what replaces it.
+    sound: &'static str,
+    broken: &'static str,
+}
+
+impl Bug {
+    pub fn planted_in(&self, source: &str) -> Result<String> {
+        ensure!(
+            source.matches(self.sound).count() == 1,
+            "the place for the bug \"{}\" has changed in {}; update it in {}",
+            self.name,
+            self.file,
+            file!()
+        );
+        Ok(source.replace(self.sound, self.broken))
+    }
+}
+
+pub const BUGS: [Bug; 10] = [
+    Bug {
+        name: "there is no lease fence",
+        file: "crates/downbeat-domain/src/tx/operations.rs",
+        sound: "operation.check_lease(lease)?;",
+        broken: "drop(operation.check_lease(lease));",
+    },
+    Bug {
+        name: "target_absent is taken as canceled",
+        file: "crates/downbeat-domain/src/operation/cancel.rs",
+        sound: "if self.delivery_unconfirmed => {}",
+        broken: "if self.delivery_unconfirmed => self.learn(agent.turns(), Outcome::Canceled),",
+    },
+    Bug {
+        name: "a prompt that may have been sent is taken as unsent",
+        file: "crates/downbeat-domain/src/tx/delivery.rs",
+        sound: "let may_be_sent = turn.dispatched",
+        broken: "let may_be_sent = turn.taken",
+    },
+    Bug {
+        name: "a child may start below a turn that is being canceled",
+        file: "crates/downbeat-domain/src/read/tree.rs",
+        sound: "if self.open_cancel(&turn)?.is_some() {",
+        broken: "if self.open_cancel(&turn)?.is_some() && turn.is_held() {",
+    },
+    Bug {
+        name: "a replayed report is applied again",
+        file: "crates/downbeat-domain/src/tx/reports.rs",
+        sound: "applied += u64::from(is_next);",
+        broken: "applied += u64::from(is_next); let is_next = next.number <= applied;",
+    },
+    Bug {
+        name: "a retried prompt is queued again",
+        file: "crates/downbeat-domain/src/tx/queue.rs",
+        sound: "if let Some(prompt) = self.earlier_try(session, submission)? {",
+        broken: "if let Some(prompt) = self.earlier_try(session, submission)?.filter(Prompt::is_waiting) {",
+    },
+    Bug {
+        name: "a turn settles with no event",
+        file: "crates/downbeat-domain/src/tx/settlement.rs",
+        sound: "self.emit_on(&key, EventBody::TurnSettled(result))?;",
+        broken: "if result.error.is_none() { self.emit_on(&key, EventBody::TurnSettled(result))?; }",
+    },
+    Bug {
+        name: "reports are acknowledged before their commit",
+        file: "crates/downbeat-host/src/agents/reports.rs",
+        sound: "let batch: Arc<[NumberedReport]> = batch.into();",
+        broken: "self.acknowledge(runtime, before + 1).await?; let batch: Arc<[_]> = batch.into();",
+    },
+    Bug {
+        name: "the worker sets no timer for an operation in backoff",
+        file: "crates/downbeat-host/src/worker/mod.rs",
+        sound: "let mut outcome = Ok(next);",
+        broken: "let mut outcome = Ok(next.filter(|_| !ready.is_empty()));",
+    },
+    Bug {
+        name: "a reader that has fallen behind skips to the head of the log",
+        file: "crates/downbeat-host/src/follow.rs",
+        sound: "self.cursor = page.cursor;",
+        broken: "self.cursor = signals.head();",
+    },
+];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cargo::root;
+
+    #[test]
+    fn each_bug_still_has_its_place() {
+        for bug in BUGS {
+            bug.planted_in(&std::fs::read_to_string(root().join(bug.file)).unwrap()).unwrap();
+        }
+    }
+}
