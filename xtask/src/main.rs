@@ -6,6 +6,7 @@ mod check;
 mod migrate;
 mod simulate;
 mod test;
+mod torture;
 
 use std::process::ExitCode;
 
@@ -19,6 +20,7 @@ enum Chore {
     Check(check::Check),
     Bench(bench::Bench),
     Simulate(simulate::Simulate),
+    Torture(torture::Torture),
     #[command(subcommand)]
     Migrate(migrate::Migrate),
 }
@@ -29,6 +31,7 @@ fn main() -> ExitCode {
         Chore::Check(check) => check.run(),
         Chore::Bench(bench) => bench.run(),
         Chore::Simulate(simulate) => simulate.run(),
+        Chore::Torture(torture) => torture.run(),
         Chore::Migrate(migrate) => migrate.run(),
     };
     match done {

@@ -6,6 +6,8 @@
 
 mod connection;
 mod folder;
+#[cfg(test)]
+mod fuzz;
 mod handle;
 mod process;
 mod protocol;

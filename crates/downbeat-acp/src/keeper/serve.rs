@@ -51,7 +51,7 @@ async fn converse(keeping: Arc<Keeping>, socket: UnixStream) -> io::Result<()> {
 }
 
 /// A call from a later version is no reason to hang up.
-fn decode(line: &[u8]) -> io::Result<Request<Option<Call>>> {
+pub(super) fn decode(line: &[u8]) -> io::Result<Request<Option<Call>>> {
     let Request { id, call } = serde_json::from_slice::<Request<&RawValue>>(line)?;
     Ok(Request { id, call: serde_json::from_str(call.get()).ok() })
 }

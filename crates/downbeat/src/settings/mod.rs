@@ -229,4 +229,6 @@ impl AgentCatalog for Settings {
 }
 
 #[cfg(test)]
+mod fuzz;
+#[cfg(test)]
 mod tests;

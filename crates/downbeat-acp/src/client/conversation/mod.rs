@@ -3,6 +3,8 @@
 //! Messages and calls come in; reports go to the [`Outbox`], and lines to the [`Peer`].
 
 mod cancel;
+#[cfg(test)]
+mod fuzz;
 mod subagents;
 mod turns;
 mod updates;

@@ -31,12 +31,13 @@ impl Api {
     }
 
     /// Sends `request`, such as `GET /v1/sessions`, with the token and `headers`.
-    pub fn call(&self, request: &str, headers: &[&str], body: &str) -> Reply {
+    pub fn call(&self, request: &str, headers: &[&str], body: impl AsRef<[u8]>) -> Reply {
         Reply::read(self.send(request, &[headers, &[&self.authorization()]].concat(), body))
     }
 
     /// Sends `request` with only `headers`, and the right `Host` unless they hold another.
-    pub fn send(&self, request: &str, headers: &[&str], body: &str) -> TcpStream {
+    pub fn send(&self, request: &str, headers: &[&str], body: impl AsRef<[u8]>) -> TcpStream {
+        let body = body.as_ref();
         // HTTP/1.0, so that a body is never in chunks.
         let mut head = format!("{request} HTTP/1.0\r\nContent-Length: {}\r\n", body.len());
         if !headers.iter().any(|header| header.starts_with("Host:")) {
@@ -45,7 +46,7 @@ impl Api {
         head.extend(headers.iter().map(|header| format!("{header}\r\n")));
         let mut connection = TcpStream::connect(&self.address).unwrap();
         connection.set_read_timeout(Some(PATIENCE)).unwrap();
-        connection.write_all(format!("{head}\r\n{body}").as_bytes()).unwrap();
+        connection.write_all(&[head.as_bytes(), b"\r\n", body].concat()).unwrap();
         connection
     }
 

@@ -6,6 +6,7 @@ pub mod process;
 mod terminal;
 mod world;
 
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -16,6 +17,16 @@ pub use self::world::World;
 
 /// Long enough for a loaded machine. Only a test that fails waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(300);
+
+/// The program of `package`. Cargo builds no other package's for a test, so it is asked to here.
+pub fn built(package: &str) -> String {
+    let mut cargo = Command::new(env!("CARGO"));
+    let built = cargo.args(["build", "--package", package, "--message-format=json"]);
+    let built = built.output().unwrap();
+    assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+    let messages = serde_json::Deserializer::from_slice(&built.stdout).into_iter::<Value>();
+    messages.flatten().find_map(|message| message["executable"].as_str().map(Into::into)).unwrap()
+}
 
 /// What `look` finds, once it does.
 #[track_caller]

@@ -10,19 +10,13 @@ use scripted_agent::Log;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Ran, Running, Terminal, each, eventually, found, items, patiently, process, string};
+use super::{
+    Ran, Running, Terminal, built, each, eventually, found, items, patiently, process, string,
+};
 
 const DOWNBEAT: &str = env!("CARGO_BIN_EXE_downbeat");
 
-/// Cargo builds no other package's program for a test, so it is asked to here.
-static SCRIPTED_AGENT: LazyLock<String> = LazyLock::new(|| {
-    let mut cargo = Command::new(env!("CARGO"));
-    let built = cargo.args(["build", "--package=scripted-agent", "--message-format=json"]);
-    let built = built.output().unwrap();
-    assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
-    let messages = serde_json::Deserializer::from_slice(&built.stdout).into_iter::<Value>();
-    messages.flatten().find_map(|message| message["executable"].as_str().map(Into::into)).unwrap()
-});
+static SCRIPTED_AGENT: LazyLock<String> = LazyLock::new(|| built("scripted-agent"));
 
 /// Its default agent is the scripted one. Dropping it ends every process that it started.
 ///

@@ -1,0 +1,19 @@
+//! A short run of `cargo xtask torture`: one round of each kind.
+
+use std::process::Command;
+
+use crate::harness::built;
+
+fn torture(options: &str) {
+    let mut torture = Command::new(built("torture"));
+    torture.args(["--downbeat", env!("CARGO_BIN_EXE_downbeat")]).args(options.split(' '));
+    let ran = torture.output().unwrap();
+    let output = String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).into_owned();
+    assert!(ran.status.success() && output.contains("every promise held"), "{output}");
+}
+
+#[test]
+#[ignore = "needs `unshare` and the right to mount a tmpfs in a user namespace"]
+fn the_promises_hold_under_load_while_processes_die_and_disks_fail() {
+    torture("--seed 0 --kills 24 --kills-per-round 8");
+}

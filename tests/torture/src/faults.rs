@@ -1,0 +1,167 @@
+//! What goes wrong, and when.
+
+use std::fmt;
+use std::sync::atomic::Ordering;
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::Result;
+use fastrand::Rng;
+use rustix::process::Signal;
+
+use crate::load::{Load, within};
+use crate::pick;
+use crate::rig::process::{self, Process, Role};
+use crate::tally::Tally;
+
+/// The faults of one round. The milder they are, the more the checks can demand.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Menu {
+    Hosts,
+    Processes,
+    Disks,
+}
+
+#[derive(Clone, Copy)]
+enum Fault {
+    Kill(Role),
+    /// Every process of a node at once, as in a reboot.
+    Crash,
+    /// A process is slow, which must not be taken for dead.
+    Freeze(Role),
+    FullDisk,
+    FailingWrites(Role),
+}
+
+impl Menu {
+    pub fn of(seed: u64) -> Self {
+        [Self::Hosts, Self::Processes, Self::Disks][(seed % 3) as usize]
+    }
+
+    /// Each with its weight.
+    fn faults(self) -> &'static [(usize, Fault)] {
+        use {Fault::*, Role::*};
+        match self {
+            Self::Hosts => &[(8, Kill(Daemon)), (2, Kill(Client)), (1, Freeze(Keeper))],
+            Self::Processes => &[
+                (6, Kill(Daemon)),
+                (5, Kill(Keeper)),
+                (4, Kill(Agent)),
+                (2, Kill(Guard)),
+                (2, Kill(Client)),
+                (1, Crash),
+                (1, Freeze(Daemon)),
+            ],
+            Self::Disks => &[
+                (6, Kill(Daemon)),
+                (2, Kill(Keeper)),
+                (2, Kill(Agent)),
+                (1, Kill(Client)),
+                (3, FullDisk),
+                (2, FailingWrites(Daemon)),
+                (1, FailingWrites(Keeper)),
+            ],
+        }
+    }
+}
+
+impl fmt::Display for Menu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Hosts => "sparing the agents",
+            Self::Processes => "sparing no process",
+            Self::Disks => "with failing disks",
+        })
+    }
+}
+
+/// Inflicts faults until `kills` processes have died, and leaves no lasting one behind.
+pub fn inflict(load: &Load, menu: Menu, kills: u64, rng: Rng) -> Result<Tally> {
+    let weighted = menu.faults().iter().flat_map(|&(weight, fault)| [fault].repeat(weight));
+    let mut torturer = Torturer { load, faults: weighted.collect(), rng, tally: Tally::default() };
+    while torturer.tally.kills() < kills && !load.is_over.load(Ordering::Relaxed) {
+        torturer.bide()?;
+        let fault = *pick(&mut torturer.rng, &torturer.faults);
+        torturer.strike(fault)?;
+    }
+    Ok(torturer.tally)
+}
+
+struct Torturer<'a> {
+    load: &'a Load<'a>,
+    faults: Vec<Fault>,
+    rng: Rng,
+    tally: Tally,
+}
+
+impl Torturer<'_> {
+    /// Mostly waits for some work to be done, so that a slow machine gets as far as a fast one.
+    /// At times it does not, so that a fault also hits the recovery from the last.
+    fn bide(&mut self) -> Result<()> {
+        let progress = || self.load.progress.load(Ordering::Relaxed);
+        if self.rng.u8(..4) > 0 {
+            let goal = progress() + self.rng.u64(1..80);
+            within(Duration::from_secs(3), || Ok(progress() >= goal))?;
+        }
+        self.pause(100);
+        Ok(())
+    }
+
+    fn strike(&mut self, fault: Fault) -> Result<()> {
+        let node = pick(&mut self.rng, &self.load.rig.nodes);
+        match fault {
+            Fault::Kill(role) => {
+                if self.any(role).is_some_and(|victim| victim.signal(Signal::KILL)) {
+                    self.tally.add_kill(role);
+                }
+            }
+            Fault::Crash => {
+                node.crash();
+                self.tally.add_kill("whole node");
+            }
+            Fault::Freeze(role) => {
+                let Some(victim) = self.any(role) else { return Ok(()) };
+                victim.signal(Signal::STOP);
+                self.endure("frozen process")?;
+                victim.signal(Signal::CONT);
+            }
+            Fault::FullDisk => {
+                node.fill_disk(*pick(&mut self.rng, &[0, 0, 4 << 10, 64 << 10]))?;
+                self.endure("full disk")?;
+                node.make_room()?;
+            }
+            Fault::FailingWrites(role) => {
+                let Some(victim) = self.any(role) else { return Ok(()) };
+                let most = *pick(&mut self.rng, &[256, 16 << 10, 4 << 20]);
+                let bytes = self.rng.u64(..most);
+                if process::limit_file_size(Some(victim.pid), Some(bytes)).is_ok() {
+                    self.endure("failing writes")?;
+                }
+                // Its children have inherited the limit, and may be passing it on just now.
+                for process in (0..3).flat_map(|_| process::all()) {
+                    process::limit_file_size(Some(process.pid), None).ok();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets a lasting fault go on for a while, perhaps with a kill in the midst of it.
+    fn endure(&mut self, trouble: &str) -> Result<()> {
+        self.tally.add_trouble(trouble);
+        self.pause(1000);
+        if let kill @ Fault::Kill(_) = *pick(&mut self.rng, &self.faults) {
+            self.strike(kill)?;
+            self.pause(500);
+        }
+        Ok(())
+    }
+
+    fn any(&mut self, role: Role) -> Option<Process> {
+        self.rng.choice(Vec::from_iter(process::all().into_iter().filter(|it| it.role == role)))
+    }
+
+    fn pause(&mut self, most_millis: u64) {
+        sleep(Duration::from_millis(self.rng.u64(..most_millis)));
+    }
+}

@@ -1,0 +1,110 @@
+//! One machine: its home, its disk and its processes.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::Result;
+use rustix::process::Signal;
+
+use super::process::{self, Process};
+use super::{names_in, run};
+
+/// The variable that names a process's node. Everything that a command starts inherits it.
+pub const NODE_MARK: &str = "TORTURE_NODE";
+const DISK: &str = "size=64m,mode=700";
+const BALLAST: &str = "ballast";
+
+/// Dropping it kills its processes.
+pub struct Node {
+    name: String,
+    downbeat: PathBuf,
+    folder: PathBuf,
+    home: PathBuf,
+}
+
+impl Node {
+    pub(super) fn new(
+        downbeat: &Path,
+        folder: &Path,
+        name: String,
+        settings: &str,
+    ) -> Result<Self> {
+        let home = folder.join(&name);
+        fs::create_dir(&home)?;
+        run(Command::new("mount").args(["-t", "tmpfs", "-o", DISK, "disk"]).arg(&home))?;
+        fs::write(home.join("config.toml"), settings)?;
+        Ok(Self { name, downbeat: downbeat.canonicalize()?, folder: folder.to_owned(), home })
+    }
+
+    /// `downbeat --json`, as this node's user would run it.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(&self.downbeat);
+        command.arg("--json").args(arguments).current_dir(&self.folder);
+        command.env_clear().env("PATH", "/usr/bin:/bin").env("HOME", &self.folder);
+        command.env("DOWNBEAT_HOME", &self.home).env(NODE_MARK, &self.name);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+        command
+    }
+
+    pub(super) fn connect(&self) -> io::Result<UnixStream> {
+        UnixStream::connect(self.home.join("daemon.sock"))
+    }
+
+    /// Starts a daemon if there is none, as any command does. Under faults that may fail.
+    pub fn revive(&self) -> Result<()> {
+        if self.connect().is_err() {
+            self.command(&["pending"]).output()?;
+        }
+        Ok(())
+    }
+
+    /// What `downbeat doctor` has to say against the store.
+    pub fn examine(&self) -> Result<()> {
+        run(&mut self.command(&["doctor"]))
+    }
+
+    pub fn processes(&self) -> Vec<Process> {
+        let is_here = |process: &Process| process.variable(NODE_MARK) == Some(&self.name);
+        process::all().into_iter().filter(is_here).collect()
+    }
+
+    /// Kills all its processes. They are stopped first, so that none sees another die.
+    pub fn crash(&self) {
+        while let left @ [_, ..] = self.processes().as_slice() {
+            left.iter().for_each(|process| _ = process.signal(Signal::STOP));
+            left.iter().for_each(|process| _ = process.signal(Signal::KILL));
+        }
+    }
+
+    pub fn keeper_folders(&self) -> Result<BTreeSet<String>> {
+        let keepers = self.home.join("keepers");
+        if keepers.exists() { names_in(&keepers) } else { Ok(BTreeSet::new()) }
+    }
+
+    /// Takes all of the disk but `room` bytes.
+    pub fn fill_disk(&self, room: u64) -> Result<()> {
+        let mut ballast = File::create(self.home.join(BALLAST))?;
+        let mut zeros = io::BufReader::with_capacity(1 << 20, io::repeat(0).take(u64::MAX));
+        match io::copy(&mut zeros, &mut ballast) {
+            Err(error) if error.kind() != io::ErrorKind::StorageFull => Err(error.into()),
+            _ => Ok(ballast.set_len(ballast.metadata()?.len().saturating_sub(room))?),
+        }
+    }
+
+    pub fn make_room(&self) -> Result<()> {
+        Ok(fs::remove_file(self.home.join(BALLAST))?)
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        self.crash();
+        if let Err(error) = run(Command::new("umount").arg("--lazy").arg(&self.home)) {
+            eprintln!("{error:#}");
+        }
+    }
+}

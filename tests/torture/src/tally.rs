@@ -1,0 +1,62 @@
+//! How much was done, so that a run which did nothing does not pass for a clean one.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use crate::history::{History, Told};
+
+const KILLS: &str = "kills";
+
+/// Counts, each under a heading.
+#[derive(Default)]
+pub struct Tally(BTreeMap<&'static str, BTreeMap<String, u64>>);
+
+impl Tally {
+    pub fn kills(&self) -> u64 {
+        self.0.get(KILLS).map_or(0, |victims| victims.values().sum())
+    }
+
+    pub fn add_kill(&mut self, victim: impl fmt::Display) {
+        self.count(KILLS, victim, 1);
+    }
+
+    pub fn add_trouble(&mut self, trouble: &str) {
+        self.count("other faults", trouble, 1);
+    }
+
+    pub fn add_work(&mut self, history: &History) {
+        for turn in &history.turns {
+            self.count(
+                "turns",
+                if turn.outcome.is_empty() { &turn.phase } else { &turn.outcome },
+                1,
+            );
+        }
+        for told in &history.told {
+            if let Told::Answer { won, .. } = told {
+                self.count("answers", if *won { "won" } else { "lost" }, 1);
+            }
+        }
+        self.count("events", "stored", history.log.len() as u64);
+    }
+
+    pub fn add(&mut self, other: Self) {
+        for (heading, counts) in other.0 {
+            counts.into_iter().for_each(|(what, count)| self.count(heading, what, count));
+        }
+    }
+
+    fn count(&mut self, heading: &'static str, what: impl fmt::Display, count: u64) {
+        *self.0.entry(heading).or_default().entry(what.to_string()).or_default() += count;
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|(heading, counts)| {
+            let parts =
+                Vec::from_iter(counts.iter().map(|(what, count)| format!("{count} {what}")));
+            write!(f, "\n  {} {heading}: {}", counts.values().sum::<u64>(), parts.join(", "))
+        })
+    }
+}
