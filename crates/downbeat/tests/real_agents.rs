@@ -16,6 +16,7 @@ mod harness;
 
 use harness::{Running, World, answer_in, eventually, of_type, process};
 use rustix::process::Signal;
+use serde_json::json;
 
 macro_rules! for_each_agent {
     ($($test:ident),* $(,)?) => {
@@ -41,6 +42,7 @@ for_each_agent![
     is_canceled_in_a_long_command_which_is_then_dead,
     fails_on_a_providers_400,
     carries_on_when_the_daemon_is_killed_mid_turn,
+    delegates_to_another_agent_with_the_daemon_killed_in_between,
 ];
 
 /// Somebody who has one agent installed, and one session with it, called `a`.
@@ -55,8 +57,12 @@ impl User {
     }
 
     fn run(&self, prompt: &str) -> Running {
+        self.run_with("", prompt)
+    }
+
+    fn run_with(&self, flags: &str, prompt: &str) -> Running {
         let stand_ins = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/real-agents/bin");
-        let mut run = self.world.command(&format!("run --session a --agent {}", self.agent));
+        let mut run = self.world.command(&format!("run -s a --agent {} {flags}", self.agent));
         run.arg(prompt).env("PATH", format!("{stand_ins}:{}", std::env::var("PATH").unwrap()));
         run.env("REAL_AGENTS_SCRATCH", self.world.home.with_file_name("agents"));
         self.world.launch(run, b"")
@@ -135,4 +141,23 @@ fn carries_on_when_the_daemon_is_killed_mid_turn(user: &User) {
     assert_eq!(of_type(&events, "interaction_opened").len(), 1);
     assert_eq!(std::fs::read_to_string(world.folder.join("runs")).unwrap(), "ran\n");
     assert_eq!(user.run("[[count]]").finish().exits(0).stdout, "count=2\n");
+}
+
+fn delegates_to_another_agent_with_the_daemon_killed_in_between(user: &User) {
+    let world = &user.world;
+    let other = if user.agent == "claude" { "codex" } else { "claude" };
+    let errand = "[[ask echo ran >>runs; while ! test -e go; do sleep 0.1; done; expr 6000 + 42]]";
+    let task = json!({ "agent": other, "name": "b", "prompt": errand, "timeout_seconds": 600 });
+    // Escaped, so that only the child's model sees a directive in it.
+    let task = task.to_string().replace('[', r"\u005b").replace(']', r"\u005d");
+    let run = user.run_with("--approve all", &format!("[[tool delegate {task}]]"));
+    world.until_touched("runs");
+    world.kill_daemon();
+    world.touch("go");
+
+    run.finish().exits(0).prints("6042");
+    let (parent, child) = (world.json("show a"), world.json("show b"));
+    assert_eq!((&child["parent"], &child["agent"]), (&parent["id"], &json!(other)));
+    assert_eq!(world.turns("b", "outcome"), ["completed"]);
+    assert_eq!(std::fs::read_to_string(world.folder.join("runs")).unwrap(), "ran\n");
 }

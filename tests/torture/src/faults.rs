@@ -29,6 +29,8 @@ enum Fault {
     Crash,
     /// A process is slow, which must not be taken for dead.
     Freeze(Role),
+    /// The shared database dies with no goodbye, and recovers.
+    DatabaseCrash,
     FullDisk,
     FailingWrites(Role),
 }
@@ -77,7 +79,9 @@ impl fmt::Display for Menu {
 
 /// Inflicts faults until `kills` processes have died, and leaves no lasting one behind.
 pub fn inflict(load: &Load, menu: Menu, kills: u64, rng: Rng) -> Result<Tally> {
-    let weighted = menu.faults().iter().flat_map(|&(weight, fault)| [fault].repeat(weight));
+    let of_database = load.rig.database.as_ref().map(|_| &(2, Fault::DatabaseCrash));
+    let weighted = menu.faults().iter().chain(of_database);
+    let weighted = weighted.flat_map(|&(weight, fault)| [fault].repeat(weight));
     let mut torturer = Torturer { load, faults: weighted.collect(), rng, tally: Tally::default() };
     while torturer.tally.kills() < kills && !load.is_over.load(Ordering::Relaxed) {
         torturer.bide()?;
@@ -124,6 +128,12 @@ impl Torturer<'_> {
                 victim.signal(Signal::STOP);
                 self.endure("frozen process")?;
                 victim.signal(Signal::CONT);
+            }
+            Fault::DatabaseCrash => {
+                let Some(database) = &self.load.rig.database else { return Ok(()) };
+                database.crash();
+                self.endure("database crash")?;
+                database.start();
             }
             Fault::FullDisk => {
                 node.fill_disk(*pick(&mut self.rng, &[0, 0, 4 << 10, 64 << 10]))?;

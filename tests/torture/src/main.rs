@@ -36,6 +36,9 @@ struct Options {
     /// The seed of the first round; each later one takes the next [default: a random one]
     #[arg(long)]
     seed: Option<u32>,
+    /// How many daemons to run. Two or more share a PostgreSQL, which is crashed too.
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
+    nodes: u8,
     /// The program to torture
     #[arg(long, value_name = "FILE")]
     downbeat: PathBuf,
@@ -51,7 +54,7 @@ fn main() -> Result<ExitCode> {
     let mut total = Tally::default();
     while total.kills() < options.kills {
         let kills = options.kills_per_round.min(options.kills - total.kills());
-        let rig = rig::Rig::new(&options.downbeat, 1)?;
+        let rig = rig::Rig::new(&options.downbeat, options.nodes)?;
         let (history, mut tally) = round::play(&rig, seed, kills)?;
         tally.add_work(&history);
         println!("seed {seed}, {}: {tally}", Menu::of(seed));

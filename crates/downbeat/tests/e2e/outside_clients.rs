@@ -32,7 +32,11 @@ fn the_official_acp_sdk_is_killed_mid_turn_and_loads_the_finished_session() {
 #[test]
 #[ignore = "needs tests/clients/install.sh"]
 fn schemathesis_finds_no_server_error_and_no_mismatch_with_the_openapi_document() {
-    let ran = World::new().program(&format!("{KIT}/openapi.sh")).output().unwrap();
+    let world = World::with_settings("listen = 7770\nidle_timeout = '1s'");
+    let mut script = world.program("unshare");
+    // With a network of its own, it reaches nothing but its daemon.
+    script.args(["--map-root-user", "--net", &format!("{KIT}/openapi.sh")]);
+    let ran = script.output().unwrap();
     let said = [ran.stdout, ran.stderr].concat();
     let said = String::from_utf8_lossy(&said);
     assert!(ran.status.success() && said.contains("No issues found"), "{said}");

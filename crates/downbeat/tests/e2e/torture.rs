@@ -17,3 +17,9 @@ fn torture(options: &str) {
 fn the_promises_hold_under_load_while_processes_die_and_disks_fail() {
     torture("--seed 0 --kills 24 --kills-per-round 8");
 }
+
+#[test]
+#[ignore = "needs the same, and PostgreSQL's programs"]
+fn the_promises_hold_on_three_nodes_while_their_database_crashes_too() {
+    torture("--nodes 3 --seed 0 --kills 24 --kills-per-round 12");
+}

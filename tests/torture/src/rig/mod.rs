@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use scratch_postgres::Server;
 use scripted_agent::{Entry, Log};
 use tempfile::TempDir;
 
@@ -36,6 +37,8 @@ pub fn be_the_agent_if_asked() -> Result<()> {
 
 pub struct Rig {
     pub nodes: Vec<Node>,
+    /// What several nodes share. A single one has its store in its home.
+    pub database: Option<Server>,
     scratch: TempDir,
 }
 
@@ -56,8 +59,12 @@ impl Rig {
              attempt_cap = 1000\n\
              agents.scripted.command = [{agent:?}, '{AGENT_MODE}', '--log', {log:?}]\n"
         );
-        let node = |number| Node::new(downbeat, folder, format!("node{number}"), &settings);
-        Ok(Self { nodes: (1..=nodes).map(node).collect::<Result<_>>()?, scratch })
+        let database = (nodes > 1).then(Server::new);
+        let node = |number| {
+            let store = database.as_ref().map(Server::url);
+            Node::new(downbeat, folder, format!("node{number}"), store, &settings)
+        };
+        Ok(Self { nodes: (1..=nodes).map(node).collect::<Result<_>>()?, database, scratch })
     }
 
     /// Where agents work.

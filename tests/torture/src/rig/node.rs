@@ -24,6 +24,7 @@ pub struct Node {
     downbeat: PathBuf,
     folder: PathBuf,
     home: PathBuf,
+    store: Option<String>,
 }
 
 impl Node {
@@ -31,13 +32,15 @@ impl Node {
         downbeat: &Path,
         folder: &Path,
         name: String,
+        store: Option<String>,
         settings: &str,
     ) -> Result<Self> {
         let home = folder.join(&name);
         fs::create_dir(&home)?;
         run(Command::new("mount").args(["-t", "tmpfs", "-o", DISK, "disk"]).arg(&home))?;
-        fs::write(home.join("config.toml"), settings)?;
-        Ok(Self { name, downbeat: downbeat.canonicalize()?, folder: folder.to_owned(), home })
+        fs::write(home.join("config.toml"), format!("node_name = '{name}'\n{settings}"))?;
+        let (downbeat, folder) = (downbeat.canonicalize()?, folder.to_owned());
+        Ok(Self { name, downbeat, folder, home, store })
     }
 
     /// `downbeat --json`, as this node's user would run it.
@@ -46,6 +49,7 @@ impl Node {
         command.arg("--json").args(arguments).current_dir(&self.folder);
         command.env_clear().env("PATH", "/usr/bin:/bin").env("HOME", &self.folder);
         command.env("DOWNBEAT_HOME", &self.home).env(NODE_MARK, &self.name);
+        command.envs(self.store.iter().map(|url| ("DOWNBEAT_STORE", url)));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
         command
     }
