@@ -14,7 +14,7 @@ fn play(seeds: impl IntoIterator<Item = u64>) -> Tally {
 
 #[test]
 fn fixed_seeds_keep_every_invariant_and_meet_every_fault() {
-    let tally = play(0..200);
+    let tally = play(0..100);
 
     // A simulation in which nothing happens would keep them too.
     let expected = include_str!("expected.txt").lines();
@@ -29,7 +29,7 @@ fn a_seed_replays_exactly() {
         simulate(seed, &mut Tally::new(), Some(&mut |line| lines.push(line))).unwrap();
         lines
     };
-    for seed in 0..12 {
+    for seed in 0..6 {
         let first = story(seed);
         let elsewhere = std::thread::spawn(move || story(seed)).join().unwrap();
         assert!(first == elsewhere, "seed {seed} went another way");

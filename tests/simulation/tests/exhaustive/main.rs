@@ -8,6 +8,16 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use self::model::{Child, State};
 
+/// Either turn may finish before the cancel reaches it, and the child may never appear.
+const ENDINGS: [&str; 6] = [
+    "canceled",
+    "canceled above canceled",
+    "canceled above completed",
+    "completed",
+    "completed above canceled",
+    "completed above completed",
+];
+
 /// Checks every state, and returns how the root and its child can end.
 fn explore(child: Child) -> BTreeSet<String> {
     let first = State::new(child);
@@ -60,10 +70,10 @@ fn path_to(mut number: usize, ways_in: &[Vec<(usize, String)>]) -> Vec<&str> {
 
 #[test]
 fn cancel_against_completion_a_native_child_and_a_crash() {
-    assert_eq!(Vec::from_iter(explore(Child::Native)), [""]);
+    assert_eq!(Vec::from_iter(explore(Child::Native)), ENDINGS);
 }
 
 #[test]
 fn cancel_against_completion_a_hosted_child_and_a_crash() {
-    assert_eq!(Vec::from_iter(explore(Child::Hosted)), [""]);
+    assert_eq!(Vec::from_iter(explore(Child::Hosted)), ENDINGS);
 }
