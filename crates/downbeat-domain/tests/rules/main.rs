@@ -1,0 +1,11 @@
+//! The rules and the queries one at a time, on the store in memory and with no host.
+//!
+//! What an adapter could get wrong is in `downbeat-conformance` instead.
+
+#![allow(clippy::unwrap_used, reason = "a test fails by panic")]
+
+mod history;
+mod lookups;
+mod store;
+mod values;
+mod views;
