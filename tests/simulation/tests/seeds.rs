@@ -1,5 +1,7 @@
 //! The histories that every change must get through.
 
+#![allow(clippy::panic, reason = "a test fails by panic")]
+
 use downbeat_simulation::{Tally, simulate};
 
 fn play(seeds: impl IntoIterator<Item = u64>) -> Tally {

@@ -2,6 +2,8 @@
 //!
 //! The search is breadth first, and visits each distinct state once.
 
+#![allow(clippy::panic, clippy::unwrap_used, reason = "a test fails by panic")]
+
 mod model;
 
 use std::collections::{BTreeSet, HashMap, VecDeque};

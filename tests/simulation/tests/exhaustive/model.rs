@@ -3,8 +3,6 @@
 //! Each step is one real transaction, or one thing that an agent does. Only the order in which a
 //! worker takes its steps is written out here.
 
-#![allow(clippy::unwrap_used, reason = "a test fails by panic")]
-
 use downbeat_domain::{
     Agent, AgentInfo, AgentTargets, Asker, Cancel, CancelReason, CancelVerdict, CollaborationKind,
     CollaborationRequest, Completion, Context, FailureCode, Lease, NativeChild, NewSession,
