@@ -42,12 +42,16 @@ impl Tx<'_> {
 
     /// Deals with the open children of a turn that did not complete.
     fn abandon_children(&mut self, key: &TurnKey, result: &TurnResult) -> Result<()> {
+        // The sub-agents of an agent that was lost track of may be working too.
+        let is_unknown = result.has_code(FailureCode::ExecutionStatusUnknown);
+        let error = result.error.clone().filter(|_| is_unknown);
+        let cut_off = TurnResult { error, ..Outcome::Interrupted.into() };
         for child in self.rows.open_children(key)? {
             let key = child.key();
             match self.read().session(&key.session)?.is_native() {
                 // It keeps its own result, but what it waits for goes down with the rest.
                 true if child.is_held() => self.abandon_children(&key, result)?,
-                true => drop(self.end_turn(&key, Outcome::Interrupted.into())?),
+                true => drop(self.end_turn(&key, cut_off.clone())?),
                 false if result.has_code(FailureCode::PermissionDenied) => {}
                 false => drop(self.cancel(&key, CancelReason::ParentEnded, false)?),
             }

@@ -64,7 +64,7 @@ impl Audit {
             return Ok(false);
         }
         if before.is_none() {
-            let parent = self.record.ancestors(turn).next();
+            let parent = self.record.parent(turn);
             require!(
                 TreesHold,
                 parent.is_none_or(Turn::is_open),

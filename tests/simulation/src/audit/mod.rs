@@ -96,10 +96,8 @@ impl Record {
         self.operations.contains_key(&key_of(operation))
     }
 
-    /// The turns above `turn`, nearest first.
-    fn ancestors<'a>(&'a self, turn: &'a Turn) -> impl Iterator<Item = &'a Turn> {
-        let parent = |turn: &Turn| self.turns.get(&turn.parent.as_ref()?.key(&turn.workspace));
-        std::iter::successors(parent(turn), move |turn| parent(turn))
+    fn parent(&self, turn: &Turn) -> Option<&Turn> {
+        self.turns.get(&turn.parent.as_ref()?.key(&turn.workspace))
     }
 
     fn is_being_canceled(&self, turn: &Turn) -> bool {

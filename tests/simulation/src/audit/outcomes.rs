@@ -19,11 +19,7 @@ impl Audit {
         let (outcome, job) = (turn.outcome().expect("it has settled"), agents.job(&turn.key()));
         let is_asked_for = outcome != Outcome::Canceled || !turn.cancels.is_empty();
         require!(NoFalseOutcome, is_asked_for, "nobody canceled {turn:?}");
-        // A sub-agent's turn is interrupted with the one above it, whatever it is doing.
-        let goes_with_parent = outcome == Outcome::Interrupted
-            && job.is_some_and(|job| job.parent.is_some())
-            && self.record.ancestors(turn).any(is_unknown);
-        if is_unknown(turn) || goes_with_parent {
+        if is_unknown(turn) {
             return Ok(());
         }
 
