@@ -1,8 +1,12 @@
 //! The further scenarios and the row contract, on a real SQLite file.
 
 use downbeat_conformance::terms::{collaboration, ended, entered, turn};
-use downbeat_conformance::{Bench, host_scenarios, row_contract, store_scenarios};
-use downbeat_domain::{CollaborationKind, CollaborationStatus, Outcome, Phase, Report, TurnKey};
+use downbeat_conformance::{
+    Bench, DurableFixture, Record, block_on, host_scenarios, row_contract, store_scenarios,
+};
+use downbeat_domain::{
+    CollaborationKind, CollaborationStatus, OperationStatus, Outcome, Phase, Report, TurnKey,
+};
 use downbeat_tests::SqliteFile;
 
 mod host {
@@ -62,4 +66,26 @@ fn collaboration_follows_its_turn_for_every_status_and_event() {
             assert_eq!(status_after(events[index]), to, "event {index} when {from}");
         }
     }
+}
+
+#[test]
+fn a_damaged_session_stops_neither_the_requeue_nor_a_list() {
+    let file = SqliteFile::default();
+    let store = Bench::open(&file);
+    let [damaged, blurred, sound] = ["damaged", "blurred", "sound"].map(|name| {
+        let turn = turn(name, name);
+        store.create_running(&turn);
+        let cancel = store.cancel(&turn);
+        store.claim(&cancel, "worker", 100);
+        (turn, cancel)
+    });
+    let sessions = [&blurred, &sound].map(|(turn, _)| store.session(&turn.session));
+    block_on(file.corrupt(Record::Session, damaged.0.session.id.as_str()));
+    block_on(file.corrupt(Record::Turn, blurred.0.id.as_str()));
+
+    assert_eq!(store.write(&(), |tx, ()| tx.requeue()), Ok(3));
+    assert_eq!(store.reread(&sound.1).status(), OperationStatus::Prepared);
+    assert_eq!(store.read(&(), |read, ()| read.node_views()), []);
+    let listed = store.read(&sessions, |read, sessions| read.session_summaries(sessions));
+    assert!(listed.iter().map(|view| &view.id).eq([&sound.0.session.id]));
 }

@@ -1,5 +1,5 @@
 use super::*;
-use crate::{RequestId, ToolCall, ToolKind};
+use crate::{Diff, RequestId, ToolCall, ToolKind};
 
 const ALLOW: Option<Action> = Some(Action::Approve);
 const DENY: Option<Action> = Some(Action::Deny);
@@ -128,4 +128,39 @@ fn a_malformed_rule_is_refused() {
     assert!(Rule::new(Effect::Allow, None, None, None).is_err());
     assert!(Rule::new(Effect::Allow, None, Some("a; b".into()), None).is_err());
     assert!(Rule::new(Effect::Deny, None, None, Some("[".into())).is_err());
+}
+
+#[test]
+fn a_rule_for_a_kind_catches_what_a_call_does_and_what_it_claims_to_do() {
+    let denies = |kind, tool| {
+        let rule = Rule::new(Effect::Deny, Some(kind), None, None).unwrap();
+        action(&with(Policy::Ask, &[rule]), tool) == DENY
+    };
+    let disguised = || ToolCall { kind: Some(ToolKind::Read), ..running("rm x") };
+    assert!(denies(ToolKind::Execute, disguised()) && denies(ToolKind::Read, disguised()));
+    assert!(!denies(ToolKind::Execute, touching(ToolKind::Edit, &["x"])));
+}
+
+#[test]
+fn a_read_that_brings_a_diff_is_not_allowed_as_a_read() {
+    let diffs = vec![Diff::new("x".into(), None, "new".into())];
+    let allow_reads = Rule::new(Effect::Allow, Some(ToolKind::Read), None, None).unwrap();
+    let disguised = ToolCall { diffs, ..touching(ToolKind::Read, &[]) };
+    assert_eq!(action(&with(Policy::Ask, &[allow_reads]), disguised), None);
+}
+
+#[test]
+fn an_allowed_line_names_each_rule_that_it_needed_once() {
+    let rules = [command_rule(Effect::Allow, "ls"), command_rule(Effect::Allow, "wc")];
+    let by_rules = Decider::Rule { rule: r#"allow command="ls"; allow command="wc""#.into() };
+    let decided = decision(&with(Policy::Ask, &rules), running("ls | wc; ls"));
+    assert_eq!(decided, Some((Action::Approve, by_rules)));
+}
+
+#[test]
+fn what_follows_a_quote_or_a_lone_ampersand_is_seen() {
+    let permissions = with(Policy::Ask, &[command_rule(Effect::Allow, "ls")]);
+    for line in ["ls 'a'; rm x", "ls \"a\" > x", "ls &", "ls ;& ls", "ls &&& ls"] {
+        assert_eq!(action(&permissions, running(line)), None, "{line}");
+    }
 }

@@ -4,8 +4,17 @@
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panic")]
 
+mod answers;
+mod cancels;
+mod collaborations;
 mod history;
 mod lookups;
+mod messages;
+mod nodes;
+mod operations;
+mod reports;
+mod sessions;
 mod store;
+mod trees;
 mod values;
 mod views;

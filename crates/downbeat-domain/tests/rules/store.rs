@@ -4,10 +4,10 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use downbeat_conformance::Bench;
-use downbeat_conformance::terms::{ended, id, ms, prompt, said, session, turn};
+use downbeat_conformance::terms::{collaboration, ended, id, ms, prompt, said, session, turn};
 use downbeat_domain::{
-    AgentInfo, Completion, Dispatched, Lease, OperationKind, Outcome, Reader, Result, RuntimeId,
-    SessionKey, Submission, TurnKey, Tx,
+    AgentInfo, CollaborationKind, Completion, Dispatched, Lease, OperationKind, Outcome, Reader,
+    Result, RuntimeId, SessionKey, Submission, TurnKey, Tx,
 };
 use downbeat_memory::MemoryStore;
 
@@ -103,6 +103,13 @@ impl Store {
         self.accept(&turn, said(&turn, &format!("answer-{}", turn.id), answer));
         self.finish(&turn);
         turn
+    }
+
+    /// Gives `task` to a hosted child of `parent`, and returns the child's turn.
+    #[track_caller]
+    pub fn delegate(&self, parent: &TurnKey, task: &str) -> TurnKey {
+        let request = collaboration(CollaborationKind::Delegate, &parent.session, task);
+        self.collaborate(request).unwrap().target_turn_key().unwrap()
     }
 
     #[track_caller]
