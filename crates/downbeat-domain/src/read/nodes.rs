@@ -81,3 +81,15 @@ pub(crate) fn owner(session: Result<Option<Session>>) -> Result<Option<NodeId>> 
         session => Ok(session?.and_then(|session| session.node)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_damaged_session_has_no_node_but_an_outage_is_passed_on() {
+        assert_eq!(owner(Err(ErrorCode::StoreDamaged.because("bad row"))), Ok(None));
+        let outage = ErrorCode::StoreUnavailable.because("no reply");
+        assert_eq!(owner(Err(outage.clone())), Err(outage));
+    }
+}
