@@ -55,6 +55,7 @@ macro_rules! host_scenarios {
         $crate::named_tests!($kind $fixture, host_scenarios, [
             retries_back_off_then_fail
             hung_session_does_not_block_others
+            a_start_never_outlasts_the_release_of_its_runtime
             outbox_is_at_least_once
             repeated_cancel_joins_and_failed_cancel_restarts
             cancel_never_starts_an_agent_or_hits_a_later_turn

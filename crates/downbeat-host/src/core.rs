@@ -11,7 +11,7 @@ use downbeat_domain::{
 use downbeat_ports::{
     Clock, Lock, McpServer, Publisher, RuntimeController, RuntimeError, RuntimeResult, Store,
 };
-use tokio::sync::{Notify, SetOnce};
+use tokio::sync::{Notify, SetOnce, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -33,6 +33,8 @@ pub(crate) struct Core {
     pub(crate) fenced: SetOnce<Error>,
     /// The runtimes whose reports a task is following, each with what has it look for retirement.
     pub(crate) attached: Mutex<BTreeMap<RuntimeId, Arc<Notify>>>,
+    /// For each runtime that this host has begun to start, what calls that off.
+    pub(crate) starts: Mutex<BTreeMap<RuntimeId, watch::Sender<bool>>>,
     pub(crate) tasks: TaskTracker,
     pub(crate) stopping: CancellationToken,
 }

@@ -41,6 +41,7 @@ impl Host {
             member: None,
             fenced: SetOnce::new(),
             attached: Mutex::default(),
+            starts: Mutex::default(),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
         };

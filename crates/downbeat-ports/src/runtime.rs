@@ -76,7 +76,7 @@ pub trait RuntimeController: Send + Sync {
     /// Says that reports up to `number` are committed, so the runtime may drop them.
     async fn acknowledge(&self, runtime: &RuntimeId, number: u64) -> RuntimeResult<()>;
 
-    /// Frees all that is left of a runtime. The host will not name it again.
+    /// Frees all that is left of a runtime. The host never starts it again.
     async fn release(&self, runtime: &RuntimeId) -> RuntimeResult<()>;
 }
 

@@ -9,15 +9,21 @@
 //!
 //! A start is seen through even if its attempt loses the lease, and whatever goes wrong after it
 //! leaves the agent to [`Core::keep_or_clear`].
+//!
+//! # Invariant: a runtime that was released is never started again
+//!
+//! Its id would name a second agent, which a late prompt could reach and whose reports nobody
+//! reads. A start listens for [`Core::call_off_starts`] before it checks that the runtime has not
+//! ended, and a release comes only after the end is committed and the starts are called off.
 
 use std::sync::Arc;
 
 use downbeat_domain::{
-    AgentInfo, Context, Failure, FailureCode, Runtime, RuntimeState, Session, TurnKey,
+    AgentInfo, Context, Failure, FailureCode, Runtime, RuntimeId, RuntimeState, Session, TurnKey,
 };
 use downbeat_ports::{Launch, RuntimeError, RuntimeResult, Stop};
 
-use crate::core::Core;
+use crate::core::{Core, locked};
 use crate::setback::{Attempt, Setback};
 
 /// Enough to clear away an old agent, fail to restore its context, and start a fresh one.
@@ -114,7 +120,27 @@ impl Core {
         }
         // The runtime keeps the deadline itself, because it can name the step that hung.
         let deadline = self.after(timing.start_timeout.saturating_add(timing.call_timeout));
-        Ok(self.call_until(deadline, self.runtime.start(&runtime.id, launch)).await)
+        let mut is_off = locked(&self.starts).entry(runtime.id.clone()).or_default().subscribe();
+        let start = async {
+            let stored = self.runtime_record(&runtime.id).await?;
+            if stored.is_none_or(|stored| stored.state == RuntimeState::Ended) {
+                return Ok(Err(RuntimeError::Gone));
+            }
+            Ok(self.call_until(deadline, self.runtime.start(&runtime.id, launch)).await)
+        };
+        tokio::select! {
+            biased;
+            _ = is_off.wait_for(|is_off| *is_off) => Ok(Err(RuntimeError::Gone)),
+            started = start => started,
+        }
+    }
+
+    /// Returns once no start of `runtime`, which has ended, is under way.
+    pub(super) async fn call_off_starts(&self, runtime: &RuntimeId) {
+        let Some(starts) = locked(&self.starts).get(runtime).cloned() else { return };
+        starts.send_replace(true);
+        starts.closed().await;
+        locked(&self.starts).remove(runtime);
     }
 
     /// Records how a start went. Returns whether the agent can be used.

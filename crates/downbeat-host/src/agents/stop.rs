@@ -46,6 +46,7 @@ impl Core {
     pub(super) async fn dispose(&self, runtime: &Runtime, loss: Loss) -> Attempt<()> {
         let id = runtime.id.clone();
         self.write(&runtime.session, move |tx| tx.end_runtime(&id, &loss)).await?;
+        self.call_off_starts(&runtime.id).await;
         match self.call(self.runtime.release(&runtime.id)).await {
             Ok(()) | Err(RuntimeError::Gone) => {}
             Err(error) => return Err(error.into()),

@@ -61,7 +61,7 @@ pub struct Question {
 pub struct Keeper {
     pub id: RuntimeId,
     pub session: SessionKey,
-    /// Unique among keepers, even if an id is started again after its release.
+    /// Its place among the keepers, oldest first.
     pub serial: usize,
     pub info: AgentInfo,
     pub temper: Temper,

@@ -42,7 +42,11 @@ impl Audit {
     }
 
     /// `call` is about to have its effect.
-    pub fn arriving(&self, id: &RuntimeId, call: &Call, agents: &Agents) -> Checked {
+    pub fn arriving(&mut self, id: &RuntimeId, call: &Call, agents: &Agents) -> Checked {
+        let is_revived = matches!(call, Call::Start(_)) && self.released.contains(id);
+        require!(NothingTwice, !is_revived, "runtime {id} is started after its release");
+        self.released.extend(matches!(call, Call::Release).then(|| id.clone()));
+
         let Some(keeper) = agents.keeper(id) else { return Ok(()) };
         match call {
             Call::Prompt(call) if keeper.would_take(call) => self.check_taken(keeper, call, agents),

@@ -121,5 +121,6 @@ pub struct Audit {
     pub log: Log,
     /// The turns that have waited for their children.
     held: BTreeSet<TurnKey>,
+    released: BTreeSet<RuntimeId>,
     sent: Vec<Command>,
 }

@@ -5,13 +5,13 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use downbeat_domain::{
-    Cursor, Event, EventBody, FailureCode, Operation, OperationResult, OperationState,
-    OperationStatus, Task, TurnKey,
+    Cursor, Event, EventBody, FailureCode, Operation, OperationKind, OperationResult,
+    OperationState, OperationStatus, Task, TurnKey,
 };
 use downbeat_ports::{PublishError, Publisher};
 
 use super::{asking, call_times, step_seconds};
-use crate::terms::{allow, ms};
+use crate::terms::{allow, ms, prompt, session};
 use crate::{DurableFixture, Fault, Fixture, Method, Mishap, Stage, block_on, eventually};
 
 /// The pause doubles up to 30 seconds, and the tenth attempt is the last.
@@ -28,6 +28,21 @@ pub fn retries_back_off_then_fail(fixture: &dyn Fixture) {
     let attempts = [Method::Answer, Method::AnswerStatus].map(|call| call_times(&stage, call));
     assert_eq!(attempts.concat(), [0, 1, 3, 7, 15, 31, 61, 91, 121, 151].map(|s| s * 1000));
     assert_eq!(failure(&stage, &answer), FailureCode::RuntimeUnavailable);
+}
+
+/// Otherwise it could bring back an agent that nobody follows. No timeout is needed to end it.
+pub fn a_start_never_outlasts_the_release_of_its_runtime(fixture: &dyn Fixture) {
+    let (mut stage, key) = (Stage::empty(fixture), session("s"));
+    stage.agents().inject(Fault::new(Method::Start, Mishap::Hangs));
+    stage.start();
+    let (store, turn) = (stage.store(), stage.submit(&key, prompt("Work.")).unwrap());
+    eventually(|| !stage.agents().calls(Method::Start).is_empty());
+
+    block_on(stage.host().close(&key)).unwrap();
+
+    eventually(|| !store.operation_on(&turn, OperationKind::DeliverPrompt, None).is_open());
+    assert_eq!(stage.agents().calls(Method::Start).len(), 1);
+    assert_eq!(store.session(&key).runtime, None);
 }
 
 /// Its own later operations do wait, and the call times out by the host's clock.
