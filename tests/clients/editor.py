@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 from typing import Any, cast
 
-from acp import PROTOCOL_VERSION, Client, spawn_agent_process, text_block
-from acp.schema import AllowedOutcome, PermissionOption, RequestPermissionResponse
+from acp import PROTOCOL_VERSION, Client, spawn_agent_process
+from acp.schema import AllowedOutcome, PermissionOption, RequestPermissionResponse, TextContentBlock
 
 
 class Editor:
@@ -36,7 +36,8 @@ async def main(arguments: list[str]) -> None:
         match arguments:
             case ["prompt", text]:
                 made = await agent.new_session(cwd=cwd, mcp_servers=[])
-                await agent.prompt(session_id=made.session_id, prompt=[text_block(text)])
+                block = TextContentBlock(type="text", text=text)
+                await agent.prompt(session_id=made.session_id, prompt=[block])
             case ["load"]:
                 listed = (await agent.list_sessions(cwd=cwd)).sessions[0]
                 await agent.load_session(cwd=cwd, session_id=listed.session_id, mcp_servers=[])

@@ -1,6 +1,7 @@
 """Keeps made-up requests from naming a program to run, or a file outside the current folder."""
 
 from pathlib import Path
+from typing import Any
 
 import schemathesis
 
@@ -35,5 +36,7 @@ def is_like(value: object, model: object) -> bool:
 
 
 @schemathesis.hook
-def before_call(ctx: schemathesis.HookContext, case: schemathesis.Case, kwargs: object) -> None:
+def before_call(
+    ctx: schemathesis.HookContext, case: schemathesis.Case[Any], kwargs: object
+) -> None:
     disarm(case.body)

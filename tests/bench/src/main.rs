@@ -7,6 +7,7 @@ mod follow_up;
 mod footprint;
 mod latency;
 mod plot;
+mod postgres;
 mod prose;
 mod scale;
 mod site;
@@ -45,6 +46,8 @@ enum Part {
     Latency,
     Scale,
     Footprint,
+    /// Needs PostgreSQL's programs
+    Postgres,
 }
 
 fn main() -> Result<()> {
@@ -62,6 +65,7 @@ fn main() -> Result<()> {
             Part::Latency => latency::measure(scratch),
             Part::Scale => scale::measure(scratch, rounds),
             Part::Footprint => footprint::measure(scratch),
+            Part::Postgres => postgres::measure(rounds),
         }?;
     }
     Ok(())

@@ -211,11 +211,11 @@ statements! {
         "SELECT at FROM events WHERE workspace = $1 AND session = $2 ORDER BY cursor DESC LIMIT 1";
     APPEND = "WITH taken AS (
             UPDATE head SET cursor = cursor + cardinality($1::bigint[]) WHERE id
-            RETURNING cursor - cardinality($1) AS before
+            RETURNING cursor - cardinality($1::bigint[]) AS before
         ), new AS (
             SELECT before + place AS cursor, it.* FROM taken,
-                unnest($1, $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[],
-                    $8::boolean[])
+                unnest($1::bigint[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[],
+                    $7::text[], $8::boolean[])
                 WITH ORDINALITY AS it (at, workspace, root, session, turn, message, body, ends, place)
         ), logged AS (
             INSERT INTO events SELECT cursor, at, workspace, root, session, turn, message, body FROM new

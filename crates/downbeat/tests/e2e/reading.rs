@@ -34,8 +34,9 @@ fn ls_goes_on_past_a_page() {
     for _ in 0..1000 {
         api.call("POST /v1/sessions/a/collaborations", &[], r#"{"kind":"fork"}"#).json(200);
     }
-    let names = each(items(&world.json("ls")), "name");
+    let names = each(items(&world.json("ls --all")), "name");
     assert_eq!((names.len(), names[1000].as_str()), (1001, "a"));
+    assert_eq!(items(&world.json("ls")).len(), 500);
 }
 
 #[test]
