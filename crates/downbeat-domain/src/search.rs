@@ -1,6 +1,6 @@
 //! What a word is, for a search.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use crate::limits;
 
@@ -8,7 +8,9 @@ use crate::limits;
 ///
 /// A store splits messages and queries with this alike, so no query is ever a database's syntax.
 pub fn search_words(text: &str) -> BTreeSet<String> {
-    text.split(|c: char| !c.is_alphanumeric())
+    // Most runs of a long text are repeats, and need no more work.
+    let runs: HashSet<_> = text.split(|c: char| !c.is_alphanumeric()).collect();
+    runs.into_iter()
         .flat_map(|run| run.split_inclusive(stands_alone))
         .flat_map(|part| {
             let (word, character) = part.split_at(part.trim_end_matches(stands_alone).len());

@@ -13,10 +13,10 @@ use rusqlite::Connection;
 use crate::connection::BUSY_TIMEOUT;
 use crate::error::OrStoreError;
 
-/// The log is copied to the database each time it has grown by this many pages of 4 KiB.
-const STEP_PAGES: i32 = 1000;
+/// The log is copied to the database each time it has grown by this much.
+const STEP_BYTES: i32 = 4 << 20;
 /// From this length on, the writer waits for readers so that it can empty the log.
-const LIMIT_PAGES: i32 = 4000;
+const LIMIT_BYTES: i32 = 16 << 20;
 /// What the file is cut back to when the log starts over. Overwriting syncs faster than growing.
 const KEPT_BYTES: i64 = 6 << 20;
 /// The wait is in slices because SQLite notices only between them that a reader has moved on.
@@ -27,6 +27,7 @@ const ROUTINE_WAIT: Duration = Duration::from_millis(500);
 pub(crate) struct Checkpointer {
     pages: Arc<AtomicI32>,
     pages_when_last_tried: i32,
+    page_bytes: i32,
 }
 
 impl Checkpointer {
@@ -41,7 +42,8 @@ impl Checkpointer {
                 Ok(())
             }))
             .or_store_error()?;
-        Ok(Self { pages, pages_when_last_tried: 0 })
+        let page_bytes = connection.pragma_query_value(None, "page_size", |row| row.get(0));
+        Ok(Self { pages, pages_when_last_tried: 0, page_bytes: page_bytes.or_store_error()? })
     }
 
     /// Runs a checkpoint if one is due. A failure loses nothing: the log just stays longer.
@@ -50,11 +52,11 @@ impl Checkpointer {
         if pages < self.pages_when_last_tried {
             self.pages_when_last_tried = 0;
         }
-        let has_grown = pages - self.pages_when_last_tried >= STEP_PAGES;
+        let has_grown = pages - self.pages_when_last_tried >= STEP_BYTES / self.page_bytes;
         if has_grown {
             self.pages_when_last_tried = pages;
         }
-        let done = match (has_grown, pages >= LIMIT_PAGES) {
+        let done = match (has_grown, pages >= LIMIT_BYTES / self.page_bytes) {
             (false, false) => return,
             (true, false) => {
                 checkpoint(connection, "PRAGMA wal_checkpoint(PASSIVE)").or_store_error()

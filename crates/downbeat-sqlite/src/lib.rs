@@ -23,6 +23,7 @@ mod check;
 mod checkpoint;
 mod connection;
 mod error;
+mod group;
 mod lock;
 mod maintenance;
 mod migrations;

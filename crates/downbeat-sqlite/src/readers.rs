@@ -12,7 +12,7 @@ use scheduled_thread_pool::ScheduledThreadPool;
 use tokio::sync::Semaphore;
 
 use crate::connection::{BUSY_TIMEOUT, READ_ONLY, configure_reader, roll_back, run};
-use crate::rows::SqlRows;
+use crate::rows::{Cache, SqlRows};
 
 const CONNECTIONS: u32 = 4;
 
@@ -50,7 +50,7 @@ impl Readers {
             let _turn = turn;
             let connection = pool.get().map_err(unavailable)?;
             let output = run(&connection, "BEGIN")
-                .and_then(|()| contain(|| job(&SqlRows::new(&connection))));
+                .and_then(|()| contain(|| job(&SqlRows::new(&connection, &mut Cache::default()))));
             roll_back(&connection);
             output
         };

@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 use crate::error::naming;
 use crate::lock::ProcessLock;
 use crate::readers::Readers;
-use crate::rows::SqlRows;
+use crate::rows::{Cache, SqlRows};
 use crate::writer::Writer;
 use crate::{connection, maintenance};
 
@@ -45,8 +45,8 @@ impl SqliteStore {
         let lock = ProcessLock::take(&path)?;
         connection::create_if_missing(&path)?;
         let connection = connection::writer(&path).map_err(naming(&path))?;
-        let head = SqlRows::new(&connection).head().map_err(naming(&path))?;
-        let signals = Arc::new(Signals::new(head));
+        let head = SqlRows::new(&connection, &mut Cache::default()).head();
+        let signals = Arc::new(Signals::new(head.map_err(naming(&path))?));
         let writer = Writer::start(connection, Arc::clone(&signals), lock)?;
         Ok(Self {
             readers: Readers::new(&path),

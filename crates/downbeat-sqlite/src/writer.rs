@@ -2,24 +2,23 @@
 //!
 //! # Invariant: nobody hears of a write before it is on disk
 //!
-//! All the requests that are waiting share one transaction, each in a savepoint of its own. Their
-//! events are announced after its commit, and their callers are answered after that. A refusal
-//! waits for the commit too, since it may rest on what a neighbour wrote.
+//! All the requests that are waiting share one transaction. Their events are announced after its
+//! commit, and their callers are answered after that. A refusal waits for the commit too, since it
+//! may rest on what a neighbour wrote.
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
-use downbeat_domain::{Event, Result};
-use downbeat_ports::adapter::{contain, unavailable};
+use downbeat_domain::Result;
+use downbeat_ports::adapter::unavailable;
 use downbeat_ports::{Output, Signals, WriteJob};
 use rusqlite::Connection;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::checkpoint::Checkpointer;
-use crate::connection::{roll_back, run};
+use crate::group::Committer;
 use crate::lock::ProcessLock;
 use crate::maintenance;
-use crate::rows::SqlRows;
 
 /// The most requests in the queue, and so in one commit. Further callers wait their turn.
 const QUEUE: usize = 256;
@@ -45,7 +44,11 @@ impl Writer {
         lock: ProcessLock,
     ) -> Result<Self> {
         let checkpointer = Checkpointer::install(&mut connection)?;
-        let state = WriterThread { connection, checkpointer, signals, _lock: lock };
+        let state = WriterThread {
+            committer: Committer::new(connection, signals),
+            checkpointer,
+            _lock: lock,
+        };
         let (queue, requests) = mpsc::channel(QUEUE);
         let thread = thread::Builder::new()
             .name("store-writer".to_owned())
@@ -83,9 +86,8 @@ impl Drop for JoinOnDrop {
 }
 
 struct WriterThread {
-    connection: Connection,
+    committer: Committer,
     checkpointer: Checkpointer,
-    signals: Arc<Signals>,
     /// Last, so that it is held until the connection has closed.
     _lock: ProcessLock,
 }
@@ -104,71 +106,17 @@ impl WriterThread {
                     Request::Reclaim(reply) => reclaims.push(reply),
                 }
             }
-            let results = self.commit_or_split(&jobs);
+            let results = self.committer.commit(&jobs);
             // What a job holds is let go before its caller goes on.
             drop(jobs);
             replies.into_iter().zip(results).for_each(|(reply, result)| answer(reply, result));
             if !reclaims.is_empty() {
-                let result = maintenance::reclaim(&self.connection, &mut self.checkpointer);
+                let result =
+                    maintenance::reclaim(&self.committer.connection, &mut self.checkpointer);
                 reclaims.into_iter().for_each(|reply| answer(reply, result.clone()));
             }
-            self.checkpointer.tend(&self.connection);
+            self.checkpointer.tend(&self.committer.connection);
         }
-    }
-
-    /// Commits `jobs` together. If a fault undoes them all, each gets a try of its own, so that
-    /// one that does not fit on the disk does not fail those that do.
-    fn commit_or_split(&self, jobs: &[WriteJob]) -> Vec<Result<Output>> {
-        if jobs.is_empty() {
-            return Vec::new();
-        }
-        if let Err(error) = run(&self.connection, "BEGIN IMMEDIATE") {
-            roll_back(&self.connection);
-            return jobs.iter().map(|_| Err(error.clone())).collect();
-        }
-        let results = self.commit(jobs);
-        roll_back(&self.connection);
-        match results {
-            Ok(results) => results,
-            Err(error) if jobs.len() == 1 => vec![Err(error)],
-            Err(error) => {
-                tracing::warn!(%error, "a group commit failed; trying its writes one by one");
-                jobs.chunks(1).flat_map(|job| self.commit_or_split(job)).collect()
-            }
-        }
-    }
-
-    /// Fails only if the whole transaction does. One that changed nothing is left uncommitted.
-    fn commit(&self, jobs: &[WriteJob]) -> Result<Vec<Result<Output>>> {
-        let (mut results, mut events) = (Vec::with_capacity(jobs.len()), Vec::new());
-        let mut has_changes = false;
-        for job in jobs {
-            let changes_before = self.connection.total_changes();
-            let result = self.run_in_savepoint(job, &mut events)?;
-            has_changes |= result.is_ok() && self.connection.total_changes() != changes_before;
-            results.push(result);
-        }
-        if has_changes {
-            run(&self.connection, "COMMIT")?;
-            self.signals.committed(events);
-        }
-        Ok(results)
-    }
-
-    /// The outer error is the transaction's, and the inner one the job's.
-    fn run_in_savepoint(&self, job: &WriteJob, events: &mut Vec<Event>) -> Result<Result<Output>> {
-        run(&self.connection, "SAVEPOINT job")?;
-        let mut rows = SqlRows::new(&self.connection);
-        let result = contain(|| job(&mut rows));
-        if self.connection.is_autocommit() {
-            let cause = result.err().filter(|error| !error.is_refusal());
-            return Err(cause.unwrap_or_else(|| unavailable("a fault undid the transaction")));
-        }
-        match result {
-            Ok(_) => events.extend(rows.into_appended()),
-            Err(_) => run(&self.connection, "ROLLBACK TO job")?,
-        }
-        run(&self.connection, "RELEASE job").map(|()| result)
     }
 }
 

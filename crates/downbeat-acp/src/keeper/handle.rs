@@ -35,16 +35,19 @@ pub struct Keeper {
     connection: tokio::sync::Mutex<Option<Arc<Connection>>>,
     place: Mutex<Place>,
     acknowledged: AtomicU64,
+    /// The last acknowledgement that the keeper has had.
+    passed_on: AtomicU64,
 }
 
 impl Keeper {
     pub fn new(keepers: &Path, runtime: &RuntimeId) -> Arc<Self> {
-        let (connection, place, acknowledged) = Default::default();
+        let (connection, place, acknowledged, passed_on) = Default::default();
         Arc::new(Self {
             folder: Mutex::new(Folder::of(keepers, runtime)),
             connection,
             place,
             acknowledged,
+            passed_on,
         })
     }
 
@@ -78,9 +81,24 @@ impl Keeper {
     }
 
     pub async fn serve(self: &Arc<Self>, call: Call) -> RuntimeResult<Value> {
-        if let Call::Acknowledge(number) = call {
-            self.acknowledged.fetch_max(number, Ordering::Relaxed);
+        match call {
+            Call::Acknowledge(number) => self.acknowledge(number).await.map(|()| Value::Null),
+            call => self.call(call).await,
         }
+    }
+
+    /// The keeper only ever drops whole files, so most acknowledgements need not wake it.
+    async fn acknowledge(self: &Arc<Self>, number: u64) -> RuntimeResult<()> {
+        self.acknowledged.fetch_max(number, Ordering::Relaxed);
+        let before = self.passed_on.load(Ordering::Relaxed);
+        if !self.place.try_lock().is_ok_and(|place| place.spares(number, before)) {
+            self.call(Call::Acknowledge(number)).await?;
+            self.passed_on.fetch_max(number, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    async fn call(self: &Arc<Self>, call: Call) -> RuntimeResult<Value> {
         let error = match async { self.connect().await?.call(&call).await }.await {
             Ok(result) => return result,
             Err(error) => error,

@@ -108,6 +108,32 @@ pub struct Place {
     number: u64,
 }
 
+impl Place {
+    /// Whether an acknowledgement of `number` would free no file, after one of `before`.
+    pub fn spares(&self, number: u64, before: u64) -> bool {
+        self.is_inside_a_file() && before + 1 >= self.segment && number < self.number
+    }
+
+    /// Whether the next report, when it comes, will be in the same file.
+    fn is_inside_a_file(&self) -> bool {
+        self.segment > 0 && self.offset < limits::SEGMENT_BYTES
+    }
+
+    /// Moves to the file of the first report from `wanted` on that is still there. Returns that
+    /// report's number, and the first of the next file.
+    fn find(&mut self, folder: &Path, wanted: u64) -> io::Result<(u64, Option<u64>)> {
+        let segments = segments(folder)?;
+        // What comes before the first file has been acknowledged.
+        let wanted = segments.first().map_or(wanted, |&first| first.max(wanted));
+        let index = segments.partition_point(|&first| first <= wanted);
+        let segment = index.checked_sub(1).map_or(wanted, |index| segments[index]);
+        if self.segment != segment || self.number > wanted {
+            *self = Self { segment, offset: 0, number: segment };
+        }
+        Ok((wanted, segments.get(index).copied()))
+    }
+}
+
 /// A batch of the reports above `after`, up to `last`, and at most to the end of one file.
 pub fn read(
     folder: &Path,
@@ -115,16 +141,11 @@ pub fn read(
     after: u64,
     last: u64,
 ) -> io::Result<Vec<NumberedReport>> {
-    let segments = segments(folder)?;
-    // What comes before the first file has been acknowledged.
-    let wanted = segments.first().map_or(after + 1, |&first| first.max(after + 1));
-    let index = segments.partition_point(|&first| first <= wanted);
-    let segment = index.checked_sub(1).map_or(wanted, |index| segments[index]);
-    let last = segments.get(index).map_or(last, |next| last.min(next - 1));
-    if place.segment != segment || place.number > wanted {
-        *place = Place { segment, offset: 0, number: segment };
-    }
-    let mut file = BufReader::new(File::open(path(folder, segment))?);
+    // A reader that keeps up wants just the next one, and need not list the files for it.
+    let is_next = place.is_inside_a_file() && (place.number, last) == (after + 1, after + 1);
+    let (wanted, next_file) = if is_next { (last, None) } else { place.find(folder, after + 1)? };
+    let last = next_file.map_or(last, |next| last.min(next - 1));
+    let mut file = BufReader::new(File::open(path(folder, place.segment))?);
     file.seek(SeekFrom::Start(place.offset))?;
 
     let (mut batch, mut bytes, mut line) = (Vec::new(), 0, Vec::new());
@@ -176,6 +197,24 @@ mod tests {
         writer.acknowledge(3).unwrap();
         assert_eq!(segments(folder.path()).unwrap(), [3]);
         assert_eq!((numbers(0), last(folder.path()).unwrap()), (vec![3], 3));
+    }
+
+    #[test]
+    fn only_an_acknowledgement_that_frees_no_file_is_spared() {
+        let folder = tempfile::tempdir().unwrap();
+        let (mut writer, mut place) = (Writer::create(folder.path(), 0).unwrap(), Place::default());
+        assert!(!place.spares(0, 0), "a new host does not know what the last one has said");
+        let sizes = [1, limits::SEGMENT_BYTES as usize, 1];
+        let spared = (1..).zip(sizes).map(|(number, bytes)| {
+            writer.append(&[report(number, bytes)]).unwrap();
+            assert!(
+                read(folder.path(), &mut place, number - 1, number).unwrap()
+                    == [report(number, bytes)]
+            );
+            place.spares(number, number - 1)
+        });
+        assert_eq!(Vec::from_iter(spared), [true, false, true]);
+        assert!(!place.spares(3, 1), "the first file is still there");
     }
 
     #[test]

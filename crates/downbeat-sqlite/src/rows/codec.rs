@@ -12,7 +12,7 @@ use rusqlite::Row;
 pub(super) type Decoded<T> = Result<T, Box<dyn std::error::Error>>;
 
 /// What a row decodes to.
-pub(super) trait Stored: Sized {
+pub(super) trait Stored: Clone + Send + 'static {
     const TABLE: &str;
 
     fn decode(row: &Row<'_>) -> Decoded<Self>;

@@ -29,8 +29,7 @@ const CHUNK_KINDS: [(&str, ChunkEvent); 7] = [
 
 impl SqlRows<'_> {
     pub(super) fn append_event(&mut self, mut event: Event) -> Result<()> {
-        let last = self.appended.last().map_or_else(|| self.head(), |last| Ok(last.cursor))?;
-        event.cursor = Cursor(last.0 + 1);
+        event.cursor = Cursor(self.head()?.0 + 1);
         let workspace = self.intern(STORE, event.workspace.as_str())?;
         let session = self.intern(workspace, event.session.as_str())?;
         let root = (event.root != event.session).then_some(&event.root);
@@ -50,6 +49,7 @@ impl SqlRows<'_> {
         if event.body.ended_operation().is_some() {
             self.execute(sql::ENTER_OUTBOX, (cursor, workspace))?;
         }
+        self.cache.get_mut().head = Some(event.cursor);
         self.appended.push(event);
         Ok(())
     }
@@ -59,9 +59,7 @@ impl SqlRows<'_> {
         let Some(session) = self.session_number(key)? else { return Ok(()) };
         self.execute(sql::RAISE_CURSOR_FLOOR, [position(self.head()?)])?;
         self.execute(sql::DELETE_EVENTS, [session])?;
-        self.execute(sql::DELETE_NAMES, [session])?;
-        self.names.remove(&session);
-        Ok(())
+        self.execute(sql::DELETE_NAMES, [session]).map(drop)
     }
 
     /// Up to `limit` events, ending with the one that takes them past the size of a page.
@@ -106,8 +104,8 @@ impl SqlRows<'_> {
     }
 
     fn intern(&mut self, within: i64, name: &str) -> Result<i64> {
-        if let Some(number) = self.names.get(&within).and_then(|names| names.get(name)) {
-            return Ok(*number);
+        if let Some(number) = self.cache.get_mut().number(within, name) {
+            return Ok(number);
         }
         let number = match self.number(Some(within), name)? {
             Some(number) => number,
@@ -116,7 +114,7 @@ impl SqlRows<'_> {
                 self.connection.last_insert_rowid()
             }
         };
-        self.names.entry(within).or_default().insert(name.to_owned(), number);
+        self.cache.get_mut().keep_number(within, name, number);
         Ok(number)
     }
 }

@@ -1,5 +1,6 @@
 //! The domain's row access, on one SQLite transaction.
 
+mod cache;
 mod codec;
 mod log;
 #[cfg(test)]
@@ -9,28 +10,29 @@ mod search;
 mod sql;
 mod write;
 
-use std::collections::HashMap;
+use std::cell::RefCell;
 use std::ops::ControlFlow;
 
 use downbeat_domain::{Event, Result};
 use downbeat_ports::adapter::{damaged, unavailable};
 use rusqlite::types::FromSql;
-use rusqlite::{Connection, OptionalExtension, Params, Row};
+use rusqlite::{Connection, OptionalExtension, Params, Row, params_from_iter};
 
+pub(crate) use self::cache::Cache;
+use self::cache::RowKey;
 use self::codec::Stored;
 use crate::error::OrStoreError;
 
-/// The rows as one job sees them. What it remembers goes with it, so a rollback leaves nothing stale.
+/// The rows as one job sees them.
 pub(crate) struct SqlRows<'c> {
     connection: &'c Connection,
     appended: Vec<Event>,
-    /// The numbers of the names that this job's events have used, by what they are within.
-    names: HashMap<i64, HashMap<String, i64>>,
+    cache: RefCell<&'c mut Cache>,
 }
 
 impl<'c> SqlRows<'c> {
-    pub(crate) fn new(connection: &'c Connection) -> Self {
-        Self { connection, appended: Vec::new(), names: HashMap::new() }
+    pub(crate) fn new(connection: &'c Connection, cache: &'c mut Cache) -> Self {
+        Self { connection, appended: Vec::new(), cache: RefCell::new(cache) }
     }
 
     /// The events that the job appended, with their cursors.
@@ -68,12 +70,34 @@ impl<'c> SqlRows<'c> {
         statement.query_row(params, |row| row.get(0)).optional().or_store_error()
     }
 
+    /// The row with the key `ids`, which `sql` selects.
+    fn get<T: Stored>(&self, sql: &str, ids: &[&str]) -> Result<Option<T>> {
+        let key = RowKey::of::<T>(ids);
+        if let Some(known) = self.cache.borrow().row(&key) {
+            return Ok(known);
+        }
+        let (found, bytes) = self.one_with_size(sql, params_from_iter(ids))?;
+        self.cache.borrow_mut().keep_row(key, found.as_ref(), bytes);
+        Ok(found)
+    }
+
     fn one<T: Stored>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
-        let mut found = None;
+        self.one_with_size(sql, params).map(|(found, _)| found)
+    }
+
+    /// The last column must be the large one.
+    fn one_with_size<T: Stored>(
+        &self,
+        sql: &str,
+        params: impl Params,
+    ) -> Result<(Option<T>, usize)> {
+        let mut found = (None, 0);
         self.walk(sql, params, |row| {
             let unreadable =
                 |cause| damaged(format!("a row of {} is unreadable: {cause}", T::TABLE));
-            found = Some(T::decode(row).map_err(unreadable)?);
+            let last = row.get_ref(row.as_ref().column_count() - 1).or_store_error()?;
+            let bytes = last.as_bytes().map_or(0, <[u8]>::len);
+            found = (Some(T::decode(row).map_err(unreadable)?), bytes);
             Ok(ControlFlow::Break(()))
         })?;
         Ok(found)

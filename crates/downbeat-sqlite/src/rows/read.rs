@@ -44,7 +44,7 @@ impl SqlRows<'_> {
 
 impl ReadRows for SqlRows<'_> {
     fn session(&self, key: &SessionKey) -> Result<Option<Session>> {
-        self.one(sql::SESSION, of_session(key))
+        self.get(sql::SESSION, &<[_; 2]>::from(of_session(key)))
     }
 
     fn session_named(
@@ -80,7 +80,7 @@ impl ReadRows for SqlRows<'_> {
     }
 
     fn turn(&self, key: &TurnKey) -> Result<Option<Turn>> {
-        self.one(sql::TURN, of_turn(key))
+        self.get(sql::TURN, &<[_; 3]>::from(of_turn(key)))
     }
 
     fn turns(&self, session: &SessionKey, page: &Page<TurnId>) -> Result<Vec<Turn>> {
@@ -113,7 +113,7 @@ impl ReadRows for SqlRows<'_> {
 
     fn message(&self, session: &SessionKey, id: &MessageId) -> Result<Option<Message>> {
         let (workspace, session) = of_session(session);
-        self.one(sql::MESSAGE, (workspace, session, id.as_str()))
+        self.get(sql::MESSAGE, &[workspace, session, id.as_str()])
     }
 
     fn messages(
@@ -158,7 +158,7 @@ impl ReadRows for SqlRows<'_> {
     }
 
     fn interaction(&self, id: &InteractionId) -> Result<Option<Interaction>> {
-        self.one(sql::INTERACTION, [id.as_str()])
+        self.get(sql::INTERACTION, &[id.as_str()])
     }
 
     fn interactions(&self, turn: &TurnKey) -> Result<Vec<Interaction>> {
@@ -174,7 +174,7 @@ impl ReadRows for SqlRows<'_> {
     }
 
     fn operation(&self, workspace: &WorkspaceId, id: &OperationId) -> Result<Option<Operation>> {
-        self.one(sql::OPERATION, (workspace.as_str(), id.as_str()))
+        self.get(sql::OPERATION, &[workspace.as_str(), id.as_str()])
     }
 
     fn operations_on(&self, subject: &Subject) -> Result<Vec<Operation>> {
@@ -192,7 +192,7 @@ impl ReadRows for SqlRows<'_> {
     }
 
     fn runtime(&self, id: &RuntimeId) -> Result<Option<Runtime>> {
-        self.one(sql::RUNTIME, [id.as_str()])
+        self.get(sql::RUNTIME, &[id.as_str()])
     }
 
     fn runtimes(&self) -> Result<Vec<Runtime>> {
@@ -216,6 +216,9 @@ impl ReadRows for SqlRows<'_> {
     }
 
     fn head(&self) -> Result<Cursor> {
+        if let Some(head) = self.cache.borrow().head {
+            return Ok(head);
+        }
         Ok(Cursor(self.value(sql::HEAD, [])?.map_or(0, i64::unsigned_abs)))
     }
 

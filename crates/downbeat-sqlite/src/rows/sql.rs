@@ -49,7 +49,6 @@ statements! {
     LATEST_ROOTS = "SELECT record FROM sessions WHERE workspace = ?1 AND cwd = ?2 AND parent IS NULL
         ORDER BY updated_at DESC, n DESC";
     CHILDREN = "SELECT record FROM sessions WHERE workspace = ?1 AND parent = ?2 ORDER BY n";
-    // Setting a column rewrites its indexes even if the value is the same, so this is tried first.
     TOUCH_SESSION = "UPDATE sessions SET updated_at = ?7, record = ?8
         WHERE workspace = ?1 AND id = ?2 AND (name, root, parent, cwd) IS (?3, ?4, ?5, ?6)";
     PUT_SESSION = "INSERT INTO sessions (workspace, id, name, root, parent, cwd, updated_at, record)
@@ -67,6 +66,8 @@ statements! {
     OPEN_CHILDREN = "SELECT record FROM turns INDEXED BY open_child_turns
         WHERE workspace = ?1 AND parent_session = ?2 AND parent_turn = ?3 AND open ORDER BY n";
     OPEN_TURNS = "SELECT record FROM turns INDEXED BY open_turns WHERE open ORDER BY n";
+    TOUCH_TURN = "UPDATE turns SET record = ?7 WHERE workspace = ?1 AND session = ?2 AND id = ?3
+        AND (parent_session, parent_turn, open) IS (?4, ?5, ?6)";
     PUT_TURN = "INSERT INTO turns (workspace, session, id, parent_session, parent_turn, open, record)
         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
         ON CONFLICT (workspace, session, id) DO UPDATE
@@ -148,6 +149,7 @@ statements! {
 
     RUNTIME = "SELECT record FROM runtimes WHERE id = ?1";
     RUNTIMES = "SELECT record FROM runtimes ORDER BY n";
+    TOUCH_RUNTIME = "UPDATE runtimes SET record = ?4 WHERE id = ?1";
     PUT_RUNTIME = "INSERT INTO runtimes (id, workspace, session, record) VALUES (?1, ?2, ?3, ?4)
         ON CONFLICT (id) DO UPDATE SET record = ?4";
     DELETE_RUNTIME = "DELETE FROM runtimes WHERE id = ?1";

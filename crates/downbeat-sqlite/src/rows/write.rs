@@ -8,6 +8,8 @@ use downbeat_domain::{
 use downbeat_ports::adapter::json;
 use rusqlite::Params;
 
+use super::cache::RowKey;
+use super::codec::Stored;
 use super::log::position;
 use super::read::{of_session, of_turn};
 use super::{SqlRows, search, sql};
@@ -15,6 +17,20 @@ use super::{SqlRows, search, sql};
 impl SqlRows<'_> {
     fn write(&self, sql: &str, params: impl Params) -> Result<()> {
         self.execute(sql, params).map(drop)
+    }
+
+    /// Setting a column rewrites its indexes even if the value stays. So `touch` goes first, which
+    /// finds the row only if no indexed column is to change.
+    fn touch_or_put(&self, [touch, put]: [&str; 2], row: impl Params + Copy) -> Result<()> {
+        if self.execute(touch, row)? == 0 {
+            self.write(put, row)?;
+        }
+        Ok(())
+    }
+
+    fn remember<T: Stored>(&mut self, ids: &[&str], record: &T, json: &str) -> Result<()> {
+        self.cache.get_mut().keep_row(RowKey::of::<T>(ids), Some(record), json.len());
+        Ok(())
     }
 
     /// The `n` of a row that must have been written already.
@@ -36,16 +52,16 @@ impl Rows for SqlRows<'_> {
             session.updated_at.millis(),
             &json(session)?,
         );
-        if self.execute(sql::TOUCH_SESSION, row)? == 0 {
-            self.write(sql::PUT_SESSION, row)?;
-        }
-        Ok(())
+        self.touch_or_put([sql::TOUCH_SESSION, sql::PUT_SESSION], row)?;
+        self.remember(&[row.0, row.1], session, row.7)
     }
 
     fn delete_session(&mut self, key: &SessionKey) -> Result<()> {
         self.write(sql::UNINDEX_SESSION, of_session(key))?;
         self.write(sql::DELETE_SESSION, of_session(key))?;
-        self.delete_events(key)
+        self.delete_events(key)?;
+        self.cache.get_mut().clear();
+        Ok(())
     }
 
     fn put_turn(&mut self, turn: &Turn) -> Result<()> {
@@ -56,9 +72,10 @@ impl Rows for SqlRows<'_> {
             turn.parent.as_ref().map(|parent| parent.session.as_str()),
             turn.parent.as_ref().map(|parent| parent.turn.as_str()),
             turn.is_open(),
-            json(turn)?,
+            &json(turn)?,
         );
-        self.write(sql::PUT_TURN, row)
+        self.touch_or_put([sql::TOUCH_TURN, sql::PUT_TURN], row)?;
+        self.remember(&[row.0, row.1, row.2], turn, row.6)
     }
 
     fn put_prompt(&mut self, prompt: &Prompt) -> Result<()> {
@@ -85,9 +102,10 @@ impl Rows for SqlRows<'_> {
             message.id.as_str(),
             message.turn.as_str(),
             message.status == MessageStatus::Open,
-            json(message)?,
+            &json(message)?,
         );
-        self.write(sql::PUT_MESSAGE, row)
+        self.write(sql::PUT_MESSAGE, row)?;
+        self.remember(&[row.0, row.1, row.2], message, row.5)
     }
 
     fn index_message(&mut self, message: &Message) -> Result<()> {
@@ -103,9 +121,10 @@ impl Rows for SqlRows<'_> {
             interaction.session.as_str(),
             interaction.turn.as_str(),
             interaction.status == InteractionStatus::Pending,
-            json(interaction)?,
+            &json(interaction)?,
         );
-        self.write(sql::PUT_INTERACTION, row)
+        self.write(sql::PUT_INTERACTION, row)?;
+        self.remember(&[row.0], interaction, row.5)
     }
 
     fn put_operation(&mut self, operation: &Operation) -> Result<()> {
@@ -121,19 +140,24 @@ impl Rows for SqlRows<'_> {
             subject.request.as_ref().map(RequestId::as_str),
             open,
             created_at.millis(),
-            progress,
-            payload,
+            &progress,
+            &payload,
         );
-        self.write(sql::PUT_OPERATION, row)
+        self.write(sql::PUT_OPERATION, row)?;
+        self.remember(&[row.0, row.1], operation, &payload)
     }
 
     fn put_runtime(&mut self, runtime: &Runtime) -> Result<()> {
         let (workspace, session) = of_session(&runtime.session);
-        self.write(sql::PUT_RUNTIME, (runtime.id.as_str(), workspace, session, json(runtime)?))
+        let row = (runtime.id.as_str(), workspace, session, &json(runtime)?);
+        self.touch_or_put([sql::TOUCH_RUNTIME, sql::PUT_RUNTIME], row)?;
+        self.remember(&[row.0], runtime, row.3)
     }
 
     fn delete_runtime(&mut self, id: &RuntimeId) -> Result<()> {
-        self.write(sql::DELETE_RUNTIME, [id.as_str()])
+        self.write(sql::DELETE_RUNTIME, [id.as_str()])?;
+        self.cache.get_mut().keep_row::<Runtime>(RowKey::of::<Runtime>(&[id.as_str()]), None, 0);
+        Ok(())
     }
 
     fn put_collaboration(&mut self, collaboration: &Collaboration) -> Result<()> {

@@ -162,3 +162,23 @@ async fn a_cursor_is_not_used_again_after_its_event_was_deleted() {
     write(&store, |tx| create(tx, "a")).await.unwrap();
     assert_eq!(head(&store).await, Cursor(3));
 }
+
+#[tokio::test]
+async fn the_writer_forgets_rows_that_were_rolled_back_or_that_another_program_changed() {
+    let scratch = Scratch::new();
+    let store = scratch.open();
+    let folder_of_a = || write(&store, |tx| Ok(tx.read().session(&key("a"))?.cwd));
+    let undone = write(&store, |tx| {
+        create(tx, "a")?;
+        Err::<(), _>(ErrorCode::SubjectState.because("no"))
+    });
+    undone.await.unwrap_err();
+    assert_eq!(folder_of_a().await.unwrap_err().code, ErrorCode::NotFound);
+
+    write(&store, |tx| create(tx, "a")).await.unwrap();
+    let other = rusqlite::Connection::open(scratch.file("")).unwrap();
+    other.execute("UPDATE sessions SET record = json_set(record, '$.cwd', '/moved')", []).unwrap();
+
+    assert_eq!(folder_of_a().await.unwrap(), "/moved");
+    assert_eq!(head(&store).await, Cursor(1));
+}
