@@ -9,6 +9,9 @@ const MIB: usize = 1 << 20;
 pub const LINE_BYTES: usize = 64 * MIB;
 /// The longest line that carries a prompt: the largest one, with every character escaped.
 pub const PROMPT_LINE_BYTES: usize = 256 * MIB;
+/// How deeply a message may nest. Reports, events and replies wrap its parts in further levels, and
+/// `serde_json` reads back no more than 127.
+pub const JSON_DEPTH: usize = 100;
 /// How much of the end of an agent's stderr is kept.
 pub const STDERR_TAIL_BYTES: usize = 4 * KIB;
 /// How much of a stray line a diagnostic quotes.

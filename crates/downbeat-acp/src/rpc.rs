@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
+use crate::limits;
+
 /// The version of ACP that is spoken.
 pub const ACP_VERSION: u64 = 1;
 /// ACP's error code for an agent that needs a person to log in.
@@ -31,6 +33,7 @@ impl Incoming {
     /// The message on `line`, or `None` if it is noise.
     pub fn parse(line: &str) -> Option<Self> {
         let mut message: Value = serde_json::from_str(line).ok().or_else(|| repaired(line))?;
+        prune(&mut message, limits::JSON_DEPTH);
         let fields = message.as_object_mut()?;
         let mut take = |name| fields.get_mut(name).map(Value::take);
         let (id, params) = (take("id"), take("params").unwrap_or_default());
@@ -45,6 +48,16 @@ impl Incoming {
                 Self::Response { id: id?, result }
             }
         })
+    }
+}
+
+/// Puts a mark in place of what is nested over `room` levels deep.
+fn prune(value: &mut Value, room: usize) {
+    match value {
+        Value::Array(_) | Value::Object(_) if room == 0 => *value = "(nested too deeply)".into(),
+        Value::Array(items) => items.iter_mut().for_each(|item| prune(item, room - 1)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| prune(field, room - 1)),
+        _ => {}
     }
 }
 

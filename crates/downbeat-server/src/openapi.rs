@@ -5,7 +5,8 @@ use utoipa::OpenApi as _;
 use utoipa::openapi::path::{Operation, Parameter, ParameterBuilder, ParameterIn};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{
-    Content, ObjectBuilder, OpenApi, Ref, Required, ResponseBuilder, SecurityRequirement, Type,
+    Content, ObjectBuilder, OpenApi, Ref, RefOr, Required, ResponseBuilder, Schema,
+    SecurityRequirement, Type,
 };
 
 use crate::api::ErrorBody;
@@ -44,6 +45,9 @@ fn complete(path: &str, operation: &mut Operation) {
             ResponseBuilder::new().description(meaning).content("application/json", json);
         operation.responses.responses.insert(class.to_owned(), response.build().into());
     }
+    if let Some(RefOr::T(body)) = &mut operation.request_body {
+        body.content.values_mut().for_each(drop_null);
+    }
     if path != "/healthz" {
         operation.security = Some(vec![SecurityRequirement::new(TOKEN, [""; 0])]);
     }
@@ -58,6 +62,15 @@ fn complete(path: &str, operation: &mut Operation) {
         shared.push(parameter("workspace", ParameterIn::Query, "By default `default`."));
     }
     operation.parameters.get_or_insert_default().extend(shared.into_iter().map(Into::into));
+}
+
+/// A body that is optional may be left out, but it may not be `null`.
+fn drop_null(content: &mut RefOr<Content>) {
+    if let RefOr::T(Content { schema, .. }) = content
+        && let Some(RefOr::T(Schema::OneOf(choices))) = schema
+    {
+        *schema = choices.items.iter().find(|choice| matches!(choice, RefOr::Ref(_))).cloned();
+    }
 }
 
 fn parameter(name: &str, place: ParameterIn, meaning: &str) -> Parameter {

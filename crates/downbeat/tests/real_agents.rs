@@ -42,7 +42,6 @@ for_each_agent![
     is_canceled_in_a_long_command_which_is_then_dead,
     fails_on_a_providers_400,
     carries_on_when_the_daemon_is_killed_mid_turn,
-    delegates_to_another_agent_with_the_daemon_killed_in_between,
 ];
 
 /// Somebody who has one agent installed, and one session with it, called `a`.
@@ -57,12 +56,8 @@ impl User {
     }
 
     fn run(&self, prompt: &str) -> Running {
-        self.run_with("", prompt)
-    }
-
-    fn run_with(&self, flags: &str, prompt: &str) -> Running {
         let stand_ins = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/real-agents/bin");
-        let mut run = self.world.command(&format!("run -s a --agent {} {flags}", self.agent));
+        let mut run = self.world.command(&format!("run --session a --agent {}", self.agent));
         run.arg(prompt).env("PATH", format!("{stand_ins}:{}", std::env::var("PATH").unwrap()));
         run.env("REAL_AGENTS_SCRATCH", self.world.home.with_file_name("agents"));
         self.world.launch(run, b"")
@@ -143,14 +138,32 @@ fn carries_on_when_the_daemon_is_killed_mid_turn(user: &User) {
     assert_eq!(user.run("[[count]]").finish().exits(0).stdout, "count=2\n");
 }
 
-fn delegates_to_another_agent_with_the_daemon_killed_in_between(user: &User) {
+#[test]
+#[ignore = "needs tests/real-agents/install.sh"]
+fn claude_delegates_to_codex_with_the_daemon_killed_in_between() {
+    let load_the_tool = r#"[[tool ToolSearch {"query":"select:mcp__downbeat__delegate"}]]"#;
+    delegate(&User::of("claude"), load_the_tool, "codex");
+}
+
+#[test]
+#[ignore = "needs tests/real-agents/install.sh"]
+fn codex_delegates_to_gemini_with_the_daemon_killed_in_between() {
+    delegate(&User::of("codex"), "", "gemini");
+}
+
+fn delegate(user: &User, prelude: &str, other: &str) {
     let world = &user.world;
-    let other = if user.agent == "claude" { "codex" } else { "claude" };
     let errand = "[[ask echo ran >>runs; while ! test -e go; do sleep 0.1; done; expr 6000 + 42]]";
     let task = json!({ "agent": other, "name": "b", "prompt": errand, "timeout_seconds": 600 });
     // Escaped, so that only the child's model sees a directive in it.
     let task = task.to_string().replace('[', r"\u005b").replace(']', r"\u005d");
-    let run = user.run_with("--approve all", &format!("[[tool delegate {task}]]"));
+    let mut run = user.run(&format!("{prelude} [[tool delegate {task}]]"));
+    run.until_it_says("downbeat answer");
+    // The parent asks to call the tool, and then the child to run its command.
+    for _ in 0..2 {
+        let [id] = world.questions();
+        world.ok(&format!("answer {id} allow"));
+    }
     world.until_touched("runs");
     world.kill_daemon();
     world.touch("go");

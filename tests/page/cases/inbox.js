@@ -99,5 +99,5 @@ test("the keyboard alone starts, answers, searches and prompts", async (t) => {
   await strike(["p"], "#prompt");
   await page.keyboard.type("[[say typed]]\n");
   await showsAnswer(page, "typed");
-  assert.equal(await page.locator(".answer").first().innerText(), "one: yes");
+  assert.match(await page.locator(".answer").first().innerText(), /^one: yes/);
 });

@@ -14,6 +14,7 @@ pub struct SessionsQuery {
     /// The last session of the page before.
     pub after: Option<SessionId>,
     /// The most to return: 100 by default, and never over 1000.
+    #[param(format = Int64, maximum = 4294967295_u32)]
     pub limit: Option<u32>,
 }
 
@@ -47,6 +48,7 @@ pub struct MessagesQuery {
     /// Whether to walk from the newest to the oldest.
     pub newest_first: Option<bool>,
     /// The most to return: 100 by default, and never over 1000.
+    #[param(format = Int64, maximum = 4294967295_u32)]
     pub limit: Option<u32>,
 }
 
@@ -58,6 +60,7 @@ pub struct WaitQuery {
     /// The end of this turn. By default, for the session to have nothing to run.
     pub turn: Option<TurnId>,
     /// How long to wait: 30000 by default, and never over 60000.
+    #[param(format = Int64, maximum = 4294967295_u32)]
     pub timeout_ms: Option<u32>,
 }
 
@@ -94,5 +97,6 @@ pub struct SearchQuery {
     /// Any text. A message must hold all of its words.
     pub q: String,
     /// The most to return: 100 by default, and never over 1000.
+    #[param(format = Int64, maximum = 4294967295_u32)]
     pub limit: Option<u32>,
 }

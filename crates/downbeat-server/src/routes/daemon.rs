@@ -27,7 +27,7 @@ pub(super) async fn get_daemon(State(server): State<Server>) -> Json<DaemonInfo>
 }
 
 /// Stops the daemon just after the reply. Agents go on working, unless `all` is set.
-#[utoipa::path(post, path = "/v1/daemon/stop", request_body = StopRequest, responses((status = 200, body = DaemonInfo)))]
+#[utoipa::path(post, path = "/v1/daemon/stop", request_body = Option<StopRequest>, responses((status = 200, body = DaemonInfo)))]
 pub(super) async fn stop(
     State(server): State<Server>,
     Body(request): Body<StopRequest>,
@@ -40,7 +40,7 @@ pub(super) async fn stop(
 }
 
 /// Opens a TCP port, which comes back after a restart.
-#[utoipa::path(post, path = "/v1/daemon/listen", request_body = ListenRequest, responses((status = 200, body = Listening)))]
+#[utoipa::path(post, path = "/v1/daemon/listen", request_body = Option<ListenRequest>, responses((status = 200, body = Listening)))]
 pub(super) async fn listen(
     State(server): State<Server>,
     Body(request): Body<ListenRequest>,

@@ -57,7 +57,7 @@ pub(super) async fn list_sessions(
 
 /// Makes a session with no prompt and starts its agent, so that its modes are known.
 #[utoipa::path(
-    post, path = "/v1/sessions", request_body = OpenRequest,
+    post, path = "/v1/sessions", request_body = Option<OpenRequest>,
     params(("Idempotency-Key" = Option<String>, Header, description = "A repeat returns the same session.")),
     responses((status = 200, body = SessionView))
 )]

@@ -94,7 +94,7 @@ pub(super) async fn wait(
 
 /// Cancels a turn and every turn below it, and pauses the session's queue.
 #[utoipa::path(
-    post, path = "/v1/sessions/{session}/cancel", request_body = CancelRequest,
+    post, path = "/v1/sessions/{session}/cancel", request_body = Option<CancelRequest>,
     responses((status = 200, body = CancelResponse))
 )]
 pub(super) async fn cancel(
@@ -132,7 +132,7 @@ pub(super) async fn cancel(
 
 /// Approves the plan of the latest turn. Returns the turn that implements it.
 #[utoipa::path(
-    post, path = "/v1/sessions/{session}/implement", request_body = ImplementRequest,
+    post, path = "/v1/sessions/{session}/implement", request_body = Option<ImplementRequest>,
     params(("Idempotency-Key" = Option<String>, Header, description = "A repeat returns the same turn.")),
     responses((status = 200, body = Accepted))
 )]

@@ -3,7 +3,7 @@
 use std::fs;
 
 use downbeat_domain::{Cursor, ErrorCode, Scope};
-use downbeat_ports::Store;
+use downbeat_ports::{Lock, Store};
 use futures_util::poll;
 
 use crate::scratch::{
@@ -167,7 +167,10 @@ async fn a_cursor_is_not_used_again_after_its_event_was_deleted() {
 async fn the_writer_forgets_rows_that_were_rolled_back_or_that_another_program_changed() {
     let scratch = Scratch::new();
     let store = scratch.open();
-    let folder_of_a = || write(&store, |tx| Ok(tx.read().session(&key("a"))?.cwd));
+    let folder_of_a = || {
+        (&store as &dyn Store)
+            .transact(Lock::Store, Default::default(), |tx| Ok(tx.read().session(&key("a"))?.cwd))
+    };
     let undone = write(&store, |tx| {
         create(tx, "a")?;
         Err::<(), _>(ErrorCode::SubjectState.because("no"))
