@@ -267,22 +267,22 @@ async fn it_asks_inside_the_turn_to_leave_plan_mode(rig: &mut Rig) {
     rig.try_start(launch(rig)).await.unwrap();
     configure(rig, |settings| settings.mode = Some("plan".into())).await;
     let (script, asking_mode) = match rig.profile() {
-        Profile::Codex => ("[[say <proposed_plan>\ndo it\n</proposed_plan>]]", "read-only"),
+        Profile::Codex => ("[[say <proposed_plan>\nrhubarb\n</proposed_plan>]]", "read-only"),
         Profile::Gemini => (
-            r#"[[tool write_file {"file_path":"do it.md","content":"x"}]]
-               [[tool exit_plan_mode {"plan_filename":"do it.md"}]]"#,
+            r#"[[tool write_file {"file_path":"rhubarb.md","content":"x"}]]
+               [[tool exit_plan_mode {"plan_filename":"rhubarb.md"}]]"#,
             "default",
         ),
         _ => (
             r#"[[tool ToolSearch {"query":"select:ExitPlanMode"}]]
-               [[tool ExitPlanMode {"plan":"do it"}]]"#,
+               [[tool ExitPlanMode {"plan":"rhubarb"}]]"#,
             "default",
         ),
     };
     let (turn, asked) = run(rig, script, Action::Approve).await;
     assert_eq!(asked[0].kind, InteractionKind::Plan);
     let shown = serde_json::to_string(&asked[0]).unwrap();
-    assert!(shown.contains("do it"), "the user sees the plan, or its file: {shown}");
+    assert!(shown.contains("rhubarb"), "the user sees the plan, or its file: {shown}");
     assert_eq!(rig.seen.end(&turn).unwrap().outcome, Outcome::Completed);
     let modes =
         rig.seen.all(|r| if let Report::ModeChanged { mode } = r { Some(mode) } else { None });
