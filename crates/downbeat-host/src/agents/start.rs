@@ -68,9 +68,14 @@ impl Core {
                     continue;
                 }
                 None => {
-                    let (key, context) =
-                        (turn.session.clone(), context.map_err(Setback::Permanent)?);
-                    self.write(&turn.session, move |tx| tx.register_runtime(&key, &context)).await?
+                    let (key, context) = (turn.clone(), context.map_err(Setback::Permanent)?);
+                    // This may commit after the delivery has ended, when nobody would start it.
+                    let registered = self.write(&turn.session, move |tx| {
+                        let is_wanted = tx.read().wants_prompt(&key)?;
+                        is_wanted.then(|| tx.register_runtime(&key.session, &context)).transpose()
+                    });
+                    let Some(runtime) = registered.await? else { return Ok(None) };
+                    runtime
                 }
             };
 

@@ -64,7 +64,11 @@ impl Core {
                     let core = self.clone();
                     self.spawn(async move { core.attempt(claimed).await });
                 }
-                Ok(None) => {}
+                // Its lease may have been renewed, which wakes nobody, and can still run out.
+                Ok(None) => {
+                    let soon = self.after(self.timing().first_backoff);
+                    outcome = outcome.map(|next| Some(next.map_or(soon, |next| next.min(soon))));
+                }
                 Err(error) => outcome = Err(error),
             }
         }
