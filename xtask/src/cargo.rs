@@ -2,7 +2,7 @@
 
 use std::env;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
@@ -26,6 +26,17 @@ pub fn cargo(arguments: &str) -> Command {
     command
 }
 
+/// Fails, saying how to install it, unless cargo has the subcommand `name`.
+pub fn require(name: &str) -> Result<()> {
+    let mut probe = cargo(&format!("{name} --version"));
+    let status = probe.stdout(Stdio::null()).stderr(Stdio::null()).status();
+    ensure!(
+        status.context("cannot run cargo")?.success(),
+        "cargo-{name} is missing; install it with `cargo install --locked cargo-{name}`"
+    );
+    Ok(())
+}
+
 /// Runs `command` to its end, and fails unless it succeeds.
 pub fn run(command: &mut Command) -> Result<()> {
     let name = Path::new(command.get_program()).file_name().unwrap_or_default();
@@ -34,4 +45,15 @@ pub fn run(command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| format!("cannot run `{shown}`"))?;
     ensure!(status.success(), "`{shown}` failed");
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_subcommand_is_named_with_its_install_command() {
+        let error = require("no-such-chore").unwrap_err().to_string();
+        assert!(error.contains("`cargo install --locked cargo-no-such-chore`"), "{error}");
+    }
 }

@@ -4,6 +4,7 @@ mod bench;
 mod cargo;
 mod check;
 mod migrate;
+mod semver;
 mod simulate;
 mod test;
 mod torture;
@@ -18,6 +19,7 @@ use clap::Parser;
 enum Chore {
     Test(test::Test),
     Check(check::Check),
+    Semver(semver::Semver),
     Bench(bench::Bench),
     Simulate(simulate::Simulate),
     Torture(torture::Torture),
@@ -29,6 +31,7 @@ fn main() -> ExitCode {
     let done = match Chore::parse() {
         Chore::Test(test) => test.run(),
         Chore::Check(check) => check.run(),
+        Chore::Semver(semver) => semver.run(),
         Chore::Bench(bench) => bench.run(),
         Chore::Simulate(simulate) => simulate.run(),
         Chore::Torture(torture) => torture.run(),

@@ -11,6 +11,8 @@ use crate::Profile;
 /// The agents that a user has defined. It is asked at every start, and may block.
 ///
 /// Any `Fn(&str) -> Option<AgentDefinition>` is a catalog. Built-in agents need no entry.
+///
+/// A method that is added later comes with a default.
 pub trait AgentCatalog: Send + Sync + 'static {
     /// The agent called `name`.
     fn agent(&self, name: &str) -> Option<AgentDefinition>;

@@ -1,26 +1,4 @@
-//! Runs coding agents over the Agent Client Protocol (ACP), as Downbeat's runtime controller.
-//!
-//! ```no_run
-//! use downbeat_acp::{AcpRuntime, BuiltInAgents};
-//!
-//! // First thing in `main`: agents run under helper processes, which are modes of this program.
-//! downbeat_acp::run_helper_if_asked();
-//!
-//! // Agents that end with this program,
-//! let runtime = AcpRuntime::in_process(BuiltInAgents);
-//! // or agents that outlive it.
-//! let runtime = AcpRuntime::with_keepers("/var/lib/my-product/keepers", BuiltInAgents);
-//! ```
-//!
-//! ```text
-//! in-process:  host + ACP client ───────────────────────── guard ── agent ── its commands
-//! keepers:     host ── socket ── keeper + ACP client ───── guard ── agent ── its commands
-//!               └───── reads ─── spool
-//! ```
-//!
-//! The *guard* keeps every process under an agent findable, and ends them all when its owner
-//! dies. The *keeper* holds an agent while the host is away, and spools its reports to disk.
-
+#![doc = include_str!("../README.md")]
 #![warn(clippy::print_stderr, reason = "it panics on a full disk; use `complain`")]
 
 mod call;

@@ -46,6 +46,7 @@ impl Profile {
         &[Self::Claude, Self::Codex, Self::Gemini, Self::OpenCode, Self::Shell];
 
     /// The command that starts the installed agent. It is empty for `shell`.
+    #[doc(hidden)]
     pub fn command(self) -> &'static [&'static str] {
         match self {
             Self::Claude => &["claude-agent-acp"],
@@ -57,6 +58,7 @@ impl Profile {
     }
 
     /// The shell command that installs the agent, if it needs installing.
+    #[doc(hidden)]
     pub fn install_hint(self) -> Option<&'static str> {
         match self {
             Self::Claude => Some("npm install -g @agentclientprotocol/claude-agent-acp"),
@@ -68,6 +70,7 @@ impl Profile {
     }
 
     /// How to log in, as a phrase that starts with a verb, if the agent needs an account.
+    #[doc(hidden)]
     pub fn login_hint(self) -> Option<&'static str> {
         match self {
             Self::Claude => Some("run `claude` and type /login, or set ANTHROPIC_API_KEY"),

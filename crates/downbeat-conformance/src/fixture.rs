@@ -7,6 +7,9 @@ use downbeat_domain::{Cursor, OperationId, Result};
 use downbeat_ports::Store;
 
 /// One store, empty at first, that lives as long as one test. A hook that fails should panic.
+///
+/// A hook that is added later, here or to [`DurableFixture`], comes with a default that skips the
+/// scenarios that need it.
 #[async_trait]
 pub trait Fixture: Send + Sync {
     /// Takes the store's lock and migrates it, as a starting host does.
@@ -46,7 +49,7 @@ pub trait DurableFixture: Fixture {
     async fn stop_meter(&self) -> u64;
 }
 
-/// A kind of row that a test can damage.
+/// A kind of row that a test can damage. The list is closed, as a fixture must handle each.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Record {
     /// A session.

@@ -36,7 +36,8 @@ macro_rules! conformance {
     };
 }
 
-/// Makes the tests of [`suites::host_cancel_reconciliation`](crate::suites::host_cancel_reconciliation) alone.
+/// Makes the tests of the suite `host_cancel_reconciliation` alone.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! host_cancel_reconciliation {
     ($kind:ident $fixture:expr) => {
@@ -48,7 +49,8 @@ macro_rules! host_cancel_reconciliation {
     };
 }
 
-/// Makes the tests of [`suites::host_scenarios`](crate::suites::host_scenarios) alone.
+/// Makes the tests of the suite `host_scenarios` alone.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! host_scenarios {
     ($kind:ident $fixture:expr) => {
@@ -78,7 +80,8 @@ macro_rules! host_scenarios {
     };
 }
 
-/// Makes the tests of [`suites::nodes`](crate::suites::nodes) alone.
+/// Makes the tests of the suite `nodes` alone.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! nodes {
     ($kind:ident $fixture:expr) => {
@@ -94,7 +97,8 @@ macro_rules! nodes {
     };
 }
 
-/// Makes the tests of [`suites::store_operations`](crate::suites::store_operations) alone.
+/// Makes the tests of the suite `store_operations` alone.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! store_operations {
     ($kind:ident $fixture:expr) => {
@@ -119,7 +123,8 @@ macro_rules! store_operations {
     };
 }
 
-/// Makes the tests of [`suites::store_scenarios`](crate::suites::store_scenarios) alone.
+/// Makes the tests of the suite `store_scenarios` alone.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! store_scenarios {
     ($kind:ident $fixture:expr) => {
@@ -136,7 +141,8 @@ macro_rules! store_scenarios {
     };
 }
 
-/// Makes the tests of [`suites::row_contract`](crate::suites::row_contract) alone.
+/// Makes the tests of the suite `row_contract` alone.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! row_contract {
     ($kind:ident $fixture:expr) => {

@@ -145,6 +145,7 @@ impl SessionKey {
     }
 
     /// The key of the session that the submit `request` makes. A retry thus finds its first try.
+    #[doc(hidden)]
     pub fn made_by(
         workspace: &WorkspaceId,
         name: Option<&SessionName>,

@@ -53,6 +53,7 @@ pub enum InteractionKind {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
 pub enum InteractionStatus {
     /// It waits for an answer.
     Pending,
@@ -341,6 +342,7 @@ pub struct Interaction {
 
 impl Interaction {
     /// The id of the interaction that the runtime calls `request` in `turn`.
+    #[doc(hidden)]
     pub fn id_for(turn: &TurnKey, request: &RequestId) -> InteractionId {
         let SessionKey { workspace, id: session } = &turn.session;
         let parts = [workspace.as_str(), session.as_str(), turn.id.as_str(), request.as_str()];

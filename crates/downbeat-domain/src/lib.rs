@@ -1,18 +1,4 @@
-//! The rules of Downbeat, a durable host for coding agents.
-//!
-//! This crate has no I/O, no async, no clock and no randomness. It holds:
-//!
-//! - the records ([`Session`], [`Turn`], [`Message`], [`Interaction`], [`Operation`],
-//!   [`Collaboration`], [`Event`]) and their state machines;
-//! - [`Tx`], whose methods are the transactions, and [`Reader`], whose methods are the queries;
-//! - [`Rows`] and [`ReadRows`], the plain row access that a database supplies beneath them.
-//!
-//! ```
-//! use downbeat_domain::{Outcome, Phase, TurnState};
-//!
-//! let held = TurnState::Running.ended(Outcome::Completed.into(), true).unwrap();
-//! assert_eq!(held.phase(), Phase::Waiting, "a turn waits for its open children");
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod agent;
 mod collaboration;
@@ -42,8 +28,7 @@ mod view;
 
 pub use agent::{Agent, AgentInfo, AgentSettings, Context, Supervision};
 pub use collaboration::{
-    Asker, Collaboration, CollaborationKind, CollaborationRequest, CollaborationStatus,
-    TargetProgress, TreeLimits,
+    Asker, Collaboration, CollaborationKind, CollaborationRequest, CollaborationStatus, TreeLimits,
 };
 pub use error::{Error, ErrorCode, Result};
 pub use event::{Chunk, Cursor, Event, EventBody, EventPage, Scope};

@@ -1,4 +1,4 @@
-//! The fixed limits that the rules apply.
+//! The fixed limits that the rules apply. A later version may raise one.
 
 const MIB: usize = 1 << 20;
 
@@ -9,18 +9,18 @@ pub const PROMPT_BYTES: usize = 16 * MIB;
 /// The most that the attachments of one prompt may hold, as stored.
 pub const ATTACHMENT_BYTES: usize = 24 * MIB;
 /// The most prompts that may wait in one session's queue.
-pub const QUEUED_PROMPTS: usize = 1000;
+pub(crate) const QUEUED_PROMPTS: usize = 1000;
 /// The most transcript that seeds a fresh agent.
-pub const SEED_BYTES: usize = 200_000;
+pub(crate) const SEED_BYTES: usize = 200_000;
 /// The most of a child's answer that is handed to its parent.
-pub const RESULT_BYTES: usize = MIB;
+pub(crate) const RESULT_BYTES: usize = MIB;
 /// The most text that one view of a session, a turn or a page of messages holds.
 pub const VIEW_BYTES: usize = 32 * MIB;
 /// The size after which a page of events ends.
 pub const EVENT_PAGE_BYTES: usize = MIB;
 /// How much of each word a search compares.
-pub const SEARCHED_WORD_BYTES: usize = 256;
+pub(crate) const SEARCHED_WORD_BYTES: usize = 256;
 /// How much of each message a search covers.
-pub const SEARCHED_BYTES: usize = MIB;
+pub(crate) const SEARCHED_BYTES: usize = MIB;
 /// The most interactions that are listed for one session.
 pub const LISTED_INTERACTIONS: usize = 10_000;

@@ -15,6 +15,7 @@ pub struct Node {
     /// What stands for the place where its agents are, so that no other machine takes its name.
     pub home: String,
     /// How many times it has started.
+    #[doc(hidden)]
     pub life: u64,
     /// When it last started.
     pub started_at: Timestamp,
@@ -22,6 +23,7 @@ pub struct Node {
     pub seen_at: Timestamp,
     /// The agents that it had when it was declared lost, and must end if it comes back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[doc(hidden)]
     pub abandoned: Vec<RuntimeId>,
 }
 
@@ -55,6 +57,7 @@ pub enum NodeStatus {
 /// One life of a node. It lets that host write, until the node starts again or is declared lost.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Membership {
     /// The node.
     pub node: NodeId,

@@ -89,6 +89,7 @@ impl Attachment {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
 pub enum Encoding {
     /// As it is.
     Text,
@@ -113,6 +114,7 @@ pub enum Encoding {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
 pub enum PromptState {
     /// It starts when those ahead of it have settled.
     Queued,
@@ -137,6 +139,7 @@ pub struct Prompt {
     /// The client's id for it.
     pub request: ClientRequestId,
     /// A digest of the content, which tells a retry from a reused id.
+    #[doc(hidden)]
     pub digest: String,
     /// Where it stands.
     pub state: PromptState,
@@ -159,6 +162,7 @@ pub struct Prompt {
 
 impl Prompt {
     /// The id of the turn that `request` makes in `session`. A retry thus finds its first try.
+    #[doc(hidden)]
     pub fn turn_for(session: &SessionKey, request: &ClientRequestId) -> TurnKey {
         let parts = [session.workspace.as_str(), session.id.as_str(), request.as_str()];
         session.turn(&TurnId::derived(parts))

@@ -10,6 +10,8 @@ use crate::{
 };
 
 /// One thing that happened at an agent.
+///
+/// Runtime controllers build these, so a variant never gains a field: news is a new variant.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 #[serde(rename_all = "snake_case")]

@@ -39,6 +39,12 @@ impl<Id> Page<Id> {
 ///
 /// Lists are in the order in which their rows were first written, unless they say otherwise. A
 /// list leaves out a row that cannot be decoded; asking for that row itself is `store_damaged`.
+///
+/// # How this trait and [`Rows`] may grow
+///
+/// A new method comes with a default, so an adapter keeps compiling and keeps all that it could
+/// do. Records gain fields, so store each one whole, in its `serde` form or as a clone, and copy
+/// into columns only what you look it up by. An operation is stored as a [`crate::OperationRow`].
 pub trait ReadRows {
     /// One session.
     fn session(&self, key: &SessionKey) -> Result<Option<Session>>;

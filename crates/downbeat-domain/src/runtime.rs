@@ -18,11 +18,14 @@ pub struct Runtime {
     pub context: Context,
     /// The turn that it was started for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
     pub started_for: Option<TurnId>,
     /// Whether its agent has taken a prompt, and so knows the session's history.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[doc(hidden)]
     pub prompted: bool,
     /// The number of the last report that was committed.
+    #[doc(hidden)]
     pub applied: u64,
 }
 
@@ -44,6 +47,7 @@ pub struct Runtime {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[derive(PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum RuntimeState {
     /// It may or may not have been started.
     Starting,
@@ -58,6 +62,7 @@ pub enum RuntimeState {
 /// How the host learned that an agent process is dead.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Loss {
     /// The runtime saw its agent end, for this cause.
     Exited(Failure),

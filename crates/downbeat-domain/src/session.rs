@@ -52,12 +52,14 @@ pub struct Session {
     pub context: Context,
     /// Whether its agent has ever produced anything that a restart would forget.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[doc(hidden)]
     pub has_output: bool,
     /// Its live agent process.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runtime: Option<RuntimeId>,
     /// How many agent processes it has had.
     #[serde(default)]
+    #[doc(hidden)]
     pub runtimes_started: u64,
     /// Its one open turn.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -67,6 +69,7 @@ pub struct Session {
     pub last_turn: Option<TurnId>,
     /// Operations that are about to put a prompt at the front of the queue, which waits for them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[doc(hidden)]
     pub reservations: Vec<OperationId>,
     /// Whether it was closed, and has had no prompt since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -158,6 +161,7 @@ pub struct Lineage {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
 pub enum ChildKind {
     /// The parent's agent, in its own process. Downbeat only hears of it.
     Native,

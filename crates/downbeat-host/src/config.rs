@@ -3,7 +3,7 @@
 use downbeat_domain::{Timing, TreeLimits};
 
 /// The host's durations and limits.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Config {
     /// Leases, timeouts, retries, the cancel's grace and the idle period.

@@ -41,11 +41,11 @@ pub(crate) struct Core {
 
 impl Core {
     pub(crate) fn config(&self) -> Config {
-        *locked(&self.config)
+        locked(&self.config).clone()
     }
 
     pub(crate) fn timing(&self) -> Timing {
-        self.config().timing
+        locked(&self.config).timing
     }
 
     pub(crate) async fn write<T: Send + 'static>(

@@ -1,12 +1,4 @@
-//! Downbeat's host: it takes commands, carries them out on agents, and keeps the record true.
-//!
-//! A [`Host`] is built from a store and a runtime controller, and knows no adapter. Every side
-//! effect goes one way: the intent is committed, the worker leases it and calls the runtime, and
-//! the result is committed with its event. What agents do comes back as numbered reports, which
-//! are acknowledged only after their commit.
-//!
-//! There is no orderly state to reach before stopping: dropping a host is the same as a crash,
-//! and the next one recovers.
+#![doc = include_str!("../README.md")]
 
 mod agents;
 mod clock;

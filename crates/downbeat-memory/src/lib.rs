@@ -1,26 +1,4 @@
-//! A Downbeat store that lives in memory, for tests and simulation.
-//!
-//! It has no thread, no clock and no hash map, so the same calls always give the same state. Most
-//! lists scan their table, which suits small histories.
-//!
-//! It is also the shortest example of a store adapter. An adapter has three parts, and no rule:
-//! the reads (`read.rs`), the writes (`write.rs`) and a runner of transactions (this file).
-//!
-//! ```
-//! use downbeat_domain::{Agent, NewSession, SessionKey, Timestamp, WorkspaceId};
-//! use downbeat_memory::MemoryStore;
-//! use downbeat_ports::Store;
-//!
-//! # #[tokio::main(flavor = "current_thread")]
-//! # async fn main() -> downbeat_domain::Result<()> {
-//! let store: &dyn Store = &MemoryStore::new();
-//! let key = SessionKey::new(&WorkspaceId::default(), &"review".parse()?);
-//! let new = NewSession::new(key.clone(), Agent::named("claude"), "/src");
-//! store.transact(&key, Timestamp::default(), move |tx| tx.create_session(&new)).await?;
-//! assert_eq!(store.query(move |read| read.session(&key)).await?.cwd, "/src");
-//! # Ok(())
-//! # }
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod read;
 mod table;

@@ -4,6 +4,8 @@ use async_trait::async_trait;
 use downbeat_domain::Timestamp;
 
 /// The time, and the timers that follow it. Every timeout in the host goes through this.
+///
+/// A method that is added later comes with a default.
 #[cfg_attr(feature = "mocks", mockall::automock)]
 #[async_trait]
 pub trait Clock: Send + Sync {

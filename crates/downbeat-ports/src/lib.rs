@@ -1,13 +1,4 @@
-//! The traits between Downbeat's host and its adapters.
-//!
-//! | Port | What an adapter supplies |
-//! |---|---|
-//! | [`Store`] | Transactions over rows. The rules on top come from `downbeat-domain`. |
-//! | [`RuntimeController`] | Agent processes: calls in, numbered reports out. |
-//! | [`Clock`] | The time, and timers. |
-//! | [`Publisher`] | A receiver for the outbox. |
-//!
-//! Each can be used as `dyn`. The feature `mocks` adds a `mockall` mock of each.
+#![doc = include_str!("../README.md")]
 
 pub mod adapter;
 mod clock;

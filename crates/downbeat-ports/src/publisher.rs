@@ -7,6 +7,8 @@ use downbeat_domain::Event;
 pub type PublishError = Box<dyn std::error::Error + Send + Sync>;
 
 /// Receives the event that ends each operation: in cursor order, and at least once.
+///
+/// A method that is added later comes with a default.
 #[cfg_attr(feature = "mocks", mockall::automock)]
 #[async_trait]
 pub trait Publisher: Send + Sync {

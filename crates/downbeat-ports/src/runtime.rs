@@ -20,6 +20,9 @@ pub type RuntimeResult<T> = Result<T, RuntimeError>;
 /// A call returns when the runtime has taken the command; what comes of it arrives as numbered
 /// reports, which the host pulls and acknowledges. The host may repeat any call, drop its future
 /// at any point, and make several calls to one runtime at once.
+///
+/// A method that is added later comes with a default, and a field that is added to a call is one
+/// that a controller may ignore.
 #[cfg_attr(feature = "mocks", mockall::automock)]
 #[async_trait]
 pub trait RuntimeController: Send + Sync {
@@ -270,9 +273,10 @@ impl CancelReply {
     }
 }
 
-/// How to end an agent.
+/// How to end an agent. Take a way that you do not know as [`Stop::Now`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Stop {
     /// Close its stdin, give it a moment to save its context, then kill what remains.
     Gently,

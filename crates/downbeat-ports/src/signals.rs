@@ -74,6 +74,7 @@ impl Signals {
     }
 
     /// The next events of `scope` after `after`, or `None` if the tail does not reach back so far.
+    #[doc(hidden)]
     pub fn recent(&self, scope: &Scope, after: Cursor) -> Option<EventPage> {
         let state = self.state();
         if after < state.floor {
@@ -95,16 +96,19 @@ impl Signals {
     }
 
     /// Returns once the log reaches beyond `cursor`.
+    #[doc(hidden)]
     pub async fn logged_after(&self, cursor: Cursor) {
         self.wait(&self.logged, |state| state.head > cursor).await;
     }
 
     /// A number that changes whenever an operation does.
+    #[doc(hidden)]
     pub fn work_version(&self) -> u64 {
         self.state().work_version
     }
 
     /// Returns once [`Signals::work_version`] is no longer `seen`.
+    #[doc(hidden)]
     pub async fn work_changed_since(&self, seen: u64) {
         self.wait(&self.work_changed, |state| state.work_version != seen).await;
     }

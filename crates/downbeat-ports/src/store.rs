@@ -17,7 +17,10 @@ pub type WriteJob = Box<dyn Fn(&mut dyn Rows) -> Result<Output> + Send>;
 pub type ReadJob = Box<dyn FnOnce(&dyn ReadRows) -> Result<Output> + Send>;
 
 /// What a transaction must have to itself. A store may always lock more.
+///
+/// Take a kind that you do not know as [`Lock::Store`].
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Lock {
     /// The tree that holds this session, or that it is about to be the root of.
     Tree(SessionKey),
@@ -38,6 +41,8 @@ impl From<&SessionKey> for Lock {
 /// Runs transactions over rows. It knows no rule: those are the methods of [`Tx`] and [`Reader`].
 ///
 /// Callers use the typed `transact` and `query` of `dyn Store`.
+///
+/// A method that is added later comes with a default.
 #[cfg_attr(feature = "mocks", mockall::automock)]
 #[async_trait]
 pub trait Store: Send + Sync {

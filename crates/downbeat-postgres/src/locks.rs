@@ -58,7 +58,17 @@ const TRY_HOLD_NODE: &str =
 
 /// Whether holders of `a` and `b` must take turns, as far as can be told without the database.
 pub(crate) fn exclude(a: &Lock, b: &Lock) -> bool {
-    a == b || *a == Lock::Store || *b == Lock::Store
+    a == b || name(a).is_none() || name(b).is_none()
+}
+
+/// The parts of a lock's key, or `None` if it takes the whole store.
+fn name(lock: &Lock) -> Option<[&str; 3]> {
+    match lock {
+        Lock::Tree(key) => Some(["tree", key.workspace.as_str(), key.id.as_str()]),
+        Lock::Node(id) => Some(["node", "", id.as_str()]),
+        Lock::Outbox => Some(["outbox", "", ""]),
+        _ => None,
+    }
 }
 
 /// Takes those of `wanted` that are free, and returns them.
@@ -67,13 +77,8 @@ pub(crate) fn exclude(a: &Lock, b: &Lock) -> bool {
 pub(crate) fn take<'l>(rows: &Transaction<'_>, wanted: &[&'l Lock]) -> Result<Vec<&'l Lock>> {
     let mut parts: [Vec<String>; 3] = Default::default();
     for lock in wanted {
-        let name = match lock {
-            Lock::Tree(key) => ["tree", key.workspace.as_str(), key.id.as_str()],
-            Lock::Node(id) => ["node", "", id.as_str()],
-            Lock::Outbox => ["outbox", "", ""],
-            Lock::Store => {
-                return rows.exchange([Call::new(OWN_STORE, [])]).map(|_| wanted.to_vec());
-            }
+        let Some(name) = name(lock) else {
+            return rows.exchange([Call::new(OWN_STORE, [])]).map(|_| wanted.to_vec());
         };
         parts.iter_mut().zip(name).for_each(|(column, part)| column.push(part.to_owned()));
     }

@@ -1,8 +1,6 @@
-//! Downbeat's doors: the HTTP API with its event stream, and what goes with a running daemon.
-//!
-//! A [`Server`] puts a [`downbeat_host::Host`] on a Unix socket and, if asked, on TCP. It knows no
-//! adapter: what it needs from the program around it is the [`Platform`].
+#![doc = include_str!("../README.md")]
 
+#[doc(hidden)]
 pub mod api;
 mod elsewhere;
 mod error;
@@ -21,6 +19,8 @@ mod server;
 mod tools;
 mod worktrees;
 
+#[doc(inline)]
+pub use api::AgentListing;
 pub use platform::{Notify, NotifyOn, Platform, Preferences};
 pub use server::{Server, ServerOptions, parse_address};
 pub use tools::{relay_tools, tools_key};

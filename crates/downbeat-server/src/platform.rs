@@ -10,6 +10,8 @@ use serde::Deserialize;
 use crate::api::AgentListing;
 
 /// The settings, the installed agents and the upkeep of the store.
+///
+/// A method that is added later comes with a default.
 #[async_trait]
 pub trait Platform: Send + Sync {
     /// The user's settings as they are now. While this fails, no prompt is taken.

@@ -176,6 +176,7 @@ impl Server {
 }
 
 /// Reads an IP address with a port. A port alone, or after `localhost`, means loopback.
+#[doc(hidden)]
 pub fn parse_address(text: &str) -> Result<SocketAddr> {
     let port = text.strip_prefix("localhost:").or(text.strip_prefix(':')).unwrap_or(text);
     let loopback = port.parse().map(|port| SocketAddr::from(([127, 0, 0, 1], port)));

@@ -127,7 +127,7 @@ impl Harm {
             Self::Remove => {
                 let (parent, key) = pointer.rsplit_once('/')?;
                 return match whole.pointer_mut(parent)? {
-                    Value::Array(items) => Some(drop(items.remove(key.parse().ok()?))),
+                    Value::Array(items) => key.parse().ok().map(|at| items.remove(at)).map(drop),
                     object => object.as_object_mut()?.remove(key).map(drop),
                 };
             }

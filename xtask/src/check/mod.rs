@@ -4,9 +4,9 @@ mod direction;
 
 use anyhow::{Result, ensure};
 
-use crate::cargo::{cargo, run};
+use crate::cargo::{cargo, require, run};
 
-/// Check the format, the lints, the docs and the direction of dependencies
+/// Check the format, the lints, the docs, and the dependencies' direction and licences
 #[derive(clap::Args)]
 pub struct Check;
 
@@ -15,6 +15,10 @@ type Step = (&'static str, fn() -> Result<()>);
 const STEPS: &[Step] = &[
     ("format", || run(&mut cargo("fmt --all --check"))),
     ("dependency direction", direction::check),
+    ("licences and bans", || {
+        require("deny")?;
+        run(&mut cargo("deny --locked check licenses bans sources"))
+    }),
     ("lints", || run(&mut cargo("clippy --workspace --locked --all-targets -- -D warnings"))),
     (
         "docs",

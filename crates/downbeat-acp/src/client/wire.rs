@@ -184,7 +184,7 @@ impl Accepts {
             Encoding::Base64 if path.starts_with('/') => {
                 json!({ "type": "resource_link", "uri": uri, "name": path, "mimeType": media_type })
             }
-            Encoding::Base64 => {
+            _ => {
                 return Err(FailureCode::Unsupported.because(format!(
                     "the agent takes no {media_type} attachment; put {path} in its folder instead"
                 )));

@@ -4,7 +4,7 @@ mod status;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::status::{CollaborationStatus, TargetProgress};
+pub use self::status::CollaborationStatus;
 use crate::{
     Agent, ClientRequestId, Failure, Policy, PromptContent, Rule, SessionId, SessionKey,
     SessionName, Timestamp, TurnId, TurnKey, WorkspaceId, Worktree,
@@ -58,6 +58,7 @@ pub struct Collaboration {
     /// The client's id for it, unique in the source session.
     pub request: ClientRequestId,
     /// A digest of what was asked, which tells a retry from a reused id.
+    #[doc(hidden)]
     pub digest: String,
     /// The session that it came from.
     pub source: SessionId,
@@ -80,6 +81,7 @@ pub struct Collaboration {
     pub owed: bool,
     /// The history that a handoff or a fork starts from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
     pub seed: Option<String>,
     /// When it was asked for.
     pub created_at: Timestamp,

@@ -21,6 +21,7 @@ use crate::{Outcome, TurnState};
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
 pub enum CollaborationStatus {
     /// The target's agent has not taken the prompt yet.
     Requested,
@@ -36,7 +37,7 @@ pub enum CollaborationStatus {
 
 /// What has become of the target's first turn.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum TargetProgress {
+pub(crate) enum TargetProgress {
     /// It is stored.
     Submitted,
     /// Its agent has it.
@@ -59,7 +60,7 @@ impl From<&TurnState> for TargetProgress {
 
 impl CollaborationStatus {
     /// The status after `progress`, or `None` if that changes nothing.
-    pub fn after(self, progress: TargetProgress) -> Option<Self> {
+    pub(crate) fn after(self, progress: TargetProgress) -> Option<Self> {
         match (self, progress) {
             (Self::Completed | Self::Failed | Self::Canceled, _)
             | (Self::Requested | Self::Running, TargetProgress::Submitted)

@@ -38,6 +38,7 @@ pub enum CancelReason {
 /// The stopping of a turn and the turns below it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Cancel {
     /// Why it was asked for.
     pub reason: CancelReason,
@@ -90,6 +91,7 @@ pub struct CancelSummary {
 /// What a runtime knows about the turns that it was asked to stop.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum CancelVerdict {
     /// These turns have stopped, and the commands that they were running are dead.
     Confirmed(Vec<TurnRef>),
@@ -103,6 +105,7 @@ pub enum CancelVerdict {
 
 /// How far a cancel has escalated.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[doc(hidden)]
 pub enum CancelStage {
     /// Agents are asked to stop, until this time.
     Asking(Timestamp),
@@ -115,6 +118,7 @@ pub enum CancelStage {
 /// The targets without an outcome that one agent process runs.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct AgentTargets {
     /// The process.
     pub runtime: RuntimeId,

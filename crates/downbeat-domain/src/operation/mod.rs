@@ -90,12 +90,15 @@ pub struct Operation {
     /// What it is about.
     pub subject: Subject,
     /// What it is to do, and how far that has got.
+    #[doc(hidden)]
     pub task: Task,
     /// Who has it, or how it ended.
+    #[doc(hidden)]
     pub state: OperationState,
     /// How often it has been claimed.
     pub attempt: u32,
     /// How many of those attempts gave it back.
+    #[doc(hidden)]
     pub releases: u32,
     /// Why it was last given back.
     pub last_error: Option<Failure>,
@@ -106,6 +109,7 @@ pub struct Operation {
 /// The right to work on an operation, until somebody else claims it.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Lease {
     /// The operation's session.
     pub session: SessionKey,
@@ -134,7 +138,7 @@ impl Operation {
     }
 
     /// Whether a worker could claim it at `now`.
-    pub fn is_claimable(&self, now: Timestamp) -> bool {
+    pub(crate) fn is_claimable(&self, now: Timestamp) -> bool {
         self.state.claimable_from().is_some_and(|from| from <= now)
     }
 
@@ -147,11 +151,13 @@ impl Operation {
     }
 
     /// The turn that the prompt of a plan decision has, or will have.
+    #[doc(hidden)]
     pub fn sequel(&self) -> TurnKey {
         crate::Prompt::turn_for(self.session(), &PlanDecision::prompt_request(&self.id))
     }
 
     /// Its current lease.
+    #[doc(hidden)]
     pub fn lease(&self) -> Option<Lease> {
         let OperationState::Leased { owner, .. } = &self.state else { return None };
         Some(Lease {
@@ -171,6 +177,7 @@ impl Operation {
     }
 
     /// The event that tells of its present state.
+    #[doc(hidden)]
     pub fn event(&self) -> EventBody {
         let (operation, kind) = (self.id.clone(), self.subject.kind);
         match self.state.clone() {

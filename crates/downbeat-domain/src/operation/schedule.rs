@@ -8,6 +8,7 @@ use crate::Timestamp;
 /// What a worker should do about the open operations.
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Schedule {
     /// The operations to claim now.
     pub ready: Vec<Operation>,

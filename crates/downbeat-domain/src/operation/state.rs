@@ -22,6 +22,7 @@ use crate::{Disposition, Failure, Timestamp, WorkerId};
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
 pub enum OperationStatus {
     /// It waits for a worker.
     Prepared,
@@ -36,6 +37,7 @@ pub enum OperationStatus {
 /// The state of an operation.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[doc(hidden)]
 pub enum OperationState {
     /// It waits for a worker.
     Prepared {
@@ -67,7 +69,7 @@ impl OperationState {
     }
 
     /// From when it may be claimed; `None` once it has ended.
-    pub fn claimable_from(&self) -> Option<Timestamp> {
+    pub(crate) fn claimable_from(&self) -> Option<Timestamp> {
         match *self {
             Self::Prepared { due } => Some(due),
             Self::Leased { until, .. } => Some(until),
@@ -79,6 +81,7 @@ impl OperationState {
 /// What a completed operation came to.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Ending {
     /// The result.
     pub result: OperationResult,

@@ -10,6 +10,7 @@ use crate::{
 /// What an operation is to do. This never changes.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Intent {
     /// Give the agent the turn's prompt.
     Deliver,
@@ -37,6 +38,7 @@ impl Intent {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 #[serde(rename_all = "snake_case")]
+#[doc(hidden)]
 pub enum Task {
     /// See [`Intent::Deliver`].
     Deliver(Delivery),
@@ -82,6 +84,7 @@ impl Task {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Delivery {
     /// Set before the first byte leaves the host. Without it the prompt is certainly unsent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -91,6 +94,7 @@ pub struct Delivery {
 /// Where a prompt was sent, and what went with it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Dispatched {
     /// The runtime.
     pub runtime: RuntimeId,
@@ -107,6 +111,7 @@ pub struct Dispatched {
 /// The delivery of an answer.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Answering {
     /// The request.
     pub request: RequestId,
@@ -120,6 +125,7 @@ pub struct Answering {
 /// The prompt that follows a denial.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct FollowUp {
     /// What it says.
     pub text: String,
@@ -143,6 +149,7 @@ impl FollowUp {
 /// The approval of a finished turn's plan.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct PlanDecision {
     /// The client's id for it.
     pub key: ClientRequestId,
@@ -152,7 +159,7 @@ pub struct PlanDecision {
 
 impl PlanDecision {
     /// The id under which the decision `operation` submits its prompt.
-    pub fn prompt_request(operation: &OperationId) -> ClientRequestId {
+    pub(crate) fn prompt_request(operation: &OperationId) -> ClientRequestId {
         ClientRequestId::labeled("plan-decision", operation)
     }
 }
@@ -175,6 +182,7 @@ impl PlanDecision {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[derive(PartialOrd, Ord)]
+#[doc(hidden)]
 pub enum PlanStep {
     /// The decision is stored.
     Prepared,
@@ -187,6 +195,7 @@ pub enum PlanStep {
 /// What a successful attempt has achieved.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Completion {
     /// The runtime has the prompt.
     Delivered,

@@ -59,12 +59,14 @@ impl Default for Timing {
 
 impl Timing {
     /// The pause after the `attempt`th try.
+    #[doc(hidden)]
     pub fn backoff(&self, attempt: u32) -> Duration {
         let factor = 2_u32.saturating_pow(attempt.saturating_sub(1));
         self.first_backoff.saturating_mul(factor).min(self.longest_backoff)
     }
 
     /// How far `cancel`, stored at `created_at`, has escalated by `now`.
+    #[doc(hidden)]
     pub fn cancel_stage(
         &self,
         cancel: &Cancel,
@@ -86,6 +88,7 @@ impl Timing {
     /// When to try again after an attempt from `started` to `now` met a passing error.
     ///
     /// `None` means that the operation is to fail.
+    #[doc(hidden)]
     pub fn retry_at(
         &self,
         operation: &Operation,
@@ -106,6 +109,7 @@ impl Timing {
     }
 
     /// Why a freshly claimed operation must be set aside without a try, if it must.
+    #[doc(hidden)]
     pub fn quarantine(&self, operation: &Operation) -> Option<Failure> {
         let counted_attempts = match operation.task {
             Task::Unreadable(_) => {

@@ -32,6 +32,7 @@ use crate::{Result, ToolCall, ToolKind};
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
 pub enum Effect {
     /// Allows them.
     Allow,

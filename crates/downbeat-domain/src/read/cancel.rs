@@ -3,6 +3,7 @@
 use super::Reader;
 use crate::{AgentTargets, Cancel, Operation, Outcome, Result, Turn, WorkspaceId};
 
+#[doc(hidden)]
 impl Reader<'_> {
     /// The open cancel that targets `turn`. Of several, the first stored.
     pub fn open_cancel(&self, turn: &Turn) -> Result<Option<Operation>> {

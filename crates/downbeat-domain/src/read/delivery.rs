@@ -5,6 +5,7 @@ use crate::{
     AgentSettings, Context, Dispatched, Failure, FailureCode, Result, SessionKey, TurnKey,
 };
 
+#[doc(hidden)]
 impl Reader<'_> {
     /// Whether a turn's prompt should still be sent: it has not ended, and no cancel targets it.
     pub fn wants_prompt(&self, key: &TurnKey) -> Result<bool> {

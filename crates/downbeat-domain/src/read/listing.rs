@@ -126,6 +126,7 @@ impl Reader<'_> {
     }
 
     /// Whether a turn has settled, or its prompt was removed before it began.
+    #[doc(hidden)]
     pub fn is_over(&self, key: &TurnKey) -> Result<bool> {
         match self.rows.turn(key)? {
             Some(turn) => Ok(!turn.is_open()),

@@ -69,6 +69,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The root in `cwd` that `request` carries on: the one that took it before, or the latest.
+    #[doc(hidden)]
     pub fn continued(
         &self,
         workspace: &WorkspaceId,
@@ -106,11 +107,13 @@ impl<'a> Reader<'a> {
     }
 
     /// One runtime.
+    #[doc(hidden)]
     pub fn runtime(&self, id: &RuntimeId) -> Result<Runtime> {
         found(self.rows.runtime(id)?, || format!("there is no runtime {id}"))
     }
 
     /// The live agent process of a root or a hosted child.
+    #[doc(hidden)]
     pub fn runtime_of(&self, session: &Session) -> Result<Option<Runtime>> {
         session.runtime.as_ref().map_or(Ok(None), |id| self.rows.runtime(id))
     }
@@ -121,6 +124,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The first `limit` operations that could be claimed at `now`, oldest first.
+    #[doc(hidden)]
     pub fn claimable(&self, scope: &Scope, now: Timestamp, limit: usize) -> Result<Vec<Operation>> {
         let open = self.rows.open_operations(scope)?.into_iter();
         Ok(open.filter(|operation| operation.is_claimable(now)).take(limit).collect())

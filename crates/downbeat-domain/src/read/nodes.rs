@@ -29,11 +29,13 @@ impl Reader<'_> {
     }
 
     /// Whether the node of `session` is heard from. Where there are no nodes, all is up.
+    #[doc(hidden)]
     pub fn reach(&self, session: &Session) -> Result<NodeStatus> {
         session.node.as_ref().map_or(Ok(NodeStatus::Up), |id| Ok(self.node(id)?.status))
     }
 
     /// The open operations that `node` must carry out. A host that is no node has them all.
+    #[doc(hidden)]
     pub fn open_operations_of(&self, node: Option<&NodeId>) -> Result<Vec<Operation>> {
         match node {
             Some(node) => self.rows.open_operations_on_node(node),
@@ -42,11 +44,13 @@ impl Reader<'_> {
     }
 
     /// The runtimes of `node`. A host that is no node has them all.
+    #[doc(hidden)]
     pub fn runtimes_of(&self, node: Option<&NodeId>) -> Result<Vec<Runtime>> {
         self.those_of(node, self.rows.runtimes()?, |runtime| runtime.session.clone())
     }
 
     /// The open turns of `node`, deepest first. A host that is no node has them all.
+    #[doc(hidden)]
     pub fn open_turns_of(&self, node: Option<&NodeId>) -> Result<Vec<Turn>> {
         let mut turns = self.those_of(node, self.rows.open_turns()?, |turn| turn.key().session)?;
         // A parent is always opened before its children.
@@ -55,6 +59,7 @@ impl Reader<'_> {
     }
 
     /// Whether `node` runs the agent of `session`. A host that is no node runs them all.
+    #[doc(hidden)]
     pub fn runs(&self, node: Option<&NodeId>, session: &SessionKey) -> Result<bool> {
         Ok(node.is_none() || owner(self.rows.session(session))?.as_ref() == node)
     }

@@ -17,7 +17,7 @@ impl Reader<'_> {
     }
 
     /// Whether `key` is `top` or lies below it.
-    pub fn is_within(&self, key: &SessionKey, top: &SessionKey) -> Result<bool> {
+    pub(crate) fn is_within(&self, key: &SessionKey, top: &SessionKey) -> Result<bool> {
         let mut next = Some(key.clone());
         while let Some(key) = next {
             if &key == top {
@@ -29,6 +29,7 @@ impl Reader<'_> {
     }
 
     /// The session whose agent process runs this one: itself, unless it is a native child.
+    #[doc(hidden)]
     pub fn process_owner(&self, key: &SessionKey) -> Result<Session> {
         let mut session = self.session(key)?;
         while let Some(parent) = session.parent_key().filter(|_| session.is_native()) {

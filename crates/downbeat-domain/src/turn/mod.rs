@@ -24,21 +24,27 @@ pub struct Turn {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<TurnRef>,
     /// How far it has got.
+    #[doc(hidden)]
     pub state: TurnState,
     /// Whether its prompt may have left the host.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[doc(hidden)]
     pub dispatched: bool,
     /// Whether an agent is known to have taken it up.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[doc(hidden)]
     pub taken: bool,
     /// Whether it ran in the agent's plan mode, or holds a plan.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[doc(hidden)]
     pub planned: bool,
     /// Whether one of its requests was denied.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[doc(hidden)]
     pub denied: bool,
     /// Every cancel that has targeted it, open or not.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[doc(hidden)]
     pub cancels: Vec<OperationId>,
     /// Its last assistant text message before it settled: the final answer, once it has.
     #[serde(default, skip_serializing_if = "Option::is_none")]

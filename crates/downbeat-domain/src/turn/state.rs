@@ -115,6 +115,7 @@ impl From<Failure> for TurnResult {
 /// The state of a turn.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[doc(hidden)]
 pub enum TurnState {
     /// See [`Phase::Submitted`].
     Submitted,

@@ -25,6 +25,7 @@ pub struct Answered {
     pub operation: Option<Operation>,
 }
 
+#[doc(hidden)]
 impl Tx<'_> {
     /// Answers an interaction, if nobody has, and prepares the answer's delivery.
     ///

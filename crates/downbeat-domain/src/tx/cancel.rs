@@ -13,6 +13,7 @@ use crate::{
     Turn, TurnKey, TurnResult, TurnState, WorkspaceId,
 };
 
+#[doc(hidden)]
 impl Tx<'_> {
     /// Stores a cancel of `turn` and every open turn below it, or joins the one that targets it.
     ///

@@ -11,6 +11,7 @@ use crate::{
 
 const CARRY_ON: &str = "Carry on with the work from where the conversation left off.";
 
+#[doc(hidden)]
 impl Tx<'_> {
     /// Stores a collaboration with its target session, turn and delivery.
     ///

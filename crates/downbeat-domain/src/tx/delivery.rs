@@ -12,6 +12,7 @@ use crate::{
     Outcome, Result, RuntimeId, RuntimeState, Task, TurnKey, TurnResult,
 };
 
+#[doc(hidden)]
 impl Tx<'_> {
     /// Records that the prompt is about to go to `runtime`, and what goes with it.
     ///

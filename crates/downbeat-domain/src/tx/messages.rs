@@ -7,6 +7,7 @@ use crate::{
     Result, Role, ToolCall, Turn, TurnKey,
 };
 
+#[doc(hidden)]
 impl Tx<'_> {
     /// Adds a notice to a turn, unless it already has one about `topic`.
     pub fn notice(&mut self, turn: &TurnKey, topic: &str, text: &str) -> Result<()> {

@@ -31,6 +31,9 @@ use crate::{
 };
 
 /// One transaction at one moment.
+///
+/// Its API is enough to put sessions and prompts in a store. Make any other change through a host,
+/// which also carries out what follows from it.
 pub struct Tx<'a> {
     rows: &'a mut dyn Rows,
     now: Timestamp,
@@ -58,6 +61,7 @@ impl<'a> Tx<'a> {
     }
 
     /// Takes a published event out of the outbox.
+    #[doc(hidden)]
     pub fn acknowledge(&mut self, cursor: Cursor) -> Result<()> {
         self.rows.acknowledge(cursor)
     }

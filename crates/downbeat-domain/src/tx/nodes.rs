@@ -14,6 +14,7 @@ use crate::{
     Result, RuntimeId, Session, TurnResult,
 };
 
+#[doc(hidden)]
 impl Tx<'_> {
     /// Starts a new life of the node `id`, whose agents are in `home`. Needs the whole store.
     ///

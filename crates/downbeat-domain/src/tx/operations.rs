@@ -16,6 +16,7 @@ use crate::{
 /// What came of a prepare.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Prepared {
     /// The operation as it is stored.
     pub operation: Operation,
@@ -26,6 +27,7 @@ pub struct Prepared {
 /// What came of a completion.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Completed {
     /// The operation's result.
     pub result: OperationResult,
@@ -35,6 +37,7 @@ pub struct Completed {
     pub changed: bool,
 }
 
+#[doc(hidden)]
 impl Tx<'_> {
     /// Stores an intent about `turn`, due at once. A repeat returns what is stored.
     ///

@@ -6,6 +6,7 @@ use crate::{Lease, Outcome, PlanDecision, PlanStep, Result, Task, TurnKey};
 
 const IMPLEMENT: &str = "Implement the plan.";
 
+#[doc(hidden)]
 impl Tx<'_> {
     /// Does the store's part of a plan decision's next step, and checkpoints it.
     pub fn take_plan_step(&mut self, lease: &Lease) -> Result<PlanStep> {

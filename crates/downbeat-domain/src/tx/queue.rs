@@ -45,6 +45,7 @@ impl Tx<'_> {
     }
 
     /// Lets a session's paused prompts run. Returns how many there were.
+    #[doc(hidden)]
     pub fn resume_queue(&mut self, session: &SessionKey) -> Result<usize> {
         let resumed = self.restate_queue(session, PromptState::Queued)?;
         self.advance_queue(session)?;
@@ -52,11 +53,13 @@ impl Tx<'_> {
     }
 
     /// Removes every prompt that waits in a session. Returns how many there were.
+    #[doc(hidden)]
     pub fn drop_queue(&mut self, session: &SessionKey) -> Result<usize> {
         self.restate_queue(session, PromptState::Removed)
     }
 
     /// Removes one prompt from the queue. Returns whether it was still waiting there.
+    #[doc(hidden)]
     pub fn remove_prompt(&mut self, key: &TurnKey) -> Result<bool> {
         match self.rows.prompt(key)?.filter(Prompt::is_waiting) {
             Some(prompt) => self.restate(prompt, PromptState::Removed).map(|()| true),

@@ -13,6 +13,7 @@ use crate::{
     Phase, Report, Result, Runtime, RuntimeId, SessionKey, Turn, TurnKey, TurnResult,
 };
 
+#[doc(hidden)]
 impl Tx<'_> {
     /// Applies one report from the agent of `session`. Returns whether it changed anything.
     pub fn apply_report(&mut self, session: &SessionKey, report: &Report) -> Result<bool> {

@@ -9,6 +9,7 @@ use crate::{
     RuntimeId, RuntimeState, SessionKey, Subject, Turn, TurnKey, TurnResult, TurnState,
 };
 
+#[doc(hidden)]
 impl Tx<'_> {
     /// Gives a session a runtime that is yet to be started, unless it has one. Returns its runtime.
     pub fn register_runtime(&mut self, key: &SessionKey, context: &Context) -> Result<Runtime> {

@@ -17,6 +17,7 @@ impl Tx<'_> {
     }
 
     /// Makes a root session whose approvals follow `policy`.
+    #[doc(hidden)]
     pub fn create_session_with(&mut self, new: &NewSession, policy: Policy) -> Result<Session> {
         let session = Session { policy, ..self.blank_session(new)? };
         self.check_node(&session)?;
@@ -26,6 +27,7 @@ impl Tx<'_> {
     /// Marks a session and those below it closed, drops their queues and cancels their work.
     ///
     /// Returns the cancel, if a turn was open.
+    #[doc(hidden)]
     pub fn close_session(&mut self, key: &SessionKey) -> Result<Option<Operation>> {
         for session in self.read().subtree(key)? {
             self.drop_queue(&session.key())?;
@@ -38,6 +40,7 @@ impl Tx<'_> {
     }
 
     /// Deletes a session and those below it. None may have an open turn or a live agent.
+    #[doc(hidden)]
     pub fn remove_session(&mut self, key: &SessionKey) -> Result<()> {
         for session in self.read().subtree(key)?.into_iter().rev() {
             if session.active_turn.is_some() || session.runtime.is_some() {

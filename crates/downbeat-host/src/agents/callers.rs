@@ -70,6 +70,7 @@ impl Callers {
 
 impl Host {
     /// The environment that a new agent of `session` would get, if a caller's is held.
+    #[doc(hidden)]
     pub async fn environment_of(&self, session: &Session) -> Result<Option<Environment>> {
         self.core.environment_for(session).await
     }

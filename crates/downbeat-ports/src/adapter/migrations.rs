@@ -42,6 +42,7 @@ impl fmt::Display for Migration {
 /// The text of one migration. It can run again on a schema that already has it.
 #[derive(Debug)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Script {
     /// Its number, from 1.
     pub version: i64,
@@ -65,6 +66,7 @@ impl Script {
 /// All of an adapter's migrations, in order. `recorded` is the number and name of each that a
 /// store has.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Scripts(pub &'static [Script]);
 
 impl Scripts {

@@ -25,12 +25,14 @@ pub fn contradiction(cause: impl fmt::Display) -> Error {
 }
 
 /// A record as JSON.
+#[doc(hidden)]
 pub fn json(record: &impl serde::Serialize) -> Result<String> {
     serde_json::to_string(record)
         .map_err(|error| ErrorCode::InvalidArgument.because(format!("cannot store that: {error}")))
 }
 
 /// Runs a caller's job, so that a panic in it fails that call only.
+#[doc(hidden)]
 pub fn contain<T>(job: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);

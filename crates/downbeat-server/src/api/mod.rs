@@ -1,5 +1,7 @@
 //! The bodies and queries of the HTTP API, beside the objects that come from `downbeat-domain`.
 //!
+//! These types are the `downbeat` command's own, and not part of the crate's API. Their JSON is.
+//!
 //! Every route takes `?workspace=`. A `{session}` is a name, an id or a unique prefix of an id.
 
 mod queries;

@@ -77,7 +77,7 @@ pub fn tool_line(tool: &ToolCall, status: MessageStatus, taken: Option<Duration>
         MessageStatus::Open => paint::cyan("▸"),
         MessageStatus::Completed => paint::green("✓"),
         MessageStatus::Failed => paint::red("✗"),
-        MessageStatus::Aborted => paint::yellow("■"),
+        _ => paint::yellow("■"),
     };
     let taken = taken.map(|taken| paint::dim(format!(" {}", units::duration(taken))));
     format!("{mark} {}{}", tool_label(tool), taken.unwrap_or_default())

@@ -61,6 +61,7 @@ pub fn decision(question: &Interaction) -> String {
             let option = answer.and_then(|answer| answer.option.as_deref()).unwrap_or_default();
             format!("answered {}", clean::line(option)).trim_end().to_owned()
         }
+        (status, _) => status.to_string(),
     };
     let reason = match &question.decided {
         Some(Decider::Rule { rule }) => format!(" by the rule {}", clean::line(rule)),

@@ -87,7 +87,7 @@ impl<'a> World<'a> {
     fn boot(&mut self) {
         self.narrate("the host starts");
         self.older_keepers = self.agents.keepers.len();
-        self.process = Some(Process::start(self.config, self.now, self.audit.log.head()));
+        self.process = Some(Process::start(self.config.clone(), self.now, self.audit.log.head()));
     }
 
     /// What the host had asked for either happens now or never does.
