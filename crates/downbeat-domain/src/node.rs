@@ -1,5 +1,7 @@
 //! A node: one of several hosts that share a store.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{NodeId, RuntimeId, Timestamp};
@@ -21,10 +23,10 @@ pub struct Node {
     pub started_at: Timestamp,
     /// Its last heartbeat.
     pub seen_at: Timestamp,
-    /// The agents that it had when it was declared lost, and must end if it comes back.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    /// The agents that it had when it was declared lost, each with the home that must end it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[doc(hidden)]
-    pub abandoned: Vec<RuntimeId>,
+    pub abandoned: BTreeMap<RuntimeId, String>,
 }
 
 /// Whether a node is heard from.
@@ -63,6 +65,16 @@ pub struct Membership {
     pub node: NodeId,
     /// Which of its starts this is.
     pub life: u64,
+    /// Where its agents are.
+    pub home: String,
+}
+
+impl Membership {
+    /// The agents of `node` that this host must end. One that has taken its name cannot reach them.
+    pub fn must_end(&self, node: &Node) -> Vec<RuntimeId> {
+        let here = node.abandoned.iter().filter(|(_, home)| **home == self.home);
+        here.map(|(runtime, _)| runtime.clone()).collect()
+    }
 }
 
 /// A node as clients see it.

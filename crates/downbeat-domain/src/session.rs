@@ -113,7 +113,8 @@ impl Session {
         self.lineage.as_ref().is_some_and(|lineage| lineage.kind == ChildKind::Native)
     }
 
-    pub(crate) fn is_in_plan_mode(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_in_plan_mode(&self) -> bool {
         let own_name = self.info.as_ref().and_then(|info| info.plan_mode.as_deref());
         self.mode.as_deref().is_some_and(|mode| mode == PLAN_MODE || Some(mode) == own_name)
     }

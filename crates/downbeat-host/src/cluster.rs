@@ -57,9 +57,9 @@ impl Core {
         let Some(member) = self.member.clone() else { return };
         let core = self.clone();
         self.spawn(async move {
-            let (error, ()) = tokio::join!(core.beat(&member), core.clear_abandoned(&member.node));
+            let (error, ()) = tokio::join!(core.beat(&member), core.clear_abandoned(&member));
             tracing::error!(%error, "this node is fenced");
-            core.end_abandoned(&member.node).await;
+            core.end_abandoned(&member).await;
             core.stopping.cancel();
             core.fenced.set(error).unwrap_or_default();
         });
@@ -122,11 +122,10 @@ impl Core {
         }
     }
 
-    /// Ends the agents that this node had when it was declared lost, and records that.
-    async fn clear_abandoned(&self, node: &NodeId) {
-        for runtime in self.end_abandoned(node).await {
-            let id = node.clone();
-            let lock = Lock::Node(node.clone());
+    /// Ends the agents that were here when a node was declared lost, and records that.
+    async fn clear_abandoned(&self, member: &Membership) {
+        for (id, runtime) in self.end_abandoned(member).await {
+            let lock = Lock::Node(id.clone());
             if let Err(error) = self.write(lock, move |tx| tx.forget_abandoned(&id, &runtime)).await
             {
                 tracing::warn!(%error, "an abandoned agent's end was not stored");
@@ -135,16 +134,20 @@ impl Core {
     }
 
     /// Returns those that are seen to be gone. The next start tries the others again.
-    async fn end_abandoned(&self, node: &NodeId) -> Vec<RuntimeId> {
-        let abandoned = loop {
-            let id = node.clone();
-            match self.read(move |store| store.node(&id)).await {
-                Ok(node) => break node.abandoned,
+    async fn end_abandoned(&self, member: &Membership) -> Vec<(NodeId, RuntimeId)> {
+        // All of them, since this home may have come back under another name.
+        let nodes = loop {
+            match self.read(|store| store.rows().nodes()).await {
+                Ok(nodes) => break nodes,
                 Err(error) if error.code == ErrorCode::StoreUnavailable => self.pause().await,
                 Err(_) => break Vec::new(),
             }
         };
-        let ends = abandoned.into_iter().map(async |runtime| {
+        let mut abandoned = Vec::new();
+        for node in nodes {
+            abandoned.extend(member.must_end(&node).into_iter().map(|it| (node.id.clone(), it)));
+        }
+        let ends = abandoned.into_iter().map(async |(node, runtime)| {
             let ended = match self.call(self.runtime.stop(&runtime, Stop::Now)).await {
                 Ok(_) | Err(RuntimeError::Gone) => self.call(self.runtime.release(&runtime)).await,
                 Err(error) => Err(error),
@@ -153,7 +156,7 @@ impl Core {
                 tracing::warn!(%runtime, %error, "an abandoned agent was not seen to end");
                 return None;
             }
-            Some(runtime)
+            Some((node, runtime))
         });
         join_all(ends).await.into_iter().flatten().collect()
     }

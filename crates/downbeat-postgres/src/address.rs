@@ -24,11 +24,11 @@ const DEFAULT_PORT: u16 = 5432;
 /// | `sslmode` | Encrypts | Checks the server's certificate and name |
 /// |---|---|---|
 /// | `disable` | no | no |
-/// | `prefer`, the default | if the server can | only with `sslrootcert` |
+/// | `prefer`, the default | if the server can | no |
 /// | `require` | yes | only with `sslrootcert` |
 /// | `verify-ca`, `verify-full` | yes | against `sslrootcert`, or else the system's roots |
 ///
-/// A URL with no password takes it from `PGPASSWORD`.
+/// With `sslrootcert`, the default and `prefer` become `require`. A URL with no password takes it from `PGPASSWORD`.
 #[derive(Clone)]
 pub struct Address {
     pub(crate) config: Config,
@@ -52,6 +52,9 @@ impl FromStr for Address {
             return Err(invalid("write @, / and ? in a user or a password as %40, %2F and %3F"));
         }
         let (place, query) = url.split_once('?').unwrap_or((url, ""));
+        if place.contains("password=") {
+            return Err(invalid("its options must come after a ?"));
+        }
         let (mut mode, mut trust, mut options) = ("prefer", Trust::Anyone, Vec::new());
         for option in query.split('&').filter(|option| !option.is_empty()) {
             match option.split_once('=') {
@@ -69,8 +72,9 @@ impl FromStr for Address {
             .map_err(|_| invalid("it has a bad port, or an option that is not supported"))?;
         config.ssl_mode(match mode {
             "disable" => SslMode::Disable,
-            "allow" | "prefer" => SslMode::Prefer,
-            "require" | "verify-ca" | "verify-full" => SslMode::Require,
+            // A check that the server could skip by declining TLS would be none.
+            "allow" | "prefer" if trust == Trust::Anyone => SslMode::Prefer,
+            "allow" | "prefer" | "require" | "verify-ca" | "verify-full" => SslMode::Require,
             _ => {
                 return Err(invalid("its sslmode must be disable, prefer, require or verify-full"));
             }
@@ -159,6 +163,7 @@ mod tests {
             "postgres://db/app?password=red@fish",
             "postgres://db/app?password=red&fish=1",
             "postgres://db/app?password=red&sslmode=fish",
+            "postgres://me@db/app&password=redfish",
             "postgres://me:redfish/app",
             "postgres://me:redfish@/app",
             "mysql://me:redfish@db/app",
@@ -175,6 +180,7 @@ mod tests {
         for (query, mode, trust) in [
             ("", SslMode::Prefer, Trust::Anyone),
             ("sslmode=require", SslMode::Require, Trust::Anyone),
+            ("sslrootcert=system", SslMode::Require, Trust::SystemRoots),
             ("sslmode=verify-full", SslMode::Require, Trust::SystemRoots),
             ("sslmode=require&sslrootcert=/a%20b", SslMode::Require, Trust::Roots("/a b".into())),
         ] {

@@ -4,7 +4,7 @@ use std::error::Error as _;
 
 use downbeat_domain::{Error, ErrorCode};
 use downbeat_ports::adapter::{contradiction, damaged, unavailable};
-use tokio_postgres::error::SqlState;
+use tokio_postgres::error::{Severity, SqlState};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Fault {
@@ -40,14 +40,15 @@ impl From<tokio_postgres::Error> for Fault {
         };
         // Only the message: the detail can quote a row.
         let message = refusal.message();
+        let hangs_up = matches!(refusal.parsed_severity(), Some(Severity::Fatal | Severity::Panic));
         let (kind, error) = match *refusal.code() {
-            SqlState::ADMIN_SHUTDOWN
-            | SqlState::CRASH_SHUTDOWN
-            | SqlState::CANNOT_CONNECT_NOW
-            | SqlState::TOO_MANY_CONNECTIONS
-            | SqlState::IDLE_IN_TRANSACTION_SESSION_TIMEOUT
+            SqlState::INVALID_PASSWORD
+            | SqlState::INVALID_AUTHORIZATION_SPECIFICATION
+            | SqlState::INVALID_CATALOG_NAME
+            | SqlState::INSUFFICIENT_PRIVILEGE => (Kind::Final, unavailable(message)),
+            _ if hangs_up => (Kind::Lost, unavailable(message)),
             // This server has become a standby, and its name may lead to the new primary by now.
-            | SqlState::READ_ONLY_SQL_TRANSACTION => (Kind::Lost, unavailable(message)),
+            SqlState::READ_ONLY_SQL_TRANSACTION => (Kind::Lost, unavailable(message)),
             SqlState::T_R_DEADLOCK_DETECTED => (Kind::Clash, unavailable(message)),
             SqlState::UNIQUE_VIOLATION => (Kind::Clash, contradiction(message)),
             SqlState::LOCK_NOT_AVAILABLE => (Kind::Locked, unavailable(message)),

@@ -14,6 +14,7 @@ mod outbound;
 mod page;
 mod pass;
 mod platform;
+mod program;
 mod routes;
 mod server;
 mod tools;

@@ -11,7 +11,6 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use downbeat_domain::{ErrorCode, Result, SessionKey, SessionName, Worktree};
-use tokio::process::Command;
 use tokio::sync::Mutex;
 
 /// Checking out a large repository takes minutes.
@@ -152,7 +151,7 @@ async fn git(
         ErrorCode::InvalidArgument
             .because(format!("git failed in {}: {why}", folder.as_ref().display()))
     };
-    let mut command = Command::new("git");
+    let mut command = crate::program::command("git");
     command.arg("-C").arg(folder.as_ref()).args(arguments).stdin(Stdio::null());
     // The daemon may have been started from a git hook, where these point at another repository.
     for variable in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"] {

@@ -36,7 +36,7 @@ impl Tx<'_> {
             seen_at: self.now,
             abandoned: before.map(|before| before.abandoned).unwrap_or_default(),
         };
-        let membership = Membership { node: id.clone(), life: node.life };
+        let membership = Membership { node: id.clone(), life: node.life, home: home.to_owned() };
         self.save_node(node, NodeStatus::Up).map(|()| membership)
     }
 
@@ -84,7 +84,7 @@ impl Tx<'_> {
         let operations = self.read().open_operations_of(Some(id))?;
         let turns = self.read().open_turns_of(Some(id))?;
         let runtimes = self.read().runtimes_of(Some(id))?;
-        node.abandoned.extend(runtimes.iter().map(|runtime| runtime.id.clone()));
+        node.abandoned.extend(runtimes.iter().map(|it| (it.id.clone(), node.home.clone())));
         self.save_node(node, NodeStatus::Lost)?;
 
         // First the queues, so that nothing that ends here starts a prompt.
@@ -116,10 +116,10 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// Records that the node `id` has ended an agent that it was to end.
+    /// Records the end of an agent that the node `id` had when it was declared lost.
     pub fn forget_abandoned(&mut self, id: &NodeId, runtime: &RuntimeId) -> Result<()> {
         let mut node = self.read().node(id)?;
-        node.abandoned.retain(|abandoned| abandoned != runtime);
+        node.abandoned.remove(runtime);
         self.rows.put_node(&node)
     }
 

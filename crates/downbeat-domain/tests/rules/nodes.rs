@@ -65,5 +65,7 @@ fn a_lost_node_stays_lost_and_owes_each_agent_until_it_has_ended_it() {
     assert_eq!(status_at(&store, 2000, &member), NodeStatus::Lost);
 
     store.must(|tx| tx.forget_abandoned(&member.node, &ended));
-    assert_eq!(store.ask(|read| read.node(&member.node)).abandoned, [left]);
+    let successor = store.must(|tx| tx.join(&member.node, "another home"));
+    let node = store.ask(|read| read.node(&member.node));
+    assert_eq!([member.must_end(&node), successor.must_end(&node)], [vec![left], vec![]]);
 }

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use downbeat_domain::Timing;
 use tokio::io::AsyncWriteExt;
-use tokio::process::Command;
 
 use super::Notification;
 use crate::Notify;
@@ -53,7 +52,7 @@ async fn run(
 ) -> Result<(), Fault> {
     let mut line = serde_json::to_vec(notification)?;
     line.push(b'\n');
-    let mut child = Command::new(program)
+    let mut child = crate::program::command(program)
         .args(arguments)
         .env("DOWNBEAT_SESSION", notification.session_name.as_str())
         .env("DOWNBEAT_TEXT", &notification.text)

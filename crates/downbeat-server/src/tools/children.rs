@@ -86,7 +86,7 @@ impl Parent<'_> {
     }
 
     fn request(&self, kind: CollaborationKind, task: &Task) -> Result<CollaborationRequest> {
-        if task.worktree && self.session.read_only {
+        if task.worktree && (self.session.read_only || self.session.is_in_plan_mode()) {
             return Err(
                 ErrorCode::InvalidArgument.because("you may only read, so make no worktree")
             );

@@ -92,7 +92,7 @@ impl Relay {
         route: &str,
         body: impl Fn() -> T,
     ) -> Result<Told, String> {
-        let mut absence = Duration::ZERO;
+        let mut last_heard = Instant::now();
         loop {
             let request = self.http.post(format!("http://localhost{route}")).json(&body());
             let exchange = async {
@@ -108,12 +108,14 @@ impl Relay {
                     let ErrorBody { error } = serde_json::from_slice(&body).map_err(unreadable)?;
                     return Err(format!("{}: {}", error.code, error.message));
                 }
-                _ if absence >= LONGEST_ABSENCE => {
+                // A daemon had the call until just now.
+                Err(error) if !error.is_connect() => last_heard = Instant::now(),
+                _ if last_heard.elapsed() >= LONGEST_ABSENCE => {
                     return Err("Downbeat is not available at present. Children work on without \
                                 it. Repeat this call later; that starts no second child."
                         .into());
                 }
-                _ => absence += RETRY_PAUSE,
+                _ => {}
             }
             tokio::time::sleep(RETRY_PAUSE).await;
         }

@@ -133,6 +133,12 @@ fn a_child_never_has_more_permission_than_its_parent() {
 }
 
 #[test]
+fn an_agent_that_may_only_plan_makes_no_worktree() {
+    let task = json!({ "prompt": "hi", "worktree": true });
+    lead(&World::new(), "--mode plan", &[call("delegate", task)]).prints("make no worktree");
+}
+
+#[test]
 fn a_childs_question_waits_for_a_person() {
     let world = World::new();
     let task = json!({ "prompt": "[[ask deploy]]", "timeout_seconds": 600 });

@@ -171,6 +171,11 @@ fn the_databases_password_reaches_no_log_no_output_no_agent_and_no_row() {
 
     let mut said = vec![a.launch(traced, b"").finish().exits(0).prints("unset")];
     said.extend(["daemon status", "doctor", "--help"].map(|line| a.run(line)));
+    let hook =
+        r"printf '#!/bin/sh\nenv >&2; false' >.git/hooks/post-checkout; chmod +x .git/hooks/*";
+    let commit = "git -c user.name=a -c user.email=a@example.com commit -qm a --allow-empty";
+    a.sh(&format!("git init -q && {commit} && {hook}")).exits(0);
+    said.push(a.run("run --worktree hi").exits(2).says("DOWNBEAT_HOME="));
     said.push(typo.run("ls").exits(1).says("password authentication failed"));
     said.push(typo.run("doctor").exits(1));
     a.store = Some(format!("{}-other", server.url()));

@@ -139,16 +139,16 @@ fn f28_a_retried_prompt_is_the_same_turn_also_after_a_restart() {
     let mut api = Api::serve(&world);
     let (request, key) = ("POST /v1/sessions/a/turns", "Idempotency-Key: k");
     let body = |prompt| json!({ "prompt": prompt, "cwd": world.folder }).to_string();
-    drop(api.send(request, &[key, &api.authorization()], &body("once")));
-    let unread = api.send(request, &[key, &api.authorization()], &body("once"));
+    drop(api.send(request, &[key, &api.authorization()], body("once")));
+    let unread = api.send(request, &[key, &api.authorization()], body("once"));
     eventually("the prompt to be stored", || !items(&world.json("ls")).is_empty());
     drop(unread);
 
-    let turn = api.call(request, &[key], &body("once")).json(200);
+    let turn = api.call(request, &[key], body("once")).json(200);
     world.kill_daemon();
     api = Api::serve(&world);
-    assert_eq!(api.call(request, &[key], &body("once")).json(200)["id"], turn["id"]);
-    assert_eq!(api.call(request, &[key], &body("twice")).json(409)["error"]["code"], "conflict");
+    assert_eq!(api.call(request, &[key], body("once")).json(200)["id"], turn["id"]);
+    assert_eq!(api.call(request, &[key], body("twice")).json(409)["error"]["code"], "conflict");
     world.ok("wait a");
     assert_eq!(world.agent.prompts(), ["once"]);
 }

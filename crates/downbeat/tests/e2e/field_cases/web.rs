@@ -45,7 +45,7 @@ fn f25_every_route_refuses_a_missing_or_wrong_token_and_a_foreign_origin() {
             ];
             for (headers, status) in attempts {
                 assert_refused(
-                    Reply::read(api.send(&request, headers, &body.to_string())),
+                    Reply::read(api.send(&request, headers, body.to_string())),
                     status,
                     &request,
                 );
