@@ -60,8 +60,8 @@ pub trait ReadRows {
     ) -> Result<Vec<SessionId>>;
     /// The sessions of a workspace.
     fn sessions(&self, workspace: &WorkspaceId, page: &Page<SessionId>) -> Result<Vec<Session>>;
-    /// Of the roots that work in `cwd`, the one with the latest `updated_at`; the newer in a tie.
-    fn latest_root_in(&self, workspace: &WorkspaceId, cwd: &str) -> Result<Option<Session>>;
+    /// The roots that were [started in](Session::started_in) `folder`.
+    fn roots_in(&self, workspace: &WorkspaceId, folder: &str) -> Result<Vec<Session>>;
     /// The sessions whose parent is a turn of this one.
     fn children(&self, key: &SessionKey) -> Result<Vec<Session>>;
 

@@ -124,6 +124,11 @@ impl Session {
         self.mode.clone().filter(|_| !self.is_in_plan_mode())
     }
 
+    /// The folder that it was started in: where it works, or what its worktree was made from.
+    pub fn started_in(&self) -> &str {
+        self.worktree.as_ref().and_then(|it| it.origin.as_deref()).unwrap_or(&self.cwd)
+    }
+
     pub(crate) fn can_resume(&self) -> bool {
         self.info.as_ref().is_some_and(|info| info.can_resume)
     }
@@ -181,12 +186,14 @@ pub struct Worktree {
     pub path: String,
     /// Its branch.
     pub branch: String,
+    /// The folder that it was made from.
+    pub origin: Option<String>,
 }
 
 impl Worktree {
     /// The worktree of `repository` at `path`, on `branch`.
     pub fn new(repository: String, path: String, branch: String) -> Self {
-        Self { repository, path, branch }
+        Self { repository, path, branch, origin: None }
     }
 }
 

@@ -48,10 +48,11 @@ impl ReadRows for Tables {
         Ok(self.sessions.page(page, |id| SessionKey::new(space, id), |row| &row.workspace == space))
     }
 
-    fn latest_root_in(&self, space: &WorkspaceId, cwd: &str) -> Result<Option<Session>> {
-        let here =
-            |row: &Session| &row.workspace == space && row.lineage.is_none() && row.cwd == cwd;
-        Ok(self.sessions.list(here).into_iter().max_by_key(|root| root.updated_at))
+    fn roots_in(&self, space: &WorkspaceId, folder: &str) -> Result<Vec<Session>> {
+        let here = |row: &Session| {
+            &row.workspace == space && row.lineage.is_none() && row.started_in() == folder
+        };
+        Ok(self.sessions.list(here))
     }
 
     fn children(&self, key: &SessionKey) -> Result<Vec<Session>> {

@@ -16,9 +16,8 @@ CREATE TABLE IF NOT EXISTS sessions (
     root       text COLLATE "C" NOT NULL,
     parent     text COLLATE "C",
     node       text COLLATE "C",
-    -- A digest of `cwd`, which may be longer than an index allows.
+    -- A digest of the folder that it was started in, which may be longer than an index allows.
     folder     bytea NOT NULL,
-    updated_at bigint NOT NULL,
     record     text NOT NULL,
     PRIMARY KEY (id, workspace),
     UNIQUE (name, workspace),
@@ -27,7 +26,7 @@ CREATE TABLE IF NOT EXISTS sessions (
 CREATE INDEX IF NOT EXISTS sessions_in_order ON sessions (workspace, n);
 CREATE INDEX IF NOT EXISTS sessions_by_parent ON sessions (parent, workspace, n)
     WHERE parent IS NOT NULL;
-CREATE INDEX IF NOT EXISTS roots_by_folder ON sessions (folder, workspace, updated_at, n)
+CREATE INDEX IF NOT EXISTS roots_by_folder ON sessions (folder, workspace, n)
     WHERE parent IS NULL;
 
 CREATE TABLE IF NOT EXISTS turns (

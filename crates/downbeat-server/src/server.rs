@@ -83,9 +83,11 @@ impl Server {
             listening: Mutex::default(),
             tasks: TaskTracker::new(),
         }));
-        let notifier = notify::Notifier::resume(server.0.clone()).await;
-        let stopping = server.0.stopping.clone();
-        server.0.tasks.spawn(stopping.run_until_cancelled_owned(notifier.run()));
+        for channel in [notify::Channel::Command, notify::Channel::Webhook] {
+            let notifier = notify::Notifier::resume(server.0.clone(), channel).await;
+            let stopping = server.0.stopping.clone();
+            server.0.tasks.spawn(stopping.run_until_cancelled_owned(notifier.run()));
+        }
         server
     }
 

@@ -55,7 +55,8 @@ impl Worktrees {
             let add = ["worktree", "add", "--quiet", "-b", &branch].map(OsStr::new);
             git(cwd, add.into_iter().chain([path.as_os_str(), OsStr::new("HEAD")])).await?;
         }
-        let worktree = describe(&path).await?;
+        let mut worktree = describe(&path).await?;
+        worktree.origin = Some(cwd.to_owned());
         let folder = format!("{}/{within}", worktree.path).trim_end_matches('/').to_owned();
         // A folder with nothing committed in it is not checked out.
         let made = tokio::fs::create_dir_all(&folder).await;

@@ -2,15 +2,14 @@
 -- indexes. `n` is the order in which rows were first written; every index ends with it.
 
 CREATE TABLE IF NOT EXISTS sessions (
-    n          INTEGER PRIMARY KEY,
-    workspace  TEXT NOT NULL,
-    id         TEXT NOT NULL,
-    name       TEXT NOT NULL,
-    root       TEXT NOT NULL,
-    parent     TEXT,
-    cwd        TEXT NOT NULL,
-    updated_at INTEGER NOT NULL,
-    record     TEXT NOT NULL,
+    n         INTEGER PRIMARY KEY,
+    workspace TEXT NOT NULL,
+    id        TEXT NOT NULL,
+    name      TEXT NOT NULL,
+    root      TEXT NOT NULL,
+    parent    TEXT,
+    folder    TEXT NOT NULL,
+    record    TEXT NOT NULL,
     UNIQUE (workspace, id),
     UNIQUE (workspace, name),
     FOREIGN KEY (workspace, parent) REFERENCES sessions (workspace, id)
@@ -18,8 +17,7 @@ CREATE TABLE IF NOT EXISTS sessions (
 CREATE INDEX IF NOT EXISTS sessions_in_order ON sessions (workspace);
 CREATE INDEX IF NOT EXISTS sessions_by_parent ON sessions (workspace, parent)
     WHERE parent IS NOT NULL;
-CREATE INDEX IF NOT EXISTS roots_by_folder ON sessions (workspace, cwd, updated_at)
-    WHERE parent IS NULL;
+CREATE INDEX IF NOT EXISTS roots_by_folder ON sessions (workspace, folder) WHERE parent IS NULL;
 
 CREATE TABLE IF NOT EXISTS turns (
     n              INTEGER PRIMARY KEY,

@@ -54,7 +54,8 @@ pub struct Rule {
     /// The words that a command starts with. `*` within a word stands for any text.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
-    /// A glob for the files touched: absolute, or relative to the session's folder.
+    /// A glob for the files touched: absolute, or relative to the session's folder. Unless the rule
+    /// allows, a leading `**/` stands for any folder at all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
 }
@@ -64,17 +65,22 @@ pub(super) struct Use<'a> {
     kind: Option<ToolKind>,
     command: Option<CommandLine>,
     paths: Vec<PathBuf>,
+    /// The texts in the input of a tool that names neither a command nor a path.
+    hints: Vec<&'a str>,
     has_diffs: bool,
     cwd: &'a Path,
 }
 
 impl<'a> Use<'a> {
-    pub(super) fn new(tool: Option<&ToolCall>, cwd: &'a str) -> Self {
+    pub(super) fn new(tool: Option<&'a ToolCall>, cwd: &'a str) -> Self {
         let cwd = Path::new(cwd);
         let paths = tool
             .into_iter()
             .flat_map(|tool| tool.paths.iter().chain(tool.diffs.iter().map(|diff| &diff.path)));
+        let vague = tool.filter(|tool| tool.command.is_none() && paths.clone().next().is_none());
+        let input = vague.and_then(|tool| tool.input.as_ref()?.as_object());
         Self {
+            hints: input.into_iter().flatten().filter_map(|(_, value)| value.as_str()).collect(),
             kind: tool.and_then(|tool| tool.kind),
             command: tool.and_then(|tool| tool.command.as_deref()).map(CommandLine::parse),
             paths: paths.map(|path| normalized(&cwd.join(path))).collect(),
@@ -128,11 +134,22 @@ impl Rule {
             |pattern: &String| tool_use.command.as_ref().is_some_and(|line| line.may_run(pattern));
         // A command names its files only in its words, so those are tried as paths too.
         let words = tool_use.command.iter().flat_map(CommandLine::words);
-        let mut paths = (tool_use.paths.iter().cloned())
-            .chain(words.map(|word| normalized(&tool_use.cwd.join(word))));
+        let words = words.map(String::as_str).chain(tool_use.hints.iter().copied());
+        let guesses = words.map(|word| normalized(&tool_use.cwd.join(word)));
+        let guesses = guesses.flat_map(|path| self.expansion(&path).into_iter().chain([path]));
+        let mut paths = tool_use.paths.iter().cloned().chain(guesses);
         self.kind.is_none_or(|kind| tool_use.is_kind(kind) || tool_use.kind == Some(kind))
             && self.command.as_ref().is_none_or(command_may_match)
             && (self.path.is_none() || paths.any(|path| self.covers(&path, tool_use.cwd)))
+    }
+
+    /// The file of this rule's name that a shell could make of `path`, as of `.en*`.
+    fn expansion(&self, path: &Path) -> Option<PathBuf> {
+        let name = Path::new(self.path.as_ref()?).file_name()?.to_str()?;
+        let wildcard = path.file_name()?.to_str().filter(|word| word.contains(['*', '?', '[']))?;
+        let is_hidden_from_it = name.starts_with('.') && !wildcard.starts_with('.');
+        let matches = GlobBuilder::new(wildcard).build().ok()?.compile_matcher().is_match(name);
+        (matches && !is_hidden_from_it).then(|| path.with_file_name(name))
     }
 
     /// Whether it allows `tool_use`, leaving aside its condition on the command.
@@ -153,7 +170,8 @@ impl Rule {
 
     fn covers(&self, path: &Path, cwd: &Path) -> bool {
         let Some(pattern) = &self.path else { return false };
-        let base = globset::escape(&cwd.to_string_lossy());
+        let is_anywhere = self.effect != Effect::Allow && pattern.starts_with("**/");
+        let base = if is_anywhere { "/".into() } else { globset::escape(&cwd.to_string_lossy()) };
         let pattern = normalized(&Path::new(&base).join(pattern));
         let glob = GlobBuilder::new(&pattern.to_string_lossy()).literal_separator(true).build();
         glob.is_ok_and(|glob| glob.compile_matcher().is_match(path))

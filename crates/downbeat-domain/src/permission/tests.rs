@@ -97,6 +97,25 @@ fn paths_are_matched_where_they_really_lead() {
 }
 
 #[test]
+fn a_denied_file_is_found_in_any_folder_behind_a_wildcard_and_in_a_raw_input() {
+    let permissions = with(Policy::All, &[path_rule(Effect::Deny, "**/.env")]);
+    for line in ["cat ../.env", "cat /etc/app/.env", "cat .en*", "cat ../.e?v"] {
+        assert_eq!(action(&permissions, running(line)), DENY, "{line}");
+    }
+    for line in ["ls *", "cat .envrc", "cat .git*"] {
+        assert_eq!(action(&permissions, running(line)), ALLOW, "{line}");
+    }
+    let input = Some(serde_json::json!({ "file_path": ".env" }));
+    let vague = ToolCall { input: input.clone(), ..touching(ToolKind::Read, &[]) };
+    assert_eq!(action(&permissions, vague), DENY);
+    let plain = ToolCall { input, ..touching(ToolKind::Edit, &[".gitignore"]) };
+    assert_eq!(action(&permissions, plain), ALLOW);
+
+    let allowing = with(Policy::Ask, &[path_rule(Effect::Allow, "**/*.rs")]);
+    assert_eq!(action(&allowing, touching(ToolKind::Edit, &["../other/a.rs"])), None);
+}
+
+#[test]
 fn a_command_is_never_a_plain_read() {
     let disguised = ToolCall { kind: Some(ToolKind::Read), ..running("cat x; rm x") };
     let allow_reads = Rule::new(Effect::Allow, Some(ToolKind::Read), None, None).unwrap();

@@ -12,7 +12,7 @@ mod tree;
 use crate::error::refuse;
 use crate::{
     ClientRequestId, Cursor, ErrorCode, EventPage, Interaction, InteractionId, Operation,
-    OperationId, Page, Prompt, PromptContent, ReadRows, Result, Runtime, RuntimeId, Scope, Session,
+    OperationId, Prompt, PromptContent, ReadRows, Result, Runtime, RuntimeId, Scope, Session,
     SessionKey, SessionName, Timestamp, Turn, TurnKey, WorkspaceId,
 };
 
@@ -76,19 +76,14 @@ impl<'a> Reader<'a> {
         cwd: &str,
         request: &ClientRequestId,
     ) -> Result<Session> {
-        let mut page = Page::newest(BATCH);
-        loop {
-            let sessions = self.rows.sessions(workspace, &page)?;
-            let Some(oldest) = sessions.last() else { break };
-            page = page.beyond(Some(oldest.id.clone()));
-            for root in sessions.into_iter().filter(|one| one.cwd == cwd && one.lineage.is_none()) {
-                if self.rows.prompt(&Prompt::turn_for(&root.key(), request))?.is_some() {
-                    return Ok(root);
-                }
+        let roots = self.rows.roots_in(workspace, cwd)?;
+        for root in &roots {
+            if self.rows.prompt(&Prompt::turn_for(&root.key(), request))?.is_some() {
+                return Ok(root.clone());
             }
         }
-        let latest = self.rows.latest_root_in(workspace, cwd)?;
-        found(latest, || format!("no session works in {cwd}; start one"))
+        let latest = roots.into_iter().max_by_key(|root| root.updated_at);
+        found(latest, || format!("no session was started in {cwd}; start one"))
     }
 
     /// One turn.

@@ -47,7 +47,9 @@ impl Tx<'_> {
                 NodeStatus::Lost => None,
                 NodeStatus::Up | NodeStatus::Unreachable => source.node.clone(),
             },
-            worktree: request.worktree.clone(),
+            // Whoever is the last to work in a worktree takes it along when removed.
+            worktree: if request.cwd.is_some() { &request.worktree } else { &source.worktree }
+                .clone(),
         };
         let Origin { mut target, turn, seed } = if request.kind.makes_a_child() {
             self.child_origin(request, &source, &new, limits)?

@@ -42,6 +42,9 @@ impl Tx<'_> {
         if session.last_turn.as_ref() != Some(&key.id) {
             refuse!(SubjectState, "only the plan of the latest turn of {name} can be approved");
         }
+        if turn.is_open() {
+            refuse!(SubjectState, "the latest turn of {name} is still open; if it asks, answer it");
+        }
         if turn.outcome() != Some(Outcome::Completed) {
             refuse!(SubjectState, "the latest turn of {name} has not completed");
         }

@@ -193,6 +193,10 @@ impl Tx<'_> {
         self.rows.put_prompt(&prompt)?;
         self.open_turn(&turn)?;
         self.record_prompt(&turn, &content.text)?;
+        let files = Vec::from_iter(content.attachments.iter().map(|file| file.path.as_str()));
+        if !files.is_empty() {
+            self.notice(&turn, "attachments", &format!("Attached: {}", files.join(", ")))?;
+        }
         self.prepare(&turn, None, &Intent::Deliver)?;
         Ok(prompt)
     }

@@ -77,9 +77,8 @@ impl ReadRows for Transaction<'_> {
         self.paged([sql::SESSIONS_AFTER, sql::SESSIONS_BEFORE], [space.as_str()], page)
     }
 
-    fn latest_root_in(&self, space: &WorkspaceId, cwd: &str) -> Result<Option<Session>> {
-        let call = || Call::new(sql::LATEST_ROOTS, [space.as_str()]).and(cwd.as_bytes().to_vec());
-        Ok(self.first(1, call)?.pop())
+    fn roots_in(&self, space: &WorkspaceId, folder: &str) -> Result<Vec<Session>> {
+        self.all(Call::new(sql::ROOTS_IN, [space.as_str()]).and(folder.as_bytes().to_vec()))
     }
 
     fn children(&self, key: &SessionKey) -> Result<Vec<Session>> {

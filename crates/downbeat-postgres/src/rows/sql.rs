@@ -71,9 +71,8 @@ macro_rules! outbox {
 
 macro_rules! add_session {
     () => {
-        "INSERT INTO sessions (workspace, id, name, root, parent, node, folder, updated_at, record)
-         SELECT $1::text, $2::text, $3::text, $4::text, $5::text, $6::text, sha256($7), $8::bigint,
-             $9::text "
+        "INSERT INTO sessions (workspace, id, name, root, parent, node, folder, record)
+         SELECT $1::text, $2::text, $3::text, $4::text, $5::text, $6::text, sha256($7), $8::text "
     };
 }
 
@@ -93,15 +92,13 @@ statements! {
     SESSION_IDS = "SELECT id FROM sessions WHERE workspace = $1 AND id >= $2 ORDER BY id LIMIT $3";
     SESSIONS_AFTER = page!(after "sessions", "workspace = $1", "", "$2", "$3");
     SESSIONS_BEFORE = page!(before "sessions", "workspace = $1", "", "$2", "$3");
-    LATEST_ROOTS = "SELECT record FROM sessions
-        WHERE workspace = $1 AND folder = sha256($2) AND parent IS NULL
-        ORDER BY updated_at DESC, n DESC LIMIT $3";
+    ROOTS_IN = "SELECT record FROM sessions
+        WHERE workspace = $1 AND folder = sha256($2) AND parent IS NULL ORDER BY n";
     CHILDREN = "SELECT record FROM sessions WHERE workspace = $1 AND parent = $2 ORDER BY n";
     ADD_SESSION =
         concat!(add_session!(), "FROM pg_advisory_xact_lock(", key!("'tree'", "$1::text", "$2::text"), ")");
     PUT_SESSION = concat!(add_session!(), "ON CONFLICT (id, workspace) DO UPDATE
-        SET name = $3, root = $4, parent = $5, node = $6, folder = excluded.folder, updated_at = $8,
-            record = $9");
+        SET name = $3, root = $4, parent = $5, node = $6, folder = excluded.folder, record = $8");
     DELETE_SESSION = "DELETE FROM sessions WHERE workspace = $1 AND id = $2";
 
     TURN = "SELECT record FROM turns WHERE workspace = $1 AND session = $2 AND id = $3";

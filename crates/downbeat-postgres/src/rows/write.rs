@@ -24,8 +24,7 @@ impl Rows for Transaction<'_> {
                 .and(session.root().to_string())
                 .and(text(session.lineage.as_ref().map(|lineage| &lineage.parent.session)))
                 .and(text(session.node.as_ref()))
-                .and(session.cwd.as_bytes().to_vec())
-                .and(session.updated_at.millis())
+                .and(session.started_in().as_bytes().to_vec())
                 .and(record)
         });
         Ok(())

@@ -233,7 +233,7 @@ fn text_that_postgresql_cannot_index_or_hold_as_it_is_can_be_stored_and_found() 
         made.unwrap();
 
         a.read(move |it| {
-            assert_eq!(it.rows().latest_root_in(&workspace(), &text)?.unwrap().key(), key);
+            assert_eq!(it.rows().roots_in(&workspace(), &text)?[0].key(), key);
             assert_eq!(it.rows().search(&workspace(), &text, 1)?[0].session, key.id);
             assert_eq!(it.rows().session_ids(&workspace(), &text, 1)?, []);
             assert_eq!(it.session_view(&key)?.turns.unwrap()[0].prompt, text);

@@ -104,6 +104,8 @@ pub struct Removed {
     pub removed: Vec<SessionId>,
     /// The branches of their worktrees that were kept, because they hold unmerged commits.
     pub kept_branches: Vec<String>,
+    /// The worktrees that were kept, because another session works in them.
+    pub kept_worktrees: Vec<String>,
 }
 
 /// A collaboration that is on disk.

@@ -2,7 +2,7 @@
 //!
 //! # Invariant: a restart loses no notification
 //!
-//! The notifier follows the log from a cursor in a file, and moves that only after sending. So a
+//! Each channel follows the log from a cursor in a file, and moves that only after sending. So a
 //! crash can repeat a notification, and receivers tell a repeat by its `cursor`.
 
 mod send;
@@ -13,19 +13,20 @@ use std::time::Duration;
 
 use downbeat_domain::{
     Cursor, ErrorCode, Event, EventBody, Failure, Interaction, InteractionStatus, Outcome, Reader,
-    Result, Scope, SessionId, SessionName, Timestamp, TurnId, WorkspaceId,
+    Result, Scope, SessionId, SessionName, Timestamp, Timing, TurnId, WorkspaceId,
 };
 use serde::Serialize;
 
+pub(crate) use self::send::Channel;
 use crate::NotifyOn;
 use crate::server::App;
 
-const CURSOR_FILE: &str = "notified";
 const RETRY_PAUSE: Duration = Duration::from_secs(5);
 const MESSAGE_CHARS: usize = 300;
 
 pub(crate) struct Notifier {
     app: Arc<App>,
+    channel: Channel,
     file: PathBuf,
     start: Cursor,
 }
@@ -49,13 +50,14 @@ struct Notification {
 }
 
 impl Notifier {
-    pub(crate) async fn resume(app: Arc<App>) -> Self {
-        let (file, head) = (app.options.state_dir.join(CURSOR_FILE), app.host.head());
+    pub(crate) async fn resume(app: Arc<App>, channel: Channel) -> Self {
+        let file = app.options.state_dir.join(format!("notified-{}", channel.name()));
+        let head = app.host.head();
         let saved =
             tokio::fs::read_to_string(&file).await.ok().and_then(|text| text.trim().parse().ok());
         // The cursor lies beyond the head if the store was restored from a backup.
         let start = saved.map_or(head, |cursor| Cursor(cursor).min(head));
-        let notifier = Self { app, file, start };
+        let notifier = Self { app, channel, file, start };
         if saved != Some(start.0) {
             notifier.save(start).await;
         }
@@ -94,7 +96,8 @@ impl Notifier {
     /// Returns whether anybody wanted to be told.
     async fn tell(&self, event: Event) -> Result<bool> {
         let targets = self.app.platform.preferences().await?.notify;
-        if !kind_of(&event).is_some_and(|kind| targets.on.contains(&kind)) {
+        let is_wanted = kind_of(&event).is_some_and(|kind| targets.on.contains(&kind));
+        if !(is_wanted && self.channel.is_set_in(&targets)) {
             return Ok(false);
         }
         // Every node hears of it, and the one that has the session tells.
@@ -104,12 +107,28 @@ impl Notifier {
             if is_own { describe(store, event) } else { Ok(None) }
         });
         match own.await {
-            Ok(Some(notification)) => send::to_all(&targets, &notification).await,
+            Ok(Some(notification)) => self.deliver(&notification).await?,
             Err(error) if error.code == ErrorCode::StoreUnavailable => return Err(error),
             Err(error) => tracing::info!(%error, "a notification is left out"),
             Ok(None) => {}
         }
         Ok(true)
+    }
+
+    /// Tries as often as an operation would, each time with the settings as they are by then. Then
+    /// it gives up, so that later notifications get out.
+    async fn deliver(&self, notification: &Notification) -> Result<()> {
+        let (timing, channel) = (Timing::default(), self.channel.name());
+        for attempt in 1..=timing.attempt_cap {
+            let targets = self.app.platform.preferences().await?.notify;
+            let Err(error) = self.channel.send(&targets, notification).await else { return Ok(()) };
+            tracing::warn!(channel, attempt, %error, "a notification was not taken");
+            if attempt < timing.attempt_cap {
+                tokio::time::sleep(timing.backoff(attempt)).await;
+            }
+        }
+        tracing::error!(channel, "a notification was given up");
+        Ok(())
     }
 
     async fn save(&self, cursor: Cursor) {

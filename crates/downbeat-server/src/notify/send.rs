@@ -1,9 +1,8 @@
-//! Handing one notification to a command and to a webhook. Agent text reaches both as data only.
+//! Handing one notification to a command or a webhook. Agent text reaches both as data only.
 
 use std::process::Stdio;
 use std::time::Duration;
 
-use downbeat_domain::Timing;
 use tokio::io::AsyncWriteExt;
 
 use super::Notification;
@@ -13,36 +12,38 @@ const SEND_TIMEOUT: Duration = Duration::from_secs(30);
 
 type Fault = Box<dyn std::error::Error + Send + Sync>;
 
-pub(super) async fn to_all(targets: &Notify, notification: &Notification) {
-    let command = async {
-        if let Some((program, arguments)) = targets.command.split_first() {
-            retrying("command", || run(program, arguments, notification)).await;
-        }
-    };
-    let webhook = async {
-        if let Some(url) = &targets.webhook {
-            retrying("webhook", || post(url, notification)).await;
-        }
-    };
-    tokio::join!(command, webhook);
+/// A way to reach people. Each has its own place in the log, so a broken one holds up no other.
+#[derive(Clone, Copy)]
+pub(crate) enum Channel {
+    Command,
+    Webhook,
 }
 
-/// Tries as often as an operation would. Then it gives up, so that later notifications get out.
-async fn retrying<F: Future<Output = Result<(), Fault>>>(target: &str, send: impl Fn() -> F) {
-    let timing = Timing::default();
-    for attempt in 1..=timing.attempt_cap {
-        match tokio::time::timeout(SEND_TIMEOUT, send())
-            .await
-            .unwrap_or_else(|late| Err(late.into()))
-        {
-            Ok(()) => return,
-            Err(error) => tracing::warn!(target, attempt, %error, "a notification was not taken"),
-        }
-        if attempt < timing.attempt_cap {
-            tokio::time::sleep(timing.backoff(attempt)).await;
+impl Channel {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Command => "command",
+            Self::Webhook => "webhook",
         }
     }
-    tracing::error!(target, "a notification was given up");
+
+    pub(super) fn is_set_in(self, targets: &Notify) -> bool {
+        match self {
+            Self::Command => !targets.command.is_empty(),
+            Self::Webhook => targets.webhook.is_some(),
+        }
+    }
+
+    pub(super) async fn send(self, targets: &Notify, news: &Notification) -> Result<(), Fault> {
+        let sent = async {
+            match (self, targets.command.split_first(), &targets.webhook) {
+                (Self::Command, Some((program, rest)), _) => run(program, rest, news).await,
+                (Self::Webhook, _, Some(url)) => post(url, news).await,
+                _ => Ok(()),
+            }
+        };
+        tokio::time::timeout(SEND_TIMEOUT, sent).await?
+    }
 }
 
 async fn run(

@@ -67,12 +67,14 @@ pub(super) async fn answer(
     if answered.disposition == Disposition::Answered {
         return Ok(Json(interaction));
     }
+    let has_message = interaction.answer.as_ref().is_some_and(|won| won.follow_up.is_some());
     let winner = interaction
         .answer
         .and_then(|won| won.option.or(won.action.map(|action| action.to_string())));
     let message = match (interaction.status, winner) {
         (InteractionStatus::Answered, Some(winner)) => {
-            format!("the question {id} was already answered with {winner:?}")
+            let message = if has_message { " and a message" } else { "" };
+            format!("the question {id} was already answered with {winner:?}{message}")
         }
         (InteractionStatus::Answered, None) => {
             format!("the question {id} was already answered differently")

@@ -135,6 +135,8 @@ pub(super) async fn remove_session(
     app.host.close(&key).await?;
 
     let (sessions, worktrees) = survey().await?;
+    let kept = worktrees_of(&sessions).into_iter().filter(|it| !worktrees.contains(it));
+    let kept_worktrees = kept.map(|worktree| worktree.path).collect();
     let mut kept_branches = Vec::new();
     for worktree in worktrees.into_iter().rev().filter(|_| is_here) {
         if app.worktrees.remove(&worktree, force).await? {
@@ -146,14 +148,21 @@ pub(super) async fn remove_session(
         tracing::warn!(%error, "a deleted session's space is not given back yet");
     }
     let removed = sessions.into_iter().map(|session| session.id).collect();
-    Ok(Json(Removed { removed, kept_branches }))
+    Ok(Json(Removed { removed, kept_branches, kept_worktrees }))
+}
+
+fn worktrees_of(sessions: &[Session]) -> Vec<Worktree> {
+    let mut worktrees = Vec::new();
+    for worktree in sessions.iter().filter_map(|session| session.worktree.clone()) {
+        worktrees.extend((!worktrees.contains(&worktree)).then_some(worktree));
+    }
+    worktrees
 }
 
 /// The sessions that go with `key`, and those of their worktrees that no other session works in.
 fn removal(store: Reader<'_>, key: &SessionKey) -> Result<(Vec<Session>, Vec<Worktree>)> {
     let going = store.subtree(key)?;
-    let mut worktrees: Vec<_> =
-        going.iter().filter_map(|session| session.worktree.clone()).collect();
+    let mut worktrees = worktrees_of(&going);
     let mut page = Page::newest(page_size(None));
     while !worktrees.is_empty() {
         let sessions = store.rows().sessions(&key.workspace, &page)?;

@@ -71,8 +71,8 @@ impl ReadRows for SqlRows<'_> {
         self.first(page.limit, sql, (workspace, start))
     }
 
-    fn latest_root_in(&self, workspace: &WorkspaceId, cwd: &str) -> Result<Option<Session>> {
-        Ok(self.first(1, sql::LATEST_ROOTS, (workspace.as_str(), cwd))?.pop())
+    fn roots_in(&self, workspace: &WorkspaceId, folder: &str) -> Result<Vec<Session>> {
+        self.all(sql::ROOTS_IN, (workspace.as_str(), folder))
     }
 
     fn children(&self, key: &SessionKey) -> Result<Vec<Session>> {

@@ -46,15 +46,15 @@ statements! {
     SESSION_PLACE = "SELECT n FROM sessions WHERE workspace = ?1 AND id = ?2";
     SESSIONS_AFTER = "SELECT record FROM sessions WHERE workspace = ?1 AND n > ?2 ORDER BY n";
     SESSIONS_BEFORE = "SELECT record FROM sessions WHERE workspace = ?1 AND n < ?2 ORDER BY n DESC";
-    LATEST_ROOTS = "SELECT record FROM sessions WHERE workspace = ?1 AND cwd = ?2 AND parent IS NULL
-        ORDER BY updated_at DESC, n DESC";
+    ROOTS_IN = "SELECT record FROM sessions
+        WHERE workspace = ?1 AND folder = ?2 AND parent IS NULL ORDER BY n";
     CHILDREN = "SELECT record FROM sessions WHERE workspace = ?1 AND parent = ?2 ORDER BY n";
-    TOUCH_SESSION = "UPDATE sessions SET updated_at = ?7, record = ?8
-        WHERE workspace = ?1 AND id = ?2 AND (name, root, parent, cwd) IS (?3, ?4, ?5, ?6)";
-    PUT_SESSION = "INSERT INTO sessions (workspace, id, name, root, parent, cwd, updated_at, record)
-        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+    TOUCH_SESSION = "UPDATE sessions SET record = ?7
+        WHERE workspace = ?1 AND id = ?2 AND (name, root, parent, folder) IS (?3, ?4, ?5, ?6)";
+    PUT_SESSION = "INSERT INTO sessions (workspace, id, name, root, parent, folder, record)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
         ON CONFLICT (workspace, id) DO UPDATE
-        SET name = ?3, root = ?4, parent = ?5, cwd = ?6, updated_at = ?7, record = ?8";
+        SET name = ?3, root = ?4, parent = ?5, folder = ?6, record = ?7";
     DELETE_SESSION = "DELETE FROM sessions WHERE workspace = ?1 AND id = ?2";
 
     TURN = "SELECT record FROM turns WHERE workspace = ?1 AND session = ?2 AND id = ?3";

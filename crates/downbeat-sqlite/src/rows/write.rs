@@ -48,12 +48,11 @@ impl Rows for SqlRows<'_> {
             session.name.as_str(),
             session.root().as_str(),
             session.lineage.as_ref().map(|lineage| lineage.parent.session.as_str()),
-            &session.cwd,
-            session.updated_at.millis(),
+            session.started_in(),
             &json(session)?,
         );
         self.touch_or_put([sql::TOUCH_SESSION, sql::PUT_SESSION], row)?;
-        self.remember(&[row.0, row.1], session, row.7)
+        self.remember(&[row.0, row.1], session, row.6)
     }
 
     fn delete_session(&mut self, key: &SessionKey) -> Result<()> {

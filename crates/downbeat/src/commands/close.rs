@@ -41,6 +41,10 @@ pub async fn remove(context: &Context, args: RemoveArgs) -> Result<Exit> {
             text +=
                 &format!("\nkept the branch {}, which has unmerged commits", clean::line(branch));
         }
+        for path in &gone.kept_worktrees {
+            text +=
+                &format!("\nkept the worktree {}, which another session uses", clean::line(path));
+        }
         text
     })
 }

@@ -46,7 +46,12 @@ impl Context {
 
     /// What to type to apply `command` to `session`.
     pub fn command(&self, command: &str, session: &SessionName) -> String {
-        let mut line = format!("downbeat {command} {}", display::quoted(session.as_str()));
+        self.line(&format!("{command} {}", display::quoted(session.as_str())))
+    }
+
+    /// What to type to run `command` on the same workspace and daemon.
+    pub fn line(&self, command: &str) -> String {
+        let mut line = format!("downbeat {command}");
         if self.workspace != WorkspaceId::default() {
             line += &format!(" --workspace {}", display::quoted(self.workspace.as_str()));
         }

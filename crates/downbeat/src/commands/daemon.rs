@@ -30,7 +30,11 @@ pub async fn control(context: &Context, command: Command) -> Result<Exit> {
         Command::Restart => drop(daemon.restart().await?),
         Command::Stop { all } => {
             let stopped = daemon.stop(all).await?;
-            let said = if stopped { "stopped" } else { "not running" };
+            let said = match (stopped, all) {
+                (true, _) => "stopped",
+                (false, true) => "not running, and no agent is left",
+                (false, false) => "not running",
+            };
             return context.print(&json!({ "running": false, "stopped": stopped }), || said);
         }
     }

@@ -81,7 +81,7 @@ pub async fn export(context: &Context, args: Args) -> Result<Exit> {
 
 fn message(MessageView { message, text, truncated, .. }: &MessageView) -> String {
     let block = match (message.kind, &message.tool) {
-        (MessageKind::Text, _) if message.role == Role::User => prompt(text),
+        (MessageKind::Text, _) if message.role == Role::User => prompt(text) + "\n\n## Answer",
         (MessageKind::Thought, _) => {
             format!("<details><summary>Thought</summary>\n\n{}\n\n</details>", text.trim())
         }
@@ -99,7 +99,7 @@ fn message(MessageView { message, text, truncated, .. }: &MessageView) -> String
             let heading = format!("**Tool call**, {}", message.status);
             [heading, call].into_iter().chain(diffs).collect::<Vec<_>>().join("\n\n")
         }
-        (_, None) => text.clone(),
+        (_, None) => closed(text),
     };
     let late = if message.late { "\n\n*Late: it came after the turn had ended.*" } else { "" };
     let cut = if *truncated { "\n\n*Cut for size.*" } else { "" };
@@ -126,6 +126,22 @@ fn plain(painted: &str) -> String {
     console::strip_ansi_codes(painted).into_owned()
 }
 
+/// Markdown with its last code fence closed, so that one which was cut off swallows nothing.
+fn closed(markdown: &str) -> String {
+    let mut open = None;
+    for line in markdown.lines().map(str::trim) {
+        let Some(mark @ ('`' | '~')) = line.chars().next() else { continue };
+        let rest = line.trim_start_matches(mark);
+        let fence = &line[..line.len() - rest.len()];
+        open = match open {
+            None if fence.len() >= 3 && !rest.contains(mark) => Some(fence),
+            Some(opening) if fence.starts_with(opening) && rest.is_empty() => None,
+            unchanged => unchanged,
+        };
+    }
+    format!("{}\n{}", markdown.trim_end(), open.unwrap_or_default())
+}
+
 /// `text` in a fence that nothing in it can close.
 fn fenced(language: &str, text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
@@ -135,6 +151,12 @@ fn fenced(language: &str, text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn only_a_fence_that_was_left_open_is_closed() {
+        assert_eq!(super::closed("````md\n```\ncut"), "````md\n```\ncut\n````");
+        assert_eq!(super::closed("```\na\n```\n```b```"), "```\na\n```\n```b```\n");
+    }
+
     #[test]
     fn a_fence_is_longer_than_any_inside_it() {
         assert_eq!(super::fenced("", "a\n```\nb\n"), "````\na\n```\nb\n````");

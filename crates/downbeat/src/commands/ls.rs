@@ -27,12 +27,13 @@ pub async fn ls(context: &Context, args: Args) -> Result<Exit> {
     let none = "no sessions yet; try: downbeat run --agent shell 'echo hello'";
     context.print_list(&listed, none, || sessions::tree(&listed))?;
     if has_older {
-        terminal::tell(paint::dim("older sessions at rest are left out; see `downbeat ls --all`"));
+        let all = context.line("ls --all");
+        terminal::tell(paint::dim(format!("older sessions at rest are left out; see `{all}`")));
     }
     let pending = listed.iter().map(|session| session.pending).sum();
     if pending > 0 && !context.json {
         let questions = units::count(pending, "open question");
-        terminal::tell(paint::dim(format!("{questions}; see `downbeat pending`")));
+        terminal::tell(paint::dim(format!("{questions}; see `{}`", context.line("pending"))));
     }
     Ok(Exit::Done)
 }

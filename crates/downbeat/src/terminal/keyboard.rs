@@ -10,13 +10,14 @@ use rustix::termios::{
 use tokio::io::Interest;
 use tokio::net::unix::pipe;
 
-use super::Stream;
+use super::{Stream, is_in_background};
 
 /// The terminal, set to pass on each key at once. Dropping it sets it back.
 pub struct Keyboard {
     /// No pipe, but this is how tokio watches a file for input without `unsafe`.
     terminal: pipe::Receiver,
     before: Termios,
+    by_key: Termios,
 }
 
 impl Keyboard {
@@ -31,7 +32,7 @@ impl Keyboard {
             true => io::stdin().as_fd().try_clone_to_owned().ok()?,
             false => File::open("/dev/tty").ok()?.into(),
         };
-        if termios::tcgetpgrp(&terminal).is_ok_and(|group| group != rustix::process::getpgrp()) {
+        if is_in_background(&terminal) {
             return None;
         }
         let before = termios::tcgetattr(&terminal).ok()?;
@@ -41,14 +42,20 @@ impl Keyboard {
         by_key.special_codes[SpecialCodeIndex::VMIN] = 0;
         by_key.special_codes[SpecialCodeIndex::VTIME] = 0;
         let terminal = pipe::Receiver::from_owned_fd_unchecked(terminal).ok()?;
-        let keyboard = Self { terminal, before };
-        termios::tcsetattr(&keyboard.terminal, OptionalActions::Now, &by_key).ok()?;
+        let keyboard = Self { terminal, before, by_key };
+        termios::tcsetattr(&keyboard.terminal, OptionalActions::Now, &keyboard.by_key).ok()?;
         termios::tcflush(&keyboard.terminal, QueueSelector::IFlush).ok()?;
         Some(keyboard)
     }
 
     /// The next key that is pressed by itself. It never returns once the terminal has hung up.
     pub async fn key(&self) -> char {
+        // After Ctrl-Z and `fg`, the terminal is as the shell left it.
+        if is_in_background(&self.terminal)
+            || termios::tcsetattr(&self.terminal, OptionalActions::Now, &self.by_key).is_err()
+        {
+            return std::future::pending().await;
+        }
         let mut typed = [0; 256];
         while self
             .terminal
@@ -78,6 +85,8 @@ impl Keyboard {
 impl Drop for Keyboard {
     fn drop(&mut self) {
         // This fails only if the terminal is gone.
-        termios::tcsetattr(&self.terminal, OptionalActions::Now, &self.before).ok();
+        if !is_in_background(&self.terminal) {
+            termios::tcsetattr(&self.terminal, OptionalActions::Now, &self.before).ok();
+        }
     }
 }

@@ -83,6 +83,11 @@ impl Stream {
     }
 }
 
+/// Whether another job of the shell has `terminal`.
+fn is_in_background(terminal: impl std::os::fd::AsFd) -> bool {
+    rustix::termios::tcgetpgrp(terminal).is_ok_and(|group| group != rustix::process::getpgrp())
+}
+
 /// Writes lines of the result.
 pub fn print(painted: impl Display) -> Result<()> {
     Stream::Out.write(&Stream::Out.adapt(&format!("{painted}\n")))

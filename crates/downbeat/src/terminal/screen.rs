@@ -10,7 +10,7 @@ use console::{measure_text_width, truncate_str};
 use rustix::fs::FileType;
 
 use super::clean::Cleaner;
-use super::{Stream, json_for_stdout};
+use super::{Stream, is_in_background, json_for_stdout};
 
 const ERASE_BELOW: &str = "\x1b[J";
 /// Moves down a row in the same column, and scrolls if it must.
@@ -84,7 +84,11 @@ impl Screen {
     /// Replaces the status. If it is too tall, its last lines show.
     pub fn status(&mut self, painted: &[String]) {
         self.erase_status();
-        let Some(size) = Stream::Err.size().filter(|_| self.is_live) else { return };
+        let Some(size) =
+            Stream::Err.size().filter(|_| self.is_live && !is_in_background(io::stderr()))
+        else {
+            return;
+        };
         let (width, height) = (usize::from(size.ws_col), usize::from(size.ws_row));
         let lines = &painted[painted.len().saturating_sub(height / 2)..];
         // On the last column a wrap is pending, which any move of the cursor would lose.
@@ -111,7 +115,7 @@ impl Screen {
     }
 
     fn erase_status(&mut self) {
-        if std::mem::take(&mut self.has_status) {
+        if std::mem::take(&mut self.has_status) && !is_in_background(io::stderr()) {
             // The return also wipes out an echoed `^C`.
             let start = if self.column == 0 { "\r" } else { "" };
             self.write(Stream::Err, &format!("{start}{ERASE_BELOW}"));

@@ -46,6 +46,18 @@ fn a_notification_that_a_crash_cut_short_is_sent_by_the_next_daemon() {
 }
 
 #[test]
+fn a_webhook_that_hangs_holds_up_no_command() {
+    let deaf = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", deaf.local_addr().unwrap());
+    let notify =
+        format!("notify = {{ webhook = '{url}', command = ['sh', '-c', 'cd; cat >> told'] }}");
+    let world = World::with_settings(&notify);
+    world.ok("run --session first hello");
+    world.ok("run --session second hello");
+    assert_eq!(each(&told(&world, 2), "session_name"), ["first", "second"]);
+}
+
+#[test]
 fn a_webhook_that_fails_is_tried_again_and_its_address_stays_out_of_the_log() {
     let receiver = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/secret-path", receiver.local_addr().unwrap());

@@ -166,3 +166,26 @@ fn rm_keeps_uncommitted_work_in_a_worktree_unless_forced() {
     world.ok("rm a --force");
     assert!(!file.exists());
 }
+
+#[test]
+fn a_worktree_session_is_continued_from_its_folder_and_its_worktree_goes_with_its_last_user() {
+    let world = World::new();
+    world.sh("git init -q . && git -c user.name=t -c user.email=t@example.com commit -qm one --allow-empty").exits(0);
+    world.ok("run -s old hi");
+    world.ok("run -s a --worktree '[[touch dirty]]'");
+    world.ok("run --continue hi").says("session a");
+
+    world.ok("handoff a --name b hi");
+    world.ok("rm a").prints("kept the worktree");
+    assert_ne!(world.run("rm b").says("uncommitted work").code, Some(0));
+    world.ok("rm b --force");
+    assert_eq!(world.sh("git worktree list").stdout.lines().count(), 1);
+}
+
+#[test]
+fn the_transcript_names_a_prompts_attachments() {
+    let world = World::new();
+    world.touch("notes.txt");
+    world.ok("run -s a --attach notes.txt hi");
+    world.ok("export a").prints("**Notice:** Attached: ").prints("notes.txt");
+}

@@ -59,7 +59,7 @@ impl ReadRows for Journal<'_> {
         session_named(space: &WorkspaceId, name: &SessionName) -> Option<Session>;
         session_ids(space: &WorkspaceId, prefix: &str, limit: usize) -> Vec<SessionId>;
         sessions(space: &WorkspaceId, page: &Page<SessionId>) -> Vec<Session>;
-        latest_root_in(space: &WorkspaceId, cwd: &str) -> Option<Session>;
+        roots_in(space: &WorkspaceId, folder: &str) -> Vec<Session>;
         children(key: &SessionKey) -> Vec<Session>;
         turn(key: &TurnKey) -> Option<Turn>;
         turns(key: &SessionKey, page: &Page<TurnId>) -> Vec<Turn>;

@@ -69,7 +69,8 @@ pub fn sessions_are_paged_in_the_order_first_written(fixture: &dyn Fixture) {
 pub fn latest_root_is_the_last_updated_then_the_newer(fixture: &dyn Fixture) {
     let store = Bench::open(fixture);
     let latest = |cwd: &'static str| {
-        let found = store.read(&workspace(), move |read, ws| read.rows().latest_root_in(ws, cwd));
+        let found =
+            store.read(&workspace(), move |read, ws| Ok(read.continued(ws, cwd, &id("new")).ok()));
         found.map(|session| session.id)
     };
     let (older, newer) = (turn("z-older", "turn-1"), session("a-newer"));
