@@ -18,7 +18,7 @@ impl Torture {
         run(&mut cargo("build --locked --package downbeat"))?;
         let target = std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
         let downbeat = root().join(target).join("debug/downbeat");
-        run(cargo("run --locked --package torture -- --downbeat")
+        run(cargo("run --locked --package torture --example torture -- --downbeat")
             .arg(downbeat)
             .args(self.arguments))
     }

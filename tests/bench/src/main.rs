@@ -17,7 +17,7 @@ mod writes;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::{Parser, ValueEnum};
 
 /// Print each figure beside its baseline
@@ -35,6 +35,9 @@ struct Options {
     /// Draw throughput and latency against the number of callers, as SVG
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
+    /// A scratch PostgreSQL database, which is left with about 1 GB of rows
+    #[arg(long, value_name = "URL")]
+    postgres: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -46,12 +49,12 @@ enum Part {
     Latency,
     Scale,
     Footprint,
-    /// Needs PostgreSQL's programs
+    /// Needs `--postgres`, and `pgbench` on PATH
     Postgres,
 }
 
 fn main() -> Result<()> {
-    let Options { parts, rounds, dir, plot } = Options::parse();
+    let Options { parts, rounds, dir, plot, postgres } = Options::parse();
     let scratch = tempfile::Builder::new().prefix("bench-").tempdir_in(dir.canonicalize()?)?;
     let (scratch, rounds) = (scratch.path(), rounds.max(1));
     table::head();
@@ -65,7 +68,14 @@ fn main() -> Result<()> {
             Part::Latency => latency::measure(scratch),
             Part::Scale => scale::measure(scratch, rounds),
             Part::Footprint => footprint::measure(scratch),
-            Part::Postgres => postgres::measure(rounds),
+            Part::Postgres => match &postgres {
+                Some(url) => postgres::measure(url, rounds),
+                None if parts.is_empty() => {
+                    eprintln!("skipped the PostgreSQL rows; give --postgres URL");
+                    continue;
+                }
+                None => bail!("give --postgres URL"),
+            },
         }?;
     }
     Ok(())

@@ -8,7 +8,6 @@ use anyhow::{Context, Result};
 use downbeat_domain::NodeId;
 use downbeat_ports::Store;
 use downbeat_postgres::PostgresStore;
-use scratch_postgres::Server;
 use tokio::runtime::Runtime;
 
 use crate::site::output;
@@ -18,11 +17,10 @@ use crate::writes::load;
 const CALLERS: usize = 64;
 const PERIOD: Duration = Duration::from_secs(3);
 
-pub fn measure(rounds: usize) -> Result<()> {
-    let (runtime, server) = (Runtime::new()?, Server::new());
-    let url = format!("{}?sslmode=disable", server.url());
+pub fn measure(url: &str, rounds: usize) -> Result<()> {
+    let runtime = Runtime::new()?;
     // A branch for each client, or they would wait for each other's rows.
-    pgbench(&url, &format!("--initialize --quiet --scale {CALLERS}"))?;
+    pgbench(url, &format!("--initialize --quiet --scale {CALLERS}"))?;
     let mut stores: Vec<Arc<dyn Store>> = Vec::new();
     for (nodes, work) in [(1, "1 node"), (3, "3 nodes")] {
         while stores.len() < nodes {
@@ -32,7 +30,7 @@ pub fn measure(rounds: usize) -> Result<()> {
         let writes = || Ok(runtime.block_on(load(&stores, CALLERS, PERIOD))?.rate);
         writes()?;
         let work = format!("Durable writes on PostgreSQL, {CALLERS} callers, {work}");
-        Rounds::take(rounds, writes, || tpc_b(&url))?.print(&work, "/s", Goal::AtLeast(0.5, 1.0));
+        Rounds::take(rounds, writes, || tpc_b(url))?.print(&work, "/s", Goal::AtLeast(0.5, 1.0));
     }
     Ok(())
 }

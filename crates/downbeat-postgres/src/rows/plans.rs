@@ -10,8 +10,8 @@ const HISTORY: &str = "
     CREATE TEMP VIEW t AS SELECT 'w' AS w, md5(s::text) AS s, md5(s || '.' || t) AS t,
         s * 10 + t AS i, (s, t) > (297, 9) AND t = 10 AS open
         FROM generate_series(1, 300) AS s, generate_series(1, 10) AS t;
-    INSERT INTO sessions (workspace, id, name, root, folder, updated_at, record)
-        SELECT DISTINCT w, s, s, s, sha256(left(s, 1)::bytea), 0, '' FROM t;
+    INSERT INTO sessions (workspace, id, name, root, folder, record)
+        SELECT DISTINCT w, s, s, s, sha256(left(s, 1)::bytea), '' FROM t;
     INSERT INTO turns (workspace, session, id, open, record) SELECT w, s, t, open, '' FROM t;
     INSERT INTO prompts (workspace, session, turn, waiting, position, record)
         SELECT w, s, t, open, 0, '' FROM t;

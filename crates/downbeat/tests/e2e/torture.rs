@@ -5,7 +5,7 @@ use std::process::Command;
 use crate::harness::built;
 
 fn torture(options: &str) {
-    let mut torture = Command::new(built("torture"));
+    let mut torture = Command::new(built("--package torture --example torture"));
     torture.args(["--downbeat", env!("CARGO_BIN_EXE_downbeat")]).args(options.split(' '));
     let ran = torture.output().unwrap();
     let output = String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).into_owned();

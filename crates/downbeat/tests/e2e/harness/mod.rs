@@ -18,10 +18,10 @@ pub use self::world::World;
 /// Long enough for a loaded machine. Only a test that fails waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(300);
 
-/// The program of `package`. Cargo builds no other package's for a test, so it is asked to here.
-pub fn built(package: &str) -> String {
+/// The program that `target` picks. Cargo builds no other package's for a test, so it is asked to.
+pub fn built(target: &str) -> String {
     let mut cargo = Command::new(env!("CARGO"));
-    let built = cargo.args(["build", "--package", package, "--message-format=json"]);
+    let built = cargo.args(["build", "--message-format=json"]).args(target.split(' '));
     let built = built.output().unwrap();
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
     let messages = serde_json::Deserializer::from_slice(&built.stdout).into_iter::<Value>();

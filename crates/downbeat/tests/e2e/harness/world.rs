@@ -16,7 +16,7 @@ use super::{
 
 const DOWNBEAT: &str = env!("CARGO_BIN_EXE_downbeat");
 
-static SCRIPTED_AGENT: LazyLock<String> = LazyLock::new(|| built("scripted-agent"));
+static SCRIPTED_AGENT: LazyLock<String> = LazyLock::new(|| built("--package scripted-agent"));
 
 /// Its default agent is the scripted one. Dropping it ends every process that it started.
 ///
