@@ -1,5 +1,6 @@
 //! How long a chunk takes from an agent's write to a reader of the event stream, under load.
 
+use std::collections::HashMap;
 use std::io::BufRead;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,6 +18,12 @@ const RATE: usize = 50;
 const SECONDS: usize = 20;
 const BARE_PAUSE: Duration = Duration::from_millis(10);
 
+/// How long something took that began `at`, in nanoseconds since 1970.
+struct Sample {
+    at: u128,
+    ms: f64,
+}
+
 pub fn measure(scratch: &Path) -> Result<()> {
     let (site, bare) =
         (Site::new(scratch, "latency")?, BareSqlite::open(&scratch.join("bare-latency.db"))?);
@@ -27,7 +34,8 @@ pub fn measure(scratch: &Path) -> Result<()> {
         let commits = scope.spawn(move || {
             let mut waits = Vec::new();
             while !is_over.load(Ordering::Relaxed) {
-                waits.push(timed(|| bare.commit())?);
+                let at = UNIX_EPOCH.elapsed()?.as_nanos();
+                waits.push(Sample { at, ms: timed(|| bare.commit())? });
                 std::thread::sleep(BARE_PAUSE);
             }
             anyhow::Ok(waits)
@@ -40,25 +48,37 @@ pub fn measure(scratch: &Path) -> Result<()> {
     });
     let panicked = |_| anyhow!("a thread panicked");
     let (chunks, commits) = (chunks?.map_err(panicked)??, commits.map_err(panicked)??);
+    let last_start = chunks.values().filter_map(|its| Some(its.first()?.at)).max();
+    let first_end = chunks.values().filter_map(|its| Some(its.last()?.at)).min();
+    let all_sending = last_start.unwrap_or_default()..=first_end.unwrap_or_default();
+    let chunks = Vec::from_iter(chunks.into_values().flatten());
     ensure!(chunks.len() == SESSIONS * RATE * SECONDS, "only {} chunks came", chunks.len());
 
-    let [ours, bare] = [chunks, commits].map(|waits| percentile(waits, 99));
     let show = |ms| format!("{} ms", rounded(ms));
-    let work = "A chunk to a reader, p99, 100 sessions at 50 a second";
-    row(work, &show(ours), &show(bare), ours / bare, Goal::AtMost(10.0, 3.0));
+    for (when, period) in
+        [("while all 100 send", all_sending), ("with their starts and ends", 0..=u128::MAX)]
+    {
+        let [ours, bare] = [&chunks, &commits].map(|samples| {
+            percentile(samples.iter().filter(|it| period.contains(&it.at)).map(|it| it.ms), 99)
+        });
+        let work = format!("A chunk to a reader, p99, {when}");
+        row(&work, &show(ours), &show(bare), ours / bare, Goal::AtMost(10.0, 3.0));
+    }
     Ok(())
 }
 
-/// The age of each chunk as it arrives, in milliseconds, until every turn has ended.
-fn delays(events: impl BufRead) -> Result<Vec<f64>> {
-    let (mut delays, mut open) = (Vec::new(), SESSIONS);
+/// The age of each chunk as it arrives, by session, until every turn has ended.
+fn delays(events: impl BufRead) -> Result<HashMap<String, Vec<Sample>>> {
+    let (mut delays, mut open) = (HashMap::<_, Vec<_>>::new(), SESSIONS);
     for line in events.lines() {
         let (line, now) = (line?, UNIX_EPOCH.elapsed()?.as_nanos());
         let Some(data) = line.strip_prefix("data: ") else { continue };
         let event: Value = serde_json::from_str(data)?;
         if let Some(text) = event["text"].as_str().filter(|_| event["type"] == "text") {
+            let samples = delays.entry(event["session"].to_string()).or_default();
             for written in text.split_whitespace() {
-                delays.push(now.saturating_sub(written.parse()?) as f64 / 1e6);
+                let at = written.parse()?;
+                samples.push(Sample { at, ms: now.saturating_sub(at) as f64 / 1e6 });
             }
         }
         open -= usize::from(event["type"] == "turn_settled");
