@@ -63,7 +63,7 @@ pub struct Cli {
     #[arg(long, global = true, help_heading = "Global options", value_name = "URL")]
     #[arg(env = "DOWNBEAT_STORE", hide_env_values = true)]
     store: Option<String>,
-    /// Talk to the daemon there, such as https://build-1.example, with the token in DOWNBEAT_TOKEN
+    /// Talk to the daemon at this http or https address, with the token in DOWNBEAT_TOKEN
     #[arg(long, global = true, help_heading = "Global options", env = "DOWNBEAT_URL")]
     url: Option<String>,
     /// Take the token for --url from this file
