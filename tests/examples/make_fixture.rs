@@ -61,8 +61,8 @@ fn claim(store: &Bench, turn: &TurnKey, kind: OperationKind, request: Option<&st
 /// A completed turn with every kind of output.
 fn planned_turn(store: &Bench) -> TurnKey {
     let command = Agent::from_command(vec!["my agent".into(), "--acp".into()]);
-    let mut new = NewSession::new(session("planner"), command, "/work/é");
-    new.worktree = Some(Worktree::new("/repo".into(), "/work/é".into(), "topic".into()));
+    let mut new = NewSession::new(session("planner"), command, "/srv/é");
+    new.worktree = Some(Worktree::new("/repo".into(), "/srv/é".into(), "topic".into()));
     store.write(&new, |tx, new| tx.create_session(new)).unwrap();
     let mut first = prompt("Plan it, in few words.");
     let image =
