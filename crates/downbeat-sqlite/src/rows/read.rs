@@ -12,12 +12,12 @@ use super::codec::{Stored, lossy};
 use super::log::position;
 use super::{SqlRows, go_on_if, search, sql};
 
-pub(super) fn of_session(key: &SessionKey) -> (&str, &str) {
-    (key.workspace.as_str(), key.id.as_str())
+pub(super) fn of_session(key: &SessionKey) -> [&str; 2] {
+    [key.workspace.as_str(), key.id.as_str()]
 }
 
-pub(super) fn of_turn(key: &TurnKey) -> (&str, &str, &str) {
-    (key.session.workspace.as_str(), key.session.id.as_str(), key.id.as_str())
+pub(super) fn of_turn(key: &TurnKey) -> [&str; 3] {
+    [key.session.workspace.as_str(), key.session.id.as_str(), key.id.as_str()]
 }
 
 /// The `n` that a page goes on from. `None` is bound as NULL, which no row is before or after.
@@ -44,7 +44,7 @@ impl SqlRows<'_> {
 
 impl ReadRows for SqlRows<'_> {
     fn session(&self, key: &SessionKey) -> Result<Option<Session>> {
-        self.get(sql::SESSION, &<[_; 2]>::from(of_session(key)))
+        self.get(sql::SESSION, &of_session(key))
     }
 
     fn session_named(
@@ -80,11 +80,11 @@ impl ReadRows for SqlRows<'_> {
     }
 
     fn turn(&self, key: &TurnKey) -> Result<Option<Turn>> {
-        self.get(sql::TURN, &<[_; 3]>::from(of_turn(key)))
+        self.get(sql::TURN, &of_turn(key))
     }
 
     fn turns(&self, session: &SessionKey, page: &Page<TurnId>) -> Result<Vec<Turn>> {
-        let (workspace, session) = of_session(session);
+        let [workspace, session] = of_session(session);
         let start =
             start(page, |id| self.value(sql::TURN_PLACE, (workspace, session, id.as_str())))?;
         let sql = if page.newest_first { sql::TURNS_BEFORE } else { sql::TURNS_AFTER };
@@ -112,7 +112,7 @@ impl ReadRows for SqlRows<'_> {
     }
 
     fn message(&self, session: &SessionKey, id: &MessageId) -> Result<Option<Message>> {
-        let (workspace, session) = of_session(session);
+        let [workspace, session] = of_session(session);
         self.get(sql::MESSAGE, &[workspace, session, id.as_str()])
     }
 
@@ -122,7 +122,7 @@ impl ReadRows for SqlRows<'_> {
         turn: Option<&TurnId>,
         page: &Page<MessageId>,
     ) -> Result<Vec<Message>> {
-        let (workspace, session) = of_session(session);
+        let [workspace, session] = of_session(session);
         let start =
             start(page, |id| self.value(sql::MESSAGE_PLACE, (workspace, session, id.as_str())))?;
         let (of_session, of_turn) = if page.newest_first {
@@ -178,7 +178,7 @@ impl ReadRows for SqlRows<'_> {
     }
 
     fn operations_on(&self, subject: &Subject) -> Result<Vec<Operation>> {
-        let (workspace, session, turn) = of_turn(&subject.turn);
+        let [workspace, session, turn] = of_turn(&subject.turn);
         let (kind, request) = (<&str>::from(subject.kind), subject.request.as_ref());
         self.all(
             sql::OPERATIONS_ON,

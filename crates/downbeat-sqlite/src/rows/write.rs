@@ -34,8 +34,8 @@ impl SqlRows<'_> {
     }
 
     /// The `n` of a row that must have been written already.
-    fn place(&self, what: &str, sql: &str, key: (&str, &str, &str)) -> Result<i64> {
-        let missing = || ErrorCode::NotFound.because(format!("there is no {what} {}", key.2));
+    fn place(&self, what: &str, sql: &str, key: [&str; 3]) -> Result<i64> {
+        let missing = || ErrorCode::NotFound.because(format!("there is no {what} {}", key[2]));
         self.value(sql, key)?.ok_or_else(missing)
     }
 }
@@ -108,7 +108,7 @@ impl Rows for SqlRows<'_> {
     }
 
     fn index_message(&mut self, message: &Message) -> Result<()> {
-        let key = (message.workspace.as_str(), message.session.as_str(), message.id.as_str());
+        let key = [message.workspace.as_str(), message.session.as_str(), message.id.as_str()];
         let place = self.place("message", sql::MESSAGE_PLACE, key)?;
         self.write(sql::INDEX_MESSAGE, (place, search::document(&message.search_text(self)?)))
     }
@@ -129,7 +129,7 @@ impl Rows for SqlRows<'_> {
     fn put_operation(&mut self, operation: &Operation) -> Result<()> {
         let OperationRow { id, subject, open, created_at, progress, payload } =
             operation.try_into()?;
-        let (workspace, session, turn) = of_turn(&subject.turn);
+        let [workspace, session, turn] = of_turn(&subject.turn);
         let row = (
             workspace,
             id.as_str(),
@@ -147,7 +147,7 @@ impl Rows for SqlRows<'_> {
     }
 
     fn put_runtime(&mut self, runtime: &Runtime) -> Result<()> {
-        let (workspace, session) = of_session(&runtime.session);
+        let [workspace, session] = of_session(&runtime.session);
         let row = (runtime.id.as_str(), workspace, session, &json(runtime)?);
         self.touch_or_put([sql::TOUCH_RUNTIME, sql::PUT_RUNTIME], row)?;
         self.remember(&[row.0], runtime, row.3)
