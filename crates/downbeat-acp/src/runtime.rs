@@ -190,7 +190,9 @@ impl RuntimeController for AcpRuntime {
             Ok(Runtime::Kept(keeper)) => keeper.release().await?,
             Err(_) => {}
         }
-        lock(&self.runtimes).remove(runtime);
+        // A call that came after an earlier release has left a handle for that runtime.
+        let is_spare = |it: &Runtime| matches!(it, Runtime::Kept(keeper) if keeper.is_spare());
+        lock(&self.runtimes).retain(|id, it| id != runtime && !is_spare(it));
         Ok(())
     }
 }
@@ -208,5 +210,23 @@ impl Drop for AcpRuntime {
 impl fmt::Debug for AcpRuntime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("AcpRuntime").field("keepers", &self.keepers).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::BuiltInAgents;
+
+    #[tokio::test]
+    async fn calls_that_come_after_a_release_leave_nothing_to_pile_up() {
+        let keepers = tempfile::tempdir().unwrap();
+        let controller = AcpRuntime::with_keepers(keepers.path(), BuiltInAgents);
+        for number in 0..3 {
+            let id = RuntimeId::labeled("runtime", number);
+            controller.release(&id).await.unwrap();
+            assert_eq!(controller.reports(&id, 0).await, Err(RuntimeError::Gone));
+        }
+        assert_eq!(lock(&controller.runtimes).len(), 1);
     }
 }

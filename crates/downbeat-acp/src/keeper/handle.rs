@@ -8,7 +8,7 @@
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -37,18 +37,26 @@ pub struct Keeper {
     acknowledged: AtomicU64,
     /// The last acknowledgement that the keeper has had.
     passed_on: AtomicU64,
+    /// Set before the folder is deleted, which calls that are under way may find half done.
+    is_released: AtomicBool,
 }
 
 impl Keeper {
     pub fn new(keepers: &Path, runtime: &RuntimeId) -> Arc<Self> {
-        let (connection, place, acknowledged, passed_on) = Default::default();
+        let (connection, place, acknowledged, passed_on, is_released) = Default::default();
         Arc::new(Self {
             folder: Mutex::new(Folder::of(keepers, runtime)),
             connection,
             place,
             acknowledged,
             passed_on,
+            is_released,
         })
+    }
+
+    /// Whether nobody uses this handle and it holds no link, so that a new one would do as well.
+    pub fn is_spare(self: &Arc<Self>) -> bool {
+        Arc::strong_count(self) == 1 && self.connection.try_lock().is_ok_and(|link| link.is_none())
     }
 
     /// Starts the keeper process, unless there is one or it has ever started an agent.
@@ -123,8 +131,11 @@ impl Keeper {
             let folder = lock(&this.folder).clone();
             spool::read(&folder.0, &mut lock(&this.place), after.min(last), last)
         });
-        read.await
-            .map_err(|error| RuntimeError::Unavailable(format!("cannot read its spool: {error}")))
+        let read = read.await;
+        if self.is_released.load(Ordering::SeqCst) {
+            return Err(RuntimeError::Gone);
+        }
+        read.map_err(|error| RuntimeError::Unavailable(format!("cannot read its spool: {error}")))
     }
 
     pub async fn stop(self: &Arc<Self>, how: Stop) -> RuntimeResult<u64> {
@@ -147,6 +158,7 @@ impl Keeper {
     pub async fn release(self: &Arc<Self>) -> RuntimeResult<()> {
         self.stop(Stop::Now).await?;
         self.kill().await.map_err(unavailable)?;
+        self.is_released.store(true, Ordering::SeqCst);
         self.in_folder(Folder::delete).await.map_err(unavailable)
     }
 

@@ -143,9 +143,21 @@ pub fn read(
 ) -> io::Result<Vec<NumberedReport>> {
     // A reader that keeps up wants just the next one, and need not list the files for it.
     let is_next = place.is_inside_a_file() && (place.number, last) == (after + 1, after + 1);
-    let (wanted, next_file) = if is_next { (last, None) } else { place.find(folder, after + 1)? };
+    let mut found = if is_next { (last, None) } else { place.find(folder, after + 1)? };
+    let mut file = loop {
+        let tried = place.segment;
+        let error = match File::open(path(folder, tried)) {
+            Ok(file) => break BufReader::new(file),
+            Err(error) => error,
+        };
+        // Another reader may have acknowledged the file away just now.
+        found = place.find(folder, after + 1)?;
+        if place.segment == tried {
+            return Err(error);
+        }
+    };
+    let (wanted, next_file) = found;
     let last = next_file.map_or(last, |next| last.min(next - 1));
-    let mut file = BufReader::new(File::open(path(folder, place.segment))?);
     file.seek(SeekFrom::Start(place.offset))?;
 
     let (mut batch, mut bytes, mut line) = (Vec::new(), 0, Vec::new());
@@ -197,6 +209,19 @@ mod tests {
         writer.acknowledge(3).unwrap();
         assert_eq!(segments(folder.path()).unwrap(), [3]);
         assert_eq!((numbers(0), last(folder.path()).unwrap()), (vec![3], 3));
+    }
+
+    #[test]
+    fn a_reader_moves_on_from_a_file_that_another_has_acknowledged_away() {
+        let folder = tempfile::tempdir().unwrap();
+        let (mut writer, mut place) = (Writer::create(folder.path(), 0).unwrap(), Place::default());
+        writer.append(&[report(1, 1), report(2, limits::SEGMENT_BYTES as usize)]).unwrap();
+        writer.append(&[report(3, 1)]).unwrap();
+        assert_eq!(read(folder.path(), &mut place, 0, 1).unwrap(), [report(1, 1)]);
+
+        writer.acknowledge(2).unwrap();
+        assert_eq!(read(folder.path(), &mut place, 1, 2).unwrap(), []);
+        assert_eq!(read(folder.path(), &mut place, 2, 3).unwrap(), [report(3, 1)]);
     }
 
     #[test]

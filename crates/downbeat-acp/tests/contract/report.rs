@@ -1,7 +1,8 @@
 //! What an agent's output becomes, and how it is taken and acknowledged.
 
 use downbeat_domain::{Context, MessageKind, MessageStatus, Report, ToolKind};
-use downbeat_ports::RuntimeController;
+use downbeat_ports::{RuntimeController, RuntimeError, Stop};
+use futures_util::future::join_all;
 use serde_json::json;
 
 use crate::process::{until, until_it_stops_writing};
@@ -12,6 +13,7 @@ tests! {
         a_report_is_given_again_until_it_is_acknowledged,
         a_long_stream_arrives_whole_and_in_order,
         a_wait_for_reports_can_be_dropped_and_blocks_no_call,
+        callers_that_race_a_release_find_the_runtime_gone_and_never_unavailable,
         each_kind_of_output_is_a_message_of_its_own,
         a_tool_call_reports_its_command_and_each_line_once,
         cost_is_counted_by_turn,
@@ -55,6 +57,30 @@ async fn a_wait_for_reports_can_be_dropped_and_blocks_no_call(rig: &mut Rig) {
         environment = rig.runtime.environment(&rig.id) => assert_eq!(environment, Ok(None)),
     }
     assert_eq!(rig.reply_to("[[say  ]][[say \n]][[say é]]").await, " \né");
+}
+
+/// A host's follower clears a dead runtime away while its `close` is still catching up.
+async fn callers_that_race_a_release_find_the_runtime_gone_and_never_unavailable(rig: &mut Rig) {
+    for _ in 0..10 {
+        rig.start(&[]).await;
+        rig.send("[[say a]] [[hang]]").await;
+        let Rig { runtime, id, .. } = &*rig;
+        runtime.reports(id, 0).await.unwrap();
+        let read = async || loop {
+            match runtime.reports(id, 0).await {
+                Ok(_) => tokio::task::yield_now().await,
+                Err(error) => break error,
+            }
+        };
+        let end = async || {
+            runtime.stop(id, Stop::Now).await?;
+            runtime.release(id).await
+        };
+        let (read, ended) =
+            tokio::join!(join_all((0..8).map(|_| read())), join_all((0..2).map(|_| end())));
+        assert_eq!((read, ended), (vec![RuntimeError::Gone; 8], vec![Ok(()); 2]));
+        rig.next_runtime().await;
+    }
 }
 
 async fn each_kind_of_output_is_a_message_of_its_own(rig: &mut Rig) {
