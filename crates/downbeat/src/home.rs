@@ -57,6 +57,11 @@ impl Home {
         self.settings_dir.join("config.toml")
     }
 
+    /// A copy of the settings as a daemon last found them valid.
+    pub fn last_good_settings_file(&self) -> PathBuf {
+        self.dir.join("last-good.toml")
+    }
+
     pub fn log_file(&self) -> PathBuf {
         self.dir.join("daemon.log")
     }
@@ -115,7 +120,7 @@ fn random_or_new(path: &Path) -> Result<String> {
 }
 
 /// Replaces `path` in one step, so that a crash leaves no half of a secret.
-fn write_private(path: &Path, text: &str) -> io::Result<()> {
+pub fn write_private(path: &Path, text: &str) -> io::Result<()> {
     let draft = path.with_extension("new");
     let mut file =
         File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;

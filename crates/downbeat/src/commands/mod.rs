@@ -212,8 +212,13 @@ fn block_on(command: impl Future<Output = Result<Exit>>) -> Result<Exit> {
 }
 
 fn completions(context: &Context, shell: clap_complete::Shell) -> Result<Exit> {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "downbeat", &mut script);
+    // The generator would offer hidden commands too.
+    let (all, mut script) = (Cli::command(), Vec::new());
+    let mut offered = clap::Command::new("downbeat")
+        .version(env!("CARGO_PKG_VERSION"))
+        .args(all.get_arguments())
+        .subcommands(all.get_subcommands().filter(|command| !command.is_hide_set()));
+    clap_complete::generate(shell, &mut offered, "downbeat", &mut script);
     let script = String::from_utf8(script)?;
     match context.json {
         true => terminal::print_json(&serde_json::json!({ "script": script }))?,

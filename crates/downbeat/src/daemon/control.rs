@@ -11,6 +11,7 @@ use super::files::Files;
 use super::storage::Location;
 use super::{build, launch};
 use crate::home::Home;
+use crate::settings::Settings;
 
 /// How long a daemon may take to start answering, or to go.
 pub(super) const PATIENCE: Duration = Duration::from_secs(60);
@@ -90,8 +91,8 @@ impl Daemon {
     }
 
     pub async fn restart(&self) -> Result<DaemonInfo> {
-        // Settings that the new daemon would refuse must not cost the running one.
-        crate::settings::Settings::load(self.files.home())?;
+        // People restart to apply an edit, so one with a mistake is named, and stops nothing.
+        Settings::load(self.files.home())?;
         self.location()?.suits(self.files.home())?;
         self.stop(false).await?;
         self.ensure().await
@@ -138,7 +139,7 @@ impl Daemon {
                 }
                 _ => {
                     if let Some(older) = running {
-                        crate::settings::Settings::load(self.files.home())?;
+                        Settings::load_or_last_good(self.files.home())?;
                         self.dismiss(&older, false).await?;
                     }
                     launch::start(&self.files, self.store.as_deref()).await?;

@@ -1,6 +1,10 @@
 //! Looking over a home without starting or changing anything.
 
+use std::path::Path;
+
 use anyhow::Result;
+use downbeat_acp::BuiltInAgents;
+use downbeat_domain::Agent;
 use downbeat_ports::Environment;
 use downbeat_server::api::AgentListing;
 use serde::Serialize;
@@ -30,6 +34,8 @@ impl Daemon {
         let environment = Environment::of_this_process();
         let agents = settings.as_ref().map(|settings| settings.agents(&environment));
         let agents = agents.unwrap_or_default();
+        let notify = settings.as_ref().map(|settings| settings.preferences().notify.command);
+        let notify = notify.ok().filter(|command| !command.is_empty());
         let state = if file.exists() { "is valid" } else { "is absent, so the defaults apply" };
         let settings = settings.map(|_| format!("{} {state}", file.display()));
         let daemon = self.status().await.map(|daemon| match daemon {
@@ -46,9 +52,24 @@ impl Daemon {
             Check::new("store", store.await),
             Check::new("daemon", daemon),
         ];
+        checks.extend(notify.map(|command| check_notify(command, &environment)));
         checks.extend(agents.iter().map(check_agent));
         checks
     }
+}
+
+/// The program is looked for as an agent's is, from the folder in which the daemon runs.
+fn check_notify(command: Vec<String>, environment: &Environment) -> Check {
+    let (line, program) = (command.join(" "), Agent::from_command(command));
+    let found = match downbeat_acp::resolve(&BuiltInAgents, &program, Path::new("/"), environment) {
+        Ok(_) => Ok(line),
+        Err(_) => Err(not_found(&line)),
+    };
+    Check::new("notify", found)
+}
+
+fn not_found(command: &str) -> anyhow::Error {
+    anyhow::anyhow!("`{command}` was not found; correct it in the settings")
 }
 
 /// A built-in agent that is not installed is no fault, but a user's own that is missing is.
@@ -58,7 +79,7 @@ fn check_agent(agent: &AgentListing) -> Check {
         _ if agent.installed && command.is_empty() => Ok("built in".into()),
         _ if agent.installed => Ok(command),
         Some(install) => Ok(format!("not installed; run `{install}`")),
-        None => Err(anyhow::anyhow!("`{command}` was not found; correct it in the settings")),
+        None => Err(not_found(&command)),
     };
     Check::new(format!("agent {}", agent.name), found)
 }

@@ -23,13 +23,19 @@ pub struct LiveSettings {
 }
 
 impl LiveSettings {
+    /// It blocks, and needs the daemon's lock.
     pub fn new(home: Home, settings: Settings) -> Self {
+        keep_for_the_next_daemon(&home, &settings);
         Self { home, last_good: Arc::new(Mutex::new(Arc::new(settings))) }
     }
 
     fn read(&self) -> Result<Arc<Settings>, SettingsError> {
         let settings = Arc::new(Settings::load(&self.home)?);
-        *self.last_good.lock().unwrap_or_else(PoisonError::into_inner) = settings.clone();
+        let mut last_good = self.last_good.lock().unwrap_or_else(PoisonError::into_inner);
+        if !settings.is_same_as(&last_good) {
+            keep_for_the_next_daemon(&self.home, &settings);
+            *last_good = settings.clone();
+        }
         Ok(settings)
     }
 
@@ -55,6 +61,12 @@ impl LiveSettings {
         tokio::task::spawn_blocking(move || Ok(work(&*this.read()?)))
             .await
             .map_err(|fault| ErrorCode::StoreUnavailable.because(fault.to_string()))?
+    }
+}
+
+fn keep_for_the_next_daemon(home: &Home, settings: &Settings) {
+    if let Err(error) = settings.keep_as_last_good(home) {
+        tracing::warn!(%error, "no copy of the last good settings could be kept");
     }
 }
 

@@ -57,7 +57,9 @@ fn live(
     if detached {
         os::detach().context("cannot detach from the terminal")?;
     }
-    let settings = Settings::load(&home).map_err(downbeat_domain::Error::from)?;
+    // Whoever runs `serve` is there to correct the file.
+    let load = if detached { Settings::load_or_last_good } else { Settings::load };
+    let settings = load(&home).map_err(downbeat_domain::Error::from)?;
     let location = Location::new(&home, store)?;
     location.suits(&home)?;
     home.prepare()?;
@@ -65,6 +67,7 @@ fn live(
     let _lock = files.become_daemon()?;
     let _log = log::start(files.home().log_file(), detached)?;
     os::allow_many_files();
+    let settings = LiveSettings::new(files.home().clone(), settings);
 
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime = runtime.worker_threads(ASYNC_THREADS).enable_all().build()?;
@@ -86,7 +89,7 @@ struct Running {
 impl Running {
     async fn start(
         files: &Files,
-        settings: Settings,
+        settings: LiveSettings,
         location: Location,
         listen: Option<&str>,
         detached: bool,
@@ -101,15 +104,13 @@ impl Running {
         options.version = build::VERSION.into();
         options.built_at = build::built_at();
         options.store = location.label();
-        let configured_port = settings.listen().map(str::to_owned);
-        let config = settings.host_config();
-        let storage = location.open(home, &settings).await?;
-        let settings = LiveSettings::new(home.clone(), settings);
+        let at_start = settings.last_good();
+        let storage = location.open(home, &at_start).await?;
 
         let agents = AcpRuntime::with_keepers(files.keepers(), settings.clone());
         let host = storage
             .host(Arc::new(agents))
-            .config(config)
+            .config(at_start.host_config())
             .tools(tools::for_sessions(home.clone(), options.token.clone(), settings.clone())?)
             .publisher(Arc::new(NoAudience))
             .start()
@@ -118,7 +119,7 @@ impl Running {
         let server = Server::start(host.clone(), Arc::new(platform), options).await;
 
         let mut bound = None;
-        if let Some(address) = listen.or(configured_port.as_deref()) {
+        if let Some(address) = listen.or(at_start.listen()) {
             match server.listen(address).await {
                 Ok(address) => bound = Some(address),
                 // A taken port must not keep people from their agents.

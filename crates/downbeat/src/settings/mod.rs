@@ -4,7 +4,7 @@ mod error;
 mod values;
 
 use std::collections::BTreeMap;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::num::NonZeroU32;
 use std::path::Path;
@@ -20,7 +20,7 @@ use toml::Spanned;
 
 pub use self::error::SettingsError;
 use self::values::{Address, Pause, Period, PermissionRule, Webhook, Words};
-use crate::home::Home;
+use crate::home::{Home, write_private};
 use crate::text;
 
 const FILE_BYTES: u64 = 1 << 20;
@@ -51,6 +51,8 @@ pub struct Settings {
     agents: BTreeMap<String, Spanned<AgentEntry>>,
     permissions: Vec<PermissionRule>,
     notify: NotifyEntry,
+    #[serde(skip)]
+    text: String,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -71,10 +73,36 @@ struct NotifyEntry {
 
 impl Settings {
     pub fn load(home: &Home) -> Result<Self, SettingsError> {
-        let file = home.settings_file();
-        let unreadable = |why: &dyn std::fmt::Display| SettingsError::whole_file(&file, why);
+        Self::read(&home.settings_file())
+    }
+
+    /// Like [`Self::load`], but a mistake in the file must not keep people from stopping their
+    /// agents. So it falls back on the copy of the last good settings, if there is one.
+    pub fn load_or_last_good(home: &Home) -> Result<Self, SettingsError> {
+        let copy = home.last_good_settings_file();
+        match Self::load(home) {
+            Err(mistake) if copy.exists() => Self::read(&copy).or(Err(mistake)),
+            loaded => loaded,
+        }
+    }
+
+    /// Makes these the last good settings.
+    pub fn keep_as_last_good(&self, home: &Home) -> io::Result<()> {
+        let copy = home.last_good_settings_file();
+        match fs::read_to_string(&copy) {
+            Ok(kept) if kept == self.text => Ok(()),
+            _ => write_private(&copy, &self.text),
+        }
+    }
+
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+
+    fn read(file: &Path) -> Result<Self, SettingsError> {
+        let unreadable = |why: &dyn std::fmt::Display| SettingsError::whole_file(file, why);
         let mut bytes = Vec::new();
-        match File::open(&file).and_then(|f| f.take(FILE_BYTES + 1).read_to_end(&mut bytes)) {
+        match File::open(file).and_then(|f| f.take(FILE_BYTES + 1).read_to_end(&mut bytes)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
             Err(error) => return Err(unreadable(&error)),
             Ok(length) if length as u64 > FILE_BYTES => {
@@ -82,7 +110,7 @@ impl Settings {
             }
             Ok(_) => {}
         }
-        Self::parse(&text::decode(bytes).map_err(|error| unreadable(&error))?, &file)
+        Self::parse(&text::decode(bytes).map_err(|error| unreadable(&error))?, file)
     }
 
     fn parse(text: &str, file: &Path) -> Result<Self, SettingsError> {
@@ -93,7 +121,7 @@ impl Settings {
         })?;
         match settings.contradiction() {
             Some((key, offset, why)) => Err(SettingsError::at(file, text, offset, &key, &why)),
-            None => Ok(settings),
+            None => Ok(Self { text: text.to_owned(), ..settings }),
         }
     }
 

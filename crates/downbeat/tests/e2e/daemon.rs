@@ -44,6 +44,32 @@ fn ctrl_c_still_cancels_after_a_stop() {
 }
 
 #[test]
+fn a_mistake_in_the_settings_keeps_nobody_from_stopping_work_after_a_crash() {
+    let world = World::new();
+    world.detach("a", "[[touch a]] [[hang]]");
+    // Only settings that were edited while the daemon ran know this agent.
+    world.set_settings("[agents.later]\nprofile = \"shell\"");
+    world.ok("run --detach -s b -a later --approve all 'touch b; sleep 600'");
+    world.ok("run --detach -s b 'echo queued'");
+    ["a", "b"].iter().for_each(|name| world.until_touched(name));
+    world.set_settings("cancel_grase = 1");
+    world.kill_daemon();
+
+    world.ok("cancel a");
+    assert_eq!(world.turns("a", "outcome"), ["canceled"]);
+    world.run("run hi").exits(2).says("cancel_grase");
+    world.ok("cancel b --force");
+    world.ok("queue resume b");
+    world.ok("wait b");
+    assert_eq!(world.turns("b", "outcome"), ["canceled", "completed"]);
+
+    world.kill_daemon();
+    world.run("serve").exits(2).says("cancel_grase");
+    world.ok("daemon stop --all");
+    eventually("every process to end", || world.processes().is_empty());
+}
+
+#[test]
 fn restart_disturbs_no_turn() {
     let world = World::new();
     let mut run = world.start("run -s a '[[say one]] [[wait go]] [[say two]]'");
@@ -111,6 +137,10 @@ fn doctor_exits_1_if_anything_is_wrong() {
     assert_eq!(world.json("doctor")["ok"], true);
     world.set_settings("[agents.mine]\ncommand = \"no-such-program\"");
     world.run("doctor").exits(1).prints("✗ agent mine").prints("✓ store");
+    for (program, exit, mark) in [("sh", 0, "✓ notify"), ("no-such-program", 1, "✗ notify")] {
+        world.set_settings(&format!("[notify]\ncommand = \"{program} -c true\""));
+        world.run("doctor").exits(exit).prints(mark);
+    }
 }
 
 #[test]
@@ -131,6 +161,7 @@ fn a_backup_taken_during_a_turn_is_a_store_that_works() {
 fn completions_load_in_a_shell() {
     let world = World::new();
     world.sh("bash -c 'source <(downbeat completions bash) && complete -p downbeat'").exits(0);
-    world.ok("completions fish").prints("delegate");
+    let fish = world.ok("completions fish").prints("\"delegate\"").prints("-l workspace").stdout;
+    assert!(!fish.contains("launch"), "it offers a hidden command");
     assert!(world.processes().is_empty());
 }
