@@ -11,8 +11,8 @@ use crate::cargo::cargo;
 /// Run every test and doc test, and add up the results
 #[derive(clap::Args)]
 pub struct Test {
-    /// Run only the tests whose name holds one of these
-    names: Vec<String>,
+    /// Run only the tests whose name holds this
+    name: Option<String>,
     /// Also run the tests that need other programs, which `.ci/run` sets up
     #[arg(long)]
     include_ignored: bool,
@@ -22,7 +22,7 @@ impl Test {
     pub fn run(self) -> Result<()> {
         let mut tests = cargo("test --workspace --locked --no-fail-fast --")
             .args(self.include_ignored.then_some("--include-ignored"))
-            .args(self.names)
+            .args(self.name)
             .stdout(Stdio::piped())
             .spawn()
             .context("cannot run cargo")?;
