@@ -85,10 +85,12 @@ fn answers_and_remembers_the_conversation_in_a_new_process(user: &User) {
 
     assert_eq!(user.run("[[count]]").finish().exits(0).stdout, "count=2\n");
     assert_eq!(answer_in(&world.events()), "hellocount=2", "no history is recorded again");
-    // The scripted model costs the same for every reply, where an agent reports a cost.
+    // An agent also pays for requests of its own, such as a title, so only its total is a measure.
     let turns = &world.json("show a")["turns"];
-    let cost = |turn: usize| turns[turn]["usage"]["cost"].as_f64().unwrap_or(0.0);
-    assert!(cost(1) <= cost(0) * 1.01, "{turns}");
+    let of_each = |name| [0, 1].map(|turn| turns[turn]["usage"][name].as_f64().unwrap_or(0.0));
+    let ([first, second], [before, total]) = (of_each("cost"), of_each("context_cost"));
+    let counts_on = total >= before;
+    assert!(!counts_on || first + second <= total * 1.01, "a cost is counted twice: {turns}");
 }
 
 fn runs_a_command_after_approval_and_not_after_denial(user: &User) {
