@@ -217,11 +217,12 @@ async fn a_turn_is_charged_only_its_own_cost_after_a_restore_or_a_fork(rig: &mut
         let mut launch = launch(rig);
         (launch.context, launch.context_cost) = (context, total);
         start(rig, launch).await;
-        let (text, cost);
-        (text, (cost, total)) = count(rig).await;
+        let (before, text, cost);
+        (before, (text, (cost, total))) = (total, count(rig).await);
         assert_eq!(text, expected);
-        assert_eq!(cost.is_some(), first.is_some());
-        assert!(cost.zip(first).is_none_or(|(cost, first)| 0.0 < cost && cost < first * 1.01));
+        // It counts on from its total, which includes requests of its own, such as for a title.
+        assert_eq!(cost, total.zip(before).map(|(total, before)| total - before));
+        assert_eq!(cost.is_some_and(|cost| cost > 0.0), first.is_some());
     }
 }
 
