@@ -120,13 +120,14 @@ fn a_frozen_node_that_is_declared_lost_is_fenced_and_ends_its_agents() {
     eventually("the first words", || a.turns("job", "text") == ["before"]);
     let [_, _, agent] = b.agent_processes();
 
-    daemon.signal(Signal::STOP);
+    process::suspend(daemon.pid());
     b.touch("go");
     b.until_touched("done");
     until_node_is(&a, "b", "unreachable");
     a.ok("nodes --lose b").prints("lost");
     let turn = a.run("wait job --json").exits(1).json();
     assert_eq!(turn["error"]["code"], "execution_status_unknown");
+    assert_eq!(turn["text"], "before");
     assert!(string(&a.run("run --json -s job more").json()["error"]["message"]).contains("lost"));
 
     daemon.signal(Signal::CONT);

@@ -142,7 +142,7 @@ fn rm_ends_the_clients_that_follow_the_session() {
     active.until_it_prints("begun");
     let mut queued = world.start("run -s a never");
     queued.until_it_says("queued");
-    [&active, &queued].iter().for_each(|client| client.signal(Signal::STOP));
+    [&active, &queued].iter().for_each(|client| process::suspend(client.pid()));
     world.ok("rm a");
     for client in [active, queued] {
         client.signal(Signal::CONT);

@@ -2,7 +2,6 @@
 
 use std::fs;
 
-use rustix::process::Signal;
 use scripted_agent::Entry;
 
 use crate::harness::{World, answer_in, each, eventually, of_type, process};
@@ -27,7 +26,7 @@ fn f03_a_turn_outlives_the_daemon_and_is_interrupted_by_a_reboot() {
     world.detach("a", prompts[1]);
     eventually("the second answer", || world.turns("a", "text") == ["ab", "c"]);
     let everything = world.processes();
-    everything.iter().for_each(|&pid| process::signal(pid, Signal::STOP));
+    everything.iter().copied().for_each(process::suspend);
     everything.into_iter().for_each(process::kill);
 
     let session = world.json("show a");

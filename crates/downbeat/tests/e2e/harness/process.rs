@@ -17,6 +17,17 @@ pub fn kill(pid: u32) {
     eventually("a killed process to die", || !is_alive(pid));
 }
 
+/// Stops a process that the test started. Its threads run on for a moment after the signal.
+pub fn suspend(pid: u32) {
+    signal(pid, Signal::STOP);
+    eventually("every thread to stop", || {
+        let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+        let mut states =
+            threads.filter_map(|it| status(it.file_name().to_str()?.parse().ok()?, "State"));
+        states.all(|state| state == "T" || state == "Z")
+    });
+}
+
 /// A zombie is dead once its last thread has gone, and with it its files and locks.
 pub fn is_alive(pid: u32) -> bool {
     status(pid, "State").is_some_and(|state| state != "Z")
