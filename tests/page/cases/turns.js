@@ -88,6 +88,20 @@ test("a plan is approved, and the session is forked and deleted", async (t) => {
   assert.equal((await daemon.call("GET", "sessions")).length, 1);
 });
 
+test("a plan is not offered below a later turn, however slowly its session is read", async (t) => {
+  const { daemon, openSession } = await setUp(t);
+  const turn = await daemon.run("planner", "[[plan Read | Write]]", { mode: "plan" });
+  const page = await openSession(turn);
+  const offer = page.getByRole("button", { name: "Approve plan" });
+  await offer.waitFor();
+  await page.route(({ pathname }) => /\/sessions(\/[^/]+)?$/.test(pathname), () => {});
+
+  await daemon.run("planner", "[[say otherwise]]");
+
+  await showsAnswer(page, "otherwise");
+  assert.equal(await offer.count(), 0);
+});
+
 test("a new session does not take the name of an old one", async (t) => {
   const { daemon, openSession } = await setUp(t);
   const page = await openSession(await daemon.run("taken", "hello"));

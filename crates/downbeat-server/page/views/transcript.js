@@ -106,7 +106,11 @@ function activity(session) {
 function awaitsApproval({ active_turn, last_turn, child_kind }, { ends, entries }) {
   const end = ends.get(last_turn ?? "");
   if (active_turn || child_kind || !end?.planned || end.outcome !== "completed") return false;
-  const steps = [...entries.values()].flatMap(({ turn, plan }) => (turn === end.id && plan) || []);
+  const all = [...entries.values()];
+  // The transcript hears of a later turn before the session has been read again.
+  const latest = all.findLast(({ turn, role, late }) => !late && (turn === end.id || role === "user"));
+  if (latest?.turn !== end.id) return false;
+  const steps = all.flatMap(({ turn, plan }) => (turn === end.id && plan) || []);
   return steps.every(({ status }) => status === "pending");
 }
 
