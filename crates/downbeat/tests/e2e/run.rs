@@ -206,7 +206,11 @@ fn ctrl_c_removes_a_prompt_that_is_still_queued() {
 fn a_client_that_is_killed_or_hung_up_on_leaves_the_turn_running() {
     let world = World::new();
     for (name, signal) in [("k", Signal::KILL), ("h", Signal::HUP), ("t", Signal::TERM)] {
-        let mut run = world.start(&format!("run -s {name} '[[say a]] [[wait {name}]] [[say b]]'"));
+        // Under `nohup`, the tests would pass on to the client that a hang-up is to be ignored.
+        let mut client = world.program("env");
+        client.args(["--default-signal=HUP", "downbeat", "run", "-s", name]);
+        client.arg(format!("[[say a]] [[wait {name}]] [[say b]]"));
+        let mut run = world.launch(client, b"");
         run.until_it_prints("a");
         run.signal(signal);
         assert_ne!(run.finish().code, Some(0));
