@@ -46,7 +46,8 @@ pub const KEEPER_CALLS: usize = 256;
 
 /// How long a cancel waits for the agent before it replies that the stop is unconfirmed.
 pub const CANCEL_WAIT: Duration = Duration::from_secs(2);
-/// How long an agent has to exit by itself once its stdin or stdout is closed.
+/// How long an agent has to exit by itself once its stdin or stdout is closed. In a gentle stop, so
+/// has all that is under it.
 pub const EXIT_GRACE: Duration = Duration::from_secs(3);
 /// How long before it reports a tool call an agent may have started the command.
 pub const TOOL_CALL_LAG: Duration = Duration::from_secs(1);

@@ -19,7 +19,7 @@ use super::reader::Reader;
 use super::{Client, State};
 use crate::call::Plan;
 use crate::lines::{self, Lines};
-use crate::process::{Guard, Pipes, with_stderr};
+use crate::process::{Exit, Guard, Pipes, with_stderr};
 use crate::{limits, off_thread};
 
 /// How a start went wrong, if it did.
@@ -115,31 +115,39 @@ async fn greet(client: &Client, plan: &Plan, deadline: Instant) -> Option<Missta
 
 /// Waits until the tree is dead, and kills it when that is called for.
 async fn supervise(client: &Client, guard: &mut Guard) {
-    let must_die = async {
-        client.until(|state| state.stop.is_some() || state.unreadable).await;
-        client.update(|state| state.conversation.peer.close());
-        let now = client.until(|state| state.stop == Some(Stop::Now) || state.fault.is_some());
-        timeout(limits::EXIT_GRACE, now).await.unwrap_or_default();
-    };
     let exit = tokio::select! {
         exit = guard.ended() => exit,
-        () = must_die => {
-            client.update(|state| if state.stop.is_none() && guard.agent_runs() {
-                let message = "the agent closed its stdout, and was stopped";
-                state.fault.get_or_insert(FailureCode::AgentExited.because(message));
-            });
-            guard.kill();
-            match timeout(limits::EXIT_GRACE, guard.ended()).await {
-                Ok(exit) => exit,
-                Err(_) => {
-                    tracing::warn!("a guard did not end its tree in time");
-                    guard.tree.clone().kill().await;
-                    guard.ended().await
-                }
-            }
+        () = client.until(|state| state.stop.is_some() || state.unreadable) => {
+            wind_down(client, guard).await
         }
     };
     client.update(|state| state.exit = Some(exit));
+}
+
+/// Closes the agent's stdin, and kills what does not end by itself in time.
+async fn wind_down(client: &Client, guard: &mut Guard) -> Exit {
+    if client.update(|state| state.stop == Some(Stop::Gently)) {
+        guard.linger().await;
+    }
+    client.update(|state| state.conversation.peer.close());
+    let now = client.until(|state| state.stop == Some(Stop::Now) || state.fault.is_some());
+    tokio::select! {
+        exit = guard.ended() => return exit,
+        _ = timeout(limits::EXIT_GRACE, now) => {}
+    }
+    client.update(|state| {
+        if state.stop.is_none() && guard.agent_runs() {
+            let message = "the agent closed its stdout, and was stopped";
+            state.fault.get_or_insert(FailureCode::AgentExited.because(message));
+        }
+    });
+    guard.kill();
+    if let Ok(exit) = timeout(limits::EXIT_GRACE, guard.ended()).await {
+        return exit;
+    }
+    tracing::warn!("a guard did not end its tree in time");
+    guard.tree.clone().kill().await;
+    guard.ended().await
 }
 
 fn cause_of_death(state: &State, who: &str, stderr: &str) -> Failure {

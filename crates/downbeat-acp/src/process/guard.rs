@@ -4,10 +4,11 @@
 //!
 //! As a subreaper it inherits whatever detaches, so "no children" means "no descendants". It
 //! kills them all when the agent ends, or when its control socket closes, which is how its owner
-//! asks for that and also what happens when the owner dies.
+//! asks for that and also what happens when the owner dies. After [`Order::Linger`] only the
+//! latter does.
 //!
-//! The control socket is its stdin. The owner sends the agent's three pipes and then a
-//! [`Program`], which keeps the environment out of `argv`. The guard sends back [`News`].
+//! The control socket is its stdin. The owner sends the agent's three pipes, then a [`Program`],
+//! which keeps the environment out of `argv`, and then any [`Order`]. The guard sends back [`News`].
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
@@ -37,6 +38,15 @@ use crate::lines::{self, Lines};
 
 /// How often a process that was missed, or is slow to die, is killed again.
 const KILL_INTERVAL: Duration = Duration::from_millis(100);
+
+/// What an owner tells its guard.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    /// Let the agent's descendants outlive it. It may be a wrapper that exits while the program
+    /// under it still saves its context, as Claude Code's adapter does.
+    Linger,
+}
 
 /// What a guard tells its owner.
 #[derive(Debug, Serialize, Deserialize)]
@@ -70,21 +80,29 @@ pub async fn main() -> io::Result<()> {
     let guard = identify(rustix::process::getpid());
     tell(&mut owner, News::Started { guard, agent: identify(agent) }).await;
 
-    let mut ending = false;
-    while reap(agent, &mut owner, &mut ending).await? {
+    let (mut agent_ended, mut lingers, mut ending) = (false, false, false);
+    while reap(agent, &mut owner, &mut agent_ended).await? {
+        ending |= agent_ended && !lingers;
         if ending {
             let all = os::processes();
             let family = tree::family(&all, |p| Some(p.id) == guard, |_| true);
             family.iter().skip(1).for_each(|descendant| os::kill(descendant.id));
         }
         let asked_to_end = tokio::select! {
+            // An order is read before the exit that follows it.
+            biased;
+            line = orders.next(), if !ending => {
+                let order = line.ok().flatten().and_then(|line| serde_json::from_slice(line).ok());
+                lingers = matches!(order, Some(Order::Linger));
+                !lingers
+            }
+            _ = terminated.recv(), if !ending => true,
             _ = child_ended.recv() => false,
             () = tokio::time::sleep(KILL_INTERVAL), if ending => false,
-            _ = terminated.recv(), if !ending => true,
-            _ = orders.next(), if !ending => true,
         };
-        if asked_to_end {
-            ending = true;
+        ending |= asked_to_end;
+        // Once the agent is reaped, its pid may be another's.
+        if asked_to_end && !agent_ended {
             kill_group(agent);
         }
     }
@@ -107,7 +125,7 @@ fn spawn(program: Program, [stdin, stdout, stderr]: [OwnedFd; 3]) -> io::Result<
 }
 
 /// Reaps the children that have ended, and says whether any is left.
-async fn reap(agent: Pid, owner: &mut OwnedWriteHalf, ending: &mut bool) -> io::Result<bool> {
+async fn reap(agent: Pid, owner: &mut OwnedWriteHalf, agent_ended: &mut bool) -> io::Result<bool> {
     loop {
         match rustix::process::wait(WaitOptions::NOHANG) {
             Ok(Some((pid, status))) if pid == agent => {
@@ -117,7 +135,7 @@ async fn reap(agent: Pid, owner: &mut OwnedWriteHalf, ending: &mut bool) -> io::
                     kill_group(agent);
                 }
                 tell(owner, News::Exited(exit)).await;
-                *ending = true;
+                *agent_ended = true;
             }
             Ok(Some(_)) | Err(Errno::INTR) => {}
             Ok(None) => return Ok(true),

@@ -16,7 +16,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
 use tokio::process::{Child, Command};
 
-use self::guard::News;
+use self::guard::{News, Order};
 pub use self::stderr::{Stderr, with_stderr};
 pub use self::tree::{Moment, Tree};
 use crate::helper::{Helper, Mode};
@@ -127,6 +127,15 @@ impl Guard {
             }
         }
         Ok((this, pipes))
+    }
+
+    /// Tells the guard to leave the rest of the tree alive when the agent ends, until [`Self::kill`].
+    pub async fn linger(&mut self) {
+        let Some(orders) = &mut self.orders else { return };
+        if let Err(error) = async { orders.write_all(&lines::encode(&Order::Linger)?).await }.await
+        {
+            tracing::debug!(%error, "the guard has already ended");
+        }
     }
 
     /// Tells the guard to kill its tree.

@@ -13,6 +13,7 @@ tests! {
         every_call_to_a_dead_agent_is_gone,
         an_agent_that_closes_its_stdout_is_ended,
         a_gentle_stop_lets_the_agent_exit_by_itself,
+        a_gentle_stop_lets_its_children_finish_and_kills_those_that_stay,
         a_gentle_stop_kills_an_agent_that_stays,
         a_stop_does_not_wait_for_reports_to_be_taken,
         a_killed_guard_leaves_nothing_running,
@@ -83,6 +84,15 @@ async fn a_gentle_stop_lets_the_agent_exit_by_itself(rig: &mut Rig) {
     start_script(rig, "read -r _; : >saved").await;
     assert_eq!(rig.runtime.stop(&rig.id, Stop::Gently).await, Ok(1));
     assert!(rig.has_file("saved"));
+}
+
+async fn a_gentle_stop_lets_its_children_finish_and_kills_those_that_stay(rig: &mut Rig) {
+    let saves_later = "(while kill -0 $$; do sleep 0.1; done; sleep 0.1; : >saved) &";
+    start_script(rig, &format!("{}; {saves_later} read -r _", detach("orphan"))).await;
+    let orphan = rig.pid_in("orphan").await;
+    rig.runtime.stop(&rig.id, Stop::Gently).await.unwrap();
+    assert!(rig.has_file("saved"));
+    assert!(!is_alive(orphan));
 }
 
 async fn a_gentle_stop_kills_an_agent_that_stays(rig: &mut Rig) {

@@ -213,6 +213,7 @@ async fn a_turn_is_charged_only_its_own_cost_after_a_restore_or_a_fork(rig: &mut
     let fork = info.can_fork.then(|| (Context::Fork(info.context.clone()), "count=3"));
     for (context, expected) in [(Context::Resume(info.context), "count=2")].into_iter().chain(fork)
     {
+        let counts_anew = matches!((rig.profile(), &context), (Profile::Claude, Context::Fork(_)));
         rig.next_runtime().await;
         let mut launch = launch(rig);
         (launch.context, launch.context_cost) = (context, total);
@@ -220,9 +221,12 @@ async fn a_turn_is_charged_only_its_own_cost_after_a_restore_or_a_fork(rig: &mut
         let (before, text, cost);
         (before, (text, (cost, total))) = (total, count(rig).await);
         assert_eq!(text, expected);
-        // It counts on from its total, which includes requests of its own, such as for a title.
-        assert_eq!(cost, total.zip(before).map(|(total, before)| total - before));
-        assert_eq!(cost.is_some_and(|cost| cost > 0.0), first.is_some());
+        assert_eq!(cost.is_some(), first.is_some());
+        // It also pays for requests of its own, such as a title, so only its total is a measure.
+        if let Some((before, total)) = before.zip(total) {
+            assert_eq!(total <= before, counts_anew, "from {before} to {total}");
+            assert_eq!(cost, Some(if counts_anew { total } else { total - before }));
+        }
     }
 }
 
