@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use downbeat_domain::{Result, Session, SessionKey};
 use downbeat_ports::{Environment, McpServer};
@@ -11,10 +12,22 @@ use crate::{Caller, Host};
 
 #[derive(Default)]
 pub(crate) struct Callers {
-    by_session: Mutex<BTreeMap<SessionKey, Caller>>,
+    by_session: Mutex<BTreeMap<SessionKey, Held>>,
+    last_mark: AtomicU64,
     /// Most callers have the same environment as the one before, and then share its memory.
     last_environment: Mutex<Option<Environment>>,
 }
+
+#[derive(Default)]
+struct Held {
+    caller: Caller,
+    /// When it was last heard from.
+    heard: Mark,
+}
+
+/// A point in the order in which callers are heard from.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+pub(crate) struct Mark(u64);
 
 impl Callers {
     /// Holds `caller` for `session` while `command` commits, and keeps it unless that is refused.
@@ -36,12 +49,22 @@ impl Callers {
         let result = command.await;
         if result.as_ref().is_err_and(|error| error.is_refusal()) {
             self.set(session, before);
+        } else if let Some(held) = locked(&self.by_session).get_mut(session) {
+            held.heard = self.mark();
         }
         result
     }
 
-    pub(crate) fn forget(&self, session: &SessionKey) {
-        self.set(session, Caller::default());
+    pub(crate) fn mark(&self) -> Mark {
+        Mark(self.last_mark.fetch_add(1, Ordering::Relaxed) + 1)
+    }
+
+    /// Forgets the caller of a session that was closed at `closed`, unless one has come since.
+    pub(crate) fn forget(&self, session: &SessionKey, closed: Mark) {
+        let mut by_session = locked(&self.by_session);
+        if by_session.get(session).is_some_and(|held| held.heard < closed) {
+            by_session.remove(session);
+        }
     }
 
     pub(super) fn mcp_servers(&self, session: &SessionKey) -> Vec<McpServer> {
@@ -49,7 +72,7 @@ impl Callers {
     }
 
     fn get(&self, session: &SessionKey) -> Caller {
-        locked(&self.by_session).get(session).cloned().unwrap_or_default()
+        locked(&self.by_session).get(session).map(|held| held.caller.clone()).unwrap_or_default()
     }
 
     fn set(&self, session: &SessionKey, caller: Caller) {
@@ -57,7 +80,7 @@ impl Callers {
         if caller == Caller::default() {
             by_session.remove(session);
         } else {
-            by_session.insert(session.clone(), caller);
+            by_session.insert(session.clone(), Held { caller, heard: self.mark() });
         }
     }
 
@@ -103,6 +126,7 @@ impl Core {
             .ok()??;
         let environment = self.callers.shared(&environment);
         let mut by_session = locked(&self.callers.by_session);
-        Some(by_session.entry(key).or_default().environment.get_or_insert(environment).clone())
+        let caller = &mut by_session.entry(key).or_default().caller;
+        Some(caller.environment.get_or_insert(environment).clone())
     }
 }

@@ -63,7 +63,7 @@ impl Host {
             }
         }
 
-        let key = session.clone();
+        let (key, mark) = (session.clone(), self.core.callers.mark());
         let (closed, runtimes) = self.core.write(session, move |tx| tx.retire_closed(&key)).await?;
         let (node, key) = (self.node(), session.clone());
         if self.read(move |store| store.runs(node.as_ref(), &key)).await? {
@@ -71,7 +71,7 @@ impl Host {
         } else {
             try_join_all(runtimes.iter().map(|runtime| self.await_stop(runtime))).await?;
         }
-        closed.iter().for_each(|session| self.core.callers.forget(session));
+        closed.iter().for_each(|session| self.core.callers.forget(session, mark));
         Ok(())
     }
 

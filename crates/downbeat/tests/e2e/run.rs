@@ -92,6 +92,18 @@ fn the_agent_gets_its_callers_environment_and_the_store_does_not() {
 }
 
 #[test]
+fn a_prompt_during_a_close_keeps_its_callers_environment() {
+    let world = World::new();
+    world.ok("run -s a '[[spawn sleep 600]]'");
+    let [.., agent] = world.agent_processes();
+    let close = world.start("close a");
+    // What the agent has left behind holds the close up.
+    eventually("the agent to exit", || !process::is_alive(agent));
+    world.sh("COLOUR=teal downbeat run -s a '[[env COLOUR]]'").exits(0).prints("teal");
+    close.finish().exits(0);
+}
+
+#[test]
 fn a_request_id_joins_the_same_turn_and_is_refused_for_another_prompt() {
     let world = World::new();
     for _ in 0..2 {
