@@ -49,6 +49,8 @@ pub const CANCEL_WAIT: Duration = Duration::from_secs(2);
 /// How long an agent has to exit by itself once its stdin or stdout is closed. In a gentle stop, so
 /// has all that is under it.
 pub const EXIT_GRACE: Duration = Duration::from_secs(3);
+/// How long a guard has to confirm an order.
+pub const GUARD_REPLY: Duration = Duration::from_secs(1);
 /// How long before it reports a tool call an agent may have started the command.
 pub const TOOL_CALL_LAG: Duration = Duration::from_secs(1);
 /// How long a keeper has to carry out a stop before it is killed along with its agent.

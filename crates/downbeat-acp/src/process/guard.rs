@@ -44,7 +44,8 @@ const KILL_INTERVAL: Duration = Duration::from_millis(100);
 #[serde(rename_all = "snake_case")]
 pub enum Order {
     /// Let the agent's descendants outlive it. It may be a wrapper that exits while the program
-    /// under it still saves its context, as Claude Code's adapter does.
+    /// under it still saves its context, as Claude Code's adapter does. Only a subreaper can, so
+    /// this has no effect outside Linux.
     Linger,
 }
 
@@ -54,6 +55,7 @@ pub enum Order {
 pub enum News {
     Started { guard: Option<ProcessId>, agent: Option<ProcessId> },
     NotStarted { missing: bool, error: String },
+    Lingering,
     Exited(Exit),
 }
 
@@ -89,11 +91,12 @@ pub async fn main() -> io::Result<()> {
             family.iter().skip(1).for_each(|descendant| os::kill(descendant.id));
         }
         let asked_to_end = tokio::select! {
-            // An order is read before the exit that follows it.
-            biased;
             line = orders.next(), if !ending => {
                 let order = line.ok().flatten().and_then(|line| serde_json::from_slice(line).ok());
                 lingers = matches!(order, Some(Order::Linger));
+                if lingers {
+                    tell(&mut owner, News::Lingering).await;
+                }
                 !lingers
             }
             _ = terminated.recv(), if !ending => true,

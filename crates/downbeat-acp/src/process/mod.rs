@@ -120,7 +120,7 @@ impl Guard {
                 let kind = if missing { io::ErrorKind::NotFound } else { io::ErrorKind::Other };
                 return Err(io::Error::new(kind, error));
             }
-            Some(News::Exited(_)) | None => {
+            Some(News::Lingering | News::Exited(_)) | None => {
                 this.kill();
                 this.ended().await;
                 return Err(io::Error::other(with_stderr("its guard ended", &pipes.stderr.tail())));
@@ -129,12 +129,18 @@ impl Guard {
         Ok((this, pipes))
     }
 
-    /// Tells the guard to leave the rest of the tree alive when the agent ends, until [`Self::kill`].
+    /// Has the guard leave the rest of the tree alive when the agent ends, until [`Self::kill`].
     pub async fn linger(&mut self) {
         let Some(orders) = &mut self.orders else { return };
         if let Err(error) = async { orders.write_all(&lines::encode(&Order::Linger)?).await }.await
         {
-            tracing::debug!(%error, "the guard has already ended");
+            return tracing::debug!(%error, "the guard has already ended");
+        }
+        // Without its reply, it might see the agent's exit before the order.
+        match tokio::time::timeout(limits::GUARD_REPLY, self.next_news()).await {
+            Ok(Some(News::Exited(exit))) => self.exit = Some(exit),
+            Ok(_) => {}
+            Err(_) => tracing::debug!("the guard did not confirm an order"),
         }
     }
 
