@@ -87,6 +87,11 @@ pub fn encode(value: &impl Serialize) -> io::Result<Vec<u8>> {
     Ok(line)
 }
 
+/// Writes `value` as one line of JSON.
+pub async fn send(sink: &mut (impl AsyncWrite + Unpin), value: &impl Serialize) -> io::Result<()> {
+    sink.write_all(&encode(value)?).await
+}
+
 /// Writes `lines` until they end or the reader leaves. A sender that gives up never tears a line.
 pub async fn write_all(mut lines: mpsc::Receiver<Vec<u8>>, mut sink: impl AsyncWrite + Unpin) {
     while let Some(line) = lines.recv().await {

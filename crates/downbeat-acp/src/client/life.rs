@@ -126,7 +126,7 @@ async fn supervise(client: &Client, guard: &mut Guard) {
 
 /// Closes the agent's stdin, and kills what does not end by itself in time.
 async fn wind_down(client: &Client, guard: &mut Guard) -> Exit {
-    if client.update(|state| state.stop == Some(Stop::Gently)) {
+    if client.look(|state| state.stop == Some(Stop::Gently)) {
         guard.linger().await;
     }
     client.update(|state| state.conversation.peer.close());

@@ -185,7 +185,7 @@ proptest! {
             let (host, keeper) = tokio::net::UnixStream::pair().unwrap();
             let keep = async {
                 let mut keeper = BufReader::new(keeper);
-                keeper.write_all(&lines::encode(&Message::Hello { version: 1 })?).await?;
+                lines::send(&mut keeper, &Message::Hello { version: 1 }).await?;
                 keeper.read_line(&mut String::new()).await?;
                 let reply = lines::encode(&Message::Reply { id: 0, result: Ok(json!("it")) })?;
                 keeper.write_all(&[noise.join(&b'\n'), reply].join(&b'\n')).await

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use downbeat_domain::FailureCode;
 use downbeat_ports::RuntimeError;
 use serde_json::value::RawValue;
-use tokio::io::AsyncWriteExt;
 use tokio::net::UnixStream;
 use tokio::task::JoinSet;
 
@@ -29,7 +28,7 @@ async fn converse(keeping: Arc<Keeping>, socket: UnixStream) -> io::Result<()> {
     let mut progress = keeping.progress.subscribe();
     progress.mark_changed();
     let (mut calls, mut finished) = (JoinSet::new(), false);
-    host.write_all(&lines::encode(&Message::Hello { version: VERSION })?).await?;
+    lines::send(&mut host, &Message::Hello { version: VERSION }).await?;
     while !(finished && calls.is_empty()) {
         let message = tokio::select! {
             line = requests.next(), if calls.len() < limits::KEEPER_CALLS => {
@@ -45,7 +44,7 @@ async fn converse(keeping: Arc<Keeping>, socket: UnixStream) -> io::Result<()> {
                 Message::Spooled(now.spooled)
             }
         };
-        host.write_all(&lines::encode(&message)?).await?;
+        lines::send(&mut host, &message).await?;
     }
     Ok(())
 }

@@ -25,7 +25,6 @@ use rustix::net::{
 };
 use rustix::process::{Pid, Signal, WaitOptions};
 use serde::{Deserialize, Serialize};
-use tokio::io::AsyncWriteExt;
 use tokio::net::unix::OwnedWriteHalf;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -155,7 +154,7 @@ fn kill_group(agent: Pid) {
 }
 
 async fn tell(owner: &mut OwnedWriteHalf, news: News) {
-    if let Err(error) = async { owner.write_all(&lines::encode(&news)?).await }.await {
+    if let Err(error) = lines::send(owner, &news).await {
         tracing::debug!(%error, "the guard's owner is gone");
     }
 }

@@ -12,7 +12,6 @@ use std::{fmt, io};
 
 use downbeat_ports::Environment;
 use serde::{Deserialize, Serialize};
-use tokio::io::AsyncWriteExt;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
 use tokio::process::{Child, Command};
 
@@ -107,7 +106,7 @@ impl Guard {
             .map_err(|error| io::Error::other(format!("its guard did not start: {error}")))?;
         control.set_nonblocking(true)?;
         let (news, mut orders) = tokio::net::UnixStream::from_std(control)?.into_split();
-        orders.write_all(&lines::encode(program)?).await?;
+        lines::send(&mut orders, program).await?;
 
         let (news, exit, tree) = (Lines::new(news, limits::LINE_BYTES), None, program.tree());
         let mut this = Self { process, orders: Some(orders), news, exit, tree };
@@ -132,15 +131,12 @@ impl Guard {
     /// Has the guard leave the rest of the tree alive when the agent ends, until [`Self::kill`].
     pub async fn linger(&mut self) {
         let Some(orders) = &mut self.orders else { return };
-        if let Err(error) = async { orders.write_all(&lines::encode(&Order::Linger)?).await }.await
-        {
+        if let Err(error) = lines::send(orders, &Order::Linger).await {
             return tracing::debug!(%error, "the guard has already ended");
         }
         // Without its reply, it might see the agent's exit before the order.
-        match tokio::time::timeout(limits::GUARD_REPLY, self.next_news()).await {
-            Ok(Some(News::Exited(exit))) => self.exit = Some(exit),
-            Ok(_) => {}
-            Err(_) => tracing::debug!("the guard did not confirm an order"),
+        if tokio::time::timeout(limits::GUARD_REPLY, self.next_news()).await.is_err() {
+            tracing::debug!("the guard did not confirm an order");
         }
     }
 
@@ -151,11 +147,7 @@ impl Guard {
 
     /// Waits until the whole tree is dead, and says how the agent ended. Safe to drop and repeat.
     pub async fn ended(&mut self) -> Exit {
-        while let Some(news) = self.next_news().await {
-            if let News::Exited(exit) = news {
-                self.exit = Some(exit);
-            }
-        }
+        while self.next_news().await.is_some() {}
         let exit = *self.exit.get_or_insert_default();
         if !self.process.wait().await.is_ok_and(|status| status.success()) {
             self.tree.clone().kill().await;
@@ -163,12 +155,17 @@ impl Guard {
         exit
     }
 
-    /// Whether [`Self::ended`] has yet to hear of the agent's end.
+    /// Whether the guard has yet to be heard telling of the agent's end.
     pub fn agent_runs(&self) -> bool {
         self.exit.is_none()
     }
 
+    /// Notes the agent's end, whoever happens to be reading when it is told.
     async fn next_news(&mut self) -> Option<News> {
-        serde_json::from_slice(self.news.next().await.ok()??).ok()
+        let news = serde_json::from_slice(self.news.next().await.ok()??).ok()?;
+        if let News::Exited(exit) = news {
+            self.exit = Some(exit);
+        }
+        Some(news)
     }
 }
