@@ -16,7 +16,7 @@ use crate::{AgentCatalog, Profile, catalog};
 #[serde(rename_all = "snake_case")]
 pub enum Call {
     /// An agent that could not be found is passed on too: a repeat must get the first result.
-    Start(Result<Box<Plan>, Failure>),
+    Start(Result<Box<LaunchPlan>, Failure>),
     Environment,
     Configure(AgentSettings),
     Prompt(PromptCall),
@@ -28,9 +28,9 @@ pub enum Call {
     Acknowledge(u64),
 }
 
-/// A launch whose agent has been looked up.
+/// A launch whose agent has been resolved to a program.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Plan {
+pub struct LaunchPlan {
     /// What to call the agent in an error.
     pub name: String,
     pub program: Program,
@@ -43,7 +43,7 @@ pub struct Plan {
     pub timeout: Duration,
 }
 
-impl Plan {
+impl LaunchPlan {
     /// Looks up the agent of `launch`. This reads the file system.
     pub fn new(catalog: &dyn AgentCatalog, launch: Launch) -> Result<Box<Self>, Failure> {
         let base = launch.environment.clone().unwrap_or_else(Environment::of_this_process);

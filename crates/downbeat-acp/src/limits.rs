@@ -23,7 +23,7 @@ pub const UNSENT_LINES: usize = 1024;
 /// How many questions may wait for an answer at once.
 pub const PENDING_QUESTIONS: usize = 256;
 /// How many ended turns and closed questions are remembered, so that a repeat is recognised.
-pub const REMEMBERED: usize = 1024;
+pub const RECENT_ITEMS: usize = 1024;
 /// How many tool calls of one turn are tracked; past that, the oldest is forgotten.
 pub const TOOL_CALLS: usize = 4096;
 /// How many sub-agents of one agent may be at work at once.
@@ -49,7 +49,7 @@ pub const CANCEL_WAIT: Duration = Duration::from_secs(2);
 /// How long an agent has to exit by itself once its stdin or stdout is closed. In a gentle stop, so
 /// has all that is under it.
 pub const EXIT_GRACE: Duration = Duration::from_secs(3);
-/// How long a guard has to confirm an order.
+/// How long a guard has to confirm a command.
 pub const GUARD_REPLY: Duration = Duration::from_secs(1);
 /// How long before it reports a tool call an agent may have started the command.
 pub const TOOL_CALL_LAG: Duration = Duration::from_secs(1);

@@ -28,7 +28,7 @@ impl<R: AsyncRead + Unpin> Lines<R> {
         &self.source
     }
 
-    /// Reads more, and says whether there was any. Safe to drop at any point.
+    /// Reads more, and returns whether there was any. Safe to drop at any point.
     ///
     /// A last line that lacks its newline is given one.
     pub async fn fill(&mut self) -> io::Result<bool> {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::rpc::{self, RpcError};
 
-/// A built-in agent, and with it what Downbeat knows of that agent's ways.
+/// A built-in agent, and with it how that agent differs from plain ACP.
 ///
 /// It is displayed and parsed as the agent's name, such as `claude`.
 #[derive(
@@ -91,7 +91,7 @@ impl Profile {
     }
 
     /// The profile of the agent that gave `name` in its `initialize` reply.
-    pub(crate) fn recognise(name: &str) -> Option<Self> {
+    pub(crate) fn from_agent_name(name: &str) -> Option<Self> {
         match name.rsplit('/').next()? {
             "claude-agent-acp" | "claude-code-acp" => Some(Self::Claude),
             "codex-acp" => Some(Self::Codex),
@@ -101,7 +101,7 @@ impl Profile {
         }
     }
 
-    /// Variables that go underneath the caller's.
+    /// Default variables, which the caller's override.
     ///
     /// OpenCode has no mode that asks. It never passes on what its sub-agents ask, so they would
     /// wait for ever, and `task` is denied. An agent with no profile may turn out to be OpenCode.
@@ -130,7 +130,7 @@ impl Profile {
         self != Self::Claude
     }
 
-    /// The new mode, if `update` is a change of mode that is dressed as part of the answer.
+    /// The new mode, if `update` is a change of mode that the agent sent as answer text.
     pub(crate) fn mode_announced_in(self, update: &Value) -> Option<&str> {
         let mode = update["content"]["text"].as_str()?.strip_prefix("[MODE_UPDATE] ")?;
         let is_an_id = mode.chars().all(|letter| letter.is_ascii_alphabetic());

@@ -30,7 +30,7 @@ pub struct RpcError {
 }
 
 impl Incoming {
-    /// The message on `line`, or `None` if it is noise.
+    /// The message on `line`, or `None` if it is not JSON-RPC.
     pub fn parse(line: &str) -> Option<Self> {
         let mut message: Value = serde_json::from_str(line).ok().or_else(|| repaired(line))?;
         prune(&mut message, limits::JSON_DEPTH);
@@ -51,12 +51,12 @@ impl Incoming {
     }
 }
 
-/// Puts a mark in place of what is nested over `room` levels deep.
-fn prune(value: &mut Value, room: usize) {
+/// Puts a placeholder in place of what is nested over `depth` levels deep.
+fn prune(value: &mut Value, depth: usize) {
     match value {
-        Value::Array(_) | Value::Object(_) if room == 0 => *value = "(nested too deeply)".into(),
-        Value::Array(items) => items.iter_mut().for_each(|item| prune(item, room - 1)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| prune(field, room - 1)),
+        Value::Array(_) | Value::Object(_) if depth == 0 => *value = "(nested too deeply)".into(),
+        Value::Array(items) => items.iter_mut().for_each(|item| prune(item, depth - 1)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| prune(field, depth - 1)),
         _ => {}
     }
 }

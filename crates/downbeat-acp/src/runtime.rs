@@ -14,10 +14,10 @@ use downbeat_ports::{
 };
 use serde::de::DeserializeOwned;
 
-use crate::call::{Call, Plan};
+use crate::call::{Call, LaunchPlan};
 use crate::client::Client;
 use crate::helper::Helper;
-use crate::keeper::{Keeper, Terms};
+use crate::keeper::{Keeper, KeeperLimits};
 use crate::{AgentCatalog, lock, off_thread};
 
 /// Runs agents over ACP. It needs a Tokio runtime with I/O and time enabled.
@@ -26,14 +26,14 @@ pub struct AcpRuntime {
     helper: Helper,
     /// The folder of the keepers, if there are to be any.
     keepers: Option<PathBuf>,
-    terms: Terms,
+    keeper_limits: KeeperLimits,
     runtimes: Mutex<HashMap<RuntimeId, Runtime>>,
 }
 
 #[derive(Clone)]
 enum Runtime {
     InProcess(Arc<Client>),
-    Kept(Arc<Keeper>),
+    InKeeper(Arc<Keeper>),
 }
 
 impl AcpRuntime {
@@ -43,7 +43,7 @@ impl AcpRuntime {
             catalog: Arc::new(catalog),
             helper: Helper::ThisProgram,
             keepers: None,
-            terms: Terms::default(),
+            keeper_limits: KeeperLimits::default(),
             runtimes: Mutex::default(),
         }
     }
@@ -70,7 +70,7 @@ impl AcpRuntime {
     /// Sets how long a keeper holds an idle agent with no host attached. The default is 10 minutes.
     #[must_use]
     pub fn with_unattended_limit(mut self, limit: Duration) -> Self {
-        self.terms.unattended = limit;
+        self.keeper_limits.unattended = limit;
         self
     }
 
@@ -78,7 +78,7 @@ impl AcpRuntime {
     /// wait. The default is 256 MiB.
     #[must_use]
     pub fn with_spool_limit(mut self, bytes: u64) -> Self {
-        self.terms.spool_bytes = bytes;
+        self.keeper_limits.spool_bytes = bytes;
         self
     }
 
@@ -92,7 +92,7 @@ impl AcpRuntime {
 
     fn find_or_add(&self, id: &RuntimeId) -> Runtime {
         let new = || match &self.keepers {
-            Some(dir) => Runtime::Kept(Keeper::new(dir, id)),
+            Some(dir) => Runtime::InKeeper(Keeper::new(dir, id)),
             None => Runtime::InProcess(Client::new(self.helper.clone())),
         };
         lock(&self.runtimes).entry(id.clone()).or_insert_with(new).clone()
@@ -101,7 +101,7 @@ impl AcpRuntime {
     async fn call<T: DeserializeOwned>(&self, id: &RuntimeId, call: Call) -> RuntimeResult<T> {
         let reply = match self.find(id)? {
             Runtime::InProcess(client) => client.serve(call).await?,
-            Runtime::Kept(keeper) => keeper.serve(call).await?,
+            Runtime::InKeeper(keeper) => keeper.serve(call).await?,
         };
         let unreadable =
             |error| RuntimeError::Unavailable(format!("its reply is unreadable: {error}"));
@@ -112,18 +112,18 @@ impl AcpRuntime {
 #[async_trait]
 impl RuntimeController for AcpRuntime {
     async fn start(&self, runtime: &RuntimeId, launch: Launch) -> RuntimeResult<AgentInfo> {
-        if let Runtime::Kept(keeper) = self.find_or_add(runtime) {
-            keeper.spawn(&self.helper, self.terms).await?;
+        if let Runtime::InKeeper(keeper) = self.find_or_add(runtime) {
+            keeper.spawn(&self.helper, self.keeper_limits).await?;
         }
         let catalog = Arc::clone(&self.catalog);
-        let plan = off_thread(move || Plan::new(&*catalog, launch)).await;
+        let plan = off_thread(move || LaunchPlan::new(&*catalog, launch)).await;
         self.call(runtime, Call::Start(plan)).await
     }
 
     async fn is_alive(&self, runtime: &RuntimeId) -> bool {
         match self.find(runtime) {
-            Ok(Runtime::InProcess(client)) => client.look(|state| !state.gone),
-            Ok(Runtime::Kept(keeper)) => keeper.is_alive().await,
+            Ok(Runtime::InProcess(client)) => client.inspect(|state| !state.gone),
+            Ok(Runtime::InKeeper(keeper)) => keeper.is_alive().await,
             Err(_) => false,
         }
     }
@@ -164,7 +164,7 @@ impl RuntimeController for AcpRuntime {
     async fn stop(&self, runtime: &RuntimeId, how: Stop) -> RuntimeResult<u64> {
         match self.find(runtime) {
             Ok(Runtime::InProcess(client)) => Ok(client.stop(how).await),
-            Ok(Runtime::Kept(keeper)) => keeper.stop(how).await,
+            Ok(Runtime::InKeeper(keeper)) => keeper.stop(how).await,
             Err(_) => Ok(0),
         }
     }
@@ -172,7 +172,7 @@ impl RuntimeController for AcpRuntime {
     async fn reports(&self, runtime: &RuntimeId, after: u64) -> RuntimeResult<Vec<NumberedReport>> {
         match self.find(runtime)? {
             Runtime::InProcess(client) => client.reports(after).await,
-            Runtime::Kept(keeper) => keeper.reports(after).await,
+            Runtime::InKeeper(keeper) => keeper.reports(after).await,
         }
     }
 
@@ -187,12 +187,13 @@ impl RuntimeController for AcpRuntime {
     async fn release(&self, runtime: &RuntimeId) -> RuntimeResult<()> {
         match self.find(runtime) {
             Ok(Runtime::InProcess(client)) => drop(client.stop(Stop::Now).await),
-            Ok(Runtime::Kept(keeper)) => keeper.release().await?,
+            Ok(Runtime::InKeeper(keeper)) => keeper.release().await?,
             Err(_) => {}
         }
         // A call that came after an earlier release has left a handle for that runtime.
-        let is_spare = |it: &Runtime| matches!(it, Runtime::Kept(keeper) if keeper.is_spare());
-        lock(&self.runtimes).retain(|id, it| id != runtime && !is_spare(it));
+        let is_unused =
+            |it: &Runtime| matches!(it, Runtime::InKeeper(keeper) if keeper.is_unused());
+        lock(&self.runtimes).retain(|id, it| id != runtime && !is_unused(it));
         Ok(())
     }
 }

@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 
 use super::conversation::failure;
 use super::settings::Settings;
-use super::wire::{self, Accepts};
+use super::wire::{self, PromptCapabilities};
 use super::{Client, State};
-use crate::call::Plan;
+use crate::call::LaunchPlan;
 use crate::profile::{PLAN_MODE, Profile};
 use crate::rpc::ACP_VERSION;
 
 /// Why a handshake ended early.
-pub enum Setback {
+pub enum HandshakeError {
     Refused(Failure),
     /// The agent's process ended.
     Ended,
@@ -20,18 +20,18 @@ pub enum Setback {
 
 pub struct Handshake<'a> {
     client: &'a Client,
-    plan: &'a Plan,
+    plan: &'a LaunchPlan,
     profile: Option<Profile>,
     /// The request that is being waited for.
     pub step: &'static str,
 }
 
 impl<'a> Handshake<'a> {
-    pub fn new(client: &'a Client, plan: &'a Plan) -> Self {
+    pub fn new(client: &'a Client, plan: &'a LaunchPlan) -> Self {
         Self { client, plan, profile: plan.profile, step: "initialize" }
     }
 
-    pub async fn run(&mut self) -> Result<AgentInfo, Setback> {
+    pub async fn run(&mut self) -> Result<AgentInfo, HandshakeError> {
         let capabilities = self.initialize().await?;
         let has = |name: &str| capabilities["sessionCapabilities"][name].is_object();
         // A resume replays nothing, so it is the cheaper of the two.
@@ -45,7 +45,7 @@ impl<'a> Handshake<'a> {
             }
             _ => {
                 let message = format!("{} cannot take up an earlier conversation", self.plan.name);
-                return Err(Setback::Refused(FailureCode::ContextLost.because(message)));
+                return Err(HandshakeError::Refused(FailureCode::ContextLost.because(message)));
             }
         };
         let settings = Settings::read(&session);
@@ -57,13 +57,13 @@ impl<'a> Handshake<'a> {
         self.client.update(|State { conversation, .. }| {
             info.default_mode = settings.default_mode(conversation.profile).map(Into::into);
             (conversation.session, conversation.settings) = (context, settings);
-            conversation.accepts = Accepts::read(&capabilities);
+            conversation.prompt_capabilities = PromptCapabilities::read(&capabilities);
         });
         Ok(info)
     }
 
     /// Returns the agent's capabilities.
-    async fn initialize(&mut self) -> Result<Value, Setback> {
+    async fn initialize(&mut self) -> Result<Value, HandshakeError> {
         let params = json!({
             "protocolVersion": ACP_VERSION,
             "clientCapabilities": { "subagents": {}, "session": { "notices": {} } },
@@ -73,7 +73,7 @@ impl<'a> Handshake<'a> {
         if let Some(version) = reply["protocolVersion"].as_u64().filter(|&v| v != ACP_VERSION) {
             return Err(self.unusable(&format!("speaks ACP version {version}, not {ACP_VERSION}")));
         }
-        let recognised = reply["agentInfo"]["name"].as_str().and_then(Profile::recognise);
+        let recognised = reply["agentInfo"]["name"].as_str().and_then(Profile::from_agent_name);
         self.profile = self.profile.or(recognised);
         let cost = self.plan.context_cost.filter(|_| match self.plan.context {
             Context::Resume(_) => true,
@@ -91,7 +91,7 @@ impl<'a> Handshake<'a> {
         &mut self,
         method: &'static str,
         earlier: Option<&str>,
-    ) -> Result<(String, Value), Setback> {
+    ) -> Result<(String, Value), HandshakeError> {
         let servers: Vec<_> = self.plan.mcp_servers.iter().filter_map(wire::mcp_server).collect();
         let mut params = json!({ "cwd": self.plan.program.cwd, "mcpServers": servers });
         if let Some(meta) = self.profile.and_then(Profile::session_meta) {
@@ -117,22 +117,22 @@ impl<'a> Handshake<'a> {
         method: &'static str,
         params: Value,
         code: FailureCode,
-    ) -> Result<Value, Setback> {
+    ) -> Result<Value, HandshakeError> {
         self.step = method;
         let reply = self.client.update(|state| state.conversation.peer.call(method, params));
-        self.client.reply(reply).await.ok_or(Setback::Ended)?.map_err(|error| {
+        self.client.reply(reply).await.ok_or(HandshakeError::Ended)?.map_err(|error| {
             let context = match code {
                 FailureCode::ContextLost => {
                     format!("{} could not restore the conversation: ", self.plan.name)
                 }
                 _ => format!("{} refused `{method}`: ", self.plan.name),
             };
-            Setback::Refused(failure(self.profile, &error, code, &context))
+            HandshakeError::Refused(failure(self.profile, &error, code, &context))
         })
     }
 
-    fn unusable(&self, why: &str) -> Setback {
+    fn unusable(&self, why: &str) -> HandshakeError {
         let message = format!("{} {why}; use a version that Downbeat supports", self.plan.name);
-        Setback::Refused(FailureCode::AgentStartFailed.because(message))
+        HandshakeError::Refused(FailureCode::AgentStartFailed.because(message))
     }
 }

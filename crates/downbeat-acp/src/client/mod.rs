@@ -3,15 +3,15 @@
 //! All state sits behind one lock that is never held across an `await`, and every call makes its
 //! change in one step. So a caller may drop a call at any point, or repeat it.
 
-mod births;
 mod conversation;
 mod handshake;
-mod life;
+mod lifecycle;
 mod outbox;
 mod peer;
 mod questions;
 mod reader;
 mod settings;
+mod spawn_watermark;
 mod tool;
 mod transcript;
 mod wire;
@@ -29,7 +29,7 @@ use tokio::sync::{Notify, oneshot};
 
 use self::conversation::{Conversation, failure};
 use self::peer::Reply;
-use crate::call::{Call, Plan};
+use crate::call::{Call, LaunchPlan};
 use crate::helper::Helper;
 use crate::process::{Exit, Tree};
 use crate::{limits, lock};
@@ -54,7 +54,7 @@ pub struct State {
     /// The limit that the agent broke, for which it is killed.
     fault: Option<Failure>,
     /// Whether no more of its stdout will be read.
-    unreadable: bool,
+    stdout_closed: bool,
     /// Set once its tree is dead.
     exit: Option<Exit>,
     /// Whether its tree is dead and its last report has been made.
@@ -68,7 +68,7 @@ impl State {
     }
 
     fn is_ending(&self) -> bool {
-        self.gone || self.unreadable || self.stop.is_some() || self.exit.is_some()
+        self.gone || self.stdout_closed || self.stop.is_some() || self.exit.is_some()
     }
 
     fn refuse(&mut self, failure: Failure) {
@@ -78,8 +78,12 @@ impl State {
 
 impl Client {
     pub fn new(helper: Helper) -> Arc<Self> {
-        let (state, changed, configuring) = Default::default();
-        Arc::new(Self { helper, state, changed, configuring })
+        Arc::new(Self {
+            helper,
+            state: Mutex::default(),
+            changed: Notify::new(),
+            configuring: tokio::sync::Mutex::default(),
+        })
     }
 
     /// Carries out `call`, and returns the JSON of its result.
@@ -88,9 +92,9 @@ impl Client {
             Call::Start(plan) => json(self.start(plan).await?),
             Call::Environment => json(self.if_alive(|state| state.environment.clone())?),
             Call::Configure(wanted) => json(self.configure(&wanted).await?),
-            Call::Prompt(call) => {
-                json(self.act(|agent| agent.prompt(call).map_err(RuntimeError::Refused)).await?)
-            }
+            Call::Prompt(call) => json(
+                self.when_ready(|agent| agent.prompt(call).map_err(RuntimeError::Refused)).await?,
+            ),
             Call::HasPrompt(turn) => {
                 json(self.if_alive(|state| state.conversation.has_prompt(&turn))?)
             }
@@ -98,7 +102,7 @@ impl Client {
                 let answer = |agent: &mut Conversation| {
                     agent.questions.answer(&call.turn, &call.request, &call.answer, &mut agent.peer)
                 };
-                json(AnswerReply::from(self.act(answer).await?))
+                json(AnswerReply::from(self.when_ready(answer).await?))
             }
             Call::AnswerStatus(turn, request) => {
                 let status =
@@ -114,17 +118,20 @@ impl Client {
         }
     }
 
-    async fn start(self: &Arc<Self>, plan: Result<Box<Plan>, Failure>) -> RuntimeResult<AgentInfo> {
+    async fn start(
+        self: &Arc<Self>,
+        plan: Result<Box<LaunchPlan>, Failure>,
+    ) -> RuntimeResult<AgentInfo> {
         self.update(|state| match plan {
             _ if state.launched || state.gone => {}
             Err(failure) => state.refuse(failure),
             Ok(mut plan) => {
                 (state.launched, state.environment) = (true, plan.caller_environment.take());
-                tokio::spawn(life::run(Arc::clone(self), plan));
+                tokio::spawn(lifecycle::run(Arc::clone(self), plan));
             }
         });
         self.until(|state| state.started.is_some() || state.gone).await;
-        self.look(|state| match state.started.clone() {
+        self.inspect(|state| match state.started.clone() {
             Some(Err(error)) => Err(error),
             Some(Ok(info)) if !state.gone => Ok(info),
             _ => Err(RuntimeError::Gone),
@@ -136,12 +143,12 @@ impl Client {
         let changes = |agent: &mut Conversation| {
             agent.settings.changes(wanted, agent.profile).map_err(RuntimeError::Refused)
         };
-        for change in self.act(changes).await? {
+        for change in self.when_ready(changes).await? {
             let send = |agent: &mut Conversation| {
                 let (method, params) = agent.settings.begin(&change, &agent.session);
                 Ok(agent.peer.call(method, params))
             };
-            let reply = self.reply(self.act(send).await?).await;
+            let reply = self.reply(self.when_ready(send).await?).await;
             let finish = |agent: &mut Conversation| match reply {
                 Some(Ok(reply)) => {
                     agent.settings.finish(&change, &reply);
@@ -154,7 +161,7 @@ impl Client {
                 }
                 None => Err(RuntimeError::Unavailable("it is ending".into())),
             };
-            self.act(finish).await?;
+            self.when_ready(finish).await?;
         }
         Ok(())
     }
@@ -183,7 +190,7 @@ impl Client {
     pub async fn stop(&self, how: Stop) -> u64 {
         self.ask_to_stop(how);
         self.until(|state| state.gone).await;
-        self.look(|state| state.conversation.outbox.last())
+        self.inspect(|state| state.conversation.outbox.last())
     }
 
     pub async fn reports(&self, after: u64) -> RuntimeResult<Vec<NumberedReport>> {
@@ -196,14 +203,14 @@ impl Client {
         self.update(|state| state.conversation.outbox.acknowledge(number));
     }
 
-    /// Does something that needs an agent which is ready and listening.
-    async fn act<T>(
+    /// Runs `action` if the agent has started and is not ending.
+    async fn when_ready<T>(
         &self,
-        act: impl FnOnce(&mut Conversation) -> RuntimeResult<T>,
+        action: impl FnOnce(&mut Conversation) -> RuntimeResult<T>,
     ) -> RuntimeResult<T> {
         let acted = self.update(|state| match state.started {
             _ if state.is_ending() => None,
-            Some(_) => Some(act(&mut state.conversation)),
+            Some(_) => Some(action(&mut state.conversation)),
             None => Some(Err(RuntimeError::Unavailable("it is still starting".into()))),
         });
         if acted.is_none() {
@@ -221,12 +228,12 @@ impl Client {
         tokio::select! {
             biased;
             reply = reply => reply.ok(),
-            () = self.until(|state| state.unreadable) => None,
+            () = self.until(|state| state.stdout_closed) => None,
         }
     }
 
-    pub fn look<T>(&self, look: impl FnOnce(&State) -> T) -> T {
-        look(&lock(&self.state))
+    pub fn inspect<T>(&self, inspect: impl FnOnce(&State) -> T) -> T {
+        inspect(&lock(&self.state))
     }
 
     fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
@@ -235,10 +242,10 @@ impl Client {
         result
     }
 
-    pub async fn until(&self, holds: impl Fn(&State) -> bool) {
+    pub async fn until(&self, condition: impl Fn(&State) -> bool) {
         loop {
             let changed = self.changed.notified();
-            if self.look(&holds) {
+            if self.inspect(&condition) {
                 return;
             }
             changed.await;

@@ -14,7 +14,7 @@ pub struct Outbox {
     bytes: usize,
     last: u64,
     /// The last report that has been handed out. It and those before it never change.
-    sealed: u64,
+    last_sent: u64,
 }
 
 impl Outbox {
@@ -37,13 +37,13 @@ impl Outbox {
         self.held.push_back((NumberedReport::new(self.last, crate::now(), report), size));
     }
 
-    /// Adds a chunk to the one before it, so that the faster an agent streams the fewer reports
-    /// it makes. No chunk ever waits for another.
+    /// Appends a chunk to the previous one if that has not been handed out yet. This cuts the
+    /// number of reports from a fast agent, and delays no chunk.
     fn join(&mut self, report: &Report) -> bool {
         let Some((last, size)) = self.held.back_mut() else { return false };
         if let Report::Message { turn, update } = report
             && let Report::Message { turn: last_turn, update: last_update } = &mut last.report
-            && last.number > self.sealed
+            && last.number > self.last_sent
             && (turn, &update.id) == (last_turn, &last_update.id)
             && only_appends(update)
             && only_appends(last_update)
@@ -62,7 +62,7 @@ impl Outbox {
         let start = self.held.partition_point(|(report, _)| report.number <= after);
         let (mut batch, mut bytes) = (Vec::new(), 0);
         for (report, size) in self.held.range(start..).take(limits::BATCH_REPORTS) {
-            self.sealed = self.sealed.max(report.number);
+            self.last_sent = self.last_sent.max(report.number);
             batch.push(report.clone());
             bytes += size;
             if bytes >= limits::BATCH_BYTES {

@@ -1,4 +1,4 @@
-//! What we send to an agent, and who waits for its replies.
+//! Sends messages to an agent, and matches its replies to their requests.
 
 use std::collections::HashMap;
 
@@ -15,8 +15,8 @@ pub struct Peer {
     stdin: Option<mpsc::Sender<Vec<u8>>>,
     last_id: u64,
     waiting: HashMap<u64, oneshot::Sender<Reply>>,
-    /// Whether a line was lost because the agent has long stopped reading.
-    pub clogged: bool,
+    /// Whether a line was dropped because the agent's stdin queue was full.
+    pub stdin_blocked: bool,
 }
 
 impl Peer {
@@ -32,7 +32,7 @@ impl Peer {
     /// A line for an agent that is gone is dropped: its death is reported by other means.
     pub fn send(&mut self, line: Vec<u8>) {
         let sent = self.stdin.as_ref().map(|stdin| stdin.try_send(line));
-        self.clogged |= matches!(sent, Some(Err(TrySendError::Full(_))));
+        self.stdin_blocked |= matches!(sent, Some(Err(TrySendError::Full(_))));
     }
 
     /// Sends a request, and returns the id that its reply will carry.
@@ -51,7 +51,7 @@ impl Peer {
         receiver
     }
 
-    /// Hands `reply` to the call that waits for it, and says whether there was one.
+    /// Hands `reply` to the call that waits for it, and returns whether there was one.
     pub fn deliver(&mut self, id: u64, reply: Reply) -> bool {
         self.waiting.remove(&id).is_some_and(|waiter| waiter.send(reply).is_ok())
     }

@@ -33,7 +33,7 @@ impl Questions {
         self.pending.len() >= limits::PENDING_QUESTIONS
     }
 
-    /// Notes a question, and returns its report.
+    /// Records a question, and returns its report.
     pub fn ask(
         &mut self,
         turn: TurnRef,
@@ -74,7 +74,7 @@ impl Questions {
         };
         let option = self.pending[position].option_for(answer)?;
         peer.send(reply(&self.pending.remove(position).rpc, option.as_deref()));
-        if self.answered.len() >= limits::REMEMBERED {
+        if self.answered.len() >= limits::RECENT_ITEMS {
             self.answered.pop_front();
         }
         self.answered.push_back((turn.clone(), request.clone()));

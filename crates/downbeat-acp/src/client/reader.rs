@@ -5,29 +5,29 @@ use tokio::net::unix::pipe;
 use tokio::time::{sleep, timeout};
 
 use super::{Client, State};
-use crate::call::Plan;
+use crate::call::LaunchPlan;
 use crate::limits;
 use crate::lines::Lines;
 use crate::process::{Stderr, Tree};
 
 pub struct Reader<'a> {
     pub client: &'a Client,
-    pub plan: &'a Plan,
+    pub plan: &'a LaunchPlan,
     pub tree: Tree,
     pub stdout: Lines<pipe::Receiver>,
     pub stderr: &'a Stderr,
 }
 
 impl Reader<'_> {
-    /// Reads until the agent has written its last, or has broken a limit.
+    /// Reads until the agent has closed its stdout, or has broken a limit.
     pub async fn run(mut self) {
         while self.fill().await {
             loop {
                 let (stdout, client) = (&mut self.stdout, self.client);
                 match client.update(|state| feed(stdout, state)) {
-                    Fed::All => break,
-                    Fed::TurnStopped => self.end_stopped_turns().await,
-                    Fed::Fault => return,
+                    FeedResult::All => break,
+                    FeedResult::TurnStopped => self.end_stopped_turns().await,
+                    FeedResult::Fault => return,
                 }
             }
             // Lets the reports so far be taken, however fast the agent writes.
@@ -35,7 +35,7 @@ impl Reader<'_> {
         }
     }
 
-    /// Waits for room in the outbox and for output, and says whether there is any.
+    /// Waits for room in the outbox and for output, and returns false at the end of it.
     async fn fill(&mut self) -> bool {
         let client = self.client;
         let filled = loop {
@@ -51,11 +51,12 @@ impl Reader<'_> {
                 biased;
                 filled = more => break filled,
                 () = client.until(|state| state.exit.is_some()) => {
-                    // What a dead agent left is bounded by its pipe, which a stranger might hold.
+                    // Drain the pipe, but not for ever: an unrelated process may hold it open.
                     break timeout(limits::EXIT_GRACE, self.stdout.fill()).await.unwrap_or(Ok(false));
                 }
                 () = silence_in_a_turn => {
-                    client.update(|state| state.conversation.births.advance(|| is_drained(&self.stdout)));
+                    let all_is_read = || is_drained(&self.stdout);
+                    client.update(|state| state.conversation.watermark.advance(all_is_read));
                 }
             }
         };
@@ -63,12 +64,12 @@ impl Reader<'_> {
     }
 
     async fn end_stopped_turns(&self) {
-        let since = self.client.look(|state| state.conversation.commands_to_kill());
+        let since = self.client.inspect(|state| state.conversation.commands_to_kill());
         if let Some(since) = since {
             let servers = self.plan.mcp_servers.iter().map(|server| server.command.clone());
             self.tree.clone().kill_since(since, servers.collect()).await;
         }
-        self.client.update(|state| state.conversation.report_stopped(|| self.stderr.news()));
+        self.client.update(|state| state.conversation.report_stopped(|| self.stderr.take_unseen()));
     }
 }
 
@@ -76,21 +77,21 @@ fn is_drained(stdout: &Lines<pipe::Receiver>) -> bool {
     rustix::io::ioctl_fionread(stdout.source()) == Ok(0)
 }
 
-enum Fed {
+enum FeedResult {
     All,
     TurnStopped,
     Fault,
 }
 
 /// Feeds the lines that have been read, as one change of state.
-fn feed(stdout: &mut Lines<pipe::Receiver>, state: &mut State) -> Fed {
+fn feed(stdout: &mut Lines<pipe::Receiver>, state: &mut State) -> FeedResult {
     let conversation = &mut state.conversation;
     let fault = loop {
         match stdout.buffered() {
             Ok(Some(line)) => conversation.receive(line),
             Ok(None) => {
-                conversation.births.advance(|| is_drained(stdout));
-                return Fed::All;
+                conversation.watermark.advance(|| is_drained(stdout));
+                return FeedResult::All;
             }
             Err(_) => {
                 let limit = limits::LINE_BYTES >> 20;
@@ -99,14 +100,14 @@ fn feed(stdout: &mut Lines<pipe::Receiver>, state: &mut State) -> Fed {
                 break FailureCode::LineTooLong.because(message);
             }
         }
-        if conversation.peer.clogged {
+        if conversation.peer.stdin_blocked {
             break FailureCode::AgentError
                 .because("the agent no longer read its stdin, and was stopped");
         }
         if conversation.has_stopped_turns() {
-            return Fed::TurnStopped;
+            return FeedResult::TurnStopped;
         }
     };
     state.fault = Some(fault);
-    Fed::Fault
+    FeedResult::Fault
 }

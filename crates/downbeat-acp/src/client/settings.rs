@@ -66,7 +66,7 @@ impl Settings {
         settings
     }
 
-    /// Takes in the `configOptions` of `message`, if it has them.
+    /// Reads the `configOptions` of `message`, if it has them.
     pub fn adopt_options(&mut self, message: &Value) {
         let options: Vec<_> = items(&message["configOptions"]).filter_map(config_option).collect();
         self.selectors.retain(|old| options.iter().all(|new| new.option != old.option));
@@ -84,7 +84,7 @@ impl Settings {
             .or(self.current(Topic::Mode))
     }
 
-    /// The mode that it is put in to be supervised, if the user chooses none.
+    /// The mode that makes the agent ask for permission, used if the user chooses none.
     pub fn default_mode(&self, profile: Option<Profile>) -> Option<&str> {
         profile.and_then(Profile::asking_mode).or(self.own_mode())
     }

@@ -6,7 +6,7 @@ use downbeat_domain::{MessageId, MessageKind, MessageUpdate, Role, ToolCall, Too
 
 use super::wire::{self, Progress, ToolUpdate};
 use crate::Profile;
-use crate::process::Moment;
+use crate::process::SpawnTime;
 
 /// How much of the end of the output is kept, to find it again in a window that has moved on.
 const OVERLAP_BYTES: usize = 256;
@@ -18,34 +18,40 @@ pub struct Tool {
     pub call: ToolCall,
     progress: Progress,
     output: Output,
-    /// No process of this call was born earlier.
-    pub since: Moment,
+    /// No process of this call started earlier.
+    pub since: SpawnTime,
 }
 
 impl Tool {
-    pub fn new(id: String, message: MessageId, since: Moment) -> Self {
-        let (call, output) = Default::default();
-        Self { id, message, call, progress: Progress::Pending, output, since }
+    pub fn new(id: String, message: MessageId, since: SpawnTime) -> Self {
+        Self {
+            id,
+            message,
+            call: ToolCall::default(),
+            progress: Progress::Pending,
+            output: Output::default(),
+            since,
+        }
     }
 
     pub fn is_open(&self) -> bool {
         !matches!(self.progress, Progress::Ended(_))
     }
 
-    /// Takes in `update`, and returns what is new in it.
+    /// Applies `update`, and returns what is new in it.
     pub fn update(
         &mut self,
         update: ToolUpdate,
         profile: Option<Profile>,
     ) -> Option<MessageUpdate> {
-        let mut news =
+        let mut change =
             MessageUpdate::new(self.message.clone(), Role::Assistant, MessageKind::ToolCall);
         let is_first = self.call.call.is_none();
-        news.tool = self.merge(update.call, profile).map(Box::new);
+        change.tool = self.merge(update.call, profile).map(Box::new);
         if let Some(progress) = update.progress.filter(|_| self.is_open()) {
             self.progress = progress;
             if let Progress::Ended(status) = progress {
-                news.status = Some(status);
+                change.status = Some(status);
                 (self.call.diffs, self.call.input) = (Vec::new(), None);
             }
         }
@@ -55,15 +61,16 @@ impl Tool {
             Progress::Running => is_first && profile.is_some_and(Profile::describes_tool_calls),
             Progress::Ended(_) => false,
         };
-        news.text = match (update.more_output, update.output) {
+        change.text = match (update.more_output, update.output) {
             (Some(more), _) => self.output.append(more),
             (None, Some(all)) if !describes => self.output.replace(&all),
             _ => String::new(),
         };
-        (news.tool.is_some() || news.status.is_some() || !news.text.is_empty()).then_some(news)
+        (change.tool.is_some() || change.status.is_some() || !change.text.is_empty())
+            .then_some(change)
     }
 
-    /// Returns the fields that `newer` mentions, unless none of them is news.
+    /// Returns the fields that `newer` mentions, unless none of them has changed.
     fn merge(&mut self, mut newer: ToolCall, profile: Option<Profile>) -> Option<ToolCall> {
         let merged = self.call.clone().updated(newer.clone());
         // Any other tool's `command` argument is not something that a shell will run.

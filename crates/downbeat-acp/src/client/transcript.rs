@@ -10,10 +10,10 @@ use downbeat_domain::{
 use super::outbox::Outbox;
 use super::tool::Tool;
 use super::wire::ToolUpdate;
-use crate::process::Moment;
+use crate::process::SpawnTime;
 use crate::{Profile, limits};
 
-/// An id this long is taken to be unique. A short one may be counted anew in every turn.
+/// An id this long is taken to be unique. A short one may be reused in every turn.
 const UNIQUE_ID_BYTES: usize = 16;
 
 pub struct Transcript {
@@ -31,8 +31,15 @@ pub struct Transcript {
 
 impl Transcript {
     pub fn new(turn: TurnRef) -> Self {
-        let (stream, agent_message, plan, tools, last_text) = Default::default();
-        Self { turn, messages: 0, stream, agent_message, plan, tools, last_text }
+        Self {
+            turn,
+            messages: 0,
+            stream: None,
+            agent_message: None,
+            plan: None,
+            tools: VecDeque::new(),
+            last_text: String::new(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -70,14 +77,14 @@ impl Transcript {
         self.report(update.with_plan(entries), outbox);
     }
 
-    /// A remark for the reader, which is no part of the answer and does not break it up.
+    /// Reports a notice. It is not part of the answer, so the streaming message stays open.
     pub fn notice(&mut self, text: String, outbox: &mut Outbox) {
         let update = MessageUpdate::new(self.next_id(), Role::Assistant, MessageKind::Notice);
         self.report(update.appending(text).with_status(MessageStatus::Completed), outbox);
     }
 
-    /// Starts a tool call, none of whose processes was born before `since`.
-    pub fn open_tool(&mut self, id: &str, since: Moment, outbox: &mut Outbox) {
+    /// Starts a tool call, none of whose processes started before `since`.
+    pub fn open_tool(&mut self, id: &str, since: SpawnTime, outbox: &mut Outbox) {
         if self.tools.len() >= limits::TOOL_CALLS {
             self.tools.remove(self.tools.iter().position(|tool| !tool.is_open()).unwrap_or(0));
         }
@@ -92,8 +99,8 @@ impl Transcript {
         outbox: &mut Outbox,
     ) {
         let tool = self.tools.iter_mut().rfind(|tool| tool.id == update.id);
-        if let Some(news) = tool.and_then(|tool| tool.update(update, profile)) {
-            self.report(news, outbox);
+        if let Some(change) = tool.and_then(|tool| tool.update(update, profile)) {
+            self.report(change, outbox);
         }
     }
 
@@ -125,7 +132,7 @@ impl Transcript {
         (self.tools, self.agent_message, self.last_text) = Default::default();
     }
 
-    /// Closes the streaming message, and names the one that follows it.
+    /// Closes the streaming message, and returns the id for the next one.
     fn begin(&mut self, outbox: &mut Outbox) -> MessageId {
         if let Some((message, kind)) = self.stream.take() {
             let update = MessageUpdate::new(message, Role::Assistant, kind);

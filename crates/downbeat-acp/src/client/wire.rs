@@ -1,7 +1,7 @@
 //! Reads and writes the bodies of ACP messages.
 //!
 //! Agents in use speak older and newer ACP than any one release of its schema, and some of what
-//! matters is in `_meta`. So fields are read one by one, and an odd one costs only itself.
+//! matters is in `_meta`. So fields are read one by one, and a malformed one is skipped.
 
 use std::fmt::Write;
 
@@ -52,7 +52,7 @@ impl ToolUpdate {
         call.name = string(&update["name"]);
         call.title = string(&update["title"]);
         call.kind = Deserialize::deserialize(&update["kind"]).ok();
-        call.input = Some(&update["rawInput"]).filter(|input| says_something(input)).cloned();
+        call.input = Some(&update["rawInput"]).filter(|input| has_content(input)).cloned();
         call.diffs = items(&update["content"]).filter_map(diff).collect();
         let locations = items(&update["locations"]).filter_map(|place| string(&place["path"]));
         call.paths = locations.chain(call.diffs.iter().map(|diff| diff.path.clone())).collect();
@@ -72,7 +72,7 @@ impl ToolUpdate {
 }
 
 /// An empty input must not replace one that came earlier.
-fn says_something(input: &Value) -> bool {
+fn has_content(input: &Value) -> bool {
     !input.is_null() && input.as_object().is_none_or(|fields| !fields.is_empty())
 }
 
@@ -146,15 +146,15 @@ pub fn mcp_server(server: &McpServer) -> Option<Value> {
     Some(json!({ "name": server.name, "command": command, "args": args, "env": env }))
 }
 
-/// What an agent takes in a prompt besides text and links.
+/// What an agent accepts in a prompt besides text and links.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Accepts {
+pub struct PromptCapabilities {
     images: bool,
     audio: bool,
     files: bool,
 }
 
-impl Accepts {
+impl PromptCapabilities {
     pub fn read(capabilities: &Value) -> Self {
         let has = |name: &str| capabilities["promptCapabilities"][name] == true;
         Self { images: has("image"), audio: has("audio"), files: has("embeddedContext") }

@@ -3,7 +3,7 @@
 //! | File | Holds |
 //! |---|---|
 //! | `lock` | Nothing. The keeper has it locked for life. |
-//! | `socket` | The door for calls. |
+//! | `socket` | The socket that a host connects to. |
 //! | `record` | Which processes there are, and how the start went. |
 //! | `log` | The keeper's stderr. |
 //! | `N.spool` | The reports from number N on. |
@@ -23,7 +23,7 @@ use crate::process::{Tree, os};
 #[derive(Debug, Clone)]
 pub struct Folder(pub PathBuf);
 
-/// What a host needs to know of a keeper that can no longer tell it.
+/// What a host needs in order to clean up after a keeper that has died.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
@@ -91,7 +91,7 @@ impl Folder {
         File::create(self.0.join("log"))
     }
 
-    /// The record. One that a power cut has damaged speaks of an agent that died with it.
+    /// Reads the record. If a power cut damaged it, the agent counts as started and now dead.
     pub fn record(&self) -> io::Result<Record> {
         let damaged = |_| Record { agent: Some(Tree::default()), ..Record::default() };
         let bytes = if_present(fs::read(self.0.join("record")))?;

@@ -15,7 +15,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufRead
 use super::connection::Connection;
 use super::protocol::Message;
 use super::serve;
-use super::spool::{self, Place, Writer};
+use super::spool::{self, ReadPosition, Writer};
 use crate::call::Call;
 use crate::lines::{self, Lines};
 
@@ -42,12 +42,12 @@ fn spooled(reports: &[NumberedReport]) -> Vec<u8> {
 }
 
 /// What a host finds above `after`, reading batch by batch.
-fn read_all(folder: &Path, place: &mut Place, after: u64) -> Vec<NumberedReport> {
+fn read_all(folder: &Path, position: &mut ReadPosition, after: u64) -> Vec<NumberedReport> {
     let (last, mut found) = (spool::last(folder).unwrap(), Vec::<NumberedReport>::new());
     while let next = found.last().map_or(after, |report| report.number)
         && next < last
     {
-        let batch = spool::read(folder, place, next, last).unwrap();
+        let batch = spool::read(folder, position, next, last).unwrap();
         assert!(!batch.is_empty(), "a reader would ask for ever");
         found.extend(batch);
     }
@@ -57,7 +57,7 @@ fn read_all(folder: &Path, place: &mut Place, after: u64) -> Vec<NumberedReport>
 fn read_bytes(bytes: &[u8]) -> Vec<NumberedReport> {
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("1.spool"), bytes).unwrap();
-    read_all(folder.path(), &mut Place::default(), 0)
+    read_all(folder.path(), &mut ReadPosition::default(), 0)
 }
 
 fn whole_lines(bytes: &[u8]) -> Vec<&[u8]> {
@@ -132,14 +132,15 @@ proptest! {
         let all = numbered(sizes.map(|&size| "x".repeat(size)).collect());
         let folder = TempDir::new().unwrap();
         let mut writer = Writer::create(folder.path(), u64::MAX).unwrap();
-        let (mut place, mut written, mut acknowledged) = (Place::default(), 0, 0);
+        let (mut position, mut written, mut acknowledged) = (ReadPosition::default(), 0, 0);
         for (sizes, [done, from]) in &batches {
             writer.append(&all[written..][..sizes.len()]).unwrap();
             written += sizes.len();
             acknowledged += done.index(written - acknowledged + 1);
             writer.acknowledge(acknowledged as u64).unwrap();
             let after = acknowledged + from.index(written - acknowledged + 1);
-            prop_assert!(read_all(folder.path(), &mut place, after as u64) == all[after..written]);
+            let read = read_all(folder.path(), &mut position, after as u64);
+            prop_assert!(read == all[after..written]);
         }
     }
 

@@ -2,8 +2,8 @@
 //!
 //! # Invariant: a runtime is gone only when its whole tree is dead
 //!
-//! A free lock shows only that the keeper is dead. [`Keeper::remains`] then kills whatever its
-//! record leads to, and every `Gone` that this module makes comes after that.
+//! A free lock shows only that the keeper is dead. [`Keeper::clean_up_if_dead`] then kills the
+//! processes in its record, and this module returns `Gone` only after that.
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -19,60 +19,63 @@ use tokio::time::{sleep, timeout};
 
 use super::connection::Connection;
 use super::folder::{Folder, Record};
-use super::protocol::Terms;
-use super::spool::{self, Place};
+use super::protocol::KeeperLimits;
+use super::spool::{self, ReadPosition};
 use crate::call::Call;
 use crate::helper::{Helper, Mode};
 use crate::{limits, lock, off_thread};
 
 /// How long a keeper may take to free its lock after it has closed its socket, or its tree to die.
-const DYING: Duration = Duration::from_secs(1);
-const DYING_POLL: Duration = Duration::from_millis(5);
+const EXIT_WAIT: Duration = Duration::from_secs(1);
+const EXIT_POLL: Duration = Duration::from_millis(5);
 
 pub struct Keeper {
-    /// Locked while it is used, so that a look at the file lock is never taken for a keeper.
+    /// Locked while in use, so that our own probe of the file lock is not mistaken for a keeper.
     folder: Mutex<Folder>,
     connection: tokio::sync::Mutex<Option<Arc<Connection>>>,
-    place: Mutex<Place>,
+    position: Mutex<ReadPosition>,
     acknowledged: AtomicU64,
     /// The last acknowledgement that the keeper has had.
-    passed_on: AtomicU64,
+    last_ack_sent: AtomicU64,
     /// Set before the folder is deleted, which calls that are under way may find half done.
     is_released: AtomicBool,
 }
 
 impl Keeper {
     pub fn new(keepers: &Path, runtime: &RuntimeId) -> Arc<Self> {
-        let (connection, place, acknowledged, passed_on, is_released) = Default::default();
         Arc::new(Self {
             folder: Mutex::new(Folder::of(keepers, runtime)),
-            connection,
-            place,
-            acknowledged,
-            passed_on,
-            is_released,
+            connection: tokio::sync::Mutex::default(),
+            position: Mutex::default(),
+            acknowledged: AtomicU64::new(0),
+            last_ack_sent: AtomicU64::new(0),
+            is_released: AtomicBool::new(false),
         })
     }
 
-    /// Whether nobody uses this handle and it holds no link, so that a new one would do as well.
-    pub fn is_spare(self: &Arc<Self>) -> bool {
+    /// Whether nobody uses this handle and it has no connection, so it can be dropped.
+    pub fn is_unused(self: &Arc<Self>) -> bool {
         Arc::strong_count(self) == 1 && self.connection.try_lock().is_ok_and(|link| link.is_none())
     }
 
     /// Starts the keeper process, unless there is one or it has ever started an agent.
-    pub async fn spawn(self: &Arc<Self>, helper: &Helper, terms: Terms) -> RuntimeResult<()> {
+    pub async fn spawn(
+        self: &Arc<Self>,
+        helper: &Helper,
+        keeper_limits: KeeperLimits,
+    ) -> RuntimeResult<()> {
         let helper = helper.clone();
         let spawned = self.in_folder(move |folder| {
-            let is_spent = |record: Record| record.agent.is_some() || record.gone;
-            if is_spent(folder.record()?) {
+            let was_used = |record: Record| record.agent.is_some() || record.gone;
+            if was_used(folder.record()?) {
                 return Ok(());
             }
             let Some(lock) = folder.claim()? else { return Ok(()) };
-            if is_spent(folder.record()?) {
+            if was_used(folder.record()?) {
                 return lock.unlock();
             }
             let mut keeper = tokio::process::Command::from(helper.command(Mode::Keeper)?);
-            keeper.arg(&folder.0).arg(serde_json::to_string(&terms)?);
+            keeper.arg(&folder.0).arg(serde_json::to_string(&keeper_limits)?);
             keeper.stdin(OwnedFd::from(folder.listen()?)).stdout(lock).stderr(folder.log()?);
             let mut keeper = keeper.spawn()?;
             tokio::spawn(async move { keeper.wait().await });
@@ -85,7 +88,7 @@ impl Keeper {
     }
 
     pub async fn is_alive(self: &Arc<Self>) -> bool {
-        !matches!(timeout(DYING, self.remains()).await, Ok(Ok(Some(_))))
+        !matches!(timeout(EXIT_WAIT, self.clean_up_if_dead()).await, Ok(Ok(Some(_))))
     }
 
     pub async fn serve(self: &Arc<Self>, call: Call) -> RuntimeResult<Value> {
@@ -98,10 +101,10 @@ impl Keeper {
     /// The keeper only ever drops whole files, so most acknowledgements need not wake it.
     async fn acknowledge(self: &Arc<Self>, number: u64) -> RuntimeResult<()> {
         self.acknowledged.fetch_max(number, Ordering::Relaxed);
-        let before = self.passed_on.load(Ordering::Relaxed);
-        if !self.place.try_lock().is_ok_and(|place| place.spares(number, before)) {
+        let before = self.last_ack_sent.load(Ordering::Relaxed);
+        if !self.position.try_lock().is_ok_and(|position| position.frees_no_file(number, before)) {
             self.call(Call::Acknowledge(number)).await?;
-            self.passed_on.fetch_max(number, Ordering::Relaxed);
+            self.last_ack_sent.fetch_max(number, Ordering::Relaxed);
         }
         Ok(())
     }
@@ -111,7 +114,7 @@ impl Keeper {
             Ok(result) => return result,
             Err(error) => error,
         };
-        match (call, self.after_losing(error).await?.refusal) {
+        match (call, self.record_after_disconnect(error).await?.refusal) {
             (Call::Start(_), Some(refusal)) => Err(RuntimeError::Refused(refusal)),
             _ => Err(RuntimeError::Gone),
         }
@@ -120,7 +123,7 @@ impl Keeper {
     pub async fn reports(self: &Arc<Self>, after: u64) -> RuntimeResult<Vec<NumberedReport>> {
         let last = match async { self.connect().await?.spooled_above(after).await }.await {
             Ok(last) => last,
-            Err(error) => self.last_after_losing(error).await?,
+            Err(error) => self.last_report_after_disconnect(error).await?,
         };
         if last <= after {
             return Err(RuntimeError::Gone);
@@ -129,7 +132,7 @@ impl Keeper {
             (Arc::clone(self), after.max(self.acknowledged.load(Ordering::Relaxed)));
         let read = off_thread(move || {
             let folder = lock(&this.folder).clone();
-            spool::read(&folder.0, &mut lock(&this.place), after.min(last), last)
+            spool::read(&folder.0, &mut lock(&this.position), after.min(last), last)
         });
         let read = read.await;
         if self.is_released.load(Ordering::SeqCst) {
@@ -152,7 +155,7 @@ impl Keeper {
             Err(elapsed) => elapsed.into(),
         };
         self.kill().await.map_err(unavailable)?;
-        self.last_after_losing(error).await
+        self.last_report_after_disconnect(error).await
     }
 
     pub async fn release(self: &Arc<Self>) -> RuntimeResult<()> {
@@ -184,14 +187,17 @@ impl Keeper {
         Ok(Arc::clone(current.insert(Arc::new(opened))))
     }
 
-    /// The record of a keeper that turns out to be dead. One that lives is only unavailable.
-    async fn after_losing(self: &Arc<Self>, error: io::Error) -> RuntimeResult<Record> {
+    /// After a lost connection: the record if the keeper is dead, or else `Unavailable`.
+    async fn record_after_disconnect(self: &Arc<Self>, error: io::Error) -> RuntimeResult<Record> {
         self.wait_for_exit().await.map_err(unavailable)?;
-        self.remains().await.map_err(unavailable)?.ok_or_else(|| unavailable(error))
+        self.clean_up_if_dead().await.map_err(unavailable)?.ok_or_else(|| unavailable(error))
     }
 
-    async fn last_after_losing(self: &Arc<Self>, error: io::Error) -> RuntimeResult<u64> {
-        self.after_losing(error).await?;
+    async fn last_report_after_disconnect(
+        self: &Arc<Self>,
+        error: io::Error,
+    ) -> RuntimeResult<u64> {
+        self.record_after_disconnect(error).await?;
         self.in_folder(|folder| spool::last(&folder.0)).await.map_err(unavailable)
     }
 
@@ -199,15 +205,15 @@ impl Keeper {
     async fn wait_for_exit(self: &Arc<Self>) -> io::Result<()> {
         let exited = async {
             while self.in_folder(Folder::has_keeper).await? {
-                sleep(DYING_POLL).await;
+                sleep(EXIT_POLL).await;
             }
             Ok(())
         };
-        timeout(DYING, exited).await.unwrap_or(Ok(()))
+        timeout(EXIT_WAIT, exited).await.unwrap_or(Ok(()))
     }
 
     /// If the keeper is dead: makes sure that its agent's tree is too, and returns its record.
-    async fn remains(self: &Arc<Self>) -> io::Result<Option<Record>> {
+    async fn clean_up_if_dead(self: &Arc<Self>) -> io::Result<Option<Record>> {
         let record =
             self.in_folder(|folder| (!folder.has_keeper()?).then(|| folder.record()).transpose());
         let Some(mut record) = record.await? else { return Ok(None) };

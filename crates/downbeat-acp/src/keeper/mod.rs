@@ -16,4 +16,4 @@ mod spool;
 
 pub use self::handle::Keeper;
 pub use self::process::main;
-pub use self::protocol::Terms;
+pub use self::protocol::KeeperLimits;

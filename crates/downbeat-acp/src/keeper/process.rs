@@ -3,7 +3,7 @@
 //! The host has locked the folder and bound the socket, and passes them as stdout and stdin. So
 //! the lock is never free and the socket never missing while a keeper starts.
 //!
-//! Files are written from the one async thread: the process has nothing to do that matters more.
+//! Files are written from the one async thread: the process has no more urgent work.
 
 use std::ffi::OsString;
 use std::io;
@@ -21,7 +21,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::folder::{Folder, Record};
-use super::protocol::Terms;
+use super::protocol::KeeperLimits;
 use super::{serve, spool};
 use crate::call::Call;
 use crate::client::Client;
@@ -32,7 +32,8 @@ use crate::{limits, lock};
 /// How often a keeper that is in trouble, or has no host, looks at its folder again.
 const RETRY: Duration = Duration::from_secs(1);
 
-pub struct Keeping {
+/// The state of a keeper process, shared by its tasks.
+pub struct KeeperState {
     client: Arc<Client>,
     folder: Folder,
     record: Mutex<Record>,
@@ -48,20 +49,22 @@ pub struct Progress {
     pub finished: bool,
 }
 
-/// Takes the folder, and its [`Terms`] as JSON.
+/// Takes the folder, and its [`KeeperLimits`] as JSON.
 pub async fn main(arguments: Vec<OsString>) -> io::Result<()> {
-    let terms = arguments.get(1).and_then(|word| serde_json::from_str(word.to_str()?).ok());
-    let (Some(folder), Some(Terms { unattended, spool_bytes })) = (arguments.first(), terms) else {
+    let keeper_limits = arguments.get(1).and_then(|word| serde_json::from_str(word.to_str()?).ok());
+    let (Some(folder), Some(KeeperLimits { unattended, spool_bytes })) =
+        (arguments.first(), keeper_limits)
+    else {
         return Err(io::Error::other("only a Downbeat host can start a keeper"));
     };
-    // A limit on file size is to be met like a full disk, and not to kill the keeper.
+    // Handle SIGXFSZ, so that a file size limit acts like a full disk and does not kill us.
     let _too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
     let listener =
         std::os::unix::net::UnixListener::from(io::stdin().as_fd().try_clone_to_owned()?);
     listener.set_nonblocking(true)?;
     let listener = UnixListener::from_std(listener)?;
     let folder = Folder(folder.into());
-    let keeping = Arc::new(Keeping {
+    let keeper = Arc::new(KeeperState {
         client: Client::new(Helper::ThisProgram),
         record: Mutex::default(),
         spool: Mutex::new(spool::Writer::create(&folder.0, spool_bytes)?),
@@ -69,22 +72,22 @@ pub async fn main(arguments: Vec<OsString>) -> io::Result<()> {
         progress: watch::Sender::default(),
         folder,
     });
-    keeping.note(|record| record.keeper = Some(Tree::of_this_process()))?;
+    keeper.update_record(|record| record.keeper = Some(Tree::of_this_process()))?;
 
     let mut host = JoinSet::new();
     tokio::select! {
-        () = keeping.keep() => {}
-        () = admit(&keeping, &listener, &mut host, unattended) => {}
+        () = keeper.persist() => {}
+        () = accept_hosts(&keeper, &listener, &mut host, unattended) => {}
     }
-    keeping.progress.send_modify(|progress| progress.finished = true);
+    keeper.progress.send_modify(|progress| progress.finished = true);
     // The host gets the replies that it still waits for.
     timeout(limits::EXIT_GRACE, host.join_next()).await.unwrap_or_default();
     Ok(())
 }
 
-/// Serves one host at a time, and stops an agent that none comes back for. It never returns.
-async fn admit(
-    keeping: &Arc<Keeping>,
+/// Serves one host at a time, and stops an agent if no host comes back. It never returns.
+async fn accept_hosts(
+    keeper: &Arc<KeeperState>,
     listener: &UnixListener,
     host: &mut JoinSet<()>,
     unattended: Duration,
@@ -96,7 +99,7 @@ async fn admit(
                 Ok((socket, _)) => {
                     // No call of the old host may take effect after one of the new host's.
                     host.shutdown().await;
-                    host.spawn(serve::serve(Arc::clone(keeping), socket));
+                    host.spawn(serve::serve(Arc::clone(keeper), socket));
                 }
                 Err(error) => {
                     crate::complain(format_args!("cannot accept a host: {error}"));
@@ -104,15 +107,15 @@ async fn admit(
                 }
             },
             Some(_) = host.join_next() => {}
-            () = keeping.abandoned(unattended), if host.is_empty() && !stopping => {
+            () = keeper.wait_until_abandoned(unattended), if host.is_empty() && !stopping => {
                 stopping = true;
-                keeping.client.ask_to_stop(Stop::Gently);
+                keeper.client.ask_to_stop(Stop::Gently);
             }
         }
     }
 }
 
-impl Keeping {
+impl KeeperState {
     pub async fn serve(&self, mut call: Call) -> RuntimeResult<Value> {
         let failed = |error: io::Error| RuntimeError::Unavailable(error.to_string());
         match &mut call {
@@ -123,7 +126,8 @@ impl Keeping {
             }
             Call::Start(start) if lock(&self.record).agent.is_none() => {
                 if let Ok(plan) = start
-                    && let Err(error) = self.note(|record| record.agent = Some(plan.program.tree()))
+                    && let Err(error) =
+                        self.update_record(|record| record.agent = Some(plan.program.tree()))
                 {
                     let message = format!("cannot write to {}: {error}", self.folder.0.display());
                     *start = Err(FailureCode::AgentStartFailed.because(message));
@@ -135,23 +139,23 @@ impl Keeping {
     }
 
     /// Keeps the record and the spool up to date, until the agent is gone.
-    async fn keep(&self) {
-        let note = |change: &dyn Fn(&mut Record)| {
-            if let Err(error) = self.note(change) {
+    async fn persist(&self) {
+        let update_record = |change: &dyn Fn(&mut Record)| {
+            if let Err(error) = self.update_record(change) {
                 crate::complain(format_args!("cannot write the record: {error}"));
             }
         };
-        let note_tree = async {
+        let record_tree = async {
             self.client.until(|state| state.tree.is_some() || state.gone).await;
-            if let Some(tree) = self.client.look(|state| state.tree.clone()) {
-                note(&|record| record.agent = Some(tree.clone()));
+            if let Some(tree) = self.client.inspect(|state| state.tree.clone()) {
+                update_record(&|record| record.agent = Some(tree.clone()));
             }
         };
-        tokio::join!(note_tree, self.spool_reports());
-        note(&|record| {
+        tokio::join!(record_tree, self.spool_reports());
+        update_record(&|record| {
             record.gone = true;
             if let Some(Err(RuntimeError::Refused(failure))) =
-                self.client.look(|s| s.started.clone())
+                self.client.inspect(|s| s.started.clone())
             {
                 record.refusal = Some(failure);
             }
@@ -174,20 +178,20 @@ impl Keeping {
 
     /// Waits until `batch` is on disk. It gives up only if the folder is deleted.
     async fn append(&self, batch: &[NumberedReport]) -> bool {
-        // What a dead agent left is bounded, and the keeper need not stay for it.
-        while lock(&self.spool).is_full() && self.client.look(|state| !state.gone) {
+        // A dead agent's remaining output is bounded, so it may go over the spool's limit.
+        while lock(&self.spool).is_full() && self.client.inspect(|state| !state.gone) {
             tokio::select! {
                 () = self.acknowledged.notified() => {}
                 () = self.client.until(|state| state.gone) => {}
             }
         }
-        let mut told = false;
+        let mut logged = false;
         loop {
             let Err(error) = lock(&self.spool).append(batch) else { return true };
             if self.folder.is_deleted() {
                 return false;
             }
-            if !std::mem::replace(&mut told, true) {
+            if !std::mem::replace(&mut logged, true) {
                 crate::complain(format_args!(
                     "holding the agent's output, because it cannot be spooled: {error}"
                 ));
@@ -197,7 +201,7 @@ impl Keeping {
     }
 
     /// Returns when the folder is deleted, or the agent has been idle for `limit`.
-    async fn abandoned(&self, limit: Duration) {
+    async fn wait_until_abandoned(&self, limit: Duration) {
         let deleted = async {
             while !self.folder.is_deleted() {
                 sleep(RETRY).await;
@@ -214,7 +218,7 @@ impl Keeping {
         }
     }
 
-    fn note(&self, change: impl FnOnce(&mut Record)) -> io::Result<()> {
+    fn update_record(&self, change: impl FnOnce(&mut Record)) -> io::Result<()> {
         let mut record = lock(&self.record);
         change(&mut record);
         self.folder.write_record(&record)

@@ -1,7 +1,8 @@
 //! What a host and a keeper say to each other: one JSON value on each line.
 //!
 //! A keeper outlives upgrades, so a host must go on speaking every earlier [`VERSION`]. A new
-//! call or field needs no new version: a keeper refuses the one and ignores the other.
+//! call or field needs no new version: an old keeper refuses the call, or ignores
+//! the field.
 
 use std::time::Duration;
 
@@ -13,17 +14,17 @@ use crate::limits;
 
 pub const VERSION: u32 = 1;
 
-/// What a keeper is told when it starts.
+/// The limits that a keeper gets as an argument.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Terms {
+pub struct KeeperLimits {
     /// How long it holds an idle agent while no host is attached.
     pub unattended: Duration,
     /// How many bytes it spools before it stops reading the agent.
     pub spool_bytes: u64,
 }
 
-impl Default for Terms {
+impl Default for KeeperLimits {
     fn default() -> Self {
         Self { unattended: limits::UNATTENDED, spool_bytes: limits::SPOOL_BYTES }
     }

@@ -9,23 +9,23 @@ use serde_json::value::RawValue;
 use tokio::net::UnixStream;
 use tokio::task::JoinSet;
 
-use super::process::Keeping;
+use super::process::KeeperState;
 use super::protocol::{Message, Request, VERSION};
 use crate::call::Call;
 use crate::limits;
 use crate::lines::{self, Lines};
 
 /// Serves a host until it leaves, or until the keeper has finished and has replied to all calls.
-pub async fn serve(keeping: Arc<Keeping>, socket: UnixStream) {
-    if let Err(error) = converse(keeping, socket).await {
+pub async fn serve(keeper: Arc<KeeperState>, socket: UnixStream) {
+    if let Err(error) = serve_connection(keeper, socket).await {
         tracing::debug!(%error, "lost the host");
     }
 }
 
-async fn converse(keeping: Arc<Keeping>, socket: UnixStream) -> io::Result<()> {
+async fn serve_connection(keeper: Arc<KeeperState>, socket: UnixStream) -> io::Result<()> {
     let (requests, mut host) = socket.into_split();
     let mut requests = Lines::new(requests, limits::PROMPT_LINE_BYTES);
-    let mut progress = keeping.progress.subscribe();
+    let mut progress = keeper.progress.subscribe();
     progress.mark_changed();
     let (mut calls, mut finished) = (JoinSet::new(), false);
     lines::send(&mut host, &Message::Hello { version: VERSION }).await?;
@@ -34,7 +34,7 @@ async fn converse(keeping: Arc<Keeping>, socket: UnixStream) -> io::Result<()> {
             line = requests.next(), if calls.len() < limits::KEEPER_CALLS => {
                 let Some(line) = line? else { return Ok(()) };
                 // Tasks start in the order of spawning, so calls take effect in order of arrival.
-                calls.spawn(reply(Arc::clone(&keeping), decode(line)?));
+                calls.spawn(reply(Arc::clone(&keeper), decode(line)?));
                 continue;
             }
             Some(reply) = calls.join_next() => reply?,
@@ -49,15 +49,15 @@ async fn converse(keeping: Arc<Keeping>, socket: UnixStream) -> io::Result<()> {
     Ok(())
 }
 
-/// A call from a later version is no reason to hang up.
+/// An unknown call, from a later version, decodes as `None` so that it can be refused.
 pub(super) fn decode(line: &[u8]) -> io::Result<Request<Option<Call>>> {
     let Request { id, call } = serde_json::from_slice::<Request<&RawValue>>(line)?;
     Ok(Request { id, call: serde_json::from_str(call.get()).ok() })
 }
 
-async fn reply(keeping: Arc<Keeping>, Request { id, call }: Request<Option<Call>>) -> Message {
+async fn reply(keeper: Arc<KeeperState>, Request { id, call }: Request<Option<Call>>) -> Message {
     let result = match call {
-        Some(call) => keeping.serve(call).await,
+        Some(call) => keeper.serve(call).await,
         None => Err(RuntimeError::Refused(FailureCode::Unsupported.because(
             "an older Downbeat holds this agent; close the session and run the prompt again",
         ))),

@@ -1,6 +1,6 @@
 //! A keeper's reports on disk. Everything here blocks.
 //!
-//! The spool is a row of files, each named by the number of its first report, with one report on
+//! The spool is a series of files, each named by the number of its first report, with one report on
 //! each line. A report's number follows from its place, so a damaged one still has it. The last
 //! file is never deleted, so the spool always knows how far it has got.
 //!
@@ -102,15 +102,15 @@ impl Writer {
 
 /// Where a report starts. It saves a reader that follows the spool from searching.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Place {
+pub struct ReadPosition {
     segment: u64,
     offset: u64,
     number: u64,
 }
 
-impl Place {
+impl ReadPosition {
     /// Whether an acknowledgement of `number` would free no file, after one of `before`.
-    pub fn spares(&self, number: u64, before: u64) -> bool {
+    pub fn frees_no_file(&self, number: u64, before: u64) -> bool {
         self.is_inside_a_file() && before + 1 >= self.segment && number < self.number
     }
 
@@ -137,39 +137,41 @@ impl Place {
 /// A batch of the reports above `after`, up to `last`, and at most to the end of one file.
 pub fn read(
     folder: &Path,
-    place: &mut Place,
+    position: &mut ReadPosition,
     after: u64,
     last: u64,
 ) -> io::Result<Vec<NumberedReport>> {
     // A reader that keeps up wants just the next one, and need not list the files for it.
-    let is_next = place.is_inside_a_file() && (place.number, last) == (after + 1, after + 1);
-    let mut found = if is_next { (last, None) } else { place.find(folder, after + 1)? };
+    let is_next = position.is_inside_a_file() && (position.number, last) == (after + 1, after + 1);
+    let mut found = if is_next { (last, None) } else { position.find(folder, after + 1)? };
     let mut file = loop {
-        let tried = place.segment;
+        let tried = position.segment;
         let error = match File::open(path(folder, tried)) {
             Ok(file) => break BufReader::new(file),
             Err(error) => error,
         };
         // Another reader may have acknowledged the file away just now.
-        found = place.find(folder, after + 1)?;
-        if place.segment == tried {
+        found = position.find(folder, after + 1)?;
+        if position.segment == tried {
             return Err(error);
         }
     };
     let (wanted, next_file) = found;
     let last = next_file.map_or(last, |next| last.min(next - 1));
-    file.seek(SeekFrom::Start(place.offset))?;
+    file.seek(SeekFrom::Start(position.offset))?;
 
     let (mut batch, mut bytes, mut line) = (Vec::new(), 0, Vec::new());
-    while place.number <= last && batch.len() < limits::BATCH_REPORTS && bytes < limits::BATCH_BYTES
+    while position.number <= last
+        && batch.len() < limits::BATCH_REPORTS
+        && bytes < limits::BATCH_BYTES
     {
         line.clear();
-        place.offset += file.read_until(b'\n', &mut line)? as u64;
-        if place.number >= wanted {
-            batch.push(decode(place.number, &line));
+        position.offset += file.read_until(b'\n', &mut line)? as u64;
+        if position.number >= wanted {
+            batch.push(decode(position.number, &line));
             bytes += line.len();
         }
-        place.number += 1;
+        position.number += 1;
     }
     Ok(batch)
 }
@@ -200,7 +202,7 @@ mod tests {
         writer.append(&[report(1, 1), report(2, limits::SEGMENT_BYTES as usize)]).unwrap();
         writer.append(&[report(3, 1)]).unwrap();
         let numbers = |after| -> Vec<_> {
-            let batch = read(folder.path(), &mut Place::default(), after, 3).unwrap();
+            let batch = read(folder.path(), &mut ReadPosition::default(), after, 3).unwrap();
             batch.iter().map(|report| report.number).collect()
         };
 
@@ -214,32 +216,37 @@ mod tests {
     #[test]
     fn a_reader_moves_on_from_a_file_that_another_has_acknowledged_away() {
         let folder = tempfile::tempdir().unwrap();
-        let (mut writer, mut place) = (Writer::create(folder.path(), 0).unwrap(), Place::default());
+        let (mut writer, mut position) =
+            (Writer::create(folder.path(), 0).unwrap(), ReadPosition::default());
         writer.append(&[report(1, 1), report(2, limits::SEGMENT_BYTES as usize)]).unwrap();
         writer.append(&[report(3, 1)]).unwrap();
-        assert_eq!(read(folder.path(), &mut place, 0, 1).unwrap(), [report(1, 1)]);
+        assert_eq!(read(folder.path(), &mut position, 0, 1).unwrap(), [report(1, 1)]);
 
         writer.acknowledge(2).unwrap();
-        assert_eq!(read(folder.path(), &mut place, 1, 2).unwrap(), []);
-        assert_eq!(read(folder.path(), &mut place, 2, 3).unwrap(), [report(3, 1)]);
+        assert_eq!(read(folder.path(), &mut position, 1, 2).unwrap(), []);
+        assert_eq!(read(folder.path(), &mut position, 2, 3).unwrap(), [report(3, 1)]);
     }
 
     #[test]
     fn only_an_acknowledgement_that_frees_no_file_is_spared() {
         let folder = tempfile::tempdir().unwrap();
-        let (mut writer, mut place) = (Writer::create(folder.path(), 0).unwrap(), Place::default());
-        assert!(!place.spares(0, 0), "a new host does not know what the last one has said");
+        let (mut writer, mut position) =
+            (Writer::create(folder.path(), 0).unwrap(), ReadPosition::default());
+        assert!(
+            !position.frees_no_file(0, 0),
+            "a new host does not know what the last one has said"
+        );
         let sizes = [1, limits::SEGMENT_BYTES as usize, 1];
         let spared = (1..).zip(sizes).map(|(number, bytes)| {
             writer.append(&[report(number, bytes)]).unwrap();
             assert!(
-                read(folder.path(), &mut place, number - 1, number).unwrap()
+                read(folder.path(), &mut position, number - 1, number).unwrap()
                     == [report(number, bytes)]
             );
-            place.spares(number, number - 1)
+            position.frees_no_file(number, number - 1)
         });
         assert_eq!(Vec::from_iter(spared), [true, false, true]);
-        assert!(!place.spares(3, 1), "the first file is still there");
+        assert!(!position.frees_no_file(3, 1), "the first file is still there");
     }
 
     #[test]
@@ -250,7 +257,7 @@ mod tests {
         fs::write(path(folder.path(), 1), content).unwrap();
 
         assert_eq!(last(folder.path()).unwrap(), 3);
-        let batch = read(folder.path(), &mut Place::default(), 0, 3).unwrap();
+        let batch = read(folder.path(), &mut ReadPosition::default(), 0, 3).unwrap();
         assert_eq!((&batch[0], &batch[2], batch.len()), (&report(1, 1), &report(3, 1), 3));
         assert!(matches!(
             batch[1],

@@ -4,11 +4,12 @@
 //!
 //! As a subreaper it inherits whatever detaches, so "no children" means "no descendants". It
 //! kills them all when the agent ends, or when its control socket closes, which is how its owner
-//! asks for that and also what happens when the owner dies. After [`Order::Linger`] only the
-//! latter does.
+//! asks for that and also what happens when the owner dies. After [`GuardCommand::Linger`] only a
+//! closed socket makes it kill them.
 //!
 //! The control socket is its stdin. The owner sends the agent's three pipes, then a [`Program`],
-//! which keeps the environment out of `argv`, and then any [`Order`]. The guard sends back [`News`].
+//! which keeps the environment out of `argv`, and then any [`GuardCommand`]. The guard sends back
+//! [`GuardEvent`]s.
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
@@ -41,7 +42,7 @@ const KILL_INTERVAL: Duration = Duration::from_millis(100);
 /// What an owner tells its guard.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Order {
+pub enum GuardCommand {
     /// Let the agent's descendants outlive it. It may be a wrapper that exits while the program
     /// under it still saves its context, as Claude Code's adapter does. Only a subreaper can, so
     /// this has no effect outside Linux.
@@ -51,7 +52,7 @@ pub enum Order {
 /// What a guard tells its owner.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum News {
+pub enum GuardEvent {
     Started { guard: Option<ProcessId>, agent: Option<ProcessId> },
     NotStarted { missing: bool, error: String },
     Lingering,
@@ -65,36 +66,38 @@ pub async fn main() -> io::Result<()> {
     let control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let pipes = receive_pipes(&control)?;
     control.set_nonblocking(true)?;
-    let (orders, mut owner) = tokio::net::UnixStream::from_std(control)?.into_split();
-    let mut orders = Lines::new(orders, limits::LINE_BYTES);
-    let Some(program) = orders.next().await? else { return Ok(()) };
+    let (commands, mut owner) = tokio::net::UnixStream::from_std(control)?.into_split();
+    let mut commands = Lines::new(commands, limits::LINE_BYTES);
+    let Some(program) = commands.next().await? else { return Ok(()) };
 
     let agent = match spawn(serde_json::from_slice(program)?, pipes) {
         Ok(agent) => agent,
         Err(error) => {
             let missing = error.kind() == io::ErrorKind::NotFound;
-            tell(&mut owner, News::NotStarted { missing, error: error.to_string() }).await;
+            send_event(&mut owner, GuardEvent::NotStarted { missing, error: error.to_string() })
+                .await;
             return Ok(());
         }
     };
     let identify = |pid: Pid| Some(os::process(pid.as_raw_pid())?.id);
     let guard = identify(rustix::process::getpid());
-    tell(&mut owner, News::Started { guard, agent: identify(agent) }).await;
+    send_event(&mut owner, GuardEvent::Started { guard, agent: identify(agent) }).await;
 
     let (mut agent_ended, mut lingers, mut ending) = (false, false, false);
     while reap(agent, &mut owner, &mut agent_ended).await? {
         ending |= agent_ended && !lingers;
         if ending {
             let all = os::processes();
-            let family = tree::family(&all, |p| Some(p.id) == guard, |_| true);
-            family.iter().skip(1).for_each(|descendant| os::kill(descendant.id));
+            let tree = tree::with_descendants(&all, |p| Some(p.id) == guard, |_| true);
+            tree.iter().skip(1).for_each(|descendant| os::kill(descendant.id));
         }
         let asked_to_end = tokio::select! {
-            line = orders.next(), if !ending => {
-                let order = line.ok().flatten().and_then(|line| serde_json::from_slice(line).ok());
-                lingers = matches!(order, Some(Order::Linger));
+            line = commands.next(), if !ending => {
+                let line = line.ok().flatten();
+                let command = line.and_then(|line| serde_json::from_slice(line).ok());
+                lingers = matches!(command, Some(GuardCommand::Linger));
                 if lingers {
-                    tell(&mut owner, News::Lingering).await;
+                    send_event(&mut owner, GuardEvent::Lingering).await;
                 }
                 !lingers
             }
@@ -126,7 +129,7 @@ fn spawn(program: Program, [stdin, stdout, stderr]: [OwnedFd; 3]) -> io::Result<
     Ok(Pid::from_child(&agent))
 }
 
-/// Reaps the children that have ended, and says whether any is left.
+/// Reaps the children that have ended, and returns whether any is left.
 async fn reap(agent: Pid, owner: &mut OwnedWriteHalf, agent_ended: &mut bool) -> io::Result<bool> {
     loop {
         match rustix::process::wait(WaitOptions::NOHANG) {
@@ -136,7 +139,7 @@ async fn reap(agent: Pid, owner: &mut OwnedWriteHalf, agent_ended: &mut bool) ->
                 if !cfg!(target_os = "linux") {
                     kill_group(agent);
                 }
-                tell(owner, News::Exited(exit)).await;
+                send_event(owner, GuardEvent::Exited(exit)).await;
                 *agent_ended = true;
             }
             Ok(Some(_)) | Err(Errno::INTR) => {}
@@ -153,24 +156,24 @@ fn kill_group(agent: Pid) {
     }
 }
 
-async fn tell(owner: &mut OwnedWriteHalf, news: News) {
-    if let Err(error) = lines::send(owner, &news).await {
+async fn send_event(owner: &mut OwnedWriteHalf, event: GuardEvent) {
+    if let Err(error) = lines::send(owner, &event).await {
         tracing::debug!(%error, "the guard's owner is gone");
     }
 }
 
 /// Sends the agent's stdin, stdout and stderr over a guard's control socket.
 pub fn send_pipes(control: &UnixStream, pipes: [BorrowedFd<'_>; 3]) -> io::Result<()> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
-    let mut attached = SendAncillaryBuffer::new(&mut space);
+    let mut buffer = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+    let mut attached = SendAncillaryBuffer::new(&mut buffer);
     attached.push(SendAncillaryMessage::ScmRights(&pipes));
     rustix::net::sendmsg(control, &[IoSlice::new(&[0])], &mut attached, SendFlags::empty())?;
     Ok(())
 }
 
 fn receive_pipes(control: &UnixStream) -> io::Result<[OwnedFd; 3]> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
-    let mut attached = RecvAncillaryBuffer::new(&mut space);
+    let mut buffer = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+    let mut attached = RecvAncillaryBuffer::new(&mut buffer);
     let byte = &mut [0];
     rustix::net::recvmsg(control, &mut [IoSliceMut::new(byte)], &mut attached, RecvFlags::empty())?;
     let pipes: Vec<_> = match attached.drain().next() {

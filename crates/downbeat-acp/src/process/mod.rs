@@ -15,9 +15,9 @@ use serde::{Deserialize, Serialize};
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
 use tokio::process::{Child, Command};
 
-use self::guard::{News, Order};
+use self::guard::{GuardCommand, GuardEvent};
 pub use self::stderr::{Stderr, with_stderr};
-pub use self::tree::{Moment, Tree};
+pub use self::tree::{SpawnTime, Tree};
 use crate::helper::{Helper, Mode};
 use crate::limits;
 use crate::lines::{self, Lines};
@@ -80,9 +80,9 @@ pub struct Pipes {
 /// The link to a guard. Dropping it kills the guard's tree.
 pub struct Guard {
     process: Child,
-    orders: Option<OwnedWriteHalf>,
-    news: Lines<OwnedReadHalf>,
-    /// Set once the guard has told of the agent's end, or has fallen silent.
+    commands: Option<OwnedWriteHalf>,
+    events: Lines<OwnedReadHalf>,
+    /// Set once the guard has reported the agent's exit, or has closed its socket.
     exit: Option<Exit>,
     pub tree: Tree,
 }
@@ -105,21 +105,21 @@ impl Guard {
             .spawn()
             .map_err(|error| io::Error::other(format!("its guard did not start: {error}")))?;
         control.set_nonblocking(true)?;
-        let (news, mut orders) = tokio::net::UnixStream::from_std(control)?.into_split();
-        lines::send(&mut orders, program).await?;
+        let (events, mut commands) = tokio::net::UnixStream::from_std(control)?.into_split();
+        lines::send(&mut commands, program).await?;
 
-        let (news, exit, tree) = (Lines::new(news, limits::LINE_BYTES), None, program.tree());
-        let mut this = Self { process, orders: Some(orders), news, exit, tree };
-        match this.next_news().await {
-            Some(News::Started { guard, agent }) => {
+        let (events, exit, tree) = (Lines::new(events, limits::LINE_BYTES), None, program.tree());
+        let mut this = Self { process, commands: Some(commands), events, exit, tree };
+        match this.next_event().await {
+            Some(GuardEvent::Started { guard, agent }) => {
                 (this.tree.guard, this.tree.agent) = (guard, agent)
             }
-            Some(News::NotStarted { missing, error }) => {
+            Some(GuardEvent::NotStarted { missing, error }) => {
                 this.ended().await;
                 let kind = if missing { io::ErrorKind::NotFound } else { io::ErrorKind::Other };
                 return Err(io::Error::new(kind, error));
             }
-            Some(News::Lingering | News::Exited(_)) | None => {
+            Some(GuardEvent::Lingering | GuardEvent::Exited(_)) | None => {
                 this.kill();
                 this.ended().await;
                 return Err(io::Error::other(with_stderr("its guard ended", &pipes.stderr.tail())));
@@ -130,24 +130,24 @@ impl Guard {
 
     /// Has the guard leave the rest of the tree alive when the agent ends, until [`Self::kill`].
     pub async fn linger(&mut self) {
-        let Some(orders) = &mut self.orders else { return };
-        if let Err(error) = lines::send(orders, &Order::Linger).await {
+        let Some(commands) = &mut self.commands else { return };
+        if let Err(error) = lines::send(commands, &GuardCommand::Linger).await {
             return tracing::debug!(%error, "the guard has already ended");
         }
-        // Without its reply, it might see the agent's exit before the order.
-        if tokio::time::timeout(limits::GUARD_REPLY, self.next_news()).await.is_err() {
-            tracing::debug!("the guard did not confirm an order");
+        // Without its reply, it might see the agent's exit before the command.
+        if tokio::time::timeout(limits::GUARD_REPLY, self.next_event()).await.is_err() {
+            tracing::debug!("the guard did not confirm a command");
         }
     }
 
     /// Tells the guard to kill its tree.
     pub fn kill(&mut self) {
-        self.orders = None;
+        self.commands = None;
     }
 
-    /// Waits until the whole tree is dead, and says how the agent ended. Safe to drop and repeat.
+    /// Waits until the whole tree is dead, and returns the agent's exit. Safe to drop and repeat.
     pub async fn ended(&mut self) -> Exit {
-        while self.next_news().await.is_some() {}
+        while self.next_event().await.is_some() {}
         let exit = *self.exit.get_or_insert_default();
         if !self.process.wait().await.is_ok_and(|status| status.success()) {
             self.tree.clone().kill().await;
@@ -155,17 +155,17 @@ impl Guard {
         exit
     }
 
-    /// Whether the guard has yet to be heard telling of the agent's end.
+    /// Whether the guard has not yet reported the agent's exit.
     pub fn agent_runs(&self) -> bool {
         self.exit.is_none()
     }
 
-    /// Notes the agent's end, whoever happens to be reading when it is told.
-    async fn next_news(&mut self) -> Option<News> {
-        let news = serde_json::from_slice(self.news.next().await.ok()??).ok()?;
-        if let News::Exited(exit) = news {
+    /// Reads the next event. An exit is saved, so that no caller can miss it.
+    async fn next_event(&mut self) -> Option<GuardEvent> {
+        let event = serde_json::from_slice(self.events.next().await.ok()??).ok()?;
+        if let GuardEvent::Exited(exit) = event {
             self.exit = Some(exit);
         }
-        Some(news)
+        Some(event)
     }
 }

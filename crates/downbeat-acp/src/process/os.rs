@@ -1,4 +1,4 @@
-//! What only Linux offers, and what stands in for it elsewhere.
+//! Linux-only process calls, with fallbacks for other systems.
 //!
 //! Elsewhere no process can be listed, so only the agent's own process group is ever killed.
 
@@ -60,7 +60,7 @@ mod linux {
     /// Kills `id`, and never a later process with the same pid.
     pub fn kill(id: ProcessId) {
         let Some(pid) = Pid::from_raw(id.pid) else { return };
-        // Opened before the check, the handle cannot name a process born after it.
+        // Opened before the check, the handle cannot name a process started after it.
         let handle = process::pidfd_open(pid, PidfdFlags::empty());
         if self::process(id.pid).is_none_or(|now| now.id != id) {
             return;

@@ -18,7 +18,7 @@ pub struct Stderr {
 #[derive(Default)]
 struct Tail {
     bytes: Vec<u8>,
-    /// How many bytes have come since [`Stderr::news`] was last asked.
+    /// How many bytes have come since [`Stderr::take_unseen`] was last asked.
     unseen: usize,
 }
 
@@ -45,7 +45,7 @@ impl Stderr {
     }
 
     /// The end of what has been written since the last call.
-    pub fn news(&self) -> String {
+    pub fn take_unseen(&self) -> String {
         self.text(|tail| std::mem::take(&mut tail.unseen))
     }
 

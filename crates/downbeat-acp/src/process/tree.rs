@@ -21,15 +21,15 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// The pause at which parents have had long enough to reap what was killed.
 const REAPING_PAUSE: Duration = Duration::from_millis(128);
 
-/// A point in the order in which processes are born.
+/// A point in time, precise enough to compare with the start of a process.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Moment {
+pub struct SpawnTime {
     ticks: u64,
     /// A tick is 10 ms long, so pids tell the order within one.
     last_pid: i32,
 }
 
-impl Moment {
+impl SpawnTime {
     pub fn now() -> Self {
         Self { ticks: os::ticks(Duration::ZERO), last_pid: os::last_pid().unwrap_or(0) }
     }
@@ -38,8 +38,8 @@ impl Moment {
         Self { ticks: os::ticks(time), last_pid: 0 }
     }
 
-    fn is_before(self, birth: ProcessId) -> bool {
-        (self.ticks, self.last_pid) < (birth.started, birth.pid)
+    fn is_before(self, process: ProcessId) -> bool {
+        (self.ticks, self.last_pid) < (process.started, process.pid)
     }
 }
 
@@ -74,23 +74,26 @@ impl Tree {
         kill_until_dead(move |all| {
             let known = |id| Some(id) == self.guard || Some(id) == self.agent;
             let is_root = |p: &Process| known(p.id) || os::environment(p.id.pid).contains(&mark);
-            family(all, is_root, |_| true).into_iter().filter(|p| Some(p.id) != guard).collect()
+            with_descendants(all, is_root, |_| true)
+                .into_iter()
+                .filter(|p| Some(p.id) != guard)
+                .collect()
         })
         .await;
         kill_until_dead(move |all| all.iter().filter(|p| Some(p.id) == guard).copied().collect())
             .await;
     }
 
-    /// Kills what was born under the guard since `since`, and returns once all of that is dead.
+    /// Kills what started under the guard since `since`, and returns once all of that is dead.
     ///
     /// The agent stays, and so do the programs whose commands are `spared`, with their children.
-    pub async fn kill_since(self, since: Moment, spared: Vec<Vec<String>>) {
+    pub async fn kill_since(self, since: SpawnTime, spared: Vec<Vec<String>>) {
         kill_until_dead(move |all| {
             let is_spared = |p: &Process| {
                 let line = os::command_line(p.id.pid);
                 spared.iter().any(|command| !command.is_empty() && line.ends_with(command))
             };
-            let mut found = family(all, |p| Some(p.id) == self.guard, |p| !is_spared(p));
+            let mut found = with_descendants(all, |p| Some(p.id) == self.guard, |p| !is_spared(p));
             found.retain(|p| {
                 since.is_before(p.id) && ![self.guard, self.agent].contains(&Some(p.id))
             });
@@ -101,7 +104,7 @@ impl Tree {
 }
 
 /// The processes that are roots, with the descendants that `follow` leads to, parents first.
-pub fn family(
+pub fn with_descendants(
     all: &[Process],
     is_root: impl Fn(&Process) -> bool,
     follow: impl Fn(&Process) -> bool,
@@ -118,13 +121,13 @@ pub fn family(
     found
 }
 
-/// Kills what `pick` chooses from the process table, until it twice chooses nothing that lives.
+/// Kills what `pick` chooses from the process table, until two scans in a row find nothing alive.
 ///
-/// One look can miss a process whose parent ends while the table is being read.
+/// One scan can miss a process whose parent ends while the table is being read.
 async fn kill_until_dead(pick: impl Fn(&[Process]) -> Vec<Process> + Send + Sync + 'static) {
     let pick = Arc::new(pick);
-    let (mut pause, mut clear_looks) = (FIRST_PAUSE, 0);
-    while clear_looks < 2 {
+    let (mut pause, mut empty_scans) = (FIRST_PAUSE, 0);
+    while empty_scans < 2 {
         let pick = Arc::clone(&pick);
         let found = off_thread(move || {
             let mut found = pick(&os::processes());
@@ -133,9 +136,9 @@ async fn kill_until_dead(pick: impl Fn(&[Process]) -> Vec<Process> + Send + Sync
             found
         });
         if found.await.iter().all(|p| p.zombie && pause >= REAPING_PAUSE) {
-            clear_looks += 1;
+            empty_scans += 1;
         } else {
-            clear_looks = 0;
+            empty_scans = 0;
             tokio::time::sleep(pause).await;
             pause = LONGEST_PAUSE.min(pause * 2);
         }
@@ -148,15 +151,15 @@ mod tests {
 
     #[tokio::test]
     async fn a_pid_with_another_start_time_or_from_another_boot_is_left_alone() {
-        let mut stranger = std::process::Command::new("sleep").arg("600").spawn().unwrap();
-        let id = os::process(stranger.id() as i32).unwrap().id;
+        let mut unrelated = std::process::Command::new("sleep").arg("600").spawn().unwrap();
+        let id = os::process(unrelated.id() as i32).unwrap().id;
         let tree = |agent| Tree { agent: Some(agent), ..Tree::marked("no process has this") };
 
         tree(ProcessId { started: id.started - 1, ..id }).kill().await;
         Tree { boot: "an earlier one".into(), ..tree(id) }.kill().await;
-        assert_eq!(stranger.try_wait().unwrap(), None);
+        assert_eq!(unrelated.try_wait().unwrap(), None);
 
         tree(id).kill().await;
-        assert!(!stranger.wait().unwrap().success());
+        assert!(!unrelated.wait().unwrap().success());
     }
 }

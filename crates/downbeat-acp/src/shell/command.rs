@@ -69,8 +69,8 @@ impl Running {
         Ok(())
     }
 
-    /// Discards what background processes still write, which would otherwise kill them.
-    pub fn leave_behind(mut self) {
+    /// Keeps draining the pipe, since closing it would kill background processes that write to it.
+    pub fn discard_output(mut self) {
         tokio::spawn(
             async move { tokio::io::copy(&mut self.output, &mut tokio::io::sink()).await },
         );

@@ -36,7 +36,7 @@ struct Shell {
 enum End {
     Done,
     /// It was denied or canceled.
-    GivenUp,
+    Canceled,
     Failed(String),
 }
 
@@ -45,14 +45,14 @@ impl Shell {
         while let Some(message) = next(&mut self.input).await? {
             let Incoming::Request { id, method, params } = message else { continue };
             let reply = match method.as_str() {
-                "initialize" => rpc::response(&id, about()),
+                "initialize" => rpc::response(&id, initialize_result()),
                 "session/new" | "session/fork" => {
                     rpc::response(&id, json!({ "sessionId": uuid::Uuid::new_v4().to_string() }))
                 }
                 "session/resume" => rpc::response(&id, json!({})),
                 "session/prompt" => match self.prompt(&params).await? {
                     End::Done => rpc::response(&id, json!({ "stopReason": "end_turn" })),
-                    End::GivenUp => rpc::response(&id, json!({ "stopReason": "cancelled" })),
+                    End::Canceled => rpc::response(&id, json!({ "stopReason": "cancelled" })),
                     End::Failed(why) => rpc::error(&id, rpc::INTERNAL_ERROR, &why),
                 },
                 _ => rpc::error(&id, rpc::METHOD_NOT_FOUND, "Method not found"),
@@ -77,7 +77,7 @@ impl Shell {
             "rawInput": { "command": command },
         });
         self.update("tool_call", tool.clone()).await?;
-        let end = if self.ask(tool).await? { self.run(command).await? } else { End::GivenUp };
+        let end = if self.ask(tool).await? { self.run(command).await? } else { End::Canceled };
         self.set_status(if matches!(end, End::Done) { "completed" } else { "failed" }).await?;
         Ok(end)
     }
@@ -116,7 +116,7 @@ impl Shell {
                         self.update("agent_message_chunk", chunk).await?;
                     }
                     Event::Ended(exit) => {
-                        running.leave_behind();
+                        running.discard_output();
                         return Ok(match exit.status {
                             Some(0) => End::Done,
                             _ => End::Failed(format!("the command {exit}")),
@@ -125,7 +125,7 @@ impl Shell {
                 },
                 message = next(&mut self.input) => if self.interrupts(message?.as_ref()).await? {
                     running.kill().await?;
-                    return Ok(End::GivenUp);
+                    return Ok(End::Canceled);
                 },
             }
         }
@@ -169,7 +169,7 @@ async fn next(input: &mut Lines<pipe::Receiver>) -> io::Result<Option<Incoming>>
     Ok(None)
 }
 
-fn about() -> Value {
+fn initialize_result() -> Value {
     json!({
         "protocolVersion": rpc::ACP_VERSION,
         "agentInfo": { "name": "downbeat-shell", "version": env!("CARGO_PKG_VERSION") },

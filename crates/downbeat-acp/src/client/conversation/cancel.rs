@@ -1,52 +1,52 @@
-//! Asks an agent to stop turns, and says what is known of them.
+//! Asks an agent to stop turns, and reports whether they have stopped.
 
 use downbeat_domain::{Failure, FailureCode, Outcome, TurnRef};
 use downbeat_ports::CancelVerdict;
 use serde_json::json;
 
 use super::Conversation;
-use super::turns::{Origin, Stage};
+use super::turns::{Stage, TurnSource};
 use crate::{limits, rpc};
 
 impl Conversation {
     /// Asks the agent to stop `targets`. A repeat asks again: an agent may miss an early cancel.
     pub fn cancel(&mut self, targets: &[TurnRef]) -> Result<(), Failure> {
         let mut sessions = Vec::new();
-        let mut condemned = Vec::new();
+        let mut canceled = Vec::new();
         for turn in self.turns.iter().filter(|turn| turn.is_running()) {
-            let with_parent = turn.parent().is_some_and(|parent| condemned.contains(parent));
+            let with_parent = turn.parent().is_some_and(|parent| canceled.contains(parent));
             if !with_parent && !targets.contains(turn.id()) {
                 continue;
             }
-            match turn.origin {
-                Origin::Prompt(_) | Origin::Subagent { can_cancel: true, .. } => {
+            match turn.source {
+                TurnSource::Prompt(_) | TurnSource::Subagent { can_cancel: true, .. } => {
                     sessions.push(&turn.session)
                 }
-                Origin::Subagent { .. } if with_parent => {}
-                // A cancel of the whole session can hit nothing else once its prompt is answered.
-                Origin::Subagent { .. } if self.prompt_is_answered() => {
+                TurnSource::Subagent { .. } if with_parent => {}
+                // Once the prompt is answered, canceling the session affects only sub-agents.
+                TurnSource::Subagent { .. } if self.prompt_is_answered() => {
                     sessions.push(&self.session)
                 }
-                Origin::Subagent { .. } => {
+                TurnSource::Subagent { .. } => {
                     let message = "the agent cannot stop this sub-agent alone; cancel its parent";
                     return Err(FailureCode::Unsupported.because(message));
                 }
             }
-            condemned.push(turn.id().clone());
+            canceled.push(turn.id().clone());
         }
         for session in sessions {
             self.peer.send(rpc::notification("session/cancel", json!({ "sessionId": session })));
         }
-        self.questions.withdraw(|q| condemned.contains(&q.turn), &mut self.peer, &mut self.outbox);
-        for turn in self.turns.iter_mut().filter(|turn| condemned.contains(turn.id())) {
+        self.questions.withdraw(|q| canceled.contains(&q.turn), &mut self.peer, &mut self.outbox);
+        for turn in self.turns.iter_mut().filter(|turn| canceled.contains(turn.id())) {
             turn.canceling = true;
-            turn.condemn_commands();
+            turn.mark_commands_for_kill();
         }
-        targets.iter().for_each(|target| self.overtake(target));
+        targets.iter().for_each(|target| self.refuse_late_prompt(target));
         Ok(())
     }
 
-    /// What is known of `targets`, after [`Self::cancel`].
+    /// Whether `targets` have stopped, after [`Self::cancel`].
     pub fn verdict(&self, targets: &[TurnRef]) -> CancelVerdict {
         let mut stopped = Vec::new();
         for target in targets {
@@ -70,12 +70,12 @@ impl Conversation {
     }
 
     /// Remembers to refuse the prompt of `turn`, if that has not come yet.
-    fn overtake(&mut self, turn: &TurnRef) {
-        if !self.has_prompt(turn) && !self.overtaken.contains(turn) {
-            if self.overtaken.len() >= limits::REMEMBERED {
-                self.overtaken.pop_front();
+    fn refuse_late_prompt(&mut self, turn: &TurnRef) {
+        if !self.has_prompt(turn) && !self.canceled_early.contains(turn) {
+            if self.canceled_early.len() >= limits::RECENT_ITEMS {
+                self.canceled_early.pop_front();
             }
-            self.overtaken.push_back(turn.clone());
+            self.canceled_early.push_back(turn.clone());
         }
     }
 }

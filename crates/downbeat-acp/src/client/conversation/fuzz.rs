@@ -121,7 +121,7 @@ impl Hosted {
         let session = SessionKey::new(&WorkspaceId::default(), &SessionId::derived(["session"]));
         let store: Arc<dyn Store> = Arc::new(MemoryStore::new());
         let new = NewSession::new(session.clone(), Agent::named("fuzzed"), "/project");
-        at_once(store.transact(&session, Default::default(), move |tx| tx.create_session(&new)))
+        ready(store.transact(&session, Default::default(), move |tx| tx.create_session(&new)))
             .unwrap();
         let (prompts, questions, ended) = Default::default();
         Self { conversation, stdin, store, session, prompts, questions, ended, applied: 0 }
@@ -172,17 +172,17 @@ impl Hosted {
         let applied = self.store.transact(&self.session, Default::default(), move |tx| {
             tx.apply_report(&session, &copy)
         });
-        assert_eq!(at_once(applied).err(), None, "{report:?}");
+        assert_eq!(ready(applied).err(), None, "{report:?}");
     }
 
     fn events(&self) -> Vec<Event> {
         let page = self.store.query(|read| read.events(&Scope::Store, Cursor::default(), 10_000));
-        at_once(page).unwrap().events
+        ready(page).unwrap().events
     }
 }
 
 /// The store in memory never waits.
-fn at_once<T>(future: impl Future<Output = T>) -> T {
+fn ready<T>(future: impl Future<Output = T>) -> T {
     future.now_or_never().unwrap()
 }
 
@@ -206,7 +206,7 @@ proptest! {
             prop_assert_eq!(line.iter().position(|&byte| byte == b'\n'), Some(line.len() - 1));
         }
         let key = hosted.session.clone();
-        let session = at_once(hosted.store.query(move |read| read.session(&key))).unwrap();
+        let session = ready(hosted.store.query(move |read| read.session(&key))).unwrap();
         prop_assert_eq!(session.active_turn.is_none(), hosted.conversation.is_idle());
 
         let says = |step: &Step, word: &str| format!("{step:?}").contains(word);

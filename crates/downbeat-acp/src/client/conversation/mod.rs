@@ -1,4 +1,4 @@
-//! What an agent is doing, as told by its messages. Nothing here waits.
+//! The state of one agent's turns, built from its messages. Nothing here blocks or awaits.
 //!
 //! Messages and calls come in; reports go to the [`Outbox`], and lines to the [`Peer`].
 
@@ -16,12 +16,12 @@ use downbeat_domain::{Report, TurnRef};
 
 use self::turns::Turn;
 pub use self::turns::failure;
-use super::births::Births;
 use super::outbox::Outbox;
 use super::peer::Peer;
 use super::questions::Questions;
 use super::settings::Settings;
-use super::wire::Accepts;
+use super::spawn_watermark::SpawnWatermark;
+use super::wire::PromptCapabilities;
 use crate::rpc::{self, Incoming};
 use crate::{Profile, limits};
 
@@ -32,16 +32,16 @@ pub struct Conversation {
     pub questions: Questions,
     pub settings: Settings,
     pub profile: Option<Profile>,
-    pub accepts: Accepts,
+    pub prompt_capabilities: PromptCapabilities,
     /// The agent's id for the session.
     pub session: String,
-    pub births: Births,
-    /// The latest line on stdout that was no message.
-    pub last_noise: String,
+    pub watermark: SpawnWatermark,
+    /// The latest line on stdout that was not a JSON-RPC message.
+    pub last_stray_line: String,
     /// The open turns and the latest ended ones, oldest first.
     turns: VecDeque<Turn>,
     /// Turns that were canceled before their prompt came.
-    overtaken: VecDeque<TurnRef>,
+    canceled_early: VecDeque<TurnRef>,
     /// Whether some turn has stopped, and its end has yet to be reported.
     stopping: bool,
     /// What the session has cost so far, as the agent counts.
@@ -50,14 +50,14 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    /// Takes in one line of the agent's stdout.
+    /// Handles one line of the agent's stdout.
     pub fn receive(&mut self, line: &[u8]) {
         let line = String::from_utf8_lossy(line);
         let message = Incoming::parse(&line);
         if matches!(line, Cow::Owned(_)) {
             self.diagnose("a line on the agent's stdout is not valid UTF-8", &line);
         } else if message.is_none() && !line.trim().is_empty() {
-            self.last_noise = clip(&line).to_owned();
+            self.last_stray_line = clip(&line).to_owned();
             self.diagnose("the agent's stdout", &line);
         }
         match message {

@@ -7,23 +7,23 @@ use downbeat_domain::{NativeChild, Outcome, Report, SessionId, TurnId, TurnRef};
 use serde_json::{Value, json};
 
 use super::Conversation;
-use super::turns::Origin;
+use super::turns::TurnSource;
 use crate::client::wire;
 use crate::limits;
 use crate::rpc::RpcError;
 
 impl Conversation {
-    /// Takes in a `subagent_update` that came in turn `parent`, and says whether it was of use.
+    /// Handles a `subagent_update` that came in turn `parent`. Returns whether it was used.
     pub(super) fn on_subagent(&mut self, parent: usize, update: &Value) -> bool {
         let Some(session) = update["sessionId"].as_str().filter(|&id| id != self.session) else {
             return false;
         };
         let state = update["state"]["state"].as_str();
-        let working = matches!(state, Some("running" | "requires_action"));
+        let is_working = matches!(state, Some("running" | "requires_action"));
         let known = self.latest(session);
         let index = match known {
             Some(index) if self.turns[index].is_running() => Some(index),
-            _ if working || (known.is_none() && state.is_none()) => {
+            _ if is_working || (known.is_none() && state.is_none()) => {
                 self.start_child(parent, session, update)
             }
             _ => None,
@@ -31,16 +31,16 @@ impl Conversation {
         let Some(index) = index else { return false };
         let orphaned = self.turns[index].parent().and_then(|parent| self.find(parent));
         let orphaned = orphaned.is_none_or(|parent| !self.turns[parent].is_running());
-        if let Origin::Subagent { can_cancel, at_work, .. } = &mut self.turns[index].origin {
+        if let TurnSource::Subagent { can_cancel, working, .. } = &mut self.turns[index].source {
             if let Some(capabilities) = update.get("capabilities") {
                 *can_cancel = capabilities["cancel"].is_object();
             }
-            *at_work = if state.is_some() { working } else { *at_work };
+            *working = if state.is_some() { is_working } else { *working };
         }
         match state {
             Some("idle") => self.on_end(index, end_of(&update["state"])),
-            // Nothing else would ever end it, or the parent that waits for it.
-            Some(_) if !working && orphaned => self.stop(index, Outcome::Interrupted.into()),
+            // No later message would end it, and its parent would wait for it for ever.
+            Some(_) if !is_working && orphaned => self.stop(index, Outcome::Interrupted.into()),
             _ => {}
         }
         true
@@ -63,18 +63,19 @@ impl Conversation {
         started.task = task.unwrap_or_default();
         self.outbox.push(Report::ChildStarted(started));
 
-        let earlier = self.latest(session).map(|index| &self.turns[index].origin);
-        let can_cancel = matches!(earlier, Some(Origin::Subagent { can_cancel: true, .. }));
+        let earlier = self.latest(session).map(|index| &self.turns[index].source);
+        let can_cancel = matches!(earlier, Some(TurnSource::Subagent { can_cancel: true, .. }));
         self.open(
             child,
             session.to_owned(),
-            Origin::Subagent { parent: id, can_cancel, at_work: false },
+            TurnSource::Subagent { parent: id, can_cancel, working: false },
         );
         Some(self.turns.len() - 1)
     }
 }
 
-/// An idle state in the shape of a prompt's reply. Its stop reason is optional.
+/// Converts a sub-agent's idle state to the shape of a prompt's reply.
+/// Its stop reason is optional.
 fn end_of(state: &Value) -> Result<Value, RpcError> {
     match state["stopReason"].as_str() {
         Some("error") => Err(RpcError::read(&state["error"])),

@@ -1,4 +1,4 @@
-//! A turn's life, from its prompt to the report of its end.
+//! The states of a turn, from its prompt to the report of its end.
 //!
 //! # Invariant: a turn is reported canceled only once its commands are dead
 //!
@@ -14,19 +14,19 @@ use super::Conversation;
 use crate::client::peer::Reply;
 use crate::client::transcript::Transcript;
 use crate::client::wire;
-use crate::process::{Moment, with_stderr};
+use crate::process::{SpawnTime, with_stderr};
 use crate::rpc::RpcError;
 use crate::{Profile, limits};
 
 pub struct Turn {
     /// The agent's id for the session that it runs in.
     pub session: String,
-    pub origin: Origin,
+    pub source: TurnSource,
     pub stage: Stage,
     pub transcript: Transcript,
     pub canceling: bool,
-    /// What a cancel kills: the processes born since then.
-    pub commands_since: Option<Moment>,
+    /// A cancel kills the processes that started after this time.
+    pub kill_since: Option<SpawnTime>,
     /// Whether the agent has signaled a failure that its stop reason will not show.
     pub failed: bool,
     /// Whether it has started a sub-agent.
@@ -35,14 +35,14 @@ pub struct Turn {
     pub cost_before: f64,
 }
 
-pub enum Origin {
+pub enum TurnSource {
     /// Our prompt, sent as the request with this id.
     Prompt(u64),
     Subagent {
         parent: TurnRef,
         can_cancel: bool,
-        /// Whether the agent says that it is at work. If so, it may outlast its parent.
-        at_work: bool,
+        /// Whether the agent says that it is working. If so, it may outlast its parent.
+        working: bool,
     },
 }
 
@@ -59,9 +59,9 @@ impl Turn {
     }
 
     pub fn parent(&self) -> Option<&TurnRef> {
-        match &self.origin {
-            Origin::Prompt(_) => None,
-            Origin::Subagent { parent, .. } => Some(parent),
+        match &self.source {
+            TurnSource::Prompt(_) => None,
+            TurnSource::Subagent { parent, .. } => Some(parent),
         }
     }
 
@@ -78,9 +78,9 @@ impl Turn {
     }
 
     /// Marks the commands of its open tool calls to be killed when it stops.
-    pub fn condemn_commands(&mut self) {
+    pub fn mark_commands_for_kill(&mut self) {
         let open = self.transcript.open_tools().map(|tool| tool.since);
-        self.commands_since = open.chain(self.commands_since).min();
+        self.kill_since = open.chain(self.kill_since).min();
     }
 }
 
@@ -99,7 +99,7 @@ impl Conversation {
         if self.has_prompt(&id) {
             return Ok(());
         }
-        if self.overtaken.contains(&id) {
+        if self.canceled_early.contains(&id) {
             return refuse("the turn was canceled before its prompt arrived");
         }
         // Agents differ on a second prompt: some queue it, and some cancel the first.
@@ -107,31 +107,31 @@ impl Conversation {
             return refuse("the agent is still at work on an earlier turn; cancel that first");
         }
         let mut params = json!({ "sessionId": self.session });
-        params["prompt"] = self.accepts.blocks(call)?.into();
-        self.births.prompted();
+        params["prompt"] = self.prompt_capabilities.blocks(call)?.into();
+        self.watermark.reset();
         self.diagnostics = 0;
         // Late updates are followed for the turn before this one, and no further back.
         let previous = self.latest(&self.session).unwrap_or(0);
         let older = self.turns.range_mut(..previous).filter(|turn| turn.has_ended());
         older.for_each(|turn| turn.transcript.forget());
         let request = self.peer.request("session/prompt", params);
-        self.open(id, self.session.clone(), Origin::Prompt(request));
+        self.open(id, self.session.clone(), TurnSource::Prompt(request));
         Ok(())
     }
 
-    pub(super) fn open(&mut self, id: TurnRef, session: String, origin: Origin) {
-        if self.turns.len() >= limits::REMEMBERED
+    pub(super) fn open(&mut self, id: TurnRef, session: String, source: TurnSource) {
+        if self.turns.len() >= limits::RECENT_ITEMS
             && let Some(oldest) = self.turns.iter().position(Turn::has_ended)
         {
             self.turns.remove(oldest);
         }
         self.turns.push_back(Turn {
             session,
-            origin,
+            source,
             stage: Stage::Running,
             transcript: Transcript::new(id),
             canceling: false,
-            commands_since: None,
+            kill_since: None,
             failed: false,
             has_children: false,
             cost_before: self.cost,
@@ -147,9 +147,10 @@ impl Conversation {
         self.turns.iter().rposition(|turn| turn.session == session)
     }
 
-    /// Takes in the reply to request `id`, and says whether anything waited for it.
+    /// Handles the reply to request `id`. Returns whether anything was waiting for it.
     pub(super) fn on_reply(&mut self, id: u64, reply: Reply) -> bool {
-        let asked = |turn: &Turn| matches!(turn.origin, Origin::Prompt(request) if request == id);
+        let asked =
+            |turn: &Turn| matches!(turn.source, TurnSource::Prompt(request) if request == id);
         match self.turns.iter().rposition(|turn| turn.is_running() && asked(turn)) {
             Some(index) => self.on_end(index, reply),
             None => return self.peer.deliver(id, reply),
@@ -157,7 +158,7 @@ impl Conversation {
         true
     }
 
-    /// Takes in the agent's word that a turn is over.
+    /// Handles the agent's report that a turn is over.
     pub(super) fn on_end(&mut self, index: usize, end: Reply) {
         let turn = &self.turns[index];
         if let Some(usage) = end.as_ref().ok().and_then(wire::tokens) {
@@ -176,39 +177,41 @@ impl Conversation {
         let turn = &mut self.turns[index];
         let (id, completed) = (turn.id().clone(), result.outcome == Outcome::Completed);
         if result.outcome == Outcome::Canceled {
-            turn.condemn_commands();
+            turn.mark_commands_for_kill();
         }
         turn.stage = Stage::Stopping(result);
         self.stopping = true;
         self.questions.withdraw(|question| question.turn == id, &mut self.peer, &mut self.outbox);
         for child in index + 1..self.turns.len() {
             let turn = &self.turns[child];
-            let goes_on =
-                completed && matches!(turn.origin, Origin::Subagent { at_work: true, .. });
-            if turn.is_running() && turn.parent() == Some(&id) && !goes_on {
+            let outlives_parent =
+                completed && matches!(turn.source, TurnSource::Subagent { working: true, .. });
+            if turn.is_running() && turn.parent() == Some(&id) && !outlives_parent {
                 self.stop(child, Outcome::Interrupted.into());
             }
         }
     }
 
-    /// Whether ends are waiting to be reported. A sub-agent's waits for its canceled root's.
+    /// Whether ends are waiting to be reported. While a root turn is being canceled, the ends of
+    /// its sub-agents are held back until it has stopped too.
     pub fn has_stopped_turns(&self) -> bool {
-        let holds = |turn: &Turn| turn.parent().is_none() && turn.canceling && turn.is_running();
-        self.stopping && !self.turns.iter().any(holds)
+        let is_canceling_root =
+            |turn: &Turn| turn.parent().is_none() && turn.canceling && turn.is_running();
+        self.stopping && !self.turns.iter().any(is_canceling_root)
     }
 
-    /// The moment since which processes belong to the stopped turns.
+    /// The time after which new processes belong to the stopped turns.
     ///
     /// There is none while another turn runs a command, because the two cannot be told apart.
-    pub fn commands_to_kill(&self) -> Option<Moment> {
+    pub fn commands_to_kill(&self) -> Option<SpawnTime> {
         let shared =
             |turn: &Turn| turn.is_running() && !turn.canceling && turn.transcript.runs_a_command();
         let stopped = self.turns.iter().filter(|turn| matches!(turn.stage, Stage::Stopping(_)));
-        let since = stopped.filter_map(|turn| turn.commands_since).min();
+        let since = stopped.filter_map(|turn| turn.kill_since).min();
         since.filter(|_| !self.turns.iter().any(shared))
     }
 
-    /// Reports the end of each stopped turn, children first. `stderr` gives what is new there.
+    /// Reports the end of each stopped turn, children first. `stderr` returns new stderr output.
     pub fn report_stopped(&mut self, stderr: impl Fn() -> String) {
         self.stopping = false;
         for turn in self.turns.iter_mut().rev() {
@@ -258,7 +261,9 @@ fn result_of(turn: &Turn, end: &Value) -> TurnResult {
     result
 }
 
-/// An agent's error as a failure with `code` that starts with `context`, unless it needs a login.
+/// Converts an agent's error to a failure with `code`, whose message starts with `context`.
+///
+/// An error that asks for a login becomes `auth_required` instead.
 pub fn failure(
     profile: Option<Profile>,
     error: &RpcError,

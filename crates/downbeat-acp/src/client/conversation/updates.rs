@@ -1,4 +1,4 @@
-//! Gives each update and each request for permission to its turn.
+//! Routes each update and each permission request to its turn.
 //!
 //! ACP names a session and never a turn, so an update belongs to the session's latest turn, even
 //! one that has ended. Before the first prompt there is none, and that is why the history which
@@ -27,7 +27,7 @@ impl Conversation {
                 self.on_settings(turn, &update)
             }
             ("usage_update", _) => self.on_usage(turn, is_own, &update),
-            // What a client needs only to draw its own prompt box.
+            // These matter only to a client that draws its own prompt box.
             ("available_commands_update" | "user_message_chunk", _) => true,
             (kind, Some(turn)) => self.on_turn_update(turn, kind, &update),
             (_, None) => self.turns.is_empty(),
@@ -39,7 +39,7 @@ impl Conversation {
         }
     }
 
-    /// Says whether the update was understood.
+    /// Returns whether the update was understood.
     fn on_turn_update(&mut self, index: usize, kind: &str, update: &Value) -> bool {
         match kind {
             "agent_message_chunk" => return self.on_chunk(index, MessageKind::Text, update),
@@ -78,27 +78,28 @@ impl Conversation {
         true
     }
 
-    /// Turn `index`, unless only the turn before it in its session `knows` the update.
-    fn owner(&self, index: usize, knows: impl Fn(&Turn) -> bool) -> usize {
+    /// The turn that an update belongs to: `index`, or the previous turn of the same session if
+    /// only that one `recognizes` it.
+    fn owner(&self, index: usize, recognizes: impl Fn(&Turn) -> bool) -> usize {
         let turn = &self.turns[index];
-        if knows(turn) {
+        if recognizes(turn) {
             return index;
         }
         let previous = self.turns.range(..index).rposition(|other| other.session == turn.session);
-        previous.filter(|&previous| knows(&self.turns[previous])).unwrap_or(index)
+        previous.filter(|&previous| recognizes(&self.turns[previous])).unwrap_or(index)
     }
 
     /// An update that `announces` a call under the id of one that has ended starts a new one.
     fn on_tool(&mut self, index: usize, update: ToolUpdate, announces: bool) {
         let turn = &mut self.turns[index];
         if turn.transcript.tool(&update.id).is_none_or(|tool| announces && !tool.is_open()) {
-            turn.transcript.open_tool(&update.id, self.births.tool_opened(), &mut self.outbox);
+            turn.transcript.open_tool(&update.id, self.watermark.tool_opened(), &mut self.outbox);
             if turn.canceling {
-                turn.condemn_commands();
+                turn.mark_commands_for_kill();
             }
         }
         if let Some(Progress::Ended(_)) = update.progress {
-            self.births.tool_ended();
+            self.watermark.tool_ended();
         }
         turn.transcript.update_tool(update, self.profile, &mut self.outbox);
     }
@@ -118,14 +119,14 @@ impl Conversation {
         true
     }
 
-    /// ACP counts cost by session, and the host by turn. A sub-agent's is part of its parent's.
+    /// ACP counts cost by session, and the host by turn. A sub-agent's cost is in its parent's.
     fn on_usage(&mut self, turn: Option<usize>, is_own: bool, update: &Value) -> bool {
         let mut usage = wire::usage(update);
         let total = usage.cost.take().filter(|_| is_own);
         self.cost = total.unwrap_or(self.cost);
         if let Some(turn) = turn.map(|index| &mut self.turns[index]) {
             if self.cost < turn.cost_before {
-                // The agent has begun to count anew.
+                // The agent has reset its total.
                 turn.cost_before = 0.0;
             }
             usage.context_cost = total;

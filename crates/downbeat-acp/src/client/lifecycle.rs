@@ -1,4 +1,4 @@
-//! One agent's life: it is started, read until its tree is dead, and then reported gone.
+//! Starts one agent, reads it until its process tree is dead, and then reports it gone.
 //!
 //! # Invariant: a runtime is gone only when its whole tree is dead
 //!
@@ -14,16 +14,16 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::handshake::{Handshake, Setback};
+use super::handshake::{Handshake, HandshakeError};
 use super::reader::Reader;
 use super::{Client, State};
-use crate::call::Plan;
+use crate::call::LaunchPlan;
 use crate::lines::{self, Lines};
 use crate::process::{Exit, Guard, Pipes, with_stderr};
 use crate::{limits, off_thread};
 
-/// How a start went wrong, if it did.
-enum Misstart {
+/// Why an agent did not start.
+enum StartError {
     Refused(Failure),
     /// The step at which the agent ended.
     Ended(&'static str),
@@ -31,16 +31,16 @@ enum Misstart {
     TimedOut(&'static str),
 }
 
-pub async fn run(client: Arc<Client>, plan: Box<Plan>) {
+pub async fn run(client: Arc<Client>, plan: Box<LaunchPlan>) {
     let deadline = Instant::now().checked_add(plan.timeout).unwrap_or_else(far_future);
     let (mut guard, Pipes { stdin, stdout, stderr }) = match spawn(&client, &plan, deadline).await {
         Ok(started) => started,
         Err(failure) => return client.update(|state| state.refuse(failure)),
     };
     let (sender, unsent) = mpsc::channel(limits::UNSENT_LINES);
-    let mut chores = JoinSet::new();
-    chores.spawn(lines::write_all(unsent, stdin));
-    chores.spawn(Arc::clone(&stderr).drain());
+    let mut pipe_tasks = JoinSet::new();
+    pipe_tasks.spawn(lines::write_all(unsent, stdin));
+    pipe_tasks.spawn(Arc::clone(&stderr).drain());
     client.update(|state| {
         state.conversation.peer.open(sender);
         state.tree = Some(guard.tree.clone());
@@ -51,21 +51,26 @@ pub async fn run(client: Arc<Client>, plan: Box<Plan>) {
         Reader { client: &client, plan: &plan, tree: guard.tree.clone(), stdout, stderr: &stderr };
     let read = async {
         reader.run().await;
-        client.update(|state| state.unreadable = true);
+        client.update(|state| state.stdout_closed = true);
     };
-    let (misstart, (), ()) =
-        tokio::join!(greet(&client, &plan, deadline), read, supervise(&client, &mut guard));
+    let (start_error, (), ()) = tokio::join!(
+        handshake_or_kill(&client, &plan, deadline),
+        read,
+        supervise(&client, &mut guard)
+    );
 
     client.update(|state| {
-        match misstart {
+        match start_error {
             None => {
-                let cause = cause_of_death(state, "the agent", &stderr.tail());
+                let cause = exit_cause(state, "the agent", &stderr.tail());
                 state.conversation.outbox.push(Report::Exited { cause });
             }
-            Some(Misstart::Ended(_)) if state.stop.is_some() => {
+            Some(StartError::Ended(_)) if state.stop.is_some() => {
                 state.started = Some(Err(RuntimeError::Gone))
             }
-            Some(misstart) => state.refuse(explain(misstart, state, &plan, &stderr.tail())),
+            Some(start_error) => {
+                state.refuse(describe_start_error(start_error, state, &plan, &stderr.tail()))
+            }
         }
         state.gone = true;
     });
@@ -75,13 +80,17 @@ fn far_future() -> Instant {
     Instant::now() + std::time::Duration::from_secs(u32::MAX.into())
 }
 
-async fn spawn(client: &Client, plan: &Plan, deadline: Instant) -> Result<(Guard, Pipes), Failure> {
+async fn spawn(
+    client: &Client,
+    plan: &LaunchPlan,
+    deadline: Instant,
+) -> Result<(Guard, Pipes), Failure> {
     let (name, cwd) = (&plan.name, plan.program.cwd.clone());
     if !off_thread(move || std::path::Path::new(&cwd).is_dir()).await {
         let message = format!("the folder {} does not exist; create it again", plan.program.cwd);
         return Err(FailureCode::AgentStartFailed.because(message));
     }
-    // A guard that is given up on kills what it started, so even a tiny deadline leaves nothing.
+    // Dropping a guard kills what it started, so a timeout leaves no process behind.
     let started =
         timeout_at(deadline + limits::EXIT_GRACE, Guard::start(&client.helper, &plan.program));
     started.await.unwrap_or_else(|elapsed| Err(elapsed.into())).map_err(|error| {
@@ -96,37 +105,41 @@ async fn spawn(client: &Client, plan: &Plan, deadline: Instant) -> Result<(Guard
 }
 
 /// Carries out the handshake. An agent that fails it is killed.
-async fn greet(client: &Client, plan: &Plan, deadline: Instant) -> Option<Misstart> {
+async fn handshake_or_kill(
+    client: &Client,
+    plan: &LaunchPlan,
+    deadline: Instant,
+) -> Option<StartError> {
     let mut handshake = Handshake::new(client, plan);
-    let greeted: Result<AgentInfo, _> = match timeout_at(deadline, handshake.run()).await {
+    let result: Result<AgentInfo, _> = match timeout_at(deadline, handshake.run()).await {
         Ok(Ok(info)) => Ok(info),
-        Ok(Err(Setback::Refused(failure))) => Err(Misstart::Refused(failure)),
-        Ok(Err(Setback::Ended)) => return Some(Misstart::Ended(handshake.step)),
-        Err(_) => Err(Misstart::TimedOut(handshake.step)),
+        Ok(Err(HandshakeError::Refused(failure))) => Err(StartError::Refused(failure)),
+        Ok(Err(HandshakeError::Ended)) => return Some(StartError::Ended(handshake.step)),
+        Err(_) => Err(StartError::TimedOut(handshake.step)),
     };
     client.update(|state| {
-        match &greeted {
+        match &result {
             Ok(info) => state.started = Some(Ok(info.clone())),
             Err(_) => state.stop = Some(Stop::Now),
         }
-        greeted.err()
+        result.err()
     })
 }
 
-/// Waits until the tree is dead, and kills it when that is called for.
+/// Waits until the tree is dead, and kills it on a stop or when stdout closes.
 async fn supervise(client: &Client, guard: &mut Guard) {
     let exit = tokio::select! {
         exit = guard.ended() => exit,
-        () = client.until(|state| state.stop.is_some() || state.unreadable) => {
-            wind_down(client, guard).await
+        () = client.until(|state| state.stop.is_some() || state.stdout_closed) => {
+            shut_down(client, guard).await
         }
     };
     client.update(|state| state.exit = Some(exit));
 }
 
 /// Closes the agent's stdin, and kills what does not end by itself in time.
-async fn wind_down(client: &Client, guard: &mut Guard) -> Exit {
-    if client.look(|state| state.stop == Some(Stop::Gently)) {
+async fn shut_down(client: &Client, guard: &mut Guard) -> Exit {
+    if client.inspect(|state| state.stop == Some(Stop::Gently)) {
         guard.linger().await;
     }
     client.update(|state| state.conversation.peer.close());
@@ -150,7 +163,7 @@ async fn wind_down(client: &Client, guard: &mut Guard) -> Exit {
     guard.ended().await
 }
 
-fn cause_of_death(state: &State, who: &str, stderr: &str) -> Failure {
+fn exit_cause(state: &State, who: &str, stderr: &str) -> Failure {
     let what = match state.stop {
         Some(_) => format!("{who} was stopped"),
         None => format!("{who} {}", state.exit.unwrap_or_default()),
@@ -159,24 +172,31 @@ fn cause_of_death(state: &State, who: &str, stderr: &str) -> Failure {
     cause.code.because(with_stderr(cause.message, stderr))
 }
 
-fn explain(misstart: Misstart, state: &State, plan: &Plan, stderr: &str) -> Failure {
+fn describe_start_error(
+    start_error: StartError,
+    state: &State,
+    plan: &LaunchPlan,
+    stderr: &str,
+) -> Failure {
     let name = &plan.name;
-    let mut message = match (misstart, &state.fault) {
-        (Misstart::Refused(failure), _) if failure.code != FailureCode::AgentStartFailed => {
+    let mut message = match (start_error, &state.fault) {
+        (StartError::Refused(failure), _) if failure.code != FailureCode::AgentStartFailed => {
             return failure;
         }
-        (Misstart::Refused(failure), _) => failure.message,
-        (Misstart::Ended(step), Some(fault)) => format!("{name} did not answer `{step}`: {fault}"),
-        (Misstart::Ended(step), None) => {
+        (StartError::Refused(failure), _) => failure.message,
+        (StartError::Ended(step), Some(fault)) => {
+            format!("{name} did not answer `{step}`: {fault}")
+        }
+        (StartError::Ended(step), None) => {
             format!("{name} {} before it answered `{step}`", state.exit.unwrap_or_default())
         }
-        (Misstart::TimedOut(step), _) => format!(
+        (StartError::TimedOut(step), _) => format!(
             "{name} did not answer `{step}` within {:?}; check that it speaks ACP, or allow it longer",
             plan.timeout
         ),
     };
-    if !state.conversation.last_noise.is_empty() {
-        message += &format!("; it printed {:?}", state.conversation.last_noise);
+    if !state.conversation.last_stray_line.is_empty() {
+        message += &format!("; it printed {:?}", state.conversation.last_stray_line);
     }
     FailureCode::AgentStartFailed.because(with_stderr(message, stderr))
 }
