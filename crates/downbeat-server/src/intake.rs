@@ -144,7 +144,7 @@ impl App {
         self.host
             .read(move |store| {
                 let session_name = store.session(&turn.session)?.name;
-                Ok(Accepted { turn: store.turn_view(&turn)?, session_name, after })
+                Ok(Accepted::new(store.turn_view(&turn)?, session_name, after))
             })
             .await
     }

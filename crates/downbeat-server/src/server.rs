@@ -143,7 +143,9 @@ impl Server {
         let ServerOptions { version, built_at, store, .. } = self.0.options.clone();
         let listening = self.0.listening.lock().await.iter().map(SocketAddr::to_string).collect();
         let (pid, started_at) = (std::process::id(), self.0.started_at);
-        DaemonInfo { running: true, pid, version, built_at, started_at, store, listening }
+        let mut info = DaemonInfo::new(pid, version, built_at, started_at, store);
+        info.listening = listening;
+        info
     }
 
     async fn bind(&self, listening: &mut Vec<SocketAddr>, text: &str) -> Result<SocketAddr> {

@@ -37,5 +37,7 @@ pub(super) async fn collaborate(
         Some(turn) => Some(app.accepted(turn, after).await?),
         None => None,
     };
-    Ok(Json(CollaborateResponse { kind: made.kind, status: made.status, session, turn }))
+    let mut response = CollaborateResponse::new(made.kind, made.status, session);
+    response.turn = turn;
+    Ok(Json(response))
 }

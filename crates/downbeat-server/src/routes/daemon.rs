@@ -45,7 +45,7 @@ pub(super) async fn listen(
     State(server): State<Server>,
     Body(request): Body<ListenRequest>,
 ) -> Reply<Listening> {
-    Ok(Json(Listening { address: server.open_port(request.address.as_deref()).await?.to_string() }))
+    Ok(Json(Listening::new(server.open_port(request.address.as_deref()).await?.to_string())))
 }
 
 /// Writes a consistent copy of the store to a new file.

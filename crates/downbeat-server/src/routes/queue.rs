@@ -24,7 +24,7 @@ pub(super) async fn resume_queue(
     State(server): State<Server>,
     Named(session): Named,
 ) -> Reply<QueueChange> {
-    Ok(Json(QueueChange { count: server.0.host.resume_queue(&session.key()).await? }))
+    Ok(Json(QueueChange::new(server.0.host.resume_queue(&session.key()).await?)))
 }
 
 /// Removes every prompt that waits.
@@ -33,5 +33,5 @@ pub(super) async fn drop_queue(
     State(server): State<Server>,
     Named(session): Named,
 ) -> Reply<QueueChange> {
-    Ok(Json(QueueChange { count: server.0.host.drop_queue(&session.key()).await? }))
+    Ok(Json(QueueChange::new(server.0.host.drop_queue(&session.key()).await?)))
 }

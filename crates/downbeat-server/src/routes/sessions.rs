@@ -147,8 +147,10 @@ pub(super) async fn remove_session(
     if let Err(error) = app.platform.reclaim().await {
         tracing::warn!(%error, "a deleted session's space is not given back yet");
     }
-    let removed = sessions.into_iter().map(|session| session.id).collect();
-    Ok(Json(Removed { removed, kept_branches, kept_worktrees }))
+    let mut removed = Removed::new(sessions.into_iter().map(|session| session.id).collect());
+    removed.kept_branches = kept_branches;
+    removed.kept_worktrees = kept_worktrees;
+    Ok(Json(removed))
 }
 
 fn worktrees_of(sessions: &[Session]) -> Vec<Worktree> {

@@ -46,7 +46,7 @@ pub(super) async fn sign_out(
 /// Makes a ticket, with which one browser can sign in at `/#token=TICKET`.
 #[utoipa::path(post, path = "/v1/tickets", responses((status = 200, body = Ticket)))]
 pub(super) async fn issue_ticket(State(server): State<Server>) -> Json<Ticket> {
-    Json(Ticket { ticket: server.0.tickets.issue(Instant::now()) })
+    Json(Ticket::new(server.0.tickets.issue(Instant::now())))
 }
 
 fn set_cookie(server: &Server, headers: &HeaderMap, life: Duration) -> Result<Response, ApiError> {

@@ -86,8 +86,8 @@ pub(super) async fn wait(
     let millis = if is_over.await? { None } else { query.timeout_ms };
     let limit = Duration::from_millis(millis.unwrap_or(USUAL_WAIT_MS).min(LONGEST_WAIT_MS).into());
     match app.stopping.run_until_cancelled(tokio::time::timeout(limit, ended)).await {
-        Some(Ok(turn)) => Ok(Json(Waited { done: true, turn: turn? })),
-        Some(Err(_)) => Ok(Json(Waited { done: false, turn: None })),
+        Some(Ok(turn)) => Ok(Json(Waited::new(true, turn?))),
+        Some(Err(_)) => Ok(Json(Waited::new(false, None))),
         None => Err(ApiError::stopping()),
     }
 }
@@ -120,12 +120,11 @@ pub(super) async fn cancel(
     let response = app.host.read(move |store| {
         let queue = store.rows().queue(&key)?;
         let paused = queue.iter().filter(|prompt| prompt.state == PromptState::Paused).count();
-        Ok(CancelResponse {
-            status,
-            turn: turn.map(|turn| store.turn_view(&turn)).transpose()?,
-            error,
-            paused,
-        })
+        let mut response = CancelResponse::new(status);
+        response.turn = turn.map(|turn| store.turn_view(&turn)).transpose()?;
+        response.error = error;
+        response.paused = paused;
+        Ok(response)
     });
     Ok(Json(response.await?))
 }

@@ -105,7 +105,8 @@ impl Relay {
                     return serde_json::from_slice(&body).map_err(unreadable);
                 }
                 Ok((status, body)) if status != StatusCode::SERVICE_UNAVAILABLE => {
-                    let ErrorBody { error } = serde_json::from_slice(&body).map_err(unreadable)?;
+                    let ErrorBody { error, .. } =
+                        serde_json::from_slice(&body).map_err(unreadable)?;
                     return Err(format!("{}: {}", error.code, error.message));
                 }
                 // A daemon had the call until just now.

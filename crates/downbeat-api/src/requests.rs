@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use downbeat_domain::{Attachment, CollaborationKind, NodeId, Policy, SessionName, TurnId};
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
-/// Where a caller stands. None of it is stored.
-#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+/// The caller's folder, environment and MCP servers. None of it is stored.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct CallerFields {
@@ -20,7 +20,8 @@ pub struct CallerFields {
 }
 
 /// An MCP server that talks over stdio.
-#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct McpServerSpec {
@@ -34,7 +35,8 @@ pub struct McpServerSpec {
 }
 
 /// A prompt.
-#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct TurnRequest {
@@ -66,13 +68,21 @@ pub struct TurnRequest {
     /// Whether a fresh agent may take over if the context cannot be restored.
     #[serde(default)]
     pub allow_restart: bool,
-    /// Where the caller stands.
+    /// The caller's folder, environment and MCP servers.
     #[serde(default)]
     pub caller: CallerFields,
 }
 
+impl TurnRequest {
+    /// A request that sends `prompt`, with every default.
+    pub fn new(prompt: impl Into<String>) -> Self {
+        Self { prompt: prompt.into(), ..Self::default() }
+    }
+}
+
 /// A session that is to be opened before its first prompt.
-#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct OpenRequest {
@@ -84,12 +94,13 @@ pub struct OpenRequest {
     pub cwd: Option<String>,
     /// Its policy.
     pub approve: Option<Policy>,
-    /// Where the caller stands.
+    /// The caller's folder, environment and MCP servers.
     pub caller: CallerFields,
 }
 
 /// A request to stop a turn and the turns below it.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct CancelRequest {
@@ -102,7 +113,8 @@ pub struct CancelRequest {
 }
 
 /// The answer to a question.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct AnswerRequest {
@@ -113,18 +125,20 @@ pub struct AnswerRequest {
 }
 
 /// The approval of a plan.
-#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ImplementRequest {
     /// The turn that made the plan; by default the latest. A retry should name it.
     pub turn: Option<TurnId>,
-    /// Where the caller stands.
+    /// The caller's folder, environment and MCP servers.
     pub caller: CallerFields,
 }
 
 /// A request to consult, delegate, hand off or fork.
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct CollaborateRequest {
@@ -147,7 +161,7 @@ pub struct CollaborateRequest {
     pub worktree: bool,
     /// The last turn that a fork keeps; by default the latest.
     pub turn: Option<TurnId>,
-    /// Where the caller stands.
+    /// The caller's folder, environment and MCP servers.
     #[serde(default)]
     pub caller: CallerFields,
 }
@@ -155,14 +169,24 @@ pub struct CollaborateRequest {
 impl CollaborateRequest {
     /// A request of `kind` with every default.
     pub fn new(kind: CollaborationKind) -> Self {
-        let (prompt, agent, agent_command, name, approve, model, worktree, turn, caller) =
-            Default::default();
-        Self { kind, prompt, agent, agent_command, name, approve, model, worktree, turn, caller }
+        Self {
+            kind,
+            prompt: None,
+            agent: None,
+            agent_command: None,
+            name: None,
+            approve: None,
+            model: None,
+            worktree: false,
+            turn: None,
+            caller: CallerFields::default(),
+        }
     }
 }
 
 /// A request to stop the daemon.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct StopRequest {
@@ -171,7 +195,8 @@ pub struct StopRequest {
 }
 
 /// A request to open a TCP port, which comes back after a restart.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ListenRequest {
@@ -180,7 +205,8 @@ pub struct ListenRequest {
 }
 
 /// A request for a consistent copy of the store.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct BackupRequest {
@@ -189,7 +215,8 @@ pub struct BackupRequest {
 }
 
 /// A request to give a node up.
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct LoseRequest {

@@ -2,11 +2,11 @@
 
 use downbeat_domain::{MessageId, SessionId, TurnId};
 use serde::{Deserialize, Serialize};
-use utoipa::IntoParams;
 
 /// Which sessions to list, newest first.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams))]
+#[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
 #[non_exhaustive]
 pub struct SessionsQuery {
     /// `true` gives only those with an open turn, all in one page.
@@ -14,13 +14,14 @@ pub struct SessionsQuery {
     /// The last session of the page before.
     pub after: Option<SessionId>,
     /// The most to return: 100 by default, and never over 1000.
-    #[param(format = Int64, maximum = 4294967295_u32)]
+    #[cfg_attr(feature = "openapi", param(format = Int64, maximum = 4294967295_u32))]
     pub limit: Option<u32>,
 }
 
 /// How much of a session to return.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams))]
+#[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
 #[non_exhaustive]
 pub struct SessionQuery {
     /// `false` leaves out its turns.
@@ -28,8 +29,9 @@ pub struct SessionQuery {
 }
 
 /// How to delete a session.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams))]
+#[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
 #[non_exhaustive]
 pub struct RemoveQuery {
     /// Whether to discard uncommitted work in its worktrees.
@@ -37,8 +39,9 @@ pub struct RemoveQuery {
 }
 
 /// Which messages to return.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams))]
+#[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
 #[non_exhaustive]
 pub struct MessagesQuery {
     /// Only those of this turn.
@@ -48,25 +51,27 @@ pub struct MessagesQuery {
     /// Whether to walk from the newest to the oldest.
     pub newest_first: Option<bool>,
     /// The most to return: 100 by default, and never over 1000.
-    #[param(format = Int64, maximum = 4294967295_u32)]
+    #[cfg_attr(feature = "openapi", param(format = Int64, maximum = 4294967295_u32))]
     pub limit: Option<u32>,
 }
 
 /// What to wait for.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams))]
+#[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
 #[non_exhaustive]
 pub struct WaitQuery {
     /// The end of this turn. By default, for the session to have nothing to run.
     pub turn: Option<TurnId>,
     /// How long to wait: 30000 by default, and never over 60000.
-    #[param(format = Int64, maximum = 4294967295_u32)]
+    #[cfg_attr(feature = "openapi", param(format = Int64, maximum = 4294967295_u32))]
     pub timeout_ms: Option<u32>,
 }
 
 /// Whose open questions to list.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams))]
+#[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
 #[non_exhaustive]
 pub struct PendingQuery {
     /// Only those of this session and the sessions below it.
@@ -74,8 +79,9 @@ pub struct PendingQuery {
 }
 
 /// Which events to stream.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams))]
+#[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
 #[non_exhaustive]
 pub struct EventsQuery {
     /// Only those of this session.
@@ -90,13 +96,14 @@ pub struct EventsQuery {
 }
 
 /// What to search for.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams))]
+#[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
 #[non_exhaustive]
 pub struct SearchQuery {
     /// Any text. A message must hold all of its words.
     pub q: String,
     /// The most to return: 100 by default, and never over 1000.
-    #[param(format = Int64, maximum = 4294967295_u32)]
+    #[cfg_attr(feature = "openapi", param(format = Int64, maximum = 4294967295_u32))]
     pub limit: Option<u32>,
 }

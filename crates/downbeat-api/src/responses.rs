@@ -5,10 +5,10 @@ use downbeat_domain::{
     Timestamp, TurnView,
 };
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 /// The body of every error.
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct ErrorBody {
     /// The error.
@@ -16,7 +16,8 @@ pub struct ErrorBody {
 }
 
 /// An error.
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct ErrorDetail {
     /// What to match on, such as `not_found`.
@@ -33,7 +34,8 @@ impl ErrorBody {
 }
 
 /// A turn that is on disk, with what it takes to follow it.
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Accepted {
     /// The turn.
@@ -45,8 +47,16 @@ pub struct Accepted {
     pub after: Cursor,
 }
 
+impl Accepted {
+    /// `turn`, of the session `session_name`, whose events all come after `after`.
+    pub fn new(turn: TurnView, session_name: SessionName, after: Cursor) -> Self {
+        Self { turn, session_name, after }
+    }
+}
+
 /// Where a cancel stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum CancelState {
@@ -65,7 +75,8 @@ pub enum CancelState {
 }
 
 /// What came of a cancel.
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct CancelResponse {
     /// Where it stands.
@@ -78,8 +89,16 @@ pub struct CancelResponse {
     pub paused: usize,
 }
 
+impl CancelResponse {
+    /// A cancel that stands at `status`, with no turn, error or paused prompt.
+    pub fn new(status: CancelState) -> Self {
+        Self { status, turn: None, error: None, paused: 0 }
+    }
+}
+
 /// What a wait found.
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Waited {
     /// `false` if the time ran out first.
@@ -88,16 +107,32 @@ pub struct Waited {
     pub turn: Option<TurnView>,
 }
 
+impl Waited {
+    /// A wait that is `done`, or whose time ran out.
+    pub fn new(done: bool, turn: Option<TurnView>) -> Self {
+        Self { done, turn }
+    }
+}
+
 /// What was done to a queue.
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct QueueChange {
     /// How many prompts were resumed or dropped.
     pub count: usize,
 }
 
+impl QueueChange {
+    /// A change to `count` prompts.
+    pub fn new(count: usize) -> Self {
+        Self { count }
+    }
+}
+
 /// What was deleted.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Removed {
     /// The session and those below it.
@@ -108,8 +143,16 @@ pub struct Removed {
     pub kept_worktrees: Vec<String>,
 }
 
+impl Removed {
+    /// The deletion of the sessions `removed`, with nothing kept.
+    pub fn new(removed: Vec<SessionId>) -> Self {
+        Self { removed, ..Self::default() }
+    }
+}
+
 /// A collaboration that is on disk.
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct CollaborateResponse {
     /// What the new session is for.
@@ -122,26 +165,16 @@ pub struct CollaborateResponse {
     pub turn: Option<Accepted>,
 }
 
-/// An agent that a session can use.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
-#[non_exhaustive]
-pub struct AgentListing {
-    /// Its name.
-    pub name: String,
-    /// Whether its program was found.
-    pub installed: bool,
-    /// Whether a new session gets it when none is named.
-    pub default: bool,
-    /// The program and its arguments.
-    pub command: Vec<String>,
-    /// How to install it.
-    pub install: Option<String>,
-    /// How to log in to it.
-    pub login: Option<String>,
+impl CollaborateResponse {
+    /// A collaboration whose new session has no turn.
+    pub fn new(kind: CollaborationKind, status: CollaborationStatus, session: SessionView) -> Self {
+        Self { kind, status, session, turn: None }
+    }
 }
 
 /// A running daemon.
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct DaemonInfo {
     /// Always `true`.
@@ -160,18 +193,47 @@ pub struct DaemonInfo {
     pub listening: Vec<String>,
 }
 
+impl DaemonInfo {
+    /// A daemon that listens on no TCP address.
+    pub fn new(
+        pid: u32,
+        version: String,
+        built_at: Timestamp,
+        started_at: Timestamp,
+        store: String,
+    ) -> Self {
+        Self { running: true, pid, version, built_at, started_at, store, listening: Vec::new() }
+    }
+}
+
 /// An open TCP port.
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Listening {
     /// The address that is bound.
     pub address: String,
 }
 
+impl Listening {
+    /// The port that is bound at `address`.
+    pub fn new(address: String) -> Self {
+        Self { address }
+    }
+}
+
 /// A stand-in for the token, to hand to a browser.
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Ticket {
     /// It signs in one browser, within two minutes, and does nothing else.
     pub ticket: String,
+}
+
+impl Ticket {
+    /// Wraps the text of a ticket.
+    pub fn new(ticket: String) -> Self {
+        Self { ticket }
+    }
 }

@@ -1,0 +1,16 @@
+#![doc = include_str!("../README.md")]
+
+mod queries;
+mod requests;
+mod responses;
+
+pub use self::queries::*;
+pub use self::requests::*;
+pub use self::responses::*;
+
+/// The largest request body: room for the largest prompt, escaped, with its attachments.
+pub const BODY_BYTES: usize = 64 << 20;
+/// The request header that makes a retry harmless.
+pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
+/// The response header of the event stream that holds the cursor it starts after.
+pub const START_CURSOR: &str = "downbeat-cursor";
