@@ -1,9 +1,13 @@
 #![doc = include_str!("../README.md")]
 
+#[cfg(feature = "client")]
+mod client;
 mod queries;
 mod requests;
 mod responses;
 
+#[cfg(feature = "client")]
+pub use self::client::*;
 pub use self::queries::*;
 pub use self::requests::*;
 pub use self::responses::*;

@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
+use downbeat_api::ErrorBody;
 use downbeat_domain::{ErrorCode, Outcome, TurnPhase, TurnView};
-use downbeat_server::api::ErrorBody;
 
 use crate::settings::SettingsError;
 use crate::terminal::{self, OutputClosed, clean, paint};
@@ -19,7 +19,7 @@ pub enum Exit {
     Conflict = 6,
     Canceled = 130,
     /// As after SIGPIPE: nobody reads the answer any more, and the turn's outcome is not known.
-    Unread = 141,
+    BrokenPipe = 141,
     /// As after SIGTERM.
     Terminated = 143,
 }
@@ -70,16 +70,14 @@ impl Refusal {
         Self::new(ErrorCode::InvalidArgument, message)
     }
 
-    /// Whether `error` is a refusal with this `code`.
-    pub fn is(error: &anyhow::Error, code: ErrorCode) -> bool {
-        error.downcast_ref::<Self>().is_some_and(|refusal| refusal.code.parse() == Ok(code))
-    }
-
+    /// `error` with its code, or with the code `error` if it has none.
     pub fn of(error: &anyhow::Error) -> Self {
         let code = if let Some(refusal) = error.downcast_ref::<Self>() {
             refusal.code.clone()
         } else if let Some(error) = error.downcast_ref::<downbeat_domain::Error>() {
             error.code.to_string()
+        } else if let Some(error) = error.downcast_ref::<downbeat_api::Error>() {
+            error.code().to_owned()
         } else if error.is::<SettingsError>() {
             ErrorCode::InvalidArgument.to_string()
         } else {
@@ -108,7 +106,11 @@ pub fn report(error: &anyhow::Error, as_json: bool) -> Exit {
     let refusal = Refusal::of(error);
     let body = ErrorBody::new(&refusal.code, &refusal.message);
     if !as_json || terminal::print_json(&body).is_err() {
-        terminal::tell(format!("{} {}", paint::red("error:"), clean::text(&refusal.message)));
+        terminal::print_stderr(format!(
+            "{} {}",
+            paint::red("error:"),
+            clean::text(&refusal.message)
+        ));
     }
     refusal.exit()
 }

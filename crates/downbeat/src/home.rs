@@ -91,22 +91,22 @@ impl Home {
     }
 
     /// The token, made now if there is none. Only the holder of the daemon's lock may call this.
-    pub fn token_or_new(&self) -> Result<String> {
-        random_or_new(&self.dir.join("token"))
+    pub fn read_or_create_token(&self) -> Result<String> {
+        read_or_create_random(&self.dir.join("token"))
     }
 
-    /// Holds what tells this home from that of any other node, once it has been one.
+    /// The file with the random id that tells this home from those of other nodes.
     pub fn node_file(&self) -> PathBuf {
         self.dir.join("node")
     }
 
-    /// The content of that file, made now if there is none. It needs the daemon's lock too.
-    pub fn node_mark(&self) -> Result<String> {
-        random_or_new(&self.node_file())
+    /// That id, made now if there is none. Only the holder of the daemon's lock may call this.
+    pub fn home_id(&self) -> Result<String> {
+        read_or_create_random(&self.node_file())
     }
 }
 
-fn random_or_new(path: &Path) -> Result<String> {
+fn read_or_create_random(path: &Path) -> Result<String> {
     match fs::read_to_string(path) {
         Ok(text) if !text.trim().is_empty() => return Ok(text.trim().to_owned()),
         Err(error) if error.kind() != io::ErrorKind::NotFound => {
@@ -153,12 +153,13 @@ mod tests {
     #[test]
     fn the_token_is_private_stays_the_same_and_is_never_blank() {
         let scratch = tempfile::tempdir().unwrap();
-        let (home, file) = (Home::at(scratch.path().to_owned()), scratch.path().join("token"));
-        let token = home.token_or_new().unwrap();
+        let home = Home::at(scratch.path().to_owned());
+        let file = scratch.path().join("token");
+        let token = home.read_or_create_token().unwrap();
         assert_eq!((token.len(), mode(&file)), (64, 0o600));
-        assert_eq!(home.token_or_new().unwrap(), token);
+        assert_eq!(home.read_or_create_token().unwrap(), token);
 
         fs::write(&file, "\n").unwrap();
-        assert_eq!(home.token_or_new().unwrap().len(), 64);
+        assert_eq!(home.read_or_create_token().unwrap().len(), 64);
     }
 }

@@ -64,7 +64,7 @@ pub fn attachments(paths: &[PathBuf]) -> Result<Vec<Attachment>> {
     paths.iter().map(attach).collect()
 }
 
-/// `path` as the daemon must be told it, since the daemon stands in another folder.
+/// `path` made absolute for the daemon, which works in another folder.
 pub fn absolute(path: &Path) -> Result<String> {
     let unusable = |why: &dyn std::fmt::Display| {
         Refusal::invalid(format!("cannot use the path {}: {why}", path.display()))
@@ -98,7 +98,7 @@ fn checked(prompt: String) -> Result<String> {
 
 fn from_stdin() -> Result<String> {
     if io::stdin().is_terminal() {
-        terminal::tell(paint::dim("Type the prompt, and end it with Ctrl-D."));
+        terminal::print_stderr(paint::dim("Type the prompt, and end it with Ctrl-D."));
     }
     read_prompt("stdin", Ok(io::stdin().lock()))
 }

@@ -1,6 +1,5 @@
 //! The `downbeat` command: a client of the daemon's HTTP API, and the daemon itself.
 
-mod client;
 mod commands;
 mod daemon;
 mod display;

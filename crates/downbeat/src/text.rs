@@ -43,7 +43,7 @@ fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Undeco
     if odd_byte.is_empty() { Ok(text) } else { Err(fault(&text)) }
 }
 
-/// The number of the line that goes on after `start`.
+/// The number of the line on which the text `start` ends.
 pub fn line_after(start: &[u8]) -> usize {
     1 + start.iter().filter(|&&byte| byte == b'\n').count()
 }
@@ -78,7 +78,8 @@ mod tests {
 
     #[test]
     fn every_way_of_saving_gives_the_same_text() {
-        let (text, marked) = ("naïve 🎺\r\n", "\u{FEFF}naïve 🎺\r\n");
+        let text = "naïve 🎺\r\n";
+        let marked = "\u{FEFF}naïve 🎺\r\n";
         let saved = [
             text.into(),
             marked.into(),

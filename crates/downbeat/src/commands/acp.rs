@@ -3,20 +3,19 @@
 use anyhow::Result;
 use async_trait::async_trait;
 use downbeat_acp::editor::{self, Sessions};
+use downbeat_api::{
+    AnswerRequest, CallerFields, Client, EventsQuery, McpServerSpec, OpenRequest, TurnRequest,
+};
 use downbeat_domain::{
     Cursor, Error, ErrorCode, Event, InteractionId, Policy, PromptContent, SessionId, SessionView,
     TurnId,
 };
 use downbeat_ports::McpServer;
-use downbeat_server::api::{
-    AnswerRequest, CallerFields, EventsQuery, McpServerSpec, OpenRequest, TurnRequest,
-};
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 
 use super::Context;
 use super::turn::{caller, policy, split_command};
-use crate::client::Client;
 use crate::exit::{Exit, Refusal};
 
 const EXAMPLES: &str = "\
@@ -42,7 +41,8 @@ pub struct Args {
 pub async fn acp(context: &Context, args: Args) -> Result<Exit> {
     let mut new_session = OpenRequest::default();
     new_session.agent_command = args.agent_cmd.as_deref().map(split_command).transpose()?;
-    (new_session.agent, new_session.approve) = (args.agent, args.approve);
+    new_session.agent = args.agent;
+    new_session.approve = args.approve;
     let sessions = DaemonSessions { client: context.client().await?, new_session };
     editor::serve(sessions, tokio::io::stdin(), tokio::io::stdout()).await?;
     Ok(Exit::Done)
@@ -57,8 +57,9 @@ struct DaemonSessions {
 impl Sessions for DaemonSessions {
     async fn open(&self, cwd: String, servers: &[McpServer]) -> Result<SessionView, Error> {
         let mut request = self.new_session.clone();
-        (request.cwd, request.caller) = (Some(cwd), caller_with(servers));
-        self.client.open(&downbeat_host::new_request_id(), &request).await.map_err(coded)
+        request.cwd = Some(cwd);
+        request.caller = caller_with(servers);
+        self.client.open(&downbeat_api::new_request_id(), &request).await.map_err(coded)
     }
 
     async fn find(&self, session: &str) -> Result<SessionView, Error> {
@@ -76,8 +77,10 @@ impl Sessions for DaemonSessions {
         follow: bool,
     ) -> BoxStream<'static, Result<Vec<Event>, Error>> {
         let mut query = EventsQuery::default();
-        (query.session, query.tree) = (Some(session.to_string()), Some(true));
-        (query.after, query.follow) = (Some(after.0), Some(follow));
+        query.session = Some(session.to_string());
+        query.tree = Some(true);
+        query.after = Some(after.0);
+        query.follow = Some(follow);
         let batches = self.client.events(query).map_err(coded);
         batches.map_ok(|batch| batch.into_iter().map(|entry| entry.event).collect()).boxed()
     }
@@ -90,9 +93,11 @@ impl Sessions for DaemonSessions {
         servers: &[McpServer],
     ) -> Result<TurnId, Error> {
         let mut request = TurnRequest::default();
-        (request.prompt, request.attachments) = (content.text, content.attachments);
-        (request.mode, request.caller) = (mode, caller_with(servers));
-        let key = downbeat_host::new_request_id();
+        request.prompt = content.text;
+        request.attachments = content.attachments;
+        request.mode = mode;
+        request.caller = caller_with(servers);
+        let key = downbeat_api::new_request_id();
         let accepted = self.client.submit(Some(session.as_str()), &key, &request).await;
         Ok(accepted.map_err(coded)?.turn.id)
     }
@@ -114,7 +119,8 @@ impl Sessions for DaemonSessions {
 fn caller_with(servers: &[McpServer]) -> CallerFields {
     let describe = |server: &McpServer| {
         let mut spec = McpServerSpec::default();
-        (spec.name, spec.command) = (server.name.clone(), server.command.clone());
+        spec.name = server.name.clone();
+        spec.command = server.command.clone();
         spec.environment = server.environment.iter().map(|(k, v)| (k.into(), v.into())).collect();
         spec
     };
@@ -123,7 +129,7 @@ fn caller_with(servers: &[McpServer]) -> CallerFields {
     caller
 }
 
-fn coded(error: anyhow::Error) -> Error {
-    let Refusal { code, message } = Refusal::of(&error);
+fn coded(error: downbeat_api::Error) -> Error {
+    let Refusal { code, message } = Refusal::of(&error.into());
     code.parse().unwrap_or(ErrorCode::StoreUnavailable).because(message)
 }

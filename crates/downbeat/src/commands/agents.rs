@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use downbeat_ports::Environment;
-use downbeat_server::api::AgentListing;
+use downbeat_server::AgentListing;
 
 use super::Context;
 use crate::display;

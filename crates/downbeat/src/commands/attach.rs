@@ -6,7 +6,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::Context;
 use crate::exit::{Exit, Refusal};
-use crate::follow::{Followed, follow};
+use crate::follow::{FollowedTurn, follow};
 use crate::terminal::{self, paint};
 
 const EXAMPLES: &str = "\
@@ -35,14 +35,14 @@ pub async fn attach(context: &Context, args: Args) -> Result<Exit> {
     };
     // Whether the turn ends just before or just after this command starts makes no difference.
     if session.active_turn.is_none() {
-        terminal::tell(paint::dim("nothing is running; this is the last turn"));
+        terminal::print_stderr(paint::dim("nothing is running; this is the last turn"));
     }
-    let followed = Followed {
+    let followed = FollowedTurn {
         turn: TurnRef { session: session.id, turn },
         session_name: session.name,
         after: Cursor::default(),
         is_queued: false,
-        is_ours: false,
+        cancels_on_interrupt: false,
     };
     let mut interrupts = signal(SignalKind::interrupt())?;
     let leave = async {

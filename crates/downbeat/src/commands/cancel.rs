@@ -1,8 +1,8 @@
 //! `cancel`.
 
 use anyhow::Result;
+use downbeat_api::CancelState;
 use downbeat_domain::{NodeStatus, SessionName, TurnId};
-use downbeat_server::api::CancelState;
 
 use super::Context;
 use crate::display::{self, units};
@@ -33,12 +33,12 @@ pub async fn cancel(context: &Context, args: Args) -> Result<Exit> {
     let client = context.client().await?;
     let session = client.summary(args.session.as_str()).await?;
     let Some(turn) = args.turn.or(session.active_turn) else {
-        terminal::tell(paint::dim("nothing is running"));
+        terminal::print_stderr(paint::dim("nothing is running"));
         return if context.json { context.print_turn(None) } else { Ok(()) }.map(|()| Exit::Done);
     };
     if let (Some(node), Some(NodeStatus::Unreachable)) = (&session.node, session.node_status) {
         let waiting = format!("the node {node} is unreachable; the cancel waits until it is back");
-        terminal::tell(display::notice(&waiting));
+        terminal::print_stderr(display::notice(&waiting));
     }
     let reply = client.cancel(session.id.as_str(), &turn, args.force).await?;
     if let Some(error) = reply.error {
@@ -46,18 +46,18 @@ pub async fn cancel(context: &Context, args: Args) -> Result<Exit> {
         return Err(Refusal::new(error.code, message).into());
     }
     if reply.status == CancelState::AlreadySettled {
-        terminal::tell(paint::dim("the turn had ended already"));
+        terminal::print_stderr(paint::dim("the turn had ended already"));
     }
     match &reply.turn {
         Some(turn) if !context.json && Stream::Out.is_terminal() => {
-            terminal::print(display::standing(turn))?;
+            terminal::print(display::turn_status(turn))?;
         }
         turn => context.print_turn(turn.as_ref())?,
     }
     if reply.paused > 0 {
         let paused = format!("{} paused; to resume:", units::count(reply.paused, "queued prompt"));
         let resume = context.command("queue resume", &session.name);
-        terminal::tell(format!("{} {resume}", paint::dim(paused)));
+        terminal::print_stderr(format!("{} {resume}", paint::dim(paused)));
     }
     Ok(Exit::Done)
 }

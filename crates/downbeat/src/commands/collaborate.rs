@@ -1,11 +1,11 @@
 //! `delegate`, `consult`, `handoff` and `fork`.
 
 use anyhow::Result;
+use downbeat_api::CollaborateRequest;
 use downbeat_domain::{CollaborationKind, SessionName, TurnId};
-use downbeat_server::api::CollaborateRequest;
 
 use super::Context;
-use super::run::name_session;
+use super::run::print_session_name;
 use super::turn::{AgentArgs, FollowArgs};
 use crate::exit::Exit;
 use crate::input::PromptArgs;
@@ -79,20 +79,25 @@ impl Args {
             false => self.prompt.optional()?,
         };
         let AgentArgs { agent, model, approve, worktree, .. } = self.agent;
-        (request.agent, request.model, request.name) = (agent, model, self.name);
-        (request.approve, request.worktree, request.caller) = (approve, worktree, context.caller());
+        request.agent = agent;
+        request.model = model;
+        request.name = self.name;
+        request.approve = approve;
+        request.worktree = worktree;
+        request.caller = context.caller();
 
         let client = context.client().await?;
-        let mut stopper = self.follow.stopper()?;
-        let made =
-            stopper.during(client.collaborate(self.session.as_str(), &key, &request)).await?;
+        let mut canceler = self.follow.canceler()?;
+        let made = canceler
+            .wait_for_reply(client.collaborate(self.session.as_str(), &key, &request))
+            .await?;
         let Some(accepted) = made.turn else {
             let session = client.session(made.session.id.as_str()).await?;
             return context.print(&session, || clean::line(session.name.as_str()));
         };
         if request.name.is_none() {
-            name_session(&accepted.session_name);
+            print_session_name(&accepted.session_name);
         }
-        self.follow.see_through(context, &client, stopper, accepted).await
+        self.follow.follow_or_detach(context, &client, canceler, accepted).await
     }
 }

@@ -2,18 +2,20 @@
 
 use std::fmt::Display;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
+use downbeat_api::{CallerFields, Client, Endpoint};
 use downbeat_domain::{SessionName, TurnView, WorkspaceId};
-use downbeat_server::api::CallerFields;
 use serde::Serialize;
 
-use crate::client::{Client, Door};
 use crate::daemon::Daemon;
-use crate::display;
-use crate::exit::Exit;
+use crate::exit::{Exit, Refusal};
 use crate::home::Home;
 use crate::terminal::{self, Stream, paint};
+use crate::{display, text};
+
+const TOKEN_VARIABLE: &str = "DOWNBEAT_TOKEN";
 
 pub struct Context {
     pub home: Home,
@@ -32,14 +34,31 @@ impl Context {
 
     /// Starts the daemon if none is running.
     pub async fn client(&self) -> Result<Client> {
-        let door = match &self.url {
-            Some(url) => Door::remote(url, self.token_file.as_deref())?,
-            None => Door::Local(self.daemon()),
+        let workspace = self.workspace.clone();
+        let Some(url) = &self.url else {
+            let daemon = self.daemon();
+            let endpoint = daemon.endpoint()?.clone();
+            return Ok(Client::launch(endpoint, workspace, Arc::new(daemon)).await?);
         };
-        Client::connect(door, self.workspace.clone()).await
+        Ok(Client::connect(Endpoint::tcp(url, &self.token()?)?, workspace).await?)
     }
 
-    /// Where this process stands, for the agent to start in. Another machine is told nothing.
+    /// The token for `--url`: the content of `--token-file`, or else the variable's.
+    fn token(&self) -> Result<String, Refusal> {
+        match &self.token_file {
+            Some(file) => std::fs::read_to_string(text::expand_home(file)).map_err(|error| {
+                Refusal::invalid(format!("cannot read {}: {error}", file.display()))
+            }),
+            None => std::env::var(TOKEN_VARIABLE).map_err(|_| {
+                Refusal::invalid(format!(
+                    "--url needs the content of `token` in that daemon's home; \
+                     set {TOKEN_VARIABLE}, or give --token-file"
+                ))
+            }),
+        }
+    }
+
+    /// This process's environment, for the agent to start with. It is not sent to another machine.
     pub fn caller(&self) -> CallerFields {
         if self.url.is_some() { CallerFields::default() } else { super::turn::caller() }
     }
@@ -79,13 +98,13 @@ impl Context {
         painted: impl FnOnce() -> T,
     ) -> Result<Exit> {
         if list.is_empty() && !self.json {
-            terminal::tell(paint::dim(none));
+            terminal::print_stderr(paint::dim(none));
             return Ok(Exit::Done);
         }
         self.print(&list, painted)
     }
 
-    /// Prints the turn object, or for a person its answer and how it stands.
+    /// Prints the turn object, or for a person its answer and its status.
     pub(super) fn print_turn(&self, turn: Option<&TurnView>) -> Result<()> {
         if self.json || !Stream::Out.is_terminal() {
             return terminal::print_json(&turn);
@@ -97,7 +116,7 @@ impl Context {
         terminal::print(format!(
             "{} {}",
             paint::dim(format!("turn {}", turn.id)),
-            display::standing(turn)
+            display::turn_status(turn)
         ))
     }
 }

@@ -1,11 +1,11 @@
 //! `daemon` and `serve`.
 
 use anyhow::Result;
-use downbeat_server::api::DaemonInfo;
+use downbeat_api::DaemonInfo;
 use serde_json::json;
 
 use super::Context;
-use crate::display::{dotted, units};
+use crate::display::{join_with_dots, units};
 use crate::exit::Exit;
 use crate::terminal::{clean, paint};
 
@@ -52,7 +52,7 @@ fn running(info: &DaemonInfo) -> String {
         format!("up {}", units::age(info.started_at)),
         clean::line(&info.store),
     ];
-    dotted(facts.into_iter().chain(info.listening.iter().map(|at| format!("http://{at}"))))
+    join_with_dots(facts.into_iter().chain(info.listening.iter().map(|at| format!("http://{at}"))))
 }
 
 const SERVE_EXAMPLES: &str = "\
@@ -74,7 +74,8 @@ pub struct ServeArgs {
 }
 
 pub fn serve(context: &Context, args: ServeArgs) -> Result<Exit> {
-    let (home, store) = (context.home.clone(), context.store.clone());
+    let home = context.home.clone();
+    let store = context.store.clone();
     crate::daemon::serve(home, store, args.listen, args.detached, |address| {
         let said = || format!("listening on http://{address}");
         if let Err(error) = context.print(&json!({ "address": address }), said) {

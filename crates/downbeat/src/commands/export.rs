@@ -115,7 +115,7 @@ fn decision(one: &Interaction) -> String {
 }
 
 fn ending(turn: &TurnView) -> String {
-    let standing = plain(&display::standing(turn));
+    let standing = plain(&display::turn_status(turn));
     match turn.phase {
         TurnPhase::Queued => format!("{}\n\n{standing}", prompt(&turn.prompt)),
         _ => standing,

@@ -28,12 +28,17 @@ pub async fn ls(context: &Context, args: Args) -> Result<Exit> {
     context.print_list(&listed, none, || sessions::tree(&listed))?;
     if has_older {
         let all = context.line("ls --all");
-        terminal::tell(paint::dim(format!("older sessions at rest are left out; see `{all}`")));
+        terminal::print_stderr(paint::dim(format!(
+            "older sessions at rest are left out; see `{all}`"
+        )));
     }
     let pending = listed.iter().map(|session| session.pending).sum();
     if pending > 0 && !context.json {
         let questions = units::count(pending, "open question");
-        terminal::tell(paint::dim(format!("{questions}; see `{}`", context.line("pending"))));
+        terminal::print_stderr(paint::dim(format!(
+            "{questions}; see `{}`",
+            context.line("pending")
+        )));
     }
     Ok(Exit::Done)
 }

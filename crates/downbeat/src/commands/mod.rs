@@ -10,6 +10,7 @@ mod context;
 mod daemon;
 mod export;
 mod ls;
+mod maintenance;
 mod nodes;
 mod questions;
 mod queue;
@@ -19,7 +20,6 @@ mod show;
 mod transcript;
 mod turn;
 mod ui;
-mod upkeep;
 mod wait;
 mod watch;
 
@@ -137,7 +137,7 @@ enum Command {
     /// Check the store, the settings and the agents
     Doctor,
     /// Write a consistent copy of the store, while it is in use
-    Backup(upkeep::BackupArgs),
+    Backup(maintenance::BackupArgs),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(downbeat completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -196,8 +196,8 @@ impl Cli {
             }),
             Command::Launch => crate::daemon::launch().map(|()| Exit::Done),
             Command::Agents => agents::agents(context),
-            Command::Doctor => block_on(upkeep::doctor(context)),
-            Command::Backup(args) => block_on(upkeep::backup(context, args)),
+            Command::Doctor => block_on(maintenance::doctor(context)),
+            Command::Backup(args) => block_on(maintenance::backup(context, args)),
             Command::Completions { shell } => completions(context, shell),
         }
     }
@@ -213,7 +213,8 @@ fn block_on(command: impl Future<Output = Result<Exit>>) -> Result<Exit> {
 
 fn completions(context: &Context, shell: clap_complete::Shell) -> Result<Exit> {
     // The generator would offer hidden commands too.
-    let (all, mut script) = (Cli::command(), Vec::new());
+    let all = Cli::command();
+    let mut script = Vec::new();
     let mut offered = clap::Command::new("downbeat")
         .version(env!("CARGO_PKG_VERSION"))
         .args(all.get_arguments())

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
+use downbeat_api::AnswerRequest;
 use downbeat_domain::{InteractionId, SessionName};
-use downbeat_server::api::AnswerRequest;
 
 use super::Context;
 use crate::display::question;
@@ -19,7 +19,8 @@ pub struct PendingArgs {
 pub async fn pending(context: &Context, args: PendingArgs) -> Result<Exit> {
     let client = context.client().await?;
     let open = client.pending(args.session.as_ref().map(SessionName::as_str)).await?;
-    let (mut names, mut blocks) = (HashMap::new(), Vec::new());
+    let mut names = HashMap::new();
+    let mut blocks = Vec::new();
     for one in open.iter().filter(|_| !context.json) {
         if !names.contains_key(&one.session) {
             names.insert(&one.session, client.summary(one.session.as_str()).await?.name);
@@ -52,7 +53,8 @@ pub struct AnswerArgs {
 
 pub async fn answer(context: &Context, args: AnswerArgs) -> Result<Exit> {
     let mut request = AnswerRequest::default();
-    (request.choice, request.message) = (args.choice, args.message);
+    request.choice = args.choice;
+    request.message = args.message;
     let answered = context.client().await?.answer(&args.id, &request).await?;
     context.print(&answered, || {
         format!("{}: {}", question::decision(&answered), question::subject(&answered.asked))

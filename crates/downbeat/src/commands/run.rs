@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use downbeat_api::{ImplementRequest, TurnRequest};
 use downbeat_domain::{NodeId, SessionName};
-use downbeat_server::api::{ImplementRequest, TurnRequest};
 
 use super::Context;
 use super::turn::{AgentArgs, FollowArgs};
@@ -63,7 +63,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     request.caller = context.caller();
     request.node = args.node;
     match &args.cwd {
-        // This machine's folders mean nothing there.
+        // The path is on the daemon's machine, so it is not resolved here.
         cwd if context.url.is_some() => {
             request.cwd = cwd.as_ref().map(|it| it.display().to_string())
         }
@@ -71,24 +71,28 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         None => request.caller.cwd = Some(input::absolute(Path::new("."))?),
     }
     let AgentArgs { agent, model, approve, worktree, .. } = args.agent;
-    (request.agent, request.model, request.mode) = (agent, model, args.mode);
-    (request.approve, request.worktree) = (approve, worktree);
-    (request.continue_latest, request.allow_restart) = (args.continue_latest, args.allow_restart);
+    request.agent = agent;
+    request.model = model;
+    request.mode = args.mode;
+    request.approve = approve;
+    request.worktree = worktree;
+    request.continue_latest = args.continue_latest;
+    request.allow_restart = args.allow_restart;
 
     let client = context.client().await?;
-    let mut stopper = args.follow.stopper()?;
+    let mut canceler = args.follow.canceler()?;
     let session = args.session.as_ref().map(SessionName::as_str);
-    let accepted = stopper.during(client.submit(session, &key, &request)).await?;
+    let accepted = canceler.wait_for_reply(client.submit(session, &key, &request)).await?;
     drop(request);
     if session.is_none() {
-        name_session(&accepted.session_name);
+        print_session_name(&accepted.session_name);
     }
-    args.follow.see_through(context, &client, stopper, accepted).await
+    args.follow.follow_or_detach(context, &client, canceler, accepted).await
 }
 
 /// Says which session the daemon made or picked.
-pub fn name_session(name: &SessionName) {
-    terminal::tell(paint::dim(format!("session {}", clean::line(name.as_str()))));
+pub fn print_session_name(name: &SessionName) {
+    terminal::print_stderr(paint::dim(format!("session {}", clean::line(name.as_str()))));
 }
 
 const IMPLEMENT_EXAMPLES: &str = "\
@@ -109,9 +113,11 @@ pub async fn implement(context: &Context, args: ImplementArgs) -> Result<Exit> {
     let client = context.client().await?;
     let session = client.summary(args.session.as_str()).await?;
     let mut request = ImplementRequest::default();
-    (request.turn, request.caller) = (session.last_turn, context.caller());
-    let key = downbeat_host::new_request_id();
-    let mut stopper = args.follow.stopper()?;
-    let accepted = stopper.during(client.implement(session.id.as_str(), &key, &request)).await?;
-    args.follow.see_through(context, &client, stopper, accepted).await
+    request.turn = session.last_turn;
+    request.caller = context.caller();
+    let key = downbeat_api::new_request_id();
+    let mut canceler = args.follow.canceler()?;
+    let accepted =
+        canceler.wait_for_reply(client.implement(session.id.as_str(), &key, &request)).await?;
+    args.follow.follow_or_detach(context, &client, canceler, accepted).await
 }

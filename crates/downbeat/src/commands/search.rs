@@ -1,8 +1,8 @@
 //! `search`.
 
 use anyhow::Result;
+use downbeat_api::SearchQuery;
 use downbeat_domain::{MessageKind, Role, SearchHit};
-use downbeat_server::api::SearchQuery;
 
 use super::Context;
 use crate::display::units;
@@ -30,12 +30,13 @@ pub struct Args {
 
 pub async fn search(context: &Context, args: Args) -> Result<Exit> {
     let mut query = SearchQuery::default();
-    (query.q, query.limit) = (args.text.join(" "), Some(args.limit));
+    query.q = args.text.join(" ");
+    query.limit = Some(args.limit);
     let hits = context.client().await?.search(&query).await?;
     let table = || Table::new(["SESSION", "AGE", "IN", "TEXT"], hits.iter().map(row));
     context.print_list(&hits, "nothing found", table)?;
     if hits.len() == args.limit as usize {
-        terminal::tell(paint::dim("there may be more; add a word, or raise --limit"));
+        terminal::print_stderr(paint::dim("there may be more; add a word, or raise --limit"));
     }
     Ok(Exit::Done)
 }

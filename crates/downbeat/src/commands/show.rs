@@ -8,7 +8,7 @@ use downbeat_domain::{
 
 use super::Context;
 use super::transcript::{self, Item};
-use crate::display::{self, FAILURE_LINES, dotted, indented, question, sessions, units};
+use crate::display::{self, FAILURE_LINES, indented, join_with_dots, question, sessions, units};
 use crate::exit::Exit;
 use crate::terminal::{self, clean, paint};
 
@@ -46,7 +46,7 @@ pub async fn show(context: &Context, args: Args) -> Result<Exit> {
                 let about = |one: &Interaction| format!("? {}:", question::subject(&one.asked));
                 lines.extend(questions.iter().map(|one| asked(&session, one, about(one))));
                 lines.extend((turn.phase == TurnPhase::Queued).then(|| prompt(&turn.prompt)));
-                lines.push(display::standing(turn));
+                lines.push(display::turn_status(turn));
             }
         }
         lines.iter().filter(|line| !line.is_empty()).try_for_each(terminal::print)
@@ -65,7 +65,7 @@ fn heading(session: &SessionView) -> String {
     };
     let name = paint::bold(clean::line(session.name.as_str()));
     let agent = clean::line(&session.agent);
-    let details = dotted([
+    let details = join_with_dots([
         labeled("id", Some(session.id.as_str())),
         labeled("child of", session.parent.as_ref().map(|parent| parent.as_str())),
         labeled("branch", session.worktree.as_ref().map(|worktree| worktree.branch.as_str())),
@@ -74,7 +74,8 @@ fn heading(session: &SessionView) -> String {
         labeled("approve", Some(session.approve.into())),
         units::usage(&session.usage),
     ]);
-    let first = dotted([name, sessions::status(session), agent, display::folder(&session.cwd)]);
+    let first =
+        join_with_dots([name, sessions::status(session), agent, display::folder(&session.cwd)]);
     format!("{first}\n{}", paint::dim(details))
 }
 

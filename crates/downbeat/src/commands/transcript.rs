@@ -1,10 +1,8 @@
 //! Walking through a session's transcript, one page in memory at a time.
 
 use anyhow::Result;
+use downbeat_api::{Client, MessagesQuery};
 use downbeat_domain::{Interaction, MessageView, SessionView, TurnView};
-use downbeat_server::api::MessagesQuery;
-
-use crate::client::Client;
 
 pub enum Item<'a> {
     /// A message, with the questions that were asked about it.

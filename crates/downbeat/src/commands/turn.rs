@@ -4,15 +4,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use downbeat_api::{Accepted, CallerFields, Client};
 use downbeat_domain::{ClientRequestId, Policy};
 use downbeat_ports::Environment;
-use downbeat_server::api::{Accepted, CallerFields};
 
 use super::Context;
-use crate::client::Client;
 use crate::display::units;
 use crate::exit::{Exit, Refusal};
-use crate::follow::{Followed, Stopper, follow};
+use crate::follow::{Canceler, FollowedTurn, follow};
 use crate::terminal::{self, Stream, paint};
 use crate::{input, text};
 
@@ -46,7 +45,7 @@ impl AgentArgs {
     }
 
     pub fn key(&self) -> ClientRequestId {
-        self.request_id.clone().unwrap_or_else(downbeat_host::new_request_id)
+        self.request_id.clone().unwrap_or_else(downbeat_api::new_request_id)
     }
 }
 
@@ -77,28 +76,28 @@ pub struct FollowArgs {
 
 impl FollowArgs {
     /// To be called before the turn is asked for, so that no Ctrl-C is missed.
-    pub fn stopper(&self) -> Result<Stopper> {
-        Stopper::listen(self.timeout)
+    pub fn canceler(&self) -> Result<Canceler> {
+        Canceler::listen(self.timeout)
     }
 
     /// Streams `accepted` to its end, or with `--detach` prints it.
-    pub async fn see_through(
+    pub async fn follow_or_detach(
         &self,
         context: &Context,
         client: &Client,
-        mut stopper: Stopper,
+        mut canceler: Canceler,
         accepted: Accepted,
     ) -> Result<Exit> {
-        if self.detach && !stopper.was_interrupted() {
+        if self.detach && !canceler.was_interrupted() {
             return detach(context, &accepted);
         }
-        let followed = Followed::from(accepted);
-        let stop = stopper.stop(client, &followed.turn);
+        let followed = FollowedTurn::from(accepted);
+        let stop = canceler.cancel_when_asked(client, &followed.turn);
         let ended = follow(context, client, &followed, self.quiet, stop).await;
-        let Some(timeout) = self.timeout.filter(|_| stopper.timed_out()) else { return ended };
+        let Some(timeout) = self.timeout.filter(|_| canceler.timed_out()) else { return ended };
         let message = format!("timed out after {}", units::duration(timeout));
         match ended {
-            Ok(_) => terminal::tell(paint::yellow(message)),
+            Ok(_) => terminal::print_stderr(paint::yellow(message)),
             Err(error) => {
                 return Err(
                     Refusal::new(Refusal::TIMED_OUT, format!("{message}: {error:#}")).into()
@@ -109,7 +108,7 @@ impl FollowArgs {
     }
 }
 
-/// Where this process stands, for the agent to start in.
+/// This process's environment, for the agent to start with.
 pub fn caller() -> CallerFields {
     let environment = Environment::of_this_process();
     let variables = environment.iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
@@ -124,7 +123,7 @@ fn detach(context: &Context, accepted: &Accepted) -> Result<Exit> {
     }
     context.print_turn(Some(&accepted.turn))?;
     let attach = context.command("attach", &accepted.session_name);
-    terminal::tell(format!("{} {attach}", paint::dim("to follow it:")));
+    terminal::print_stderr(format!("{} {attach}", paint::dim("to follow it:")));
     Ok(Exit::Done)
 }
 

@@ -6,8 +6,8 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use anyhow::Result;
+use downbeat_api::ListenRequest;
 use downbeat_domain::WorkspaceId;
-use downbeat_server::api::ListenRequest;
 use reqwest::Url;
 use serde_json::json;
 
@@ -50,7 +50,7 @@ pub async fn ui(context: &Context, args: Args) -> Result<Exit> {
             Ok(_) => opened = true,
             Err(error) => {
                 let program = browser.get_program().display();
-                terminal::tell(paint::dim(format!(
+                terminal::print_stderr(paint::dim(format!(
                     "{program}: {error}; open the address yourself"
                 )));
             }

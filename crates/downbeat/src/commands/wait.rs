@@ -4,12 +4,11 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
+use downbeat_api::{Client, WaitQuery};
 use downbeat_domain::{SessionName, TurnId, TurnView};
-use downbeat_server::api::WaitQuery;
 use tokio::time::Instant;
 
 use super::Context;
-use crate::client::Client;
 use crate::display::{question, units};
 use crate::exit::{Exit, Refusal};
 use crate::terminal::{self, paint};
@@ -23,7 +22,7 @@ Examples:
 /// How long one request waits. Between two, open questions are looked for.
 const ROUND: Duration = Duration::from_secs(2);
 /// How long past the deadline the daemon's own reply is waited for.
-const LAST_REPLY: Duration = Duration::from_secs(2);
+const REPLY_GRACE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -42,19 +41,20 @@ pub async fn wait(context: &Context, args: Args) -> Result<Exit> {
     let client = context.client().await?;
     let timeout = args.timeout.unwrap_or(Duration::MAX);
     let rounds = rounds(&client, &args, timeout);
-    let Ok(ended) = tokio::time::timeout(timeout.saturating_add(LAST_REPLY), rounds).await else {
+    let Ok(ended) = tokio::time::timeout(timeout.saturating_add(REPLY_GRACE), rounds).await else {
         return Err(timed_out(&args.session, timeout));
     };
     let turn = ended?;
     if turn.is_none() {
-        terminal::tell(paint::dim("the session has had no turn"));
+        terminal::print_stderr(paint::dim("the session has had no turn"));
     }
     context.print_turn(turn.as_ref())?;
     Ok(turn.as_ref().map_or(Exit::Done, Exit::from))
 }
 
 async fn rounds(client: &Client, args: &Args, timeout: Duration) -> Result<Option<TurnView>> {
-    let (session, started) = (args.session.as_str(), Instant::now());
+    let session = args.session.as_str();
+    let started = Instant::now();
     let mut query = WaitQuery::default();
     query.turn.clone_from(&args.turn);
     let mut mentioned = HashSet::new();
@@ -70,9 +70,9 @@ async fn rounds(client: &Client, args: &Args, timeout: Duration) -> Result<Optio
         }
         for open in client.pending(Some(session)).await? {
             if mentioned.insert(open.id.clone()) {
-                let (subject, how) =
-                    (question::subject(&open.asked), question::how_to_answer(&open));
-                terminal::tell(format!("{} {subject}\n{how}", paint::yellow("?")));
+                let subject = question::subject(&open.asked);
+                let how = question::how_to_answer(&open);
+                terminal::print_stderr(format!("{} {subject}\n{how}", paint::yellow("?")));
             }
         }
     }

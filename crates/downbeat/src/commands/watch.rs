@@ -4,15 +4,14 @@ use std::collections::HashMap;
 use std::pin::pin;
 
 use anyhow::Result;
+use downbeat_api::{Client, EventsQuery};
 use downbeat_domain::{ErrorCode, Event, EventBody, SessionId, SessionName};
-use downbeat_server::api::EventsQuery;
 use futures_util::TryStreamExt;
 use serde_json::Value;
 
 use super::Context;
-use crate::client::Client;
 use crate::display::{self, question};
-use crate::exit::{Exit, Refusal};
+use crate::exit::Exit;
 use crate::terminal::{self, clean, paint};
 
 const EXAMPLES: &str = "\
@@ -44,7 +43,8 @@ pub async fn watch(context: &Context, args: Args) -> Result<Exit> {
     let client = context.client().await?;
     let mut query = EventsQuery::default();
     query.session = args.session.map(|session| session.to_string());
-    (query.tree, query.follow) = (Some(args.tree), Some(!args.no_follow));
+    query.tree = Some(args.tree);
+    query.follow = Some(!args.no_follow);
     query.after = args.after.or(args.no_follow.then_some(0));
     tokio::select! {
         printed = print_all(&client, query, context.json) => printed.map(|()| Exit::Done),
@@ -68,7 +68,8 @@ async fn print_all(client: &Client, query: EventsQuery, as_json: bool) -> Result
                 names.insert(session.clone(), name_of(client, session).await?);
             }
             let place = paint::dim(format!("{:>6} {at}", cursor.0));
-            let (name, detail) = (paint::bold(&names[session]), detail(body, &entry.json)?);
+            let name = paint::bold(&names[session]);
+            let detail = detail(body, &entry.json)?;
             lines.push(format!("{place} {name} {}{detail}", paint::cyan(body.name())));
         }
         terminal::print(lines.join("\n"))?;
@@ -79,8 +80,8 @@ async fn print_all(client: &Client, query: EventsQuery, as_json: bool) -> Result
 async fn name_of(client: &Client, session: &SessionId) -> Result<String> {
     match client.summary(session.as_str()).await {
         Ok(found) => Ok(clean::line(found.name.as_str())),
-        Err(error) if Refusal::is(&error, ErrorCode::NotFound) => Ok(clean::line(session.as_str())),
-        Err(error) => Err(error),
+        Err(error) if error.is(ErrorCode::NotFound) => Ok(clean::line(session.as_str())),
+        Err(error) => Err(error.into()),
     }
 }
 
@@ -98,10 +99,10 @@ fn detail(body: &EventBody, json: &str) -> Result<String> {
         }
         _ => {
             let fields: serde_json::Map<String, Value> = serde_json::from_str(json)?;
-            let is_news = |(name, value): &(String, Value)| {
+            let is_shown = |(name, value): &(String, Value)| {
                 !COMMON_FIELDS.contains(&name.as_str()) && !value.is_null()
             };
-            let shown = fields.into_iter().filter(is_news).map(|(name, value)| match value {
+            let shown = fields.into_iter().filter(is_shown).map(|(name, value)| match value {
                 Value::String(text) => clean::line(&format!("{name}={text}")),
                 other => clean::line(&format!("{name}={other}")),
             });

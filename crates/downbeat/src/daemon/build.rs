@@ -1,9 +1,9 @@
-//! Which of two programs is the newer.
+//! Comparing the build of a running daemon with that of this program.
 
 use std::time::UNIX_EPOCH;
 
+use downbeat_api::DaemonInfo;
 use downbeat_domain::Timestamp;
-use downbeat_server::api::DaemonInfo;
 use semver::Version;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,31 +1,34 @@
-//! A client's hold on the daemon of one home.
+//! Finding, starting and stopping the daemon of one home, from a client.
 
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use async_trait::async_trait;
+use downbeat_api::{DaemonInfo, Endpoint, Error, Launcher, StopRequest};
 use downbeat_domain::ErrorCode;
-use downbeat_server::api::{DaemonInfo, ErrorBody, StopRequest};
 
 use super::files::Files;
 use super::storage::Location;
 use super::{build, launch};
+use crate::exit::Refusal;
 use crate::home::Home;
 use crate::settings::Settings;
 
-/// How long a daemon may take to start answering, or to go.
-pub(super) const PATIENCE: Duration = Duration::from_secs(60);
-const GLANCE: Duration = Duration::from_millis(10);
+/// How long a daemon may take to start answering, or to exit.
+pub(super) const TIMEOUT: Duration = Duration::from_secs(60);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// How often a client that waits out a deliberate stop looks for a new daemon.
-const LONG_GLANCE: Duration = Duration::from_millis(200);
+const STOPPED_POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 pub struct Daemon {
     pub(super) files: Files,
     /// The store that the user asked for. With none, a running daemon's is accepted.
     store: Option<String>,
-    http: OnceLock<reqwest::Client>,
+    endpoint: OnceLock<Endpoint>,
 }
 
+/// What to do if the last daemon was stopped on purpose.
 #[derive(Clone, Copy, PartialEq)]
 enum AfterStop {
     Start,
@@ -34,43 +37,31 @@ enum AfterStop {
 
 impl Daemon {
     pub fn new(home: Home, store: Option<String>) -> Self {
-        Self { files: Files::new(home), store, http: OnceLock::new() }
+        Self { files: Files::new(home), store, endpoint: OnceLock::new() }
     }
 
-    /// An HTTP client whose every request goes to the socket.
-    pub fn http(&self) -> Result<&reqwest::Client> {
-        if let Some(client) = self.http.get() {
-            return Ok(client);
+    /// The home's socket. Its path may be valid only while `self` lives.
+    pub fn endpoint(&self) -> Result<&Endpoint> {
+        if let Some(endpoint) = self.endpoint.get() {
+            return Ok(endpoint);
         }
-        // A ready TLS setup with no roots, so that no time goes into loading certificates.
-        #[expect(deprecated, reason = "no handshake is made, so any provider will do")]
-        let no_tls = rustls::ClientConfig::builder()
-            .with_root_certificates(rustls::RootCertStore::empty())
-            .with_no_client_auth();
-        let builder = reqwest::Client::builder().no_proxy().tls_backend_preconfigured(no_tls);
-        let client = builder.unix_socket(self.files.socket()?).build()?;
-        Ok(self.http.get_or_init(|| client))
+        let endpoint = Endpoint::unix(self.files.socket()?)?;
+        Ok(self.endpoint.get_or_init(|| endpoint))
     }
 
     /// Makes sure that a daemon answers, and that it is no older than this program.
     pub async fn ensure(&self) -> Result<DaemonInfo> {
-        self.reach(AfterStop::Start).await
-    }
-
-    /// Finds the daemon after a lost connection. One that died is started again; after a
-    /// deliberate stop, this waits for somebody else to start one.
-    pub async fn rejoin(&self) -> Result<DaemonInfo> {
-        self.reach(AfterStop::Wait).await
+        self.find_or_start(AfterStop::Start).await
     }
 
     /// The running daemon, if there is one. It starts nothing.
     pub async fn status(&self) -> Result<Option<DaemonInfo>> {
         let start = Instant::now();
         while self.files.has_daemon()? {
-            if let Some(daemon) = self.ask().await? {
+            if let Some(daemon) = self.probe().await? {
                 return Ok(Some(daemon));
             }
-            self.pause(start).await?;
+            self.wait_to_poll(start).await?;
         }
         Ok(None)
     }
@@ -80,10 +71,10 @@ impl Daemon {
         let running = self.status().await?;
         let was_running = running.is_some();
         match running {
-            Some(daemon) => self.dismiss(&daemon, all).await?,
+            Some(daemon) => self.stop_and_wait(&daemon, all).await?,
             // Agents may be working in their keepers, and only a daemon can record their end.
             None if all && self.files.home().dir().exists() => {
-                self.dismiss(&self.ensure().await?, all).await?;
+                self.stop_and_wait(&self.ensure().await?, all).await?;
             }
             None => {}
         }
@@ -93,7 +84,7 @@ impl Daemon {
     pub async fn restart(&self) -> Result<DaemonInfo> {
         // People restart to apply an edit, so one with a mistake is named, and stops nothing.
         Settings::load(self.files.home())?;
-        self.location()?.suits(self.files.home())?;
+        self.location()?.check_fits_home(self.files.home())?;
         self.stop(false).await?;
         self.ensure().await
     }
@@ -102,12 +93,12 @@ impl Daemon {
         Location::new(self.files.home(), self.store.as_deref())
     }
 
-    async fn reach(&self, after_stop: AfterStop) -> Result<DaemonInfo> {
+    async fn find_or_start(&self, after_stop: AfterStop) -> Result<DaemonInfo> {
         let wanted = self.location()?.label();
         let mut start = Instant::now();
-        let mut right_to_launch = None;
+        let mut launch_lock = None;
         loop {
-            let running = self.ask().await?;
+            let running = self.probe().await?;
             match running {
                 Some(daemon) if daemon.store != wanted && self.store.is_some() => {
                     let advice =
@@ -125,81 +116,102 @@ impl Daemon {
                 None if after_stop == AfterStop::Start && self.files.is_under_agent() => {
                     bail!("the daemon is not running, and its own agents cannot start it")
                 }
-                None if after_stop == AfterStop::Wait && self.is_meant_to_be_down()? => {
-                    right_to_launch = None;
-                    tokio::time::sleep(LONG_GLANCE).await;
+                None if after_stop == AfterStop::Wait && self.must_not_start()? => {
+                    launch_lock = None;
+                    tokio::time::sleep(STOPPED_POLL_INTERVAL).await;
                     start = Instant::now();
                 }
                 // What was seen before the lock was taken may be out of date, so look again.
-                _ if right_to_launch.is_none() => {
-                    right_to_launch = self.files.try_launch_lock()?;
-                    if right_to_launch.is_some() {
+                _ if launch_lock.is_none() => {
+                    launch_lock = self.files.try_launch_lock()?;
+                    if launch_lock.is_some() {
                         continue;
                     }
                 }
                 _ => {
                     if let Some(older) = running {
                         Settings::load_or_last_good(self.files.home())?;
-                        self.dismiss(&older, false).await?;
+                        self.stop_and_wait(&older, false).await?;
                     }
                     launch::start(&self.files, self.store.as_deref()).await?;
                     // Even if it counts as older: a clock that ran backwards must not loop.
-                    if let Some(daemon) = self.ask().await? {
+                    if let Some(daemon) = self.probe().await? {
                         return Ok(daemon);
                     }
                 }
             }
-            self.pause(start).await?;
+            self.wait_to_poll(start).await?;
         }
     }
 
-    fn is_meant_to_be_down(&self) -> Result<bool> {
+    fn must_not_start(&self) -> Result<bool> {
         if !self.files.lock_file().exists() {
             bail!("the home {} was deleted", self.files.home().dir().display());
         }
         Ok(self.files.was_stopped() || self.files.is_under_agent())
     }
 
-    /// What the daemon says of itself, or nothing if none answers.
-    async fn ask(&self) -> Result<Option<DaemonInfo>> {
-        let request = self.http()?.get("http://localhost/v1/daemon").timeout(PATIENCE);
-        match async { request.send().await?.bytes().await }.await {
-            Ok(body) => serde_json::from_slice(&body).context("the daemon's reply is unreadable"),
-            Err(error) if error.is_timeout() => Err(self.unresponsive()),
-            Err(_) => Ok(None),
+    /// The daemon's process, version and store, or nothing if none answers.
+    async fn probe(&self) -> Result<Option<DaemonInfo>> {
+        match tokio::time::timeout(TIMEOUT, self.endpoint()?.daemon()).await {
+            Ok(Ok(daemon)) => Ok(Some(daemon)),
+            Ok(Err(Error::Unreachable { .. })) => Ok(None),
+            Ok(Err(error)) => Err(error.into()),
+            Err(_) => Err(self.unresponsive()),
         }
     }
 
     /// Asks `daemon` to stop, and waits until it has.
-    async fn dismiss(&self, daemon: &DaemonInfo, all: bool) -> Result<()> {
+    async fn stop_and_wait(&self, daemon: &DaemonInfo, all: bool) -> Result<()> {
         let mut body = StopRequest::default();
         body.all = all;
-        match self.http()?.post("http://localhost/v1/daemon/stop").json(&body).send().await {
-            Ok(reply) if !reply.status().is_success() => {
-                return Err(launch::refusal(reply.json::<ErrorBody>().await?));
+        match self.endpoint()?.stop(&body).await {
+            Ok(_) => {}
+            Err(error @ Error::Unreachable { .. }) if all => {
+                return Err(error).context("the daemon did not confirm the stop");
             }
-            Err(error) if all => return Err(error).context("the daemon did not confirm the stop"),
             // With no reply, it was stopping already.
-            _ => {}
+            Err(Error::Unreachable { .. }) => {}
+            Err(error) => return Err(error.into()),
         }
         let start = Instant::now();
-        while self.files.has_daemon()? && self.ask().await?.is_none_or(|now| now.pid == daemon.pid)
+        while self.files.has_daemon()?
+            && self.probe().await?.is_none_or(|now| now.pid == daemon.pid)
         {
-            self.pause(start).await?;
+            self.wait_to_poll(start).await?;
         }
         Ok(())
     }
 
-    async fn pause(&self, start: Instant) -> Result<()> {
-        if start.elapsed() > PATIENCE {
+    async fn wait_to_poll(&self, start: Instant) -> Result<()> {
+        if start.elapsed() > TIMEOUT {
             return Err(self.unresponsive());
         }
-        tokio::time::sleep(GLANCE).await;
+        tokio::time::sleep(POLL_INTERVAL).await;
         Ok(())
     }
 
     fn unresponsive(&self) -> anyhow::Error {
-        let (log, seconds) = (self.files.home().log_file(), PATIENCE.as_secs());
+        let log = self.files.home().log_file();
+        let seconds = TIMEOUT.as_secs();
         anyhow::anyhow!("the daemon has not answered in {seconds} s; see {}", log.display())
     }
+}
+
+#[async_trait]
+impl Launcher for Daemon {
+    async fn start(&self) -> downbeat_api::Result<()> {
+        self.ensure().await.map(drop).map_err(not_started)
+    }
+
+    /// Starts a daemon in place of one that died. After a deliberate stop, it waits for somebody
+    /// else to start one.
+    async fn restart(&self) -> downbeat_api::Result<()> {
+        self.find_or_start(AfterStop::Wait).await.map(drop).map_err(not_started)
+    }
+}
+
+fn not_started(error: anyhow::Error) -> Error {
+    let Refusal { code, message } = Refusal::of(&error);
+    Error::not_started(code, message)
 }

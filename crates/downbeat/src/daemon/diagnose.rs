@@ -1,4 +1,4 @@
-//! Looking over a home without starting or changing anything.
+//! Checking a home without starting or changing anything.
 
 use std::path::Path;
 
@@ -6,13 +6,13 @@ use anyhow::Result;
 use downbeat_acp::BuiltInAgents;
 use downbeat_domain::Agent;
 use downbeat_ports::Environment;
-use downbeat_server::api::AgentListing;
+use downbeat_server::AgentListing;
 use serde::Serialize;
 
 use super::Daemon;
 use crate::settings::Settings;
 
-/// One thing that was looked at.
+/// One check, and its result.
 #[derive(Debug, Serialize)]
 pub struct Check {
     pub name: String,
@@ -30,7 +30,8 @@ impl Check {
 impl Daemon {
     pub async fn diagnose(&self) -> Vec<Check> {
         let home = self.files.home();
-        let (settings, file) = (Settings::load(home), home.settings_file());
+        let settings = Settings::load(home);
+        let file = home.settings_file();
         let environment = Environment::of_this_process();
         let agents = settings.as_ref().map(|settings| settings.agents(&environment));
         let agents = agents.unwrap_or_default();
@@ -44,7 +45,7 @@ impl Daemon {
         });
         let store = async {
             let location = self.location()?;
-            location.suits(home)?;
+            location.check_fits_home(home)?;
             location.check().await
         };
         let mut checks = vec![
@@ -60,7 +61,8 @@ impl Daemon {
 
 /// The program is looked for as an agent's is, from the folder in which the daemon runs.
 fn check_notify(command: Vec<String>, environment: &Environment) -> Check {
-    let (line, program) = (command.join(" "), Agent::from_command(command));
+    let line = command.join(" ");
+    let program = Agent::from_command(command);
     let found = match downbeat_acp::resolve(&BuiltInAgents, &program, Path::new("/"), environment) {
         Ok(_) => Ok(line),
         Err(_) => Err(not_found(&line)),

@@ -15,8 +15,8 @@ use crate::home::Home;
 const SOCKET: &str = "daemon.sock";
 /// The longest socket path on any Unix.
 const SOCKET_PATH_BYTES: usize = 103;
-/// A client that asks whether a daemon lives holds its lock for an instant.
-const LOCK_PATIENCE: Duration = Duration::from_millis(500);
+/// How long to retry the lock, which a client holds for an instant to see if a daemon runs.
+const LOCK_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub struct Files {
     home: Home,
@@ -62,16 +62,17 @@ impl Files {
     }
 
     /// Takes the lock that makes this process the daemon.
-    pub fn become_daemon(&self) -> Result<File> {
-        let (lock, start) = (open(self.lock_file())?, Instant::now());
+    pub fn take_daemon_lock(&self) -> Result<File> {
+        let lock = open(self.lock_file())?;
+        let start = Instant::now();
         loop {
             match lock.try_lock() {
                 Ok(()) => return Ok(lock),
                 Err(TryLockError::Error(error)) => {
                     return Err(error).context("cannot lock the home");
                 }
-                Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_PATIENCE => {
-                    std::thread::sleep(LOCK_PATIENCE / 50);
+                Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_TIMEOUT => {
+                    std::thread::sleep(LOCK_TIMEOUT / 50);
                 }
                 Err(TryLockError::WouldBlock) => {
                     let home = self.home.dir().display();
@@ -95,7 +96,7 @@ impl Files {
         }
     }
 
-    /// The right to start or replace the daemon, unless another client has it.
+    /// The lock that lets a client start or replace the daemon, unless another client has it.
     pub fn try_launch_lock(&self) -> Result<Option<File>> {
         self.home.prepare()?;
         let lock = open(self.home.dir().join("launch.lock"))?;

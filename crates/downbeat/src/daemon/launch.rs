@@ -1,4 +1,4 @@
-//! Starting a daemon in the background, and hearing how that went.
+//! Starting a daemon in the background, and learning whether it started.
 //!
 //! The new daemon writes to its stdout once and closes it: `null` when it is ready, or an error.
 
@@ -6,8 +6,8 @@ use std::io::Write;
 use std::process::Stdio;
 
 use anyhow::{Context, Result, anyhow, bail};
+use downbeat_api::ErrorBody;
 use downbeat_domain::{Error, ErrorCode};
-use downbeat_server::api::ErrorBody;
 use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 
@@ -15,14 +15,16 @@ use super::files::Files;
 use super::{control, os};
 use crate::home::{HOME_VARIABLE, Home};
 
-const VERDICT_BYTES: u64 = 64 * 1024;
-const SILENT_STARTS: usize = 5;
+const REPORT_BYTES: u64 = 64 * 1024;
+const START_ATTEMPTS: usize = 5;
 
 /// Starts a daemon and waits until it is ready, or finds that another has the home.
 pub async fn start(files: &Files, store: Option<&str>) -> Result<()> {
-    // One that says nothing may have been killed from outside, as any daemon may be.
-    for _ in 0..SILENT_STARTS {
-        match serde_json::from_slice::<Option<ErrorBody>>(&verdict(files.home(), store).await?) {
+    // A daemon that reports nothing may have been killed from outside, so try again.
+    for _ in 0..START_ATTEMPTS {
+        match serde_json::from_slice::<Option<ErrorBody>>(
+            &spawn_and_read_report(files.home(), store).await?,
+        ) {
             Ok(Some(error)) if error.error.code != ErrorCode::StoreLocked.to_string() => {
                 return Err(refusal(error));
             }
@@ -34,7 +36,7 @@ pub async fn start(files: &Files, store: Option<&str>) -> Result<()> {
     bail!("the daemon ends as soon as it starts; see {}", files.home().log_file().display())
 }
 
-async fn verdict(home: &Home, store: Option<&str>) -> Result<Vec<u8>> {
+async fn spawn_and_read_report(home: &Home, store: Option<&str>) -> Result<Vec<u8>> {
     let mut command = Command::new(os::installed_program()?);
     command.arg("launch").current_dir("/");
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
@@ -43,13 +45,13 @@ async fn verdict(home: &Home, store: Option<&str>) -> Result<Vec<u8>> {
     command.envs(store.map(|url| ("DOWNBEAT_STORE", url)));
     let mut launcher = command.spawn().context("cannot start the daemon")?;
 
-    let mut verdict = Vec::new();
+    let mut report = Vec::new();
     let stdout = launcher.stdout.take().context("the daemon has no stdout")?;
-    tokio::time::timeout(control::PATIENCE, stdout.take(VERDICT_BYTES).read_to_end(&mut verdict))
+    tokio::time::timeout(control::TIMEOUT, stdout.take(REPORT_BYTES).read_to_end(&mut report))
         .await
         .map_err(|_| anyhow!("the daemon is slow to start; see {}", home.log_file().display()))??;
     launcher.wait().await?;
-    Ok(verdict)
+    Ok(report)
 }
 
 /// The launcher's `main`. It leaves the daemon an orphan, because editors and test runners end a
@@ -61,12 +63,12 @@ pub fn launch() -> Result<()> {
 
 /// Tells the client that started this daemon how the start went.
 pub fn report(failure: Option<&anyhow::Error>) {
-    let verdict = failure.map(|error| {
+    let report = failure.map(|error| {
         let code = error.downcast_ref::<Error>().map_or("error", |error| error.code.into());
         ErrorBody::new(code, format!("{error:#}"))
     });
     let mut stdout = std::io::stdout().lock();
-    let sent = serde_json::to_writer(&mut stdout, &verdict).map_err(Into::into);
+    let sent = serde_json::to_writer(&mut stdout, &report).map_err(Into::into);
     if let Err(error) = sent.and_then(|()| stdout.flush()) {
         tracing::debug!(%error, "the client that started the daemon has gone");
     }
@@ -76,7 +78,7 @@ pub fn report(failure: Option<&anyhow::Error>) {
 }
 
 /// The daemon's error as one of this process.
-pub fn refusal(ErrorBody { error, .. }: ErrorBody) -> anyhow::Error {
+fn refusal(ErrorBody { error, .. }: ErrorBody) -> anyhow::Error {
     match error.code.parse::<ErrorCode>() {
         Ok(code) => code.because(error.message).into(),
         Err(_) => anyhow!(error.message),

@@ -71,7 +71,7 @@ pub fn close_stdout() -> io::Result<()> {
 }
 
 /// Each session takes a few descriptors, and the usual soft limit is 1,024.
-pub fn allow_many_files() {
+pub fn raise_open_file_limit() {
     const WANTED: u64 = 65_536;
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let wanted = maximum.map_or(WANTED, |maximum| maximum.min(WANTED));

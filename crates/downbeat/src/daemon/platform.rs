@@ -1,4 +1,4 @@
-//! What the server gets from this program: settings that follow their file, and the store's upkeep.
+//! What the server gets from this program: current settings, and the store's maintenance.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -8,7 +8,7 @@ use downbeat_acp::{AgentCatalog, AgentDefinition};
 use downbeat_domain::{Agent, ErrorCode, Result};
 use downbeat_host::Host;
 use downbeat_ports::Environment;
-use downbeat_server::api::AgentListing;
+use downbeat_server::AgentListing;
 use downbeat_server::{Platform, Preferences};
 
 use super::storage::Storage;
@@ -23,9 +23,9 @@ pub struct LiveSettings {
 }
 
 impl LiveSettings {
-    /// It blocks, and needs the daemon's lock.
+    /// Saves `settings` as the last good ones. It blocks, and needs the daemon's lock.
     pub fn new(home: Home, settings: Settings) -> Self {
-        keep_for_the_next_daemon(&home, &settings);
+        save_last_good(&home, &settings);
         Self { home, last_good: Arc::new(Mutex::new(Arc::new(settings))) }
     }
 
@@ -33,7 +33,7 @@ impl LiveSettings {
         let settings = Arc::new(Settings::load(&self.home)?);
         let mut last_good = self.last_good.lock().unwrap_or_else(PoisonError::into_inner);
         if !settings.is_same_as(&last_good) {
-            keep_for_the_next_daemon(&self.home, &settings);
+            save_last_good(&self.home, &settings);
             *last_good = settings.clone();
         }
         Ok(settings)
@@ -64,8 +64,8 @@ impl LiveSettings {
     }
 }
 
-fn keep_for_the_next_daemon(home: &Home, settings: &Settings) {
-    if let Err(error) = settings.keep_as_last_good(home) {
+fn save_last_good(home: &Home, settings: &Settings) {
+    if let Err(error) = settings.save_as_last_good(home) {
         tracing::warn!(%error, "no copy of the last good settings could be kept");
     }
 }
@@ -101,7 +101,9 @@ impl Platform for LocalPlatform {
         cwd: &Path,
         environment: &Environment,
     ) -> Result<()> {
-        let (agent, cwd, environment) = (agent.clone(), cwd.to_owned(), environment.clone());
+        let agent = agent.clone();
+        let cwd = cwd.to_owned();
+        let environment = environment.clone();
         let find = move |known: &Settings| downbeat_acp::resolve(known, &agent, &cwd, &environment);
         let found = self.settings.with(find).await?;
         found.map(drop).map_err(|failure| ErrorCode::InvalidArgument.because(failure.message))

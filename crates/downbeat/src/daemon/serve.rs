@@ -1,4 +1,4 @@
-//! Wiring a daemon together, and its life from lock to exit.
+//! Wiring a daemon together, and running it until it stops.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ use super::{build, launch, log, os, tools};
 use crate::home::Home;
 use crate::settings::Settings;
 
-/// The store has a thread of its own, and what is left is light.
+/// Two are enough, because the store does its work on threads of its own.
 const ASYNC_THREADS: usize = 2;
 
 /// Runs the daemon until it is stopped. A `detached` one was started by a client.
@@ -34,7 +34,7 @@ pub fn serve(
     announce: impl FnOnce(SocketAddr),
 ) -> Result<()> {
     let mut is_awaited = detached;
-    let result = live(home, store.as_deref(), listen.as_deref(), detached, |bound| {
+    let result = run(home, store.as_deref(), listen.as_deref(), detached, |bound| {
         if std::mem::take(&mut is_awaited) {
             launch::report(None);
         } else if let Some(bound) = bound {
@@ -47,7 +47,7 @@ pub fn serve(
     result
 }
 
-fn live(
+fn run(
     home: Home,
     store: Option<&str>,
     listen: Option<&str>,
@@ -57,16 +57,16 @@ fn live(
     if detached {
         os::detach().context("cannot detach from the terminal")?;
     }
-    // Whoever runs `serve` is there to correct the file.
+    // In the foreground a mistake in the settings is an error, since a person can correct it.
     let load = if detached { Settings::load_or_last_good } else { Settings::load };
     let settings = load(&home).map_err(downbeat_domain::Error::from)?;
     let location = Location::new(&home, store)?;
-    location.suits(&home)?;
+    location.check_fits_home(&home)?;
     home.prepare()?;
     let files = Files::new(home);
-    let _lock = files.become_daemon()?;
+    let _lock = files.take_daemon_lock()?;
     let _log = log::start(files.home().log_file(), detached)?;
-    os::allow_many_files();
+    os::raise_open_file_limit();
     let settings = LiveSettings::new(files.home().clone(), settings);
 
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
@@ -100,7 +100,7 @@ impl Running {
             signal(SignalKind::interrupt())?,
             signal(SignalKind::hangup())?,
         ];
-        let mut options = ServerOptions::new(home.dir().to_owned(), home.token_or_new()?);
+        let mut options = ServerOptions::new(home.dir().to_owned(), home.read_or_create_token()?);
         options.version = build::VERSION.into();
         options.built_at = build::built_at();
         options.store = location.label();
@@ -112,7 +112,7 @@ impl Running {
             .host(Arc::new(agents))
             .config(at_start.host_config())
             .tools(tools::for_sessions(home.clone(), options.token.clone(), settings.clone())?)
-            .publisher(Arc::new(NoAudience))
+            .publisher(Arc::new(DiscardingPublisher))
             .start()
             .await?;
         let platform = LocalPlatform { settings, storage, host: host.clone() };
@@ -122,7 +122,7 @@ impl Running {
         if let Some(address) = listen.or(at_start.listen()) {
             match server.listen(address).await {
                 Ok(address) => bound = Some(address),
-                // A taken port must not keep people from their agents.
+                // A port that is taken must not stop the daemon: its socket still works.
                 Err(error) if detached => tracing::error!(%error, "the port stays closed"),
                 Err(error) => return Err(error.into()),
             }
@@ -135,7 +135,8 @@ impl Running {
             .with_context(|| format!("cannot listen on {}", files.socket_file().display()))?;
         files.set_stopped(false)?;
         server.serve_unix(socket);
-        let (version, socket) = (build::VERSION, files.socket_file());
+        let version = build::VERSION;
+        let socket = files.socket_file();
         tracing::info!(version, pid = std::process::id(), socket = %socket.display(), "ready");
         Ok(Self { host, server, signals, bound })
     }
@@ -163,11 +164,11 @@ impl Running {
     }
 }
 
-/// The outbox is for embedders. The daemon's own listeners follow the log.
-struct NoAudience;
+/// Drops the outbox's events, which are for embedders. The daemon's own listeners follow the log.
+struct DiscardingPublisher;
 
 #[async_trait]
-impl Publisher for NoAudience {
+impl Publisher for DiscardingPublisher {
     async fn publish(&self, _: &Event) -> Result<(), PublishError> {
         Ok(())
     }

@@ -35,7 +35,7 @@ impl Location {
     }
 
     /// Refuses to start a node's home on a store of its own, which a forgotten variable would do.
-    pub fn suits(&self, home: &Home) -> Result<()> {
+    pub fn check_fits_home(&self, home: &Home) -> Result<()> {
         let file = home.node_file();
         if matches!(self, Self::Sqlite(_)) && file.exists() {
             let message = format!(
@@ -68,12 +68,12 @@ impl Location {
             Self::Postgres(address) => {
                 let node = settings.node_name()?;
                 let store = Arc::new(PostgresStore::open(*address, &node).await?);
-                Ok(Storage::Postgres { store, node, mark: home.node_mark()? })
+                Ok(Storage::Postgres { store, node, mark: home.home_id()? })
             }
         }
     }
 
-    /// Looks the store over without changing it. Returns what it found: good news or bad.
+    /// Checks the store without changing it, and describes it. A fault is an error.
     pub async fn check(self) -> Result<String> {
         match self {
             Self::Sqlite(file) if !file.exists() => {

@@ -11,7 +11,7 @@ use crate::home::{HOME_VARIABLE, Home};
 
 const KEY_VARIABLE: &str = "DOWNBEAT_TOOLS_KEY";
 
-/// What gives each starting agent its MCP server, while the settings allow that.
+/// Returns the function that gives a starting agent its MCP server, if the settings allow it.
 pub fn for_sessions(
     home: Home,
     token: String,

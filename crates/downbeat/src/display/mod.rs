@@ -1,4 +1,4 @@
-//! How the record reads to a person. Everything here returns painted text that is safe to print.
+//! Formatting the record for a person. Everything here returns painted text that is safe to print.
 
 pub mod question;
 pub mod sessions;
@@ -17,7 +17,7 @@ use crate::terminal::{clean, paint};
 pub const FAILURE_LINES: usize = 5;
 
 /// The parts that are not empty, with dots between them.
-pub fn dotted(parts: impl IntoIterator<Item = String>) -> String {
+pub fn join_with_dots(parts: impl IntoIterator<Item = String>) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ")
 }
 
@@ -47,10 +47,10 @@ pub fn ending(ended: Outcome, error: Option<&Failure>, details: &str) -> String 
     format!("{heading} ({}) {}\n{message}", error.code, paint::dim(details))
 }
 
-/// Where a turn stands, or how it ended.
-pub fn standing(turn: &TurnView) -> String {
+/// A turn's phase, or how it ended.
+pub fn turn_status(turn: &TurnView) -> String {
     let taken = units::duration(turn.settled_at.unwrap_or_else(units::now).since(turn.created_at));
-    let details = dotted([taken, units::usage(&turn.usage)]);
+    let details = join_with_dots([taken, units::usage(&turn.usage)]);
     match (turn.outcome, turn.phase) {
         (Some(outcome), _) => ending(outcome, turn.error.as_ref(), &details),
         (None, TurnPhase::Queued) if turn.paused => paint::yellow("‖ paused in the queue"),

@@ -12,7 +12,7 @@ use super::{quoted, tool_label};
 use crate::terminal::{clean, paint};
 
 /// After this long a diff is no longer the shortest one, though it is still right.
-const DIFF_EFFORT: Duration = Duration::from_millis(500);
+const DIFF_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// What `asker` asks. Nothing is cut, and no control character is hidden.
 pub fn asked(asker: &str, question: &Request) -> String {
@@ -110,7 +110,7 @@ fn input(input: &Value) -> Vec<String> {
 pub fn unified(diff: &Diff) -> String {
     let old = diff.old_text.as_deref().unwrap_or_default();
     let changes =
-        TextDiff::configure().timeout(DIFF_EFFORT).diff_lines(old, diff.new_text.as_str());
+        TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(old, diff.new_text.as_str());
     let before = if diff.old_text.is_some() { &diff.path } else { "/dev/null" };
     changes.unified_diff().missing_newline_hint(false).header(before, &diff.path).to_string()
 }

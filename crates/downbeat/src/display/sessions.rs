@@ -9,7 +9,7 @@ use super::{folder, units};
 use crate::terminal::{Table, clean, paint};
 
 /// An agent that has said nothing for this long is shown as silent.
-pub const SILENCE: Duration = Duration::from_secs(10);
+pub const SILENT_AFTER: Duration = Duration::from_secs(10);
 
 /// `sessions` in their order, except that each child comes under its parent.
 pub fn tree(sessions: &[SessionView]) -> Table<9> {
@@ -41,7 +41,7 @@ pub fn tree(sessions: &[SessionView]) -> Table<9> {
 
 pub fn status(session: &SessionView) -> String {
     let status = session.status;
-    let is_silent = units::now().since(session.last_event_at) >= SILENCE;
+    let is_silent = units::now().since(session.last_event_at) >= SILENT_AFTER;
     match (status, session.last_outcome) {
         _ if let Some(away) = session.node_status.filter(|it| *it != NodeStatus::Up) => {
             format!("{}, node {}", paint::dim(status), super::node_status(away))

@@ -4,7 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use downbeat_domain::{Timestamp, Usage};
 
-use super::dotted;
+use super::join_with_dots;
 use crate::terminal::clean;
 
 pub fn now() -> Timestamp {
@@ -52,7 +52,7 @@ pub fn usage(usage: &Usage) -> String {
     let context = usage.context_used.zip(usage.context_size).and_then(|(used, size)| {
         Some(format!("{}% of context", used.saturating_mul(100).checked_div(size)?))
     });
-    dotted([sent, produced, context, Some(cost(usage))].into_iter().flatten())
+    join_with_dots([sent, produced, context, Some(cost(usage))].into_iter().flatten())
 }
 
 fn tokens(count: u64) -> String {
@@ -77,8 +77,10 @@ mod tests {
     fn usage_shows_only_what_was_reported() {
         let mut used = Usage::default();
         assert_eq!(usage(&used), "");
-        (used.input_tokens, used.cost) = (Some(12_345), Some(0.0012));
-        (used.context_used, used.context_size) = (Some(5), Some(0));
+        used.input_tokens = Some(12_345);
+        used.cost = Some(0.0012);
+        used.context_used = Some(5);
+        used.context_size = Some(0);
         assert_eq!(usage(&used), "12.3k in · $0.0012");
     }
 }

@@ -1,45 +1,44 @@
 //! Following one turn as it happens: its answer, its work, its children and their questions.
 
-mod family;
+mod cancel;
 mod progress;
 mod questions;
-mod stop;
+mod tree;
 
 use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use downbeat_api::{Accepted, Client, EventsQuery, LogEntry};
 use downbeat_domain::{
     Cursor, Event, EventBody, PromptState, SessionName, TurnId, TurnPhase, TurnRef,
 };
-use downbeat_server::api::{Accepted, EventsQuery};
 use futures_util::StreamExt;
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::family::Family;
+pub use self::cancel::Canceler;
 use self::progress::Progress;
 use self::questions::Questions;
-pub use self::stop::Stopper;
-use crate::client::{Client, Entry};
+use self::tree::TurnTree;
 use crate::commands::Context;
 use crate::display::{self, units};
 use crate::exit::{Exit, Refusal};
 use crate::terminal::{OutputClosed, Screen, Stream, paint};
 
-const REDRAW: Duration = Duration::from_millis(100);
+const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The turn to follow.
-pub struct Followed {
+pub struct FollowedTurn {
     pub turn: TurnRef,
     pub session_name: SessionName,
     /// A cursor that all of its events come after.
     pub after: Cursor,
     pub is_queued: bool,
     /// Whether Ctrl-C cancels it.
-    pub is_ours: bool,
+    pub cancels_on_interrupt: bool,
 }
 
-impl From<Accepted> for Followed {
+impl From<Accepted> for FollowedTurn {
     fn from(Accepted { turn, session_name, after, .. }: Accepted) -> Self {
         let is_queued = turn.phase == TurnPhase::Queued;
         Self {
@@ -47,7 +46,7 @@ impl From<Accepted> for Followed {
             session_name,
             after,
             is_queued,
-            is_ours: true,
+            cancels_on_interrupt: true,
         }
     }
 }
@@ -56,7 +55,7 @@ impl From<Accepted> for Followed {
 pub async fn follow(
     context: &Context,
     client: &Client,
-    followed: &Followed,
+    followed: &FollowedTurn,
     quiet: bool,
     leave: impl Future<Output = Result<Exit>>,
 ) -> Result<Exit> {
@@ -65,12 +64,12 @@ pub async fn follow(
         client,
         followed,
         screen: Screen::new(),
-        family: Family::new(followed),
+        tree: TurnTree::new(followed),
         progress: (!quiet && !context.json).then(Progress::default),
         questions: Questions::new(followed.after == Cursor::default()),
         paused: Vec::new(),
     };
-    // Dying of it would leave the terminal set for single keys.
+    // Without a handler, SIGTERM would leave the terminal in single-key mode.
     let mut terminate = signal(SignalKind::terminate())?;
     let ended = tokio::select! {
         ended = view.show() => ended,
@@ -82,7 +81,7 @@ pub async fn follow(
     }
     view.screen.status(&[]);
     match view.screen.flush().await.and(ended) {
-        Err(error) if error.is::<OutputClosed>() => Ok(Exit::Unread),
+        Err(error) if error.is::<OutputClosed>() => Ok(Exit::BrokenPipe),
         ended => ended,
     }
 }
@@ -90,9 +89,9 @@ pub async fn follow(
 struct View<'a> {
     context: &'a Context,
     client: &'a Client,
-    followed: &'a Followed,
+    followed: &'a FollowedTurn,
     screen: Screen,
-    family: Family,
+    tree: TurnTree,
     progress: Option<Progress>,
     questions: Questions,
     /// The session's other prompts that were paused meanwhile.
@@ -103,7 +102,8 @@ impl View<'_> {
     async fn show(&mut self) -> Result<Exit> {
         let mut query = EventsQuery::default();
         query.session = Some(self.followed.turn.session.to_string());
-        (query.tree, query.after) = (Some(true), Some(self.followed.after.0));
+        query.tree = Some(true);
+        query.after = Some(self.followed.after.0);
         let mut events = pin!(self.client.events(query));
         if self.followed.is_queued {
             self.note_with_command("queued behind the active turn, which this shows:", "attach");
@@ -113,28 +113,28 @@ impl View<'_> {
             self.screen.flush().await?;
             tokio::select! {
                 batch = events.next() => {
-                    for entry in batch.unwrap_or_else(|| Err(anyhow!("the event stream ended")))? {
-                        if let Some(exit) = self.take(&entry).await? {
+                    for entry in batch.ok_or_else(|| anyhow!("the event stream ended"))?? {
+                        if let Some(exit) = self.handle(&entry).await? {
                             return Ok(exit);
                         }
                     }
-                    self.questions.present(self.client, &self.family, &mut self.screen).await?;
+                    self.questions.present(self.client, &self.tree, &mut self.screen).await?;
                 }
                 choice = self.questions.choice() => {
                     self.questions.answer(choice, self.client, &mut self.screen).await;
                 }
-                () = tokio::time::sleep(REDRAW), if self.screen.is_live() => {}
+                () = tokio::time::sleep(REDRAW_INTERVAL), if self.screen.is_live() => {}
             }
         }
     }
 
     /// Shows one event. Returns the exit code if it ends the turn.
-    async fn take(&mut self, Entry { event, json }: &Entry) -> Result<Option<Exit>> {
-        let is_own = self.family.is_own(event);
+    async fn handle(&mut self, LogEntry { event, json, .. }: &LogEntry) -> Result<Option<Exit>> {
+        let is_own = self.tree.is_own(event);
         if event.session == self.followed.turn.session && !is_own {
-            return self.take_beside(event).await.map(|()| None);
+            return self.handle_other_turn(event).await.map(|()| None);
         }
-        if !is_own && !self.family.admit(event) {
+        if !is_own && !self.tree.track(event) {
             return Ok(None);
         }
         match (&event.body, is_own) {
@@ -145,14 +145,14 @@ impl View<'_> {
             }
             _ => {}
         }
-        self.questions.take(event, &mut self.screen, self.progress.is_some());
+        self.questions.handle(event, &mut self.screen, self.progress.is_some());
         if let Some(progress) = &mut self.progress {
-            progress.take(event, &self.family, &mut self.screen);
+            progress.handle(event, &self.tree, &mut self.screen);
         }
-        if is_own { self.take_own(event) } else { Ok(None) }
+        if is_own { self.handle_own(event) } else { Ok(None) }
     }
 
-    fn take_own(&mut self, event: &Event) -> Result<Option<Exit>> {
+    fn handle_own(&mut self, event: &Event) -> Result<Option<Exit>> {
         match &event.body {
             EventBody::QueueChanged { state: PromptState::Paused, .. } => {
                 self.note_with_command("the queue is paused; this resumes it:", "queue resume");
@@ -162,9 +162,9 @@ impl View<'_> {
                 return Err(Refusal::new(Refusal::CANCELED, message).into());
             }
             EventBody::TurnSettled(result) => {
-                let is_news = Exit::from(result.outcome) != Exit::Done || result.error.is_some();
+                let is_notable = Exit::from(result.outcome) != Exit::Done || result.error.is_some();
                 let is_watched = self.progress.is_some() && Stream::Err.is_terminal();
-                if !self.context.json && (is_news || is_watched) {
+                if !self.context.json && (is_notable || is_watched) {
                     let totals = self.progress.as_ref().map(|progress| progress.totals(event.at));
                     let totals = totals.unwrap_or_default();
                     self.screen.note(&display::ending(
@@ -184,8 +184,8 @@ impl View<'_> {
         Ok(None)
     }
 
-    /// Takes an event of the same session that is not about this turn.
-    async fn take_beside(&mut self, event: &Event) -> Result<()> {
+    /// Handles an event of the same session that is not about this turn.
+    async fn handle_other_turn(&mut self, event: &Event) -> Result<()> {
         match (&event.body, &event.turn) {
             (EventBody::QueueChanged { state, .. }, Some(turn)) => {
                 self.paused.retain(|paused| paused != turn);
@@ -204,12 +204,14 @@ impl View<'_> {
         if !self.screen.is_live() {
             return;
         }
-        let prompt = match self.client.is_rejoining() {
+        let prompt = match self.client.is_reconnecting() {
             true => Some(paint::yellow("waiting for the daemon to come back; the agent works on")),
             false => self.questions.prompt(),
         };
         let lines = match &self.progress {
-            Some(progress) => progress.status(&self.family, prompt, self.followed.is_ours),
+            Some(progress) => {
+                progress.status(&self.tree, prompt, self.followed.cancels_on_interrupt)
+            }
             None => prompt.into_iter().collect(),
         };
         self.screen.status(&lines);

@@ -1,4 +1,4 @@
-//! What the agents are doing: notes that stay, and a status that moves.
+//! What the agents are doing: lines that are printed once, and a status that is redrawn.
 
 use std::collections::HashMap;
 
@@ -7,9 +7,9 @@ use downbeat_domain::{
     Timestamp, ToolCall, Usage,
 };
 
-use super::family::{Child, Family};
-use crate::display::sessions::SILENCE;
-use crate::display::{self, FAILURE_LINES, dotted, units};
+use super::tree::{Child, TurnTree};
+use crate::display::sessions::SILENT_AFTER;
+use crate::display::{self, FAILURE_LINES, join_with_dots, units};
 use crate::terminal::{Screen, clean, paint};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
@@ -18,15 +18,15 @@ const TAIL_BYTES: usize = 2048;
 
 #[derive(Default)]
 pub struct Progress {
-    own: Work,
-    children: HashMap<SessionId, Work>,
+    own: TurnProgress,
+    children: HashMap<SessionId, TurnProgress>,
 }
 
 /// What one open turn is doing.
 #[derive(Default)]
-struct Work {
+struct TurnProgress {
     started: Option<Timestamp>,
-    heard: Timestamp,
+    last_event_at: Timestamp,
     stage: Stage,
     tools: Vec<Tool>,
     /// The end of what it is thinking, until it does something else.
@@ -53,14 +53,14 @@ struct Tool {
 }
 
 impl Progress {
-    pub fn take(&mut self, event: &Event, family: &Family, screen: &mut Screen) {
-        let Some(child) = family.child(&event.session) else {
-            return self.take_own(event, screen);
+    pub fn handle(&mut self, event: &Event, tree: &TurnTree, screen: &mut Screen) {
+        let Some(child) = tree.child(&event.session) else {
+            return self.handle_own(event, screen);
         };
         let name = format!("{} {}", paint::bold(&child.name), paint::dim(&child.agent));
         match &event.body {
             EventBody::TurnStarted => {
-                self.children.entry(child.id.clone()).or_default().take(event);
+                self.children.entry(child.id.clone()).or_default().handle(event);
                 screen.note(&format!("{} {name}", paint::cyan("↳")));
             }
             EventBody::TurnSettled(result) => {
@@ -68,7 +68,7 @@ impl Progress {
                 let ending = display::ending(result.outcome, result.error.as_ref(), &totals);
                 screen.note(&format!("{} {name} {ending}", paint::cyan("↲")));
             }
-            _ => drop(self.children.get_mut(&child.id).map(|work| work.take(event))),
+            _ => drop(self.children.get_mut(&child.id).map(|work| work.handle(event))),
         }
     }
 
@@ -78,7 +78,7 @@ impl Progress {
     }
 
     /// The lines of the status. `prompt` replaces the last, which says what the turn is doing.
-    pub fn status(&self, family: &Family, prompt: Option<String>, can_force: bool) -> Vec<String> {
+    pub fn status(&self, tree: &TurnTree, prompt: Option<String>, can_force: bool) -> Vec<String> {
         let now = units::now();
         let mut lines = Vec::new();
         for tool in self.own.tools.iter().filter(|_| prompt.is_none()) {
@@ -87,22 +87,22 @@ impl Progress {
             lines.extend(last_line(&tool.output).map(|line| paint::dim(format!("  {line}"))));
         }
         let child_line = |child: &Child| Some(self.children.get(&child.id)?.child_line(child, now));
-        lines.extend(family.children().iter().filter_map(child_line));
+        lines.extend(tree.children().iter().filter_map(child_line));
         lines.push(prompt.unwrap_or_else(|| {
             let frame = SPINNER[(now.millis() / 100) as usize % SPINNER.len()];
             let aside = match self.own.stage {
                 Stage::Stopping if can_force => "a second Ctrl-C forces it".to_owned(),
                 _ => self.own.thinking(),
             };
-            let state = dotted([self.own.state(now), self.own.totals(now), aside]);
+            let state = join_with_dots([self.own.state(now), self.own.totals(now), aside]);
             format!("{} {}", paint::cyan(frame), paint::dim(state))
         }));
         lines
     }
 
-    fn take_own(&mut self, event: &Event, screen: &mut Screen) {
+    fn handle_own(&mut self, event: &Event, screen: &mut Screen) {
         let open_tools = self.own.tools.len();
-        match (&event.body, self.own.take(event)) {
+        match (&event.body, self.own.handle(event)) {
             (EventBody::ToolCall { status, .. }, Some(tool)) => {
                 let taken = Some(event.at.since(tool.started));
                 screen.note(&display::tool_line(&tool.call, *status, taken));
@@ -124,10 +124,10 @@ impl Progress {
                 let is_next = |entry: &&PlanEntry| {
                     entry.status == PlanEntryStatus::InProgress && !before.contains(entry)
                 };
-                let news: Vec<_> =
+                let changed: Vec<_> =
                     entries.iter().filter(|e| !is_same || is_next(e)).cloned().collect();
-                if !news.is_empty() {
-                    screen.note(&display::plan(&news));
+                if !changed.is_empty() {
+                    screen.note(&display::plan(&changed));
                 }
             }
             (EventBody::PlanText(chunk), _) => screen.note(&display::indented("  ", &chunk.text)),
@@ -143,10 +143,10 @@ impl Progress {
     }
 }
 
-impl Work {
+impl TurnProgress {
     /// Returns the tool call that `event` ends, if it ends one.
-    fn take(&mut self, event: &Event) -> Option<Tool> {
-        self.heard = event.at;
+    fn handle(&mut self, event: &Event) -> Option<Tool> {
+        self.last_event_at = event.at;
         match &event.body {
             EventBody::TurnStarted => self.started = Some(event.at),
             EventBody::CancelRequested { .. } => self.stage = Stage::Stopping,
@@ -171,8 +171,12 @@ impl Work {
             EventBody::ToolCall { message, status, tool, .. } => {
                 let known = self.tools.iter().position(|tool| &tool.message == message);
                 let index = known.unwrap_or_else(|| {
-                    let (message, (call, output)) = (message.clone(), Default::default());
-                    self.tools.push(Tool { message, call, started: event.at, output });
+                    self.tools.push(Tool {
+                        message: message.clone(),
+                        call: ToolCall::default(),
+                        started: event.at,
+                        output: String::new(),
+                    });
                     self.tools.len() - 1
                 });
                 self.tools[index].call = (**tool).clone();
@@ -186,15 +190,15 @@ impl Work {
 
     fn totals(&self, at: Timestamp) -> String {
         let taken = self.started.map(|started| units::duration(at.since(started)));
-        dotted([taken.unwrap_or_default(), units::usage(&self.usage)])
+        join_with_dots([taken.unwrap_or_default(), units::usage(&self.usage)])
     }
 
     fn state(&self, now: Timestamp) -> String {
-        let silence = now.since(self.heard);
+        let silence = now.since(self.last_event_at);
         match self.stage {
             _ if self.started.is_none() => "queued".into(),
             Stage::Starting => "starting the agent".into(),
-            Stage::Working if silence >= SILENCE => {
+            Stage::Working if silence >= SILENT_AFTER => {
                 format!("silent for {}", units::duration(silence))
             }
             Stage::Working => "working".into(),
@@ -211,7 +215,7 @@ impl Work {
     fn child_line(&self, child: &Child, now: Timestamp) -> String {
         let tool = self.tools.last().map(|tool| display::tool_label(&tool.call));
         let doing = tool.unwrap_or_else(|| self.thinking());
-        let state = dotted([child.agent.clone(), self.state(now), self.totals(now), doing]);
+        let state = join_with_dots([child.agent.clone(), self.state(now), self.totals(now), doing]);
         let margin = "  ".repeat(child.depth);
         format!("{margin}{} {} {}", paint::cyan("↳"), child.name, paint::dim(state))
     }

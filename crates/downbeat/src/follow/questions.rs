@@ -3,14 +3,13 @@
 //! A key only ever answers the question that was on the screen before it was pressed.
 
 use anyhow::Result;
+use downbeat_api::{AnswerRequest, Client};
 use downbeat_domain::{
     Action, Decider, Event, EventBody, Interaction, InteractionId, InteractionKind,
     InteractionStatus, OptionKind, Request,
 };
-use downbeat_server::api::AnswerRequest;
 
-use super::family::Family;
-use crate::client::Client;
+use super::tree::TurnTree;
 use crate::display::{self, question};
 use crate::terminal::{Keyboard, Screen, clean, paint};
 
@@ -24,7 +23,7 @@ pub struct Questions {
 struct Asking {
     id: InteractionId,
     keys: Vec<Key>,
-    /// Given up once the answer is sent.
+    /// Released once the answer is sent.
     keyboard: Option<Keyboard>,
 }
 
@@ -40,7 +39,7 @@ impl Questions {
         Self { is_replay, unshown: Vec::new(), asking: None }
     }
 
-    pub fn take(&mut self, event: &Event, screen: &mut Screen, tells_decisions: bool) {
+    pub fn handle(&mut self, event: &Event, screen: &mut Screen, shows_decisions: bool) {
         match &event.body {
             EventBody::InteractionOpened { interaction, .. }
                 if interaction.status == InteractionStatus::Pending =>
@@ -52,7 +51,7 @@ impl Questions {
                 let decision = question::decision(interaction);
                 if self.asking.take_if(|asking| asking.id == interaction.id).is_some() {
                     screen.note(&format!("  {decision}"));
-                } else if tells_decisions && !is_routine(interaction) {
+                } else if shows_decisions && !was_allowed_by_policy(interaction) {
                     let title = clean::line(&interaction.asked.title);
                     screen.note(&format!("{} {title}: {decision}", paint::dim("?")));
                 }
@@ -65,7 +64,7 @@ impl Questions {
     pub async fn present(
         &mut self,
         client: &Client,
-        family: &Family,
+        tree: &TurnTree,
         screen: &mut Screen,
     ) -> Result<()> {
         while self.asking.is_none() && !self.unshown.is_empty() {
@@ -75,7 +74,7 @@ impl Questions {
             }
             let keys = keys(&next.asked);
             let keyboard = if keys.is_empty() { None } else { Keyboard::grab() };
-            screen.note(&question::asked(family.name_of(&next.session), &next.asked));
+            screen.note(&question::asked(tree.name_of(&next.session), &next.asked));
             if keyboard.is_none() {
                 screen.note(&question::how_to_answer(&next));
                 continue;
@@ -93,8 +92,10 @@ impl Questions {
         let keys: Vec<_> = asking.keys.iter().map(|key| key.key.to_string()).collect();
         let more =
             (!self.unshown.is_empty()).then(|| format!("{} more to come", self.unshown.len()));
-        let prompt =
-            display::dotted([format!("press {}", keys.join("/")), more.unwrap_or_default()]);
+        let prompt = display::join_with_dots([
+            format!("press {}", keys.join("/")),
+            more.unwrap_or_default(),
+        ]);
         Some(paint::yellow(format!("? {prompt}")))
     }
 
@@ -118,13 +119,15 @@ impl Questions {
         request.choice = choice;
         match client.answer(&asking.id, &request).await {
             Ok(_) => asking.keyboard = None,
-            Err(error) => screen.note(&display::notice(&format!("{error:#}"))),
+            Err(error) => {
+                screen.note(&display::notice(&format!("{:#}", anyhow::Error::from(error))))
+            }
         }
     }
 }
 
-/// Whether the policy allowed it, which the person asked not to be troubled with.
-fn is_routine(closed: &Interaction) -> bool {
+/// Whether the policy allowed it. The person chose not to be asked, so it is not shown.
+fn was_allowed_by_policy(closed: &Interaction) -> bool {
     let action = closed.answer.as_ref().and_then(|answer| answer.action);
     action == Some(Action::Approve) && matches!(closed.decided, Some(Decider::Policy { .. }))
 }

@@ -50,7 +50,8 @@ proptest! {
         let Ok(text) = text::decode(file) else { return Ok(()) };
         match parse(&text) {
             Ok(settings) => {
-                let (timing, now) = (settings.host_config().timing, Timestamp::from_millis(1 << 41));
+let timing = settings.host_config().timing;
+let now = Timestamp::from_millis(1 << 41);
                 prop_assert!(!timing.lease_renewal.is_zero() && timing.lease_renewal < timing.lease);
                 prop_assert!(now + timing.backoff(u32::MAX) > now);
                 prop_assert!(now + timing.cancel_grace + timing.cancel_limit > now);

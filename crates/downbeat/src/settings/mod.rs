@@ -13,13 +13,13 @@ use downbeat_acp::{AgentCatalog, AgentDefinition, Profile};
 use downbeat_domain::{Agent, NodeId};
 use downbeat_host::Config;
 use downbeat_ports::Environment;
-use downbeat_server::api::AgentListing;
+use downbeat_server::AgentListing;
 use downbeat_server::{NotifyOn, Preferences};
 use serde::Deserialize;
 use toml::Spanned;
 
 pub use self::error::SettingsError;
-use self::values::{Address, Pause, Period, PermissionRule, Webhook, Words};
+use self::values::{Address, AnyDuration, CommandLine, PermissionRule, PositiveDuration, Webhook};
 use crate::home::{Home, write_private};
 use crate::text;
 
@@ -31,17 +31,17 @@ const DEFAULT_AGENT: Profile = Profile::Claude;
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     default_agent: Option<Spanned<String>>,
-    cancel_grace: Option<Pause>,
-    cancel_limit: Option<Period>,
-    start_timeout: Option<Period>,
-    call_timeout: Option<Period>,
-    idle_timeout: Option<Period>,
-    lease: Option<Spanned<Period>>,
-    lease_renewal: Option<Spanned<Period>>,
-    first_backoff: Option<Period>,
-    longest_backoff: Option<Period>,
+    cancel_grace: Option<AnyDuration>,
+    cancel_limit: Option<PositiveDuration>,
+    start_timeout: Option<PositiveDuration>,
+    call_timeout: Option<PositiveDuration>,
+    idle_timeout: Option<PositiveDuration>,
+    lease: Option<Spanned<PositiveDuration>>,
+    lease_renewal: Option<Spanned<PositiveDuration>>,
+    first_backoff: Option<PositiveDuration>,
+    longest_backoff: Option<PositiveDuration>,
     attempt_cap: Option<NonZeroU32>,
-    operation_deadline: Option<Period>,
+    operation_deadline: Option<PositiveDuration>,
     max_depth: Option<u16>,
     max_children: Option<u16>,
     agent_tools: Option<bool>,
@@ -58,7 +58,7 @@ pub struct Settings {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct AgentEntry {
-    command: Option<Words>,
+    command: Option<CommandLine>,
     env: BTreeMap<String, String>,
     profile: Option<Profile>,
 }
@@ -66,7 +66,7 @@ struct AgentEntry {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct NotifyEntry {
-    command: Option<Words>,
+    command: Option<CommandLine>,
     webhook: Option<Webhook>,
     on: Option<Vec<NotifyOn>>,
 }
@@ -87,7 +87,7 @@ impl Settings {
     }
 
     /// Makes these the last good settings.
-    pub fn keep_as_last_good(&self, home: &Home) -> io::Result<()> {
+    pub fn save_as_last_good(&self, home: &Home) -> io::Result<()> {
         let copy = home.last_good_settings_file();
         match fs::read_to_string(&copy) {
             Ok(kept) if kept == self.text => Ok(()),
@@ -119,14 +119,14 @@ impl Settings {
         let settings: Self = serde_path_to_error::deserialize(document).map_err(|error| {
             SettingsError::from_toml(file, text, Some(error.path().to_string()), error.inner())
         })?;
-        match settings.contradiction() {
+        match settings.conflicting_key() {
             Some((key, offset, why)) => Err(SettingsError::at(file, text, offset, &key, &why)),
             None => Ok(Self { text: text.to_owned(), ..settings }),
         }
     }
 
-    /// A key that is wrong only in the light of others: its name, its offset and why.
-    fn contradiction(&self) -> Option<(String, usize, String)> {
+    /// The first key that is valid alone but conflicts with others: its name, offset and why.
+    fn conflicting_key(&self) -> Option<(String, usize, String)> {
         for (name, entry) in &self.agents {
             let AgentEntry { command, profile, .. } = entry.get_ref();
             if command.is_none() && profile.is_none() && name.parse::<Profile>().is_err() {
@@ -137,7 +137,8 @@ impl Settings {
         if let Some(name) = &self.default_agent
             && !self.agent_names().contains(name.get_ref())
         {
-            let (wanted, known) = (name.get_ref(), self.agent_names().join(", "));
+            let wanted = name.get_ref();
+            let known = self.agent_names().join(", ");
             let why = format!("there is no agent called {wanted:?}; choose one of: {known}");
             return Some(("default_agent".into(), name.span().start, why));
         }
@@ -185,7 +186,7 @@ impl Settings {
             Some(renewal) => renewal.get_ref().0,
             None => timing.lease / 3,
         };
-        timing.cancel_grace = self.cancel_grace.map_or(timing.cancel_grace, |pause| pause.0);
+        timing.cancel_grace = self.cancel_grace.map_or(timing.cancel_grace, |grace| grace.0);
         timing.attempt_cap = self.attempt_cap.map_or(timing.attempt_cap, NonZeroU32::get);
         config.tree.depth = self.max_depth.map_or(config.tree.depth, Into::into);
         config.tree.open_children = self.max_children.map_or(config.tree.open_children, Into::into);

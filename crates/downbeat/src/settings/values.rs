@@ -12,9 +12,9 @@ use crate::text::{expand_home, parse_duration};
 /// A duration, which may be zero.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(try_from = "Value")]
-pub struct Pause(pub Duration);
+pub struct AnyDuration(pub Duration);
 
-impl TryFrom<Value> for Pause {
+impl TryFrom<Value> for AnyDuration {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
@@ -29,13 +29,13 @@ impl TryFrom<Value> for Pause {
 
 /// A duration of at least a millisecond.
 #[derive(Debug, Clone, Copy, Deserialize)]
-#[serde(try_from = "Pause")]
-pub struct Period(pub Duration);
+#[serde(try_from = "AnyDuration")]
+pub struct PositiveDuration(pub Duration);
 
-impl TryFrom<Pause> for Period {
+impl TryFrom<AnyDuration> for PositiveDuration {
     type Error = &'static str;
 
-    fn try_from(Pause(duration): Pause) -> Result<Self, Self::Error> {
+    fn try_from(AnyDuration(duration): AnyDuration) -> Result<Self, Self::Error> {
         if duration.as_millis() > 0 { Ok(Self(duration)) } else { Err("it must be at least 1ms") }
     }
 }
@@ -43,9 +43,9 @@ impl TryFrom<Pause> for Period {
 /// A program and its arguments: one line that is split as a shell would, or an array of words.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "Value")]
-pub struct Words(pub Vec<String>);
+pub struct CommandLine(pub Vec<String>);
 
-impl TryFrom<Value> for Words {
+impl TryFrom<Value> for CommandLine {
     type Error = &'static str;
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {

@@ -14,7 +14,7 @@ use super::{Stream, is_in_background};
 
 /// The terminal, set to pass on each key at once. Dropping it sets it back.
 pub struct Keyboard {
-    /// No pipe, but this is how tokio watches a file for input without `unsafe`.
+    /// It is no pipe, but this is how tokio watches a file for input without `unsafe`.
     terminal: pipe::Receiver,
     before: Termios,
     by_key: Termios,

@@ -25,7 +25,7 @@ pub use self::keyboard::Keyboard;
 pub use self::screen::Screen;
 pub use self::table::Table;
 
-/// Whoever read stdout has gone, as `head` does. The command ends without a word.
+/// Whoever read stdout has gone, as `head` does. The command ends silently.
 #[derive(Debug, thiserror::Error)]
 #[error("stdout is closed")]
 pub struct OutputClosed;
@@ -116,8 +116,8 @@ pub fn print_json_lines(json: &str) -> Result<()> {
     Stream::Out.write(&json_for_stdout(json))
 }
 
-/// Writes lines for the person, beside the result.
-pub fn tell(painted: impl Display) {
+/// Writes lines for the person to stderr, so that stdout holds only the result.
+pub fn print_stderr(painted: impl Display) {
     // Writing to stderr never fails.
     drop(Stream::Err.write(&Stream::Err.adapt(&format!("{painted}\n"))));
 }

@@ -37,8 +37,14 @@ impl Screen {
             .is_ok_and(|stdout| FileType::from_raw_mode(stdout.st_mode) == FileType::Fifo);
         let is_dumb = std::env::var_os("TERM").is_none_or(|name| name == "dumb");
         let is_live = Stream::Err.is_terminal() && !is_piped && !is_dumb;
-        let (unwritten, cleaner, has_status, is_mid_line, column) = Default::default();
-        Self { unwritten, cleaner, is_live, has_status, is_mid_line, column }
+        Self {
+            unwritten: Vec::new(),
+            cleaner: Cleaner::default(),
+            is_live,
+            has_status: false,
+            is_mid_line: false,
+            column: 0,
+        }
     }
 
     /// Whether it shows a status.
@@ -89,7 +95,8 @@ impl Screen {
         else {
             return;
         };
-        let (width, height) = (usize::from(size.ws_col), usize::from(size.ws_row));
+        let width = usize::from(size.ws_col);
+        let height = usize::from(size.ws_row);
         let lines = &painted[painted.len().saturating_sub(height / 2)..];
         // On the last column a wrap is pending, which any move of the cursor would lose.
         if lines.is_empty() || (self.column > 0 && self.column.is_multiple_of(width)) {
@@ -98,7 +105,8 @@ impl Screen {
         let fit =
             |line: &String| truncate_str(&Stream::Err.adapt(line), width - 1, "…").into_owned();
         let text = lines.iter().map(fit).collect::<Vec<_>>().join("\r\n");
-        let (rows, down) = (lines.len(), if self.column > 0 { "\r\n" } else { "" });
+        let rows = lines.len();
+        let down = if self.column > 0 { "\r\n" } else { "" };
         let make_room = format!("{}\x1b[{rows}A", DOWN.repeat(rows));
         self.write(Stream::Err, &format!("{make_room}{SAVE_CURSOR}{down}{text}{RESTORE_CURSOR}"));
         self.has_status = true;

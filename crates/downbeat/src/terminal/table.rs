@@ -8,7 +8,7 @@ use super::{Stream, paint};
 
 const GAP: &str = "  ";
 /// No column is squeezed below this.
-const NARROWEST: usize = 20;
+const MIN_WIDTH: usize = 20;
 
 /// Rows of painted cells. A column that is empty all the way down is left out.
 pub struct Table<const COLUMNS: usize> {
@@ -31,10 +31,10 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
         });
         let taken: usize = widths.iter().filter(|&&w| w > 0).map(|w| w + GAP.len()).sum();
         let excess = room.map_or(0, |room| taken.saturating_sub(room + GAP.len()));
-        // The first column names the row, so the others give way.
+        // The first column names the row, so only the others shrink.
         for _ in 0..excess {
             match widths.iter_mut().skip(1).max() {
-                Some(widest) if *widest > NARROWEST => *widest -= 1,
+                Some(widest) if *widest > MIN_WIDTH => *widest -= 1,
                 _ => break,
             }
         }

@@ -2,10 +2,10 @@
 
 use downbeat_domain::{Event, EventBody, SessionId, TurnRef};
 
-use super::Followed;
+use super::FollowedTurn;
 use crate::terminal::clean;
 
-pub struct Family {
+pub struct TurnTree {
     turn: TurnRef,
     name: String,
     /// Each after its parent, and after its older siblings with all theirs.
@@ -20,9 +20,10 @@ pub struct Child {
     pub depth: usize,
 }
 
-impl Family {
-    pub fn new(followed: &Followed) -> Self {
-        let (turn, name) = (followed.turn.clone(), clean::line(followed.session_name.as_str()));
+impl TurnTree {
+    pub fn new(followed: &FollowedTurn) -> Self {
+        let turn = followed.turn.clone();
+        let name = clean::line(followed.session_name.as_str());
         Self { turn, name, children: Vec::new() }
     }
 
@@ -31,8 +32,8 @@ impl Family {
         event.session == self.turn.session && event.turn.as_ref() == Some(&self.turn.turn)
     }
 
-    /// Whether `event` happened below the followed turn. The making of a child adds it.
-    pub fn admit(&mut self, event: &Event) -> bool {
+    /// Whether `event` happened below the followed turn. A new child is added to the tree.
+    pub fn track(&mut self, event: &Event) -> bool {
         let EventBody::SessionCreated { name, agent, parent: Some(parent), .. } = &event.body
         else {
             return self.child(&event.session).is_some();
@@ -44,7 +45,8 @@ impl Family {
             None => return false,
         };
         let older = self.children[first..].iter().take_while(|child| child.depth >= depth).count();
-        let (name, agent) = (clean::line(name.as_str()), clean::line(agent));
+        let name = clean::line(name.as_str());
+        let agent = clean::line(agent);
         self.children
             .insert(first + older, Child { id: event.session.clone(), name, agent, depth });
         true

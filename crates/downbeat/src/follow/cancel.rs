@@ -4,24 +4,24 @@ use std::future::pending;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use downbeat_api::Client;
 use downbeat_domain::TurnRef;
 use futures_util::FutureExt;
 use futures_util::future::{Fuse, FusedFuture};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::Instant;
 
-use crate::client::Client;
 use crate::exit::{Exit, Refusal};
 
 /// Cancels a turn at the first Ctrl-C or at the deadline, and forces it at the next Ctrl-C.
-pub struct Stopper {
+pub struct Canceler {
     interrupts: Signal,
     deadline: Option<Instant>,
     requests: u32,
     timed_out: bool,
 }
 
-impl Stopper {
+impl Canceler {
     /// Starts listening. A Ctrl-C from now on is kept until there is a turn to cancel.
     pub fn listen(timeout: Option<Duration>) -> Result<Self> {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
@@ -38,21 +38,24 @@ impl Stopper {
     }
 
     /// Waits for the request that stores the prompt. Only a second Ctrl-C gives that up.
-    pub async fn during<T>(&mut self, request: impl Future<Output = Result<T>>) -> Result<T> {
-        let impatience = async {
+    pub async fn wait_for_reply<T>(
+        &mut self,
+        request: impl Future<Output = downbeat_api::Result<T>>,
+    ) -> Result<T> {
+        let second_interrupt = async {
             while self.requests < 2 {
                 self.interrupts.recv().await;
                 self.requests += 1;
             }
         };
         tokio::select! {
-            reply = request => reply,
-            () = impatience => bail!("left before the daemon replied; `downbeat ls` shows if it took the prompt"),
+            reply = request => Ok(reply?),
+            () = second_interrupt => bail!("left before the daemon replied; `downbeat ls` shows if it took the prompt"),
         }
     }
 
     /// Stops `turn` when asked. Returns only if that fails, or at a third Ctrl-C.
-    pub async fn stop(&mut self, client: &Client, turn: &TurnRef) -> Result<Exit> {
+    pub async fn cancel_when_asked(&mut self, client: &Client, turn: &TurnRef) -> Result<Exit> {
         let cancel = |force| client.cancel(turn.session.as_str(), &turn.turn, force).fuse();
         let mut canceling = std::pin::pin!(Fuse::terminated());
         if self.was_interrupted() {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use downbeat_server::api::BackupRequest;
+use downbeat_api::BackupRequest;
 use serde_json::json;
 
 use super::Context;

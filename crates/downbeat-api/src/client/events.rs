@@ -1,22 +1,24 @@
-//! The event stream, rejoined from its cursor whenever it breaks.
+//! The event stream, reconnected from its cursor whenever it breaks.
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
 use downbeat_domain::Event;
-use downbeat_server::api::{EventsQuery, START_CURSOR};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{Stream, StreamExt};
 use sse_stream::{Sse, SseByteStream};
 
-use super::{Client, UNEXPECTED};
+use super::{Client, Error, Result};
+use crate::{EventsQuery, START_CURSOR};
 
 const BATCH_EVENTS: usize = 1024;
-/// A connection that lasted this long was no sign of a daemon that keeps failing.
-const STEADY: Duration = Duration::from_secs(5);
+/// A connection that lasted this long resets the count of disconnects.
+const STABLE_AFTER: Duration = Duration::from_secs(5);
 
 /// One entry of the log.
-pub struct Entry {
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct LogEntry {
+    /// The event.
     pub event: Event,
     /// The event as the daemon wrote it, with any field that this version does not know.
     pub json: String,
@@ -24,20 +26,20 @@ pub struct Entry {
 
 impl Client {
     /// The events that `query` asks for, in batches: each once and in order, across restarts.
-    pub fn events(&self, query: EventsQuery) -> impl Stream<Item = Result<Vec<Entry>>> + use<> {
-        let feed = Feed { client: self.clone(), query, connection: None, losses: 0 };
-        stream::try_unfold(feed, |mut feed| async move {
-            Ok(feed.next().await?.map(|batch| (batch, feed)))
+    pub fn events(&self, query: EventsQuery) -> impl Stream<Item = Result<Vec<LogEntry>>> + use<> {
+        let events = EventStream { client: self.clone(), query, connection: None, disconnects: 0 };
+        stream::try_unfold(events, |mut events| async move {
+            Ok(events.next().await?.map(|batch| (batch, events)))
         })
     }
 }
 
-struct Feed {
+struct EventStream {
     client: Client,
     /// Its `after` moves on with each event that is handed out.
     query: EventsQuery,
     connection: Option<Connection>,
-    losses: u32,
+    disconnects: u32,
 }
 
 struct Connection {
@@ -46,8 +48,8 @@ struct Connection {
     broken_by: Option<sse_stream::Error>,
 }
 
-impl Feed {
-    async fn next(&mut self) -> Result<Option<Vec<Entry>>> {
+impl EventStream {
+    async fn next(&mut self) -> Result<Option<Vec<LogEntry>>> {
         loop {
             let mut connection = match self.connection.take() {
                 Some(connection) => connection,
@@ -56,24 +58,28 @@ impl Feed {
             if let Some(batch) = connection.next().await? {
                 self.connection = Some(connection);
                 let Some(last) = batch.last() else { continue };
-                (self.query.after, self.losses) = (Some(last.event.cursor.0), 0);
+                self.query.after = Some(last.event.cursor.0);
+                self.disconnects = 0;
                 return Ok(Some(batch));
             }
             let cause = match connection.broken_by {
                 Some(error) => error.into(),
                 None if self.query.follow == Some(false) => return Ok(None),
-                None => anyhow!("the event stream ended"),
+                None => "the event stream ended".into(),
             };
-            self.losses = if connection.opened.elapsed() > STEADY { 1 } else { self.losses + 1 };
-            self.client.rejoin(self.losses, cause).await?;
+            self.disconnects =
+                if connection.opened.elapsed() > STABLE_AFTER { 1 } else { self.disconnects + 1 };
+            self.client.reconnect(self.disconnects, cause).await?;
         }
     }
 
     async fn connect(&mut self) -> Result<Connection> {
-        let response = self.client.get(&["events"])?.query(&self.query).rejoining().open().await?;
+        let response =
+            self.client.get(&["events"])?.query(&self.query).waiting_out_a_stop().send().await?;
         let start = response.headers().get(START_CURSOR);
         let start = start.and_then(|cursor| cursor.to_str().ok()?.parse().ok());
-        self.query.after = Some(start.context(UNEXPECTED)?);
+        self.query.after =
+            Some(start.ok_or_else(|| Error::unreadable("the stream names no cursor"))?);
         let frames = SseByteStream::new(response.bytes_stream()).ready_chunks(BATCH_EVENTS).boxed();
         Ok(Connection { frames, opened: Instant::now(), broken_by: None })
     }
@@ -81,7 +87,7 @@ impl Feed {
 
 impl Connection {
     /// The events that have arrived, or `None` once no more will.
-    async fn next(&mut self) -> Result<Option<Vec<Entry>>> {
+    async fn next(&mut self) -> Result<Option<Vec<LogEntry>>> {
         if self.broken_by.is_some() {
             return Ok(None);
         }
@@ -90,8 +96,8 @@ impl Connection {
         for frame in frames {
             match frame.map(|frame| frame.data) {
                 Ok(Some(json)) => {
-                    let event = serde_json::from_str(&json).context(UNEXPECTED)?;
-                    batch.push(Entry { event, json });
+                    let event = serde_json::from_str(&json).map_err(Error::unreadable)?;
+                    batch.push(LogEntry { event, json });
                 }
                 Ok(None) => {}
                 Err(error) => {
