@@ -4,8 +4,6 @@
 mod call;
 mod catalog;
 mod client;
-#[doc(hidden)]
-pub mod editor;
 mod helper;
 mod keeper;
 mod limits;
