@@ -16,10 +16,10 @@ use downbeat_conformance::terms::{
     turn, update, wrote,
 };
 use downbeat_domain::{
-    Agent, AgentInfo, Attachment, CollaborationKind, Completion, Disposition, Effect, Encoding,
-    FailureCode, FollowUp, Intent, Lease, MessageKind, MessageStatus, NewSession, NumberedReport,
-    OperationKind, Outcome, Policy, Report, Rule, SessionKey, Submission, TargetOutcome, Task,
-    ToolKind, TurnKey, TurnResult, Worktree,
+    Agent, AgentInfo, Attachment, CollaborationKind, DeliveryOutcome, Disposition, Effect,
+    Encoding, FailureCode, FollowUp, Lease, MessageKind, MessageStatus, NewSession, NumberedReport,
+    OperationKind, Outcome, PlanApproved, PlanDecision, Policy, Report, Rule, SessionKey, Stopped,
+    Submission, TargetOutcome, Task, ToolKind, TurnKey, TurnResult, Worktree,
 };
 use downbeat_tests::SqliteFile;
 use serde_json::{from_value, json};
@@ -51,7 +51,7 @@ fn deliver(store: &Bench, turn: &TurnKey) {
     let runtime = store.start_agent(&turn.session, from_value::<AgentInfo>(info).unwrap());
     let lease = claim(store, turn, OperationKind::DeliverPrompt, None);
     store.write(&lease, move |tx, lease| tx.dispatch(lease, &runtime)).unwrap().unwrap();
-    store.complete(&lease, Completion::Delivered).unwrap();
+    store.complete(&lease, DeliveryOutcome::Delivered).unwrap();
 }
 
 fn claim(store: &Bench, turn: &TurnKey, kind: OperationKind, request: Option<&str>) -> Lease {
@@ -105,12 +105,12 @@ fn planned_turn(store: &Bench) -> TurnKey {
 
 fn approve(store: &Bench, turn: &TurnKey) {
     store.collaborate(collaboration(CollaborationKind::Fork, &turn.session, "Fork.")).unwrap();
-    store.prepare(turn, "decision", Intent::ApprovePlan(id("key"))).unwrap();
+    store.prepare(turn, "decision", PlanDecision::new(id("key"))).unwrap();
     let lease = claim(store, turn, OperationKind::PlanDecision, None);
     for _ in 0..2 {
         store.write(&lease, |tx, lease| tx.take_plan_step(lease)).unwrap();
     }
-    store.complete(&lease, Completion::PlanApproved).unwrap();
+    store.complete(&lease, PlanApproved).unwrap();
     store.collaborate(collaboration(CollaborationKind::Handoff, &turn.session, "Go on.")).unwrap();
 }
 
@@ -134,7 +134,7 @@ fn tree_and_cancel(store: &Bench) {
     store
         .accept(&delegate, ended(&delegate, TurnResult::from(Outcome::Canceled).with_error(error)));
     let stopped = vec![TargetOutcome::new(delegate.to_ref(), Outcome::Canceled)];
-    store.complete(&lease, Completion::Stopped(stopped)).unwrap();
+    store.complete(&lease, Stopped(stopped)).unwrap();
     let lease = store.claim(&store.cancel(&root), "worker", 99_000);
     store.release(&lease, FailureCode::RuntimeUnavailable.because("not yet"), 9000).unwrap();
 }
@@ -161,7 +161,7 @@ fn work_in_progress(store: &Bench) {
         task.follow_up = Some(FollowUp::new(&denial.id, "Not so.".into(), Disposition::Answered));
         store.checkpoint(&lease, Task::Answer(task)).unwrap();
     }
-    store.complete(&lease, Completion::Answered(Disposition::Answered)).unwrap();
+    store.complete(&lease, Disposition::Answered).unwrap();
     let leased = store.answer(&turn, "leased", deny(None), None).unwrap().operation.unwrap();
     store.claim(&leased, "worker", 99_000);
 

@@ -91,12 +91,12 @@ pub enum Supervision {
     ReadOnly,
 }
 
-/// The conversation that a starting agent is to take up.
+/// The conversation that an agent starts with.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 #[derive(Default)]
 #[serde(rename_all = "snake_case")]
-pub enum Context {
+pub enum ConversationStart {
     /// A new one.
     #[default]
     Fresh,

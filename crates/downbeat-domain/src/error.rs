@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 /// The result of a call that the rules or the store may refuse.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A refusal or a storage fault. A refused call has changed nothing.
+/// A refusal or a fault. A refused call has changed nothing.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 #[non_exhaustive]
@@ -59,6 +59,12 @@ pub enum ErrorCode {
     StoreUnavailable,
     /// The store, or one row of it, cannot be read.
     StoreDamaged,
+    /// The host is stopping. The call may or may not have committed, so repeat it with the next.
+    ShuttingDown,
+    /// A file or a program that the call needed has failed, though the input was right.
+    Io,
+    /// Downbeat has a bug, such as a panic.
+    Internal,
 }
 
 impl ErrorCode {
@@ -69,10 +75,21 @@ impl ErrorCode {
 }
 
 impl Error {
-    /// Whether the rules said no, as opposed to the store failing. Only the latter is worth a retry.
+    /// Whether the call was refused, and so changed nothing. Any other error is a fault of the
+    /// store, the machine or Downbeat.
     pub fn is_refusal(&self) -> bool {
-        use ErrorCode::{StoreDamaged, StoreLocked, StoreTooNew, StoreUnavailable};
-        !matches!(self.code, StoreLocked | StoreTooNew | StoreUnavailable | StoreDamaged)
+        use ErrorCode::*;
+        match self.code {
+            InvalidArgument | NotFound | Conflict | SubjectState | LeaseLost | TurnActive
+            | CancelStarted | LimitExceeded => true,
+            StoreLocked | StoreTooNew | StoreUnavailable | StoreDamaged | ShuttingDown | Io
+            | Internal => false,
+        }
+    }
+
+    /// Whether the same call may succeed later, with nothing put right in between.
+    pub fn is_transient(&self) -> bool {
+        matches!(self.code, ErrorCode::StoreUnavailable | ErrorCode::ShuttingDown)
     }
 }
 

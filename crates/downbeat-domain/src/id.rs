@@ -144,8 +144,8 @@ impl SessionKey {
         Self { workspace: workspace.clone(), id: id.clone() }
     }
 
-    /// The key of the session that the submit `request` makes. A retry thus finds its first try.
-    #[doc(hidden)]
+    /// The key of the session that the submit `request` makes. It is derived from the request, so
+    /// that a retry finds the same session.
     pub fn made_by(
         workspace: &WorkspaceId,
         name: Option<&SessionName>,
@@ -171,13 +171,13 @@ pub struct TurnKey {
 }
 
 impl TurnKey {
-    /// This turn as named from inside its workspace.
+    /// A reference to this turn, which leaves out the workspace.
     pub fn to_ref(&self) -> TurnRef {
         TurnRef { session: self.session.id.clone(), turn: self.id.clone() }
     }
 }
 
-/// Names one turn from inside its workspace.
+/// Names one turn, where the workspace is known.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct TurnRef {

@@ -1,4 +1,15 @@
-//! What an agent asks during a turn and waits for, and the answer it gets.
+//! Interactions: what an agent asks during a turn and waits for, and the answer that it gets.
+//!
+//! | From | When | To |
+//! |---|---|---|
+//! | | The agent [asks](crate::Report::Asked), and a person must decide | `Pending` |
+//! | | It asks, and a rule or the session's policy decides | `Answered` |
+//! | | It asks in a turn that has settled | `Superseded` |
+//! | `Pending` | The first [`Tx::answer`](crate::Tx::answer) | `Answered` |
+//! | `Pending` | The agent withdraws it, or its turn ends | `Superseded` |
+//!
+//! `Answered` and `Superseded` are final. An answer reaches the agent through an
+//! [`AnswerDelivery`](crate::AnswerDelivery), which is stored in the same transaction.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -90,7 +101,7 @@ pub enum OptionKind {
     RejectOnce,
     /// Refuse this use and others like it.
     RejectAlways,
-    /// Neither an allowing nor a refusal.
+    /// Neither an approval nor a refusal.
     #[serde(other)]
     Other,
 }
@@ -127,9 +138,9 @@ impl InteractionOption {
 
 /// What the agent asks. It never changes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Request))]
 #[non_exhaustive]
-pub struct Request {
+pub struct InteractionRequest {
     /// The runtime's id for it, unique in the turn.
     pub request: RequestId,
     /// What is being asked.
@@ -143,13 +154,17 @@ pub struct Request {
     pub options: Vec<InteractionOption>,
 }
 
-impl Request {
+impl InteractionRequest {
     /// A request with no tool and no options.
     pub fn new(request: RequestId, kind: InteractionKind, title: impl Into<String>) -> Self {
         Self { request, kind, title: title.into(), tool: None, options: Vec::new() }
     }
 
     /// The answer that a person means by `choice`: an option's id, `allow` or `deny`.
+    ///
+    /// # Errors
+    ///
+    /// `invalid_argument` if that is not on offer.
     pub fn choose(&self, choice: &str) -> Result<Answer> {
         if let Some(option) = self.options.iter().find(|option| option.id == choice) {
             return Ok(Answer::picking(option));
@@ -165,7 +180,7 @@ impl Request {
 
     /// The answer that allows or denies this one use.
     ///
-    /// Options are picked by kind, never by position. A denial needs no option, but an allowing
+    /// Options are picked by kind, never by position. A denial needs no option, but an approval
     /// is never widened to an `allow_always` one.
     pub fn answer_for(&self, action: Action) -> Option<Answer> {
         let kind = match action {
@@ -327,7 +342,7 @@ pub struct Interaction {
     pub turn: TurnId,
     /// What was asked.
     #[serde(flatten)]
-    pub asked: Request,
+    pub asked: InteractionRequest,
     /// Whether it still waits.
     pub status: InteractionStatus,
     /// The answer that won.
@@ -342,7 +357,6 @@ pub struct Interaction {
 
 impl Interaction {
     /// The id of the interaction that the runtime calls `request` in `turn`.
-    #[doc(hidden)]
     pub fn id_for(turn: &TurnKey, request: &RequestId) -> InteractionId {
         let SessionKey { workspace, id: session } = &turn.session;
         let parts = [workspace.as_str(), session.as_str(), turn.id.as_str(), request.as_str()];
@@ -359,10 +373,11 @@ impl Interaction {
 mod tests {
     use super::*;
 
-    fn offering(options: &[(&str, OptionKind)]) -> Request {
+    fn offering(options: &[(&str, OptionKind)]) -> InteractionRequest {
         let options = options.iter().map(|(id, kind)| InteractionOption::new(*id, *id, *kind));
-        let request = Request::new(RequestId::labeled("r", 1), InteractionKind::Approval, "run");
-        Request { options: options.collect(), ..request }
+        let request =
+            InteractionRequest::new(RequestId::labeled("r", 1), InteractionKind::Approval, "run");
+        InteractionRequest { options: options.collect(), ..request }
     }
 
     #[test]

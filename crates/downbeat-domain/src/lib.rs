@@ -1,16 +1,16 @@
 #![doc = include_str!("../README.md")]
 
 mod agent;
-mod collaboration;
+pub mod collaboration;
 mod error;
 mod event;
 mod failure;
 mod id;
-mod interaction;
+pub mod interaction;
 pub mod limits;
 mod message;
 mod node;
-mod operation;
+pub mod operation;
 mod permission;
 mod prompt;
 mod read;
@@ -21,12 +21,12 @@ mod search;
 mod session;
 mod text;
 mod time;
-mod turn;
+pub mod turn;
 mod tx;
 mod usage;
 mod view;
 
-pub use agent::{Agent, AgentInfo, AgentSettings, Context, Supervision};
+pub use agent::{Agent, AgentInfo, AgentSettings, ConversationStart, Supervision};
 pub use collaboration::{
     Asker, Collaboration, CollaborationKind, CollaborationRequest, CollaborationStatus, TreeLimits,
 };
@@ -39,7 +39,7 @@ pub use id::{
 };
 pub use interaction::{
     Action, Answer, Decider, Disposition, Interaction, InteractionKind, InteractionOption,
-    InteractionStatus, OptionKind, Request,
+    InteractionRequest, InteractionStatus, OptionKind,
 };
 pub use message::{
     Diff, Message, MessageKind, MessageStatus, MessageUpdate, PlanEntry, PlanEntryStatus, Role,
@@ -47,23 +47,28 @@ pub use message::{
 };
 pub use node::{Membership, Node, NodeStatus, NodeView};
 pub use operation::{
-    AgentTargets, Answering, Cancel, CancelReason, CancelStage, CancelSummary, CancelVerdict,
-    Completion, Delivery, Dispatched, Ending, FollowUp, Intent, Lease, Operation, OperationKind,
-    OperationResult, OperationRow, OperationState, OperationStatus, PlanDecision, PlanStep,
-    Schedule, Subject, TargetOutcome, Task, Timing,
+    AgentTargets, AnswerDelivery, Answered, Cancel, CancelReason, CancelStage, CancelSummary,
+    CancelVerdict, Completed, Completion, DeliveryOutcome, Dispatched, Ending, FollowUp, Lease,
+    Operation, OperationKind, OperationResult, OperationRow, OperationState, OperationStatus,
+    PlanApproved, PlanDecision, PlanStep, Prepared, PromptDelivery, Schedule, Stopped, Subject,
+    TargetOutcome, Task, Timing,
 };
 pub use permission::{Effect, Permissions, Policy, Rule};
 pub use prompt::{Attachment, Encoding, Prompt, PromptContent, PromptState, Submission};
-pub use read::Reader;
+pub use read::{Reader, Workload};
 pub use report::{NativeChild, NumberedReport, Report};
 pub use rows::{Page, ReadRows, Rows};
-pub use runtime::{Loss, Runtime, RuntimeState};
+pub use runtime::{ExitCause, Runtime, RuntimeState};
 pub use search::search_words;
 pub use session::{ChildKind, Lineage, NewSession, Session, Worktree};
 pub use time::Timestamp;
 pub use turn::{Outcome, Phase, Turn, TurnResult, TurnState};
-pub use tx::{Answered, Completed, Prepared, Tx};
+pub use tx::Tx;
 pub use usage::Usage;
 pub use view::{
     MessagePage, MessageView, SearchHit, SessionStatus, SessionView, TurnEnd, TurnPhase, TurnView,
 };
+
+// Earlier names, which keep working.
+#[doc(no_inline)]
+pub use self::{ConversationStart as Context, InteractionRequest as Request};

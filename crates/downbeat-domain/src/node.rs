@@ -14,11 +14,12 @@ pub struct Node {
     pub id: NodeId,
     /// Whether it is heard from.
     pub status: NodeStatus,
-    /// What stands for the place where its agents are, so that no other machine takes its name.
+    /// Identifies the machine and folder that hold its agents, so that no other takes its name.
     pub home: String,
     /// How many times it has started.
+    #[serde(rename = "life")]
     #[doc(hidden)]
-    pub life: u64,
+    pub generation: u64,
     /// When it last started.
     pub started_at: Timestamp,
     /// Its last heartbeat.
@@ -56,7 +57,7 @@ pub enum NodeStatus {
     Lost,
 }
 
-/// One life of a node. It lets that host write, until the node starts again or is declared lost.
+/// One start of a node. It lets that host write until the node starts again or is declared lost.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 #[doc(hidden)]
@@ -64,14 +65,14 @@ pub struct Membership {
     /// The node.
     pub node: NodeId,
     /// Which of its starts this is.
-    pub life: u64,
+    pub generation: u64,
     /// Where its agents are.
     pub home: String,
 }
 
 impl Membership {
-    /// The agents of `node` that this host must end. One that has taken its name cannot reach them.
-    pub fn must_end(&self, node: &Node) -> Vec<RuntimeId> {
+    /// The abandoned agents of `node` that run in this host's home. Only this host can end them.
+    pub fn abandoned_here(&self, node: &Node) -> Vec<RuntimeId> {
         let here = node.abandoned.iter().filter(|(_, home)| **home == self.home);
         here.map(|(runtime, _)| runtime.clone()).collect()
     }

@@ -161,8 +161,8 @@ pub struct Prompt {
 }
 
 impl Prompt {
-    /// The id of the turn that `request` makes in `session`. A retry thus finds its first try.
-    #[doc(hidden)]
+    /// The key of the turn that `request` makes in `session`. It is derived from the request, so
+    /// that a retry finds the same turn.
     pub fn turn_for(session: &SessionKey, request: &ClientRequestId) -> TurnKey {
         let parts = [session.workspace.as_str(), session.id.as_str(), request.as_str()];
         session.turn(&TurnId::derived(parts))
@@ -202,7 +202,14 @@ pub struct Submission {
 impl Submission {
     /// The prompt `content`, with the session's settings as they are.
     pub fn new(request: ClientRequestId, content: PromptContent) -> Self {
-        let (policy, rules, mode, model, allow_restart) = Default::default();
-        Self { request, content, policy, rules, mode, model, allow_restart }
+        Self {
+            request,
+            content,
+            policy: None,
+            rules: Vec::new(),
+            mode: None,
+            model: None,
+            allow_restart: false,
+        }
     }
 }

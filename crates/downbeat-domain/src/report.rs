@@ -6,12 +6,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Failure, MessageUpdate, Phase, Request, RequestId, Timestamp, TurnRef, TurnResult, Usage,
+    Failure, InteractionRequest, MessageUpdate, Phase, RequestId, Timestamp, TurnRef, TurnResult,
+    Usage,
 };
 
 /// One thing that happened at an agent.
 ///
-/// Runtime controllers build these, so a variant never gains a field: news is a new variant.
+/// Runtime controllers build these, so a variant never gains a field. Add a variant instead.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 #[serde(rename_all = "snake_case")]
@@ -42,7 +43,7 @@ pub enum Report {
         /// The turn that waits.
         turn: TurnRef,
         /// What it asks.
-        request: Request,
+        request: InteractionRequest,
     },
     /// The agent no longer waits for an answer.
     Withdrawn {

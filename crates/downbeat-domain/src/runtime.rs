@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Context, Failure, RuntimeId, SessionKey, TurnId};
+use crate::{ConversationStart, Failure, RuntimeId, SessionKey, TurnId};
 
 /// The host's link to one agent process. It is stored before the process is started.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -15,7 +15,7 @@ pub struct Runtime {
     /// How far it has got.
     pub state: RuntimeState,
     /// The conversation that it was started with.
-    pub context: Context,
+    pub context: ConversationStart,
     /// The turn that it was started for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[doc(hidden)]
@@ -25,7 +25,6 @@ pub struct Runtime {
     #[doc(hidden)]
     pub prompted: bool,
     /// The number of the last report that was committed.
-    #[doc(hidden)]
     pub applied: u64,
 }
 
@@ -62,13 +61,12 @@ pub enum RuntimeState {
 /// How the host learned that an agent process is dead.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
-#[doc(hidden)]
-pub enum Loss {
+pub enum ExitCause {
     /// The runtime saw its agent end, for this cause.
     Exited(Failure),
     /// The host stopped it.
     Stopped,
-    /// The runtime itself went away, without a last word.
+    /// The runtime itself died, and did not report the end of its agent.
     Vanished,
     /// It was dead when the host started. Its turns are left to [`crate::Tx::settle_if_stale`].
     FoundDead,

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Agent, AgentInfo, Context, NodeId, OperationId, Policy, RuntimeId, SessionId, SessionKey,
-    SessionName, Timestamp, TurnId, TurnKey, TurnRef, Usage, WorkspaceId,
+    Agent, AgentInfo, ConversationStart, NodeId, OperationId, Policy, RuntimeId, SessionId,
+    SessionKey, SessionName, Timestamp, TurnId, TurnKey, TurnRef, Usage, WorkspaceId,
 };
 
 /// The mode id that means plan mode on every agent that has one.
@@ -30,7 +30,7 @@ pub struct Session {
     /// The git worktree that was made for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worktree: Option<Worktree>,
-    /// Where it hangs in a tree. A root has none.
+    /// Its place in a tree. A root has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lineage: Option<Lineage>,
     /// What happens to an approval that no rule decides, for prompts submitted from now on.
@@ -47,9 +47,9 @@ pub struct Session {
     /// What its agent said about itself when it last started.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub info: Option<AgentInfo>,
-    /// The conversation that a new agent process would have to take up.
+    /// The conversation that a new agent process would have to resume.
     #[serde(default)]
-    pub context: Context,
+    pub context: ConversationStart,
     /// Whether its agent has ever produced anything that a restart would forget.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[doc(hidden)]
@@ -113,7 +113,7 @@ impl Session {
         self.lineage.as_ref().is_some_and(|lineage| lineage.kind == ChildKind::Native)
     }
 
-    #[doc(hidden)]
+    /// Whether its chosen mode is one in which the agent plans and does not act.
     pub fn is_in_plan_mode(&self) -> bool {
         let own_name = self.info.as_ref().and_then(|info| info.plan_mode.as_deref());
         self.mode.as_deref().is_some_and(|mode| mode == PLAN_MODE || Some(mode) == own_name)
@@ -134,7 +134,7 @@ impl Session {
     }
 }
 
-/// Where a child session hangs in its tree. This never changes.
+/// The place of a child session in its tree. This never changes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Lineage {
@@ -169,7 +169,7 @@ pub struct Lineage {
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum ChildKind {
-    /// The parent's agent, in its own process. Downbeat only hears of it.
+    /// The parent's agent, in its own process. Downbeat only gets reports about it.
     Native,
     /// Downbeat, in an agent process of its own.
     Hosted,

@@ -177,6 +177,9 @@ impl From<Phase> for TurnPhase {
 pub struct TurnView {
     /// The id.
     pub id: TurnId,
+    /// Its number in the session; 1 is the first. A waiting prompt has the number that it gets if
+    /// the queue runs as it stands, and a removed one has none.
+    pub number: Option<u32>,
     /// The session.
     pub session: SessionId,
     /// What was asked.

@@ -24,13 +24,17 @@ impl Host {
     /// Gives up an unreachable node. Its open turns end as `execution_status_unknown`.
     ///
     /// Should it come back, it ends the agents that it had. Its sessions take no prompt until then.
+    ///
+    /// # Errors
+    ///
+    /// `not_found` if there is no such node, and `subject_state` if it is up.
     pub async fn lose_node(&self, node: &NodeId) -> Result<()> {
         let node = node.clone();
         self.core.write(Lock::Store, move |tx| tx.lose_node(&node)).await
     }
 
-    /// Returns why, once this host has stopped because its node was declared lost or has started
-    /// elsewhere.
+    /// Waits until this host is fenced, and returns the reason: its node was declared lost, or
+    /// has started elsewhere. The host has stopped by then.
     pub async fn fenced(&self) -> Error {
         self.core.fenced.wait().await.clone()
     }
@@ -47,31 +51,33 @@ impl Core {
             Some((id, home)) => {
                 self.write(Lock::Store, move |tx| tx.join(&id, &home)).await.map(Some)
             }
-            None if self.read(|store| store.rows().nodes()).await?.is_empty() => Ok(None),
+            None if self.read(|store| store.nodes()).await?.is_empty() => Ok(None),
             None => Err(ErrorCode::StoreLocked.because("nodes share this store; join it as one")),
         }
     }
 
     /// Starts the tasks of a node.
-    pub(crate) fn take_part(self: &Arc<Self>) {
+    pub(crate) fn spawn_node_tasks(self: &Arc<Self>) {
         let Some(member) = self.member.clone() else { return };
         let core = self.clone();
         self.spawn(async move {
-            let (error, ()) = tokio::join!(core.beat(&member), core.clear_abandoned(&member));
+            let (error, ()) =
+                tokio::join!(core.send_heartbeats(&member), core.clear_abandoned(&member));
             tracing::error!(%error, "this node is fenced");
             core.end_abandoned(&member).await;
             core.stopping.cancel();
             core.fenced.set(error).unwrap_or_default();
         });
-        self.spawn(self.clone().watch_others());
+        self.spawn(self.clone().watch_other_nodes());
         self.spawn(self.clone().stop_retired(self.store.signals().head()));
     }
 
     /// Returns only when this host is fenced.
-    async fn beat(&self, member: &Membership) -> Error {
+    async fn send_heartbeats(&self, member: &Membership) -> Error {
         loop {
             self.clock.sleep_until(self.after(self.timing().heartbeat)).await;
-            let (lock, member) = (Lock::Node(member.node.clone()), member.clone());
+            let lock = Lock::Node(member.node.clone());
+            let member = member.clone();
             match self.write(lock, move |tx| tx.heartbeat(&member)).await {
                 Err(error) if error.code == ErrorCode::StoreLocked => return error,
                 Err(error) => tracing::warn!(%error, "a heartbeat was not stored"),
@@ -80,11 +86,11 @@ impl Core {
         }
     }
 
-    async fn watch_others(self: Arc<Self>) {
+    async fn watch_other_nodes(self: Arc<Self>) {
         loop {
             self.clock.sleep_until(self.after(self.timing().heartbeat)).await;
             if let Err(error) = self.mark_silent().await {
-                tracing::debug!(%error, "the other nodes were not looked at");
+                tracing::debug!(%error, "the other nodes could not be checked");
                 // They could not reach the store either, and need time to be heard again.
                 self.clock.sleep_until(self.after(self.timing().node_silence)).await;
             }
@@ -92,8 +98,10 @@ impl Core {
     }
 
     async fn mark_silent(&self) -> Result<()> {
-        let (now, silence, own) = (self.clock.now(), self.timing().node_silence, self.node());
-        for node in self.read(|store| store.rows().nodes()).await? {
+        let now = self.clock.now();
+        let silence = self.timing().node_silence;
+        let own = self.node();
+        for node in self.read(|store| store.nodes()).await? {
             let is_silent = node.status == NodeStatus::Up && now.since(node.seen_at) >= silence;
             if is_silent && Some(&node.id) != own.as_ref() {
                 let lock = Lock::Node(node.id.clone());
@@ -108,7 +116,7 @@ impl Core {
         let mut log = Subscription::new(self.clone(), Scope::Store, since);
         loop {
             let Ok(events) = log.next().await else {
-                self.pause().await;
+                self.back_off().await;
                 continue;
             };
             for event in events {
@@ -137,15 +145,16 @@ impl Core {
     async fn end_abandoned(&self, member: &Membership) -> Vec<(NodeId, RuntimeId)> {
         // All of them, since this home may have come back under another name.
         let nodes = loop {
-            match self.read(|store| store.rows().nodes()).await {
+            match self.read(|store| store.nodes()).await {
                 Ok(nodes) => break nodes,
-                Err(error) if error.code == ErrorCode::StoreUnavailable => self.pause().await,
+                Err(error) if error.is_transient() => self.back_off().await,
                 Err(_) => break Vec::new(),
             }
         };
         let mut abandoned = Vec::new();
         for node in nodes {
-            abandoned.extend(member.must_end(&node).into_iter().map(|it| (node.id.clone(), it)));
+            abandoned
+                .extend(member.abandoned_here(&node).into_iter().map(|it| (node.id.clone(), it)));
         }
         let ends = abandoned.into_iter().map(async |(node, runtime)| {
             let ended = match self.call(self.runtime.stop(&runtime, Stop::Now)).await {
@@ -165,10 +174,11 @@ impl Core {
 impl Host {
     /// Waits until the node of `runtime`, which is another, has ended it.
     pub(crate) async fn await_stop(&self, runtime: &Runtime) -> Result<()> {
-        let (id, key) = (runtime.id.clone(), runtime.session.clone());
+        let id = runtime.id.clone();
+        let key = runtime.session.clone();
         let ended = self.wait_until(Scope::Session(key.clone()), move |store| {
             let session = store.session(&key)?;
-            match (&session.node, store.reach(&session)?) {
+            match (&session.node, store.node_status(&session)?) {
                 _ if session.runtime.as_ref() != Some(&id) => Ok(Some(())),
                 (Some(node), NodeStatus::Unreachable) => {
                     Err(ErrorCode::SubjectState.because(format!(

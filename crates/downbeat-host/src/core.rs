@@ -31,9 +31,10 @@ pub(crate) struct Core {
     pub(crate) callers: Callers,
     pub(crate) member: Option<Membership>,
     pub(crate) fenced: SetOnce<Error>,
-    /// The runtimes whose reports a task is following, each with what has it look for retirement.
+    /// The runtimes whose reports a task is following. The `Notify` has that task check whether
+    /// its runtime has been retired.
     pub(crate) attached: Mutex<BTreeMap<RuntimeId, Arc<Notify>>>,
-    /// For each runtime that this host has begun to start, what calls that off.
+    /// The runtimes that this host has begun to start. Sending `true` aborts the start.
     pub(crate) starts: Mutex<BTreeMap<RuntimeId, watch::Sender<bool>>>,
     pub(crate) tasks: TaskTracker,
     pub(crate) stopping: CancellationToken,
@@ -103,7 +104,7 @@ impl Core {
     }
 
     /// The wait before background work is tried again after a fault.
-    pub(crate) async fn pause(&self) {
+    pub(crate) async fn back_off(&self) {
         self.clock.sleep_until(self.after(self.timing().first_backoff)).await;
     }
 
@@ -113,14 +114,14 @@ impl Core {
     }
 
     /// Runs `work` to its end even if the caller stops waiting for it.
-    pub(crate) async fn see_through<T: Send + 'static>(
+    pub(crate) async fn run_to_completion<T: Send + 'static>(
         &self,
         work: impl Future<Output = Result<T>> + Send + 'static,
     ) -> Result<T> {
         match self.tasks.spawn(unless_stopped(self.stopping.clone(), work)).await {
             Ok(output) => output.unwrap_or_else(|| Err(stopped())),
             Err(fault) => {
-                Err(ErrorCode::StoreUnavailable.because(format!("the command broke off: {fault}")))
+                Err(ErrorCode::Internal.because(format!("the command broke off: {fault}")))
             }
         }
     }
@@ -139,7 +140,7 @@ pub(crate) async fn unless_stopped<T>(
 }
 
 pub(crate) fn stopped() -> Error {
-    ErrorCode::StoreUnavailable.because("the host is shutting down; try again when it is back")
+    ErrorCode::ShuttingDown.because("the host is shutting down; try again when it is back")
 }
 
 /// No critical section in the host can leave its data half changed, so poison is ignored.

@@ -23,7 +23,11 @@ impl Subscription {
 
     /// Waits for the next events, and returns a bounded batch of at least one, in order.
     ///
-    /// Dropping the future loses nothing. It fails once the host has stopped.
+    /// Dropping the future loses nothing.
+    ///
+    /// # Errors
+    ///
+    /// `shutting_down` once the host has stopped, or an error of the store.
     pub async fn next(&mut self) -> Result<Vec<Event>> {
         let stopping = self.core.stopping.clone();
         unless_stopped(stopping, self.fetch()).await.unwrap_or_else(|| Err(stopped()))
@@ -41,7 +45,8 @@ impl Subscription {
             let page = match signals.recent(&self.scope, self.cursor) {
                 Some(page) => page,
                 None => {
-                    let (scope, after) = (self.scope.clone(), self.cursor);
+                    let scope = self.scope.clone();
+                    let after = self.cursor;
                     self.core.read(move |store| store.events(&scope, after, PAGE_EVENTS)).await?
                 }
             };
@@ -61,6 +66,10 @@ impl Host {
 
     /// Waits until `check` finds something. It runs now, and again when `scope` has changed by
     /// more than streamed text.
+    ///
+    /// # Errors
+    ///
+    /// The first that `check` returns, or `shutting_down` if the host stops first.
     pub async fn wait_until<T: Send + 'static>(
         &self,
         scope: Scope,
@@ -69,8 +78,7 @@ impl Host {
         let check = Arc::new(check);
         loop {
             let check = check.clone();
-            let (found, head) =
-                self.read(move |store| Ok((check(store)?, store.rows().head()?))).await?;
+            let (found, head) = self.read(move |store| Ok((check(store)?, store.head()?))).await?;
             if let Some(found) = found {
                 return Ok(found);
             }
@@ -80,6 +88,10 @@ impl Host {
     }
 
     /// Waits until a turn has settled, or its prompt was removed from the queue.
+    ///
+    /// # Errors
+    ///
+    /// `not_found` if there is no such turn, or `shutting_down` if the host stops first.
     pub async fn wait_for_turn(&self, turn: &TurnKey) -> Result<TurnView> {
         let turn = turn.clone();
         self.wait_until(Scope::Session(turn.session.clone()), move |store| {
@@ -89,6 +101,10 @@ impl Host {
     }
 
     /// Waits until a session has no open turn and nothing to start. Returns its last turn.
+    ///
+    /// # Errors
+    ///
+    /// `not_found` if there is no such session, or `shutting_down` if the host stops first.
     pub async fn wait_for_rest(&self, session: &SessionKey) -> Result<Option<TurnView>> {
         let key = session.clone();
         self.wait_until(Scope::Session(key.clone()), move |store| {

@@ -14,6 +14,11 @@ use crate::core::{Core, locked};
 use crate::{Config, SystemClock};
 
 /// A durable host for coding agents. Clones share it, and it stops when the last is dropped.
+///
+/// # Errors
+///
+/// Besides the refusals that each command lists, any can fail with an error of the store, or with
+/// `shutting_down`. It may then have committed or not, and is safe to repeat with its request id.
 #[derive(Clone)]
 pub struct Host {
     pub(crate) core: Arc<Core>,
@@ -62,7 +67,7 @@ impl Host {
     /// is given back or fails is not its error.
     pub async fn step(&self) -> Result<()> {
         let core = self.core.clone();
-        self.core.see_through(async move { core.step().await }).await
+        self.core.run_to_completion(async move { core.step().await }).await
     }
 
     /// The settings in force.
@@ -133,6 +138,11 @@ impl HostBuilder {
     }
 
     /// Recovers from wherever the last host stopped, and starts the worker.
+    ///
+    /// # Errors
+    ///
+    /// `store_locked` if the store has nodes and this host is not one, `conflict` if another machine
+    /// has its node's name, or an error of the store.
     pub async fn start(self) -> Result<Host> {
         let host = self.open().await?;
         host.core.spawn(host.core.clone().work());
@@ -141,11 +151,15 @@ impl HostBuilder {
     }
 
     /// Recovers, but starts no worker: operations move only through [`Host::step`].
+    ///
+    /// # Errors
+    ///
+    /// Those of [`HostBuilder::start`].
     pub async fn open(mut self) -> Result<Host> {
         self.core.member = self.core.join(self.node).await?;
         let guard = Arc::new(self.core.stopping.clone().drop_guard());
         let host = Host { core: Arc::new(self.core), _stops_on_drop: guard };
-        host.core.take_part();
+        host.core.spawn_node_tasks();
         host.core.recover().await?;
         Ok(host)
     }

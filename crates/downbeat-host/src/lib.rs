@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod agents;
+mod attempt_error;
 mod clock;
 mod cluster;
 mod commands;
@@ -10,11 +11,13 @@ mod follow;
 mod host;
 mod outbox;
 mod recovery;
-mod setback;
 mod worker;
 
 pub use clock::SystemClock;
-pub use commands::{Caller, CancelStatus, Canceled, Destination, Submit, new_request_id};
+pub use commands::{Caller, CancelReport, CancelStatus, Destination, Submit, new_request_id};
+// An earlier name, which keeps working.
+#[doc(no_inline)]
+pub use self::CancelReport as Canceled;
 pub use config::Config;
 pub use follow::Subscription;
 pub use host::{Host, HostBuilder};

@@ -16,10 +16,10 @@ impl Core {
             let seen = self.store.signals().work_version();
             match self.publish(publisher.as_ref()).await {
                 Ok(true) => self.store.signals().work_changed_since(seen).await,
-                Ok(false) => self.pause().await,
+                Ok(false) => self.back_off().await,
                 Err(error) => {
                     tracing::warn!(%error, "the outbox must wait for the store");
-                    self.pause().await;
+                    self.back_off().await;
                 }
             }
         }
@@ -28,7 +28,7 @@ impl Core {
     /// Sends pending events until one is not taken. Returns whether the outbox is empty.
     pub(crate) async fn publish(&self, publisher: &dyn Publisher) -> Result<bool> {
         loop {
-            let pending = self.read(|store| store.rows().outbox(None, BATCH)).await?;
+            let pending = self.read(|store| store.outbox(BATCH)).await?;
             let mut sent: Vec<Cursor> = Vec::new();
             for event in &pending {
                 let deadline = self.after(self.timing().call_timeout);

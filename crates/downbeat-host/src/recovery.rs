@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use downbeat_domain::{Loss, Result, RuntimeState};
+use downbeat_domain::{ExitCause, Result, RuntimeState};
 use downbeat_ports::Lock;
 
 use crate::core::Core;
@@ -17,7 +17,8 @@ impl Core {
         for runtime in self.read(move |store| store.runtimes_of(node.as_ref())).await? {
             if runtime.state != RuntimeState::Ended && self.runtime.is_alive(&runtime.id).await {
                 self.attach(&runtime);
-            } else if let Err(error) = self.bury(&runtime, Loss::FoundDead).await {
+            } else if let Err(error) = self.drain_and_finalize(&runtime, ExitCause::FoundDead).await
+            {
                 tracing::warn!(runtime = %runtime.id, %error, "a dead agent's reports must wait");
                 self.attach(&runtime);
             }
@@ -28,9 +29,7 @@ impl Core {
             let turn = turn.key();
             let session = turn.session.clone();
             match self.write(&session, move |tx| tx.settle_if_stale(&turn)).await {
-                Err(error) if error.code == downbeat_domain::ErrorCode::StoreUnavailable => {
-                    return Err(error);
-                }
+                Err(error) if error.is_transient() => return Err(error),
                 Err(error) => {
                     tracing::warn!(session = %session.id, %error, "a turn cannot be recovered")
                 }

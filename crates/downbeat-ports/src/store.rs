@@ -82,7 +82,6 @@ impl dyn Store + '_ {
 }
 
 fn typed<T: 'static>(output: Output) -> Result<T> {
-    let mixed_up =
-        |_| ErrorCode::StoreUnavailable.because("the store returned another job's output");
+    let mixed_up = |_| ErrorCode::Internal.because("the store returned another job's output");
     output.downcast().map(|value| *value).map_err(mixed_up)
 }

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use downbeat_conformance::terms;
 use downbeat_domain::{
-    Agent, Completion, Disposition, Interaction, NewSession, Outcome, Page, Phase, Report,
-    SessionKey, ToolKind, Tx, WorkerId,
+    Agent, Disposition, Interaction, NewSession, Outcome, Page, Phase, Report, SessionKey,
+    ToolKind, Tx, WorkerId,
 };
 use downbeat_host::SystemClock;
 use downbeat_ports::{Clock, Store};
@@ -107,8 +107,7 @@ impl Caller {
             tx.claim(&operation.session().workspace, &operation.id, &worker, until)
         };
         let lease = self.write(claim).await?.and_then(|held| held.lease()).context("no lease")?;
-        self.write(move |tx| tx.complete(&lease, &Completion::Answered(Disposition::Answered)))
-            .await?;
+        self.write(move |tx| tx.complete(&lease, &Disposition::Answered)).await?;
         self.report(terms::ended(&turn, Outcome::Completed)).await
     }
 

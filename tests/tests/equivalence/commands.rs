@@ -10,10 +10,10 @@ use downbeat_conformance::terms::{
     wrote,
 };
 use downbeat_domain::{
-    Agent, AgentInfo, CancelReason, CollaborationKind, Completion, Context, Disposition,
-    FailureCode, Intent, Lease, Loss, MessageKind, MessageStatus, NewSession, Operation, Outcome,
-    Page, Phase, Report, Result, Scope, Session, SessionKey, TargetOutcome, Task, ToolKind,
-    TreeLimits, TurnKey, Tx,
+    Agent, AgentInfo, CancelReason, CollaborationKind, Completion, Context, DeliveryOutcome,
+    Disposition, ExitCause, FailureCode, Lease, MessageKind, MessageStatus, NewSession, Operation,
+    Outcome, Page, Phase, PlanApproved, PlanDecision, Report, Result, Scope, Session, SessionKey,
+    Stopped, TargetOutcome, Task, ToolKind, TreeLimits, TurnKey, Tx,
 };
 use downbeat_tests::WORKSPACES;
 use fastrand::Rng;
@@ -135,7 +135,7 @@ fn collaborate(tx: &mut Tx<'_>, rng: &mut Rng) -> Reply {
 
 fn approve_plan(tx: &mut Tx<'_>, rng: &mut Rng) -> Reply {
     let latest = any_session(tx, rng)?.and_then(|it| Some(it.key().turn(it.last_turn.as_ref()?)));
-    on(latest, |turn| tx.prepare(&turn, None, &Intent::ApprovePlan(id(&name(rng, 2)))))
+    on(latest, |turn| tx.prepare(&turn, None, PlanDecision::new(id(&name(rng, 2)))))
 }
 
 fn claim(tx: &mut Tx<'_>, rng: &mut Rng) -> Result<Option<(Lease, Operation)>> {
@@ -149,26 +149,29 @@ fn claim(tx: &mut Tx<'_>, rng: &mut Rng) -> Result<Option<(Lease, Operation)>> {
 /// Claims an operation and completes it.
 fn work(tx: &mut Tx<'_>, rng: &mut Rng) -> Reply {
     on(claim(tx, rng)?, |(lease, operation)| {
-        let completion = match operation.task {
+        let completion: Box<dyn Completion> = match operation.task {
             Task::Deliver(_) => {
                 let runtime = tx.register_runtime(&lease.session, &Context::Fresh)?.id;
                 let mut info = AgentInfo::default();
                 info.plan_mode = Some("plan".to_owned());
                 tx.runtime_ready(&runtime, &info)?;
-                tx.dispatch(&lease, &runtime)?
-                    .map_or(Completion::Unwanted, |_| Completion::Delivered)
+                let dispatched = tx.dispatch(&lease, &runtime)?;
+                Box::new(
+                    dispatched.map_or(DeliveryOutcome::Unwanted, |_| DeliveryOutcome::Delivered),
+                )
             }
             Task::Cancel(cancel) => {
                 let stopped = |target| TargetOutcome::new(target, Outcome::Canceled);
-                Completion::Stopped(cancel.targets.into_iter().map(stopped).collect())
+                Box::new(Stopped(cancel.targets.into_iter().map(stopped).collect()))
             }
             Task::ApprovePlan(_) => {
                 tx.take_plan_step(&lease)?;
-                tx.take_plan_step(&lease).map(|_| Completion::PlanApproved)?
+                tx.take_plan_step(&lease)?;
+                Box::new(PlanApproved)
             }
-            _ => Completion::Answered(Disposition::Answered),
+            _ => Box::new(Disposition::Answered),
         };
-        tx.complete(&lease, &completion)
+        tx.complete(&lease, completion.as_ref())
     })
 }
 
@@ -185,7 +188,7 @@ fn stumble(tx: &mut Tx<'_>, rng: &mut Rng) -> Reply {
 
 fn lose_agent(tx: &mut Tx<'_>, rng: &mut Rng) -> Reply {
     on(rng.choice(tx.read().rows().runtimes()?), |runtime| {
-        tx.end_runtime(&runtime.id, &one_of(rng, [Loss::Vanished, Loss::Stopped]))?;
+        tx.end_runtime(&runtime.id, &one_of(rng, [ExitCause::Vanished, ExitCause::Stopped]))?;
         tx.forget_runtime(&runtime.id)
     })
 }

@@ -26,19 +26,19 @@ impl Bug {
 pub const BUGS: [Bug; 10] = [
     Bug {
         name: "there is no lease fence",
-        file: "crates/downbeat-domain/src/tx/operations.rs",
+        file: "crates/downbeat-domain/src/operation/lifecycle.rs",
         sound: "operation.check_lease(lease)?;",
         broken: "drop(operation.check_lease(lease));",
     },
     Bug {
         name: "target_absent is taken as canceled",
-        file: "crates/downbeat-domain/src/operation/cancel.rs",
+        file: "crates/downbeat-domain/src/operation/cancel/task.rs",
         sound: "if self.delivery_unconfirmed => {}",
-        broken: "if self.delivery_unconfirmed => self.learn(agent.turns(), Outcome::Canceled),",
+        broken: "if self.delivery_unconfirmed => self.record_outcome(agent.turns(), Outcome::Canceled),",
     },
     Bug {
         name: "a prompt that may have been sent is taken as unsent",
-        file: "crates/downbeat-domain/src/tx/delivery.rs",
+        file: "crates/downbeat-domain/src/operation/deliver.rs",
         sound: "let may_be_sent = turn.dispatched",
         broken: "let may_be_sent = turn.taken",
     },
@@ -57,8 +57,8 @@ pub const BUGS: [Bug; 10] = [
     Bug {
         name: "a retried prompt is queued again",
         file: "crates/downbeat-domain/src/tx/queue.rs",
-        sound: "if let Some(prompt) = self.earlier_try(session, submission)? {",
-        broken: "if let Some(prompt) = self.earlier_try(session, submission)?.filter(Prompt::is_waiting) {",
+        sound: "if let Some(prompt) = self.earlier_submission(session, submission)? {",
+        broken: "if let Some(prompt) = self.earlier_submission(session, submission)?.filter(Prompt::is_waiting) {",
     },
     Bug {
         name: "a turn settles with no event",

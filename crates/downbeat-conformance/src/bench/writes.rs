@@ -2,9 +2,8 @@
 
 use downbeat_domain::{
     Agent, AgentInfo, Answer, Answered, CancelReason, Collaboration, CollaborationRequest,
-    Completed, Completion, Context, Failure, Intent, Interaction, Lease, NewSession, Operation,
-    Phase, Prepared, Prompt, Report, Result, RuntimeId, SessionKey, Submission, Task, TreeLimits,
-    TurnKey,
+    Completed, Completion, Context, Failure, Interaction, Lease, NewSession, Operation, Phase,
+    Prepared, Prompt, Report, Result, RuntimeId, SessionKey, Submission, Task, TreeLimits, TurnKey,
 };
 
 use super::Bench;
@@ -70,9 +69,10 @@ impl Bench {
     }
 
     /// The plain prepare of the operation `name`.
-    pub fn prepare(&self, key: &TurnKey, name: &str, intent: Intent) -> Result<Prepared> {
+    pub fn prepare(&self, key: &TurnKey, name: &str, task: impl Into<Task>) -> Result<Prepared> {
         let (turn, name) = (key.clone(), id(name));
-        self.transact(&key.session, move |tx| tx.prepare(&turn, Some(&name), &intent))
+        let task: Task = task.into();
+        self.transact(&key.session, move |tx| tx.prepare(&turn, Some(&name), task.clone()))
     }
 
     /// The claiming prepare of an answer, as the operation `name` or else with a derived id.
@@ -118,7 +118,11 @@ impl Bench {
     }
 
     /// Completes an operation.
-    pub fn complete(&self, lease: &Lease, completion: Completion) -> Result<Completed> {
+    pub fn complete(
+        &self,
+        lease: &Lease,
+        completion: impl Completion + 'static,
+    ) -> Result<Completed> {
         let held = lease.clone();
         self.transact(&lease.session, move |tx| tx.complete(&held, &completion))
     }

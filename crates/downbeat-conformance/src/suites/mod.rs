@@ -10,7 +10,7 @@ pub mod store_scenarios;
 use std::sync::Barrier;
 use std::thread;
 
-use downbeat_domain::{Answer, Failure, FailureCode, Intent, Operation, Phase, TurnKey};
+use downbeat_domain::{Answer, AnswerDelivery, Failure, FailureCode, Operation, Phase, TurnKey};
 
 use crate::Bench;
 use crate::terms::{asked, entered, id, question, turn};
@@ -32,7 +32,7 @@ fn subject(store: &Bench) -> TurnKey {
 /// The plain prepare of the operation `name`, an empty answer to `request`.
 fn prepare_answer(store: &Bench, turn: &TurnKey, request: &str, name: &str) -> Operation {
     let prepared =
-        store.prepare(turn, name, Intent::Answer(id(request), Answer::default())).unwrap();
+        store.prepare(turn, name, AnswerDelivery::new(id(request), Answer::default())).unwrap();
     assert!(prepared.created);
     prepared.operation
 }

@@ -1,10 +1,10 @@
 //! The life of an operation in the store.
 
 use downbeat_domain::{
-    Action, Answer, CancelReason, CancelSummary, Completion, Disposition, ErrorCode, Event,
-    EventBody, FailureCode, FollowUp, Intent, InteractionStatus, Lease, MessageKind, MessageStatus,
+    Action, Answer, AnswerDelivery, Cancel, CancelReason, CancelSummary, Disposition, ErrorCode,
+    Event, EventBody, FailureCode, FollowUp, InteractionStatus, Lease, MessageKind, MessageStatus,
     Operation, OperationResult, OperationState, OperationStatus, Outcome, Page, Phase, Scope,
-    SessionKey, TargetOutcome, Task, ToolCall, TurnKey, TurnResult,
+    SessionKey, Stopped, TargetOutcome, Task, ToolCall, TurnKey, TurnResult,
 };
 use serde_json::json;
 
@@ -12,14 +12,14 @@ use super::{prepare_answer, prepared, race, retry_later, subject, waiting_on};
 use crate::terms::{ended, id, ms, refusal, session, spawned, turn, update, workspace, wrote};
 use crate::{Bench, DurableFixture, Fixture, block_on};
 
-const ANSWERED: Completion = Completion::Answered(Disposition::Answered);
+const ANSWERED: Disposition = Disposition::Answered;
 
 /// A repeat returns the stored operation, which a reopened store still lists.
 pub fn prepare_is_idempotent_and_survives_crash(fixture: &dyn Fixture) {
     let store = Bench::open(fixture);
     let turn = subject(&store);
     let yes =
-        Intent::Answer(id("request-1"), Answer::default().with_data(json!({"answer": "yes"})));
+        AnswerDelivery::new(id("request-1"), Answer::default().with_data(json!({"answer": "yes"})));
 
     let first = store.at(10).prepare(&turn, "operation-1", yes.clone()).unwrap();
     assert!(first.created);
@@ -140,7 +140,7 @@ pub fn superseded_result_keeps_claimed_answer(fixture: &dyn Fixture) {
     assert_eq!(answered.interaction.status, InteractionStatus::Answered);
     let lease = claimed(&store, &answered.operation.expect("it is applied"));
 
-    let gone = Completion::Answered(Disposition::Superseded);
+    let gone = Disposition::Superseded;
     let completed = store.at(30).complete(&lease, gone).unwrap();
     assert_eq!((completed.changed, completed.result), (true, OperationResult::Superseded));
     assert_eq!(statuses(&store, &turn), [InteractionStatus::Answered]);
@@ -191,7 +191,7 @@ pub fn cancel_completion_on_canceled_turn_clears_error(fixture: &dyn Fixture) {
     store.at(25).accept(&turn, ended(&turn, result.clone()));
     assert_eq!(store.turn(&turn).result(), Some(&result));
 
-    let stopped = Completion::Stopped(vec![outcome(&turn, Outcome::Canceled)]);
+    let stopped = Stopped(vec![outcome(&turn, Outcome::Canceled)]);
     let completed = store.at(30).complete(&lease, stopped).unwrap();
 
     assert_eq!((completed.changed, completed.result), (true, OperationResult::Canceled));
@@ -209,7 +209,7 @@ pub fn cancel_settles_root_and_unconfirmed_child_together(fixture: &dyn Fixture)
     let lease = claimed(&store, &cancel(&store.at(20), "cancel-tree", &[&child, &root]));
     let outcomes = vec![outcome(&child, Outcome::Interrupted), outcome(&root, Outcome::Canceled)];
 
-    let completed = store.at(30).complete(&lease, Completion::Stopped(outcomes.clone())).unwrap();
+    let completed = store.at(30).complete(&lease, Stopped(outcomes.clone())).unwrap();
 
     assert!(completed.changed);
     assert_eq!(summary(completed.event).settled_targets, outcomes);
@@ -243,7 +243,7 @@ pub fn child_cancel_settles_finished_root(fixture: &dyn Fixture) {
     assert_eq!(store.turn(&root).phase(), Phase::Waiting);
 
     let lease = claimed(&store, &cancel(&store.at(20), "cancel-child", &[&child]));
-    let stopped = Completion::Stopped(vec![outcome(&child, Outcome::Canceled)]);
+    let stopped = Stopped(vec![outcome(&child, Outcome::Canceled)]);
     assert!(store.at(30).complete(&lease, stopped).unwrap().changed);
     assert_eq!(store.turn(&root).outcome(), Some(Outcome::Completed));
     assert_eq!(summary(only_pending(&store)).reconciled_root, Some(root.to_ref()));
@@ -302,7 +302,7 @@ fn child(store: &Bench, root: &TurnKey) -> TurnKey {
 
 /// Stores the cancel `name` of the last of `targets`, which must be its targets.
 fn cancel(store: &Bench, name: &str, targets: &[&TurnKey]) -> Operation {
-    let intent = Intent::Cancel(CancelReason::UserRequested);
+    let intent = Cancel::new(CancelReason::UserRequested);
     let prepared = store.prepare(targets.last().unwrap(), name, intent).unwrap();
     assert!(prepared.created);
     let Task::Cancel(task) = &prepared.operation.task else { panic!("{prepared:?}") };

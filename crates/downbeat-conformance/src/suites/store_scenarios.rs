@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::thread;
 
 use downbeat_domain::{
-    CollaborationKind, Completion, Cursor, Disposition, ErrorCode, Event, EventBody,
-    InteractionStatus, MessageKind, MessageStatus, Outcome, Page, Phase, Reader, Report, Result,
-    Scope, SessionId, ToolKind, TurnKey,
+    CollaborationKind, Cursor, Disposition, ErrorCode, Event, EventBody, InteractionStatus,
+    MessageKind, MessageStatus, Outcome, Page, Phase, Reader, Report, Result, Scope, SessionId,
+    ToolKind, TurnKey,
 };
 
 use super::{prepared, retry_later, subject};
@@ -70,7 +70,7 @@ pub fn old_attempt_of_same_owner_is_fenced(fixture: &dyn Fixture) {
         refusal(store.checkpoint(&old, operation.task.clone())),
         refusal(store.release(&old, retry_later(), 40)),
         refusal(store.fail(&old, retry_later())),
-        refusal(store.complete(&old, Completion::Answered(Disposition::Answered))),
+        refusal(store.complete(&old, Disposition::Answered)),
     ];
     assert_eq!(refusals, [ErrorCode::LeaseLost; 5]);
 

@@ -1,4 +1,36 @@
-//! A collaboration: the link from a turn to a session that was made to help or to carry on.
+//! Collaborations: the link from a turn to a session that was made to help it or to carry on.
+//!
+//! The status follows the first turn of the new session, which is called the target.
+//!
+//! | From | When the target's first turn | To |
+//! |---|---|---|
+//! | | is stored by [`Tx::collaborate`](crate::Tx::collaborate) | `Requested` |
+//! | | does not exist, as in a fork with no prompt | `Completed` |
+//! | `Requested` | reaches its agent | `Running` |
+//! | `Requested`, `Running` | completes | `Completed` |
+//! | `Requested`, `Running` | fails or is interrupted | `Failed` |
+//! | `Requested`, `Running` | is canceled | `Canceled` |
+//!
+//! The last three are final. The result of a consult or a delegate is then added to the source
+//! turn, and is [owed](Collaboration::owed) to the source's agent until that has received it.
+//!
+//! # Example
+//!
+//! ```
+#![doc = include_str!("../doctest_setup.txt")]
+//! let kind = CollaborationKind::Consult;
+//! let mut request = CollaborationRequest::new(kind, session.clone(), "review".parse()?);
+//! request.content = Some(PromptContent::new("Is this right?"));
+//! let consult = tx.collaborate(&request, TreeLimits::default())?;
+//! assert_eq!(consult.status, CollaborationStatus::Requested);
+//!
+//! let child = consult.target_turn_key().unwrap();
+//! let ended = Report::Ended { turn: child.to_ref(), result: Outcome::Completed.into() };
+//! tx.apply_report(&child.session, &ended)?;
+//! let consult = tx.read().find_collaboration(&child.session)?.unwrap();
+//! assert!(consult.status == CollaborationStatus::Completed && consult.owed);
+//! # Ok(()) }) }
+//! ```
 
 mod status;
 
@@ -76,7 +108,7 @@ pub struct Collaboration {
     /// The error that its turn ended with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Failure>,
-    /// Whether the result is in, and the source's agent has yet to be given it.
+    /// Whether it has a result that the source's agent has not received yet.
     #[serde(default)]
     pub owed: bool,
     /// The history that a handoff or a fork starts from.
@@ -102,7 +134,7 @@ impl Collaboration {
         SessionKey::new(&self.workspace, &self.source)
     }
 
-    /// What came of it, as the source's reader and agent are told.
+    /// Its result as text, for the source's transcript and agent.
     pub fn summary(&self, target_name: &SessionName) -> String {
         let mut text = format!("The {} \"{target_name}\" {}", self.kind, self.status.as_ending());
         if let Some(error) = &self.error {
@@ -160,22 +192,20 @@ pub struct CollaborationRequest {
 impl CollaborationRequest {
     /// A user's request for a collaboration of `kind` from `source`.
     pub fn new(kind: CollaborationKind, source: SessionKey, request: ClientRequestId) -> Self {
-        let (content, agent, name, cwd, worktree, policy, rules, model, through) =
-            Default::default();
         Self {
             kind,
             source,
             request,
             asker: Asker::User,
-            content,
-            agent,
-            name,
-            cwd,
-            worktree,
-            policy,
-            rules,
-            model,
-            through,
+            content: None,
+            agent: None,
+            name: None,
+            cwd: None,
+            worktree: None,
+            policy: None,
+            rules: Vec::new(),
+            model: None,
+            through: None,
         }
     }
 

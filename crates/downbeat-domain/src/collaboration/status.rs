@@ -107,7 +107,9 @@ mod tests {
             Settled(Outcome::Interrupted),
             Settled(Outcome::Canceled),
         ];
-        let (completed, failed, canceled) = (Some(Completed), Some(Failed), Some(Canceled));
+        let completed = Some(Completed);
+        let failed = Some(Failed);
+        let canceled = Some(Canceled);
         let table = [
             (Requested, [None, Some(Running), completed, failed, failed, canceled]),
             (Running, [None, None, completed, failed, failed, canceled]),

@@ -1,4 +1,4 @@
-//! Everything that can happen.
+//! The kinds of event in the log.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -258,6 +258,16 @@ pub enum EventBody {
         /// Its result.
         result: OperationResult,
     },
+    /// An operation completed, of a kind that has no event of its own for that.
+    #[non_exhaustive]
+    OperationCompleted {
+        /// The operation.
+        operation: OperationId,
+        /// What it did.
+        kind: OperationKind,
+        /// Its result.
+        result: OperationResult,
+    },
     /// An operation was given up.
     #[non_exhaustive]
     OperationFailed {
@@ -308,6 +318,7 @@ impl EventBody {
             | Self::InteractionCompleted { operation, .. }
             | Self::TurnCanceled { operation, .. }
             | Self::PlanDecisionCompleted { operation, .. }
+            | Self::OperationCompleted { operation, .. }
             | Self::OperationFailed { operation, .. } => Some(operation),
             _ => None,
         }

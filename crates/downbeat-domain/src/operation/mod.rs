@@ -1,205 +1,120 @@
-//! An operation: a stored intent to do something to an agent.
+//! Operations: how every effect on the world is stored first, and then carried out.
+//!
+//! ```text
+//!                           claim                    complete
+//!  prepare ──▶ Prepared ───────────▶ Leased ──────────────────────▶ Completed
+//!                 ▲                  │ │ ▲ │           fail
+//!                 └──────────────────┘ └─┘ └──────────────────────▶ Failed
+//!                  release, requeue    renew, checkpoint, or a claim after expiry
+//! ```
+//!
+//! | Rule | From | To | Condition |
+//! |---|---|---|---|
+//! | [`Tx::prepare`] | | `Prepared` | Its [`Subject`] has no other operation, except failed ones |
+//! | [`Tx::claim`] | `Prepared` | `Leased` | It is due |
+//! | [`Tx::claim`] | `Leased` | `Leased` | The lease has expired |
+//! | [`Tx::renew`], [`Tx::checkpoint`] | `Leased` | `Leased` | The caller has the latest [`Lease`] |
+//! | [`Tx::release`] | `Leased` | `Prepared` | The same |
+//! | [`Tx::complete`] | `Leased` | `Completed` | The same |
+//! | [`Tx::fail`] | `Leased` | `Failed` | The same |
+//! | [`Tx::requeue`] | `Leased` | `Prepared` | The host has restarted |
+//!
+//! `Completed` and `Failed` are final. The event that announces either also enters the outbox.
+//!
+//! # The kinds
+//!
+//! | [`Task`] | Usually stored by | Steps under the lease | [`Completion`] |
+//! |---|---|---|---|
+//! | [`PromptDelivery`] | [`Tx::submit`] | [`Tx::dispatch`] | [`DeliveryOutcome`] |
+//! | [`AnswerDelivery`] | [`Tx::answer`] | [`Tx::submit_follow_up`] | [`Disposition`](crate::Disposition) |
+//! | [`Cancel`] | [`Tx::cancel`] | [`Tx::mark_for_kill`] | [`Stopped`] |
+//! | [`PlanDecision`] | [`Tx::prepare`] | [`Tx::take_plan_step`] | [`PlanApproved`] |
+//!
+//! # The life of one operation
+//!
+//! `downbeat-host` has a worker that does all this. To write your own, run each step as one
+//! transaction, and call the agent between them. This runs on the store in memory; the README of
+//! `downbeat-sqlite` does the same on a file.
+//!
+//! ```
+//! use downbeat_domain::operation::{DeliveryOutcome, OperationResult};
+//! use downbeat_domain::*;
+//!
+//! # fn main() -> Result<()> {
+//! let store = downbeat_memory::MemoryStore::new();
+//! let at = Timestamp::from_millis;
+//! let session = SessionKey::new(&WorkspaceId::default(), &"review".parse()?);
+//!
+//! // Prepare: accepting a prompt stores its turn and the operation that will deliver it.
+//! let operation = store.write_now(|rows| {
+//!     let mut tx = Tx::new(rows, at(0));
+//!     tx.create_session(&NewSession::new(session.clone(), Agent::named("claude"), "/src"))?;
+//!     tx.submit(&session, &Submission::new("first".parse()?, PromptContent::new("Hello")))?;
+//!     Ok(tx.read().claimable(&Scope::Store, tx.now(), 1)?.remove(0))
+//! })?;
+//! let claim = |worker: &str, now: i64| {
+//!     store.write_now(|rows| {
+//!         let mut tx = Tx::new(rows, at(now));
+//!         let claimed = tx.claim_in_order(&operation, &worker.parse()?, at(now + 100))?;
+//!         Ok(claimed.and_then(|operation| operation.lease()))
+//!     })
+//! };
+//!
+//! // Claim: a second worker gets it only once the first one's lease has expired.
+//! let stalled = claim("a", 10)?.expect("it is due");
+//! assert_eq!(claim("b", 50)?, None);
+//! let lease = claim("b", 110)?.expect("the lease has expired");
+//!
+//! // From then on the first worker can change nothing.
+//! let late = store.write_now(|rows| Tx::new(rows, at(120)).renew(&stalled, at(300)));
+//! assert_eq!(late.unwrap_err().code, ErrorCode::LeaseLost);
+//!
+//! // Checkpoint: record that the prompt is about to be sent, so that no retry sends it again.
+//! store.write_now(|rows| {
+//!     let mut tx = Tx::new(rows, at(130));
+//!     let runtime = tx.register_runtime(&session, &ConversationStart::Fresh)?;
+//!     tx.runtime_ready(&runtime.id, &AgentInfo::default())?;
+//!     tx.dispatch(&lease, &runtime.id)
+//! })?;
+//!
+//! // Send the prompt to the agent here. Then complete: the turn and the operation move together.
+//! store.write_now(|rows| {
+//!     let mut tx = Tx::new(rows, at(140));
+//!     let completed = tx.complete(&lease, &DeliveryOutcome::Delivered)?;
+//!     assert_eq!(completed.result, OperationResult::Delivered);
+//!     assert_eq!(tx.read().turn(&operation.subject.turn)?.phase(), Phase::Running);
+//!     Ok(())
+//! })
+//! # }
+//! ```
 
+mod answer;
 mod cancel;
+mod deliver;
+mod kinds;
+mod lifecycle;
+mod plan;
+mod record;
 mod row;
+mod rules;
 mod schedule;
 mod state;
-mod task;
 mod timing;
 
-use serde::{Deserialize, Serialize};
-
+pub use self::answer::{AnswerDelivery, Answered, FollowUp};
 pub use self::cancel::{
-    AgentTargets, Cancel, CancelReason, CancelStage, CancelSummary, CancelVerdict, TargetOutcome,
+    AgentTargets, Cancel, CancelReason, CancelStage, CancelSummary, CancelVerdict, Stopped,
+    TargetOutcome,
 };
+pub use self::deliver::{DeliveryOutcome, Dispatched, PromptDelivery};
+pub use self::kinds::{OperationKind, Task};
+pub use self::lifecycle::{Completed, Prepared};
+pub use self::plan::{PlanApproved, PlanDecision, PlanStep};
+pub use self::record::{Lease, Operation, Subject};
 pub use self::row::OperationRow;
+pub use self::rules::Completion;
 pub use self::schedule::Schedule;
 pub use self::state::{Ending, OperationResult, OperationState, OperationStatus};
-pub use self::task::{
-    Answering, Completion, Delivery, Dispatched, FollowUp, Intent, PlanDecision, PlanStep, Task,
-};
 pub use self::timing::Timing;
-use crate::error::refuse;
-use crate::{
-    EventBody, Failure, OperationId, RequestId, Result, SessionKey, Timestamp, TurnKey, WorkerId,
-};
-
-/// What an operation does.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Hash,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumString,
-    strum::IntoStaticStr,
-)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-#[non_exhaustive]
-pub enum OperationKind {
-    /// Gives an agent a prompt.
-    DeliverPrompt,
-    /// Gives an agent an answer.
-    AnswerInteraction,
-    /// Stops a turn and the turns below it.
-    CancelTurn,
-    /// Leaves plan mode and has the plan implemented.
-    PlanDecision,
-}
-
-/// What an operation is about. A subject has at most one operation that has not failed.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Subject {
-    /// The turn.
-    pub turn: TurnKey,
-    /// The kind of operation.
-    pub kind: OperationKind,
-    /// For an answer, the request.
-    pub request: Option<RequestId>,
-}
-
-impl Subject {
-    pub(crate) fn of(turn: &TurnKey, kind: OperationKind) -> Self {
-        Self { turn: turn.clone(), kind, request: None }
-    }
-
-    /// The id of the operation that comes after `failed` failed ones.
-    pub(crate) fn operation_id(&self, failed: usize) -> OperationId {
-        OperationId::derived([
-            self.turn.session.id.as_str(),
-            self.turn.id.as_str(),
-            self.kind.into(),
-            self.request.as_ref().map_or("", RequestId::as_str),
-            failed.to_string().as_str(),
-        ])
-    }
-}
-
-/// A stored intent to do something to an agent.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub struct Operation {
-    /// The id, unique in the workspace.
-    pub id: OperationId,
-    /// What it is about.
-    pub subject: Subject,
-    /// What it is to do, and how far that has got.
-    #[doc(hidden)]
-    pub task: Task,
-    /// Who has it, or how it ended.
-    #[doc(hidden)]
-    pub state: OperationState,
-    /// How often it has been claimed.
-    pub attempt: u32,
-    /// How many of those attempts gave it back.
-    #[doc(hidden)]
-    pub releases: u32,
-    /// Why it was last given back.
-    pub last_error: Option<Failure>,
-    /// When it was stored.
-    pub created_at: Timestamp,
-}
-
-/// The right to work on an operation, until somebody else claims it.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-#[doc(hidden)]
-pub struct Lease {
-    /// The operation's session.
-    pub session: SessionKey,
-    /// The operation.
-    pub operation: OperationId,
-    /// Who claimed it.
-    pub owner: WorkerId,
-    /// Which claim that was.
-    pub attempt: u32,
-}
-
-impl Operation {
-    /// Its session.
-    pub fn session(&self) -> &SessionKey {
-        &self.subject.turn.session
-    }
-
-    /// Its status.
-    pub fn status(&self) -> OperationStatus {
-        self.state.status()
-    }
-
-    /// Whether it has yet to end.
-    pub fn is_open(&self) -> bool {
-        self.state.claimable_from().is_some()
-    }
-
-    /// Whether a worker could claim it at `now`.
-    pub(crate) fn is_claimable(&self, now: Timestamp) -> bool {
-        self.state.claimable_from().is_some_and(|from| from <= now)
-    }
-
-    /// Its result, once it has completed.
-    pub fn result(&self) -> Option<OperationResult> {
-        match &self.state {
-            OperationState::Completed(ending) => Some(ending.result),
-            _ => None,
-        }
-    }
-
-    /// The turn that the prompt of a plan decision has, or will have.
-    #[doc(hidden)]
-    pub fn sequel(&self) -> TurnKey {
-        crate::Prompt::turn_for(self.session(), &PlanDecision::prompt_request(&self.id))
-    }
-
-    /// Its current lease.
-    #[doc(hidden)]
-    pub fn lease(&self) -> Option<Lease> {
-        let OperationState::Leased { owner, .. } = &self.state else { return None };
-        Some(Lease {
-            session: self.session().clone(),
-            operation: self.id.clone(),
-            owner: owner.clone(),
-            attempt: self.attempt,
-        })
-    }
-
-    /// The fence. Expiry plays no part: it only lets somebody else claim.
-    pub(crate) fn check_lease(&self, lease: &Lease) -> Result<()> {
-        if self.lease().as_ref() != Some(lease) {
-            refuse!(LeaseLost, "attempt {} no longer holds operation {}", lease.attempt, self.id);
-        }
-        Ok(())
-    }
-
-    /// The event that tells of its present state.
-    #[doc(hidden)]
-    pub fn event(&self) -> EventBody {
-        let (operation, kind) = (self.id.clone(), self.subject.kind);
-        match self.state.clone() {
-            OperationState::Prepared { .. } | OperationState::Leased { .. } => {
-                let (status, attempt) = (self.status(), self.attempt);
-                EventBody::OperationChanged { operation, kind, status, attempt }
-            }
-            OperationState::Failed(error) => EventBody::OperationFailed { operation, kind, error },
-            OperationState::Completed(Ending { result, cancel }) => match kind {
-                OperationKind::DeliverPrompt => EventBody::DeliveryCompleted { operation, result },
-                OperationKind::AnswerInteraction => {
-                    EventBody::InteractionCompleted { operation, result }
-                }
-                OperationKind::CancelTurn => EventBody::TurnCanceled {
-                    operation,
-                    result,
-                    summary: cancel.unwrap_or_default(),
-                },
-                OperationKind::PlanDecision => {
-                    EventBody::PlanDecisionCompleted { operation, result }
-                }
-            },
-        }
-    }
-}
+#[cfg(doc)]
+use crate::Tx;

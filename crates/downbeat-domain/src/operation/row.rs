@@ -61,7 +61,7 @@ impl From<OperationRow> for Operation {
         let progress = serde_json::from_str::<Progress>(&progress)
             .ok()
             .filter(|progress| progress.state.claimable_from().is_some() == open);
-        let fits = |task: &Task| task.intent().is_some_and(|i| i.subject(&subject.turn) == subject);
+        let fits = |task: &Task| Subject::of_task(&subject.turn, task).as_ref() == Some(&subject);
         let task = serde_json::from_str(&payload).ok().filter(|t| progress.is_some() && fits(t));
         let Progress { state, attempt, releases, last_error } = progress.unwrap_or_else(|| {
             let state = if open {
@@ -71,6 +71,8 @@ impl From<OperationRow> for Operation {
             };
             Progress { state, attempt: 0, releases: 0, last_error: None }
         });
+        // In a row of format 1, only the state says why it failed.
+        let last_error = state.failure().cloned().or(last_error);
         let task = task.unwrap_or(Task::Unreadable(payload));
         Self { id, subject, task, state, attempt, releases, last_error, created_at }
     }

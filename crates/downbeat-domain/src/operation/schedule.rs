@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::{Operation, OperationKind};
+use super::Operation;
 use crate::Timestamp;
 
 /// What a worker should do about the open operations.
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
-#[doc(hidden)]
 pub struct Schedule {
     /// The operations to claim now.
     pub ready: Vec<Operation>,
@@ -17,15 +16,15 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    /// Sorts out `open`, which is oldest first.
+    /// Decides which of the `open` operations, given oldest first, may run at `now`.
     ///
-    /// A session's operations run one at a time, in order. A cancel stands outside that line.
+    /// A session's operations run one at a time, in order. A cancel waits for none of them.
     pub fn new(open: Vec<Operation>, now: Timestamp) -> Self {
         let mut schedule = Self::default();
         let mut busy = BTreeSet::new();
         for operation in open {
-            let is_cancel = operation.subject.kind == OperationKind::CancelTurn;
-            if !is_cancel && !busy.insert(operation.session().clone()) {
+            let waits_in_line = operation.subject.kind.waits_in_line();
+            if waits_in_line && !busy.insert(operation.session().clone()) {
                 continue;
             }
             if operation.is_claimable(now) {

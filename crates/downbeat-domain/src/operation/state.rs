@@ -34,10 +34,9 @@ pub enum OperationStatus {
     Failed,
 }
 
-/// The state of an operation.
+/// The state of an operation. The [module](crate::operation) has its transitions.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[doc(hidden)]
 pub enum OperationState {
     /// It waits for a worker.
     Prepared {
@@ -68,6 +67,13 @@ impl OperationState {
         }
     }
 
+    pub(super) fn failure(&self) -> Option<&Failure> {
+        match self {
+            Self::Failed(error) => Some(error),
+            Self::Prepared { .. } | Self::Leased { .. } | Self::Completed(_) => None,
+        }
+    }
+
     /// From when it may be claimed; `None` once it has ended.
     pub(crate) fn claimable_from(&self) -> Option<Timestamp> {
         match *self {
@@ -78,10 +84,9 @@ impl OperationState {
     }
 }
 
-/// What a completed operation came to.
+/// How a completed operation ended.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-#[doc(hidden)]
 pub struct Ending {
     /// The result.
     pub result: OperationResult,
@@ -127,7 +132,7 @@ pub enum OperationResult {
     AlreadySettled,
     /// The turn was not seen to stop.
     Unconfirmed,
-    /// Plan mode is left and the prompt to implement is stored.
+    /// It has had its effect. For a plan decision, the prompt to implement the plan is stored.
     Applied,
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Cancel, CancelStage, Operation, Task};
+use super::{Cancel, CancelStage, Operation};
 use crate::{Failure, FailureCode, Timestamp};
 
 /// The durations and counts that drive operations.
@@ -59,14 +59,12 @@ impl Default for Timing {
 
 impl Timing {
     /// The pause after the `attempt`th try.
-    #[doc(hidden)]
     pub fn backoff(&self, attempt: u32) -> Duration {
         let factor = 2_u32.saturating_pow(attempt.saturating_sub(1));
         self.first_backoff.saturating_mul(factor).min(self.longest_backoff)
     }
 
     /// How far `cancel`, stored at `created_at`, has escalated by `now`.
-    #[doc(hidden)]
     pub fn cancel_stage(
         &self,
         cancel: &Cancel,
@@ -85,44 +83,39 @@ impl Timing {
         }
     }
 
-    /// When to try again after an attempt from `started` to `now` met a passing error.
+    /// When to try again after an attempt from `started` to `now` met a transient error.
     ///
     /// `None` means that the operation is to fail.
-    #[doc(hidden)]
     pub fn retry_at(
         &self,
         operation: &Operation,
         started: Timestamp,
         now: Timestamp,
     ) -> Option<Timestamp> {
-        let after_backoff = now + self.backoff(operation.attempt);
-        if let Task::Cancel(cancel) = &operation.task {
-            return Some(match self.cancel_stage(cancel, operation.created_at, started) {
-                CancelStage::Asking(end) | CancelStage::Killing(end) => {
-                    after_backoff.min(end).max(now)
-                }
-                CancelStage::GivingUp => after_backoff,
-            });
-        }
-        let overdue = now > operation.created_at + self.deadline;
-        (operation.attempt < self.attempt_cap && !overdue).then_some(after_backoff)
+        operation.task.rules()?.retry_at(self, operation, started, now)
     }
 
-    /// Why a freshly claimed operation must be set aside without a try, if it must.
-    #[doc(hidden)]
+    /// Why an operation that was just claimed must fail without an attempt, if it must: its task
+    /// cannot be decoded, or it has used up its attempts.
     pub fn quarantine(&self, operation: &Operation) -> Option<Failure> {
-        let counted_attempts = match operation.task {
-            Task::Unreadable(_) => {
-                let message = "the stored operation cannot be decoded; its row is kept as it is";
-                return Some(FailureCode::Quarantined.because(message));
-            }
-            // A cancel is bounded by time, so only attempts that never came back count.
-            Task::Cancel(_) => operation.attempt.saturating_sub(operation.releases),
-            Task::Deliver(_) | Task::Answer(_) | Task::ApprovePlan(_) => operation.attempt,
+        let Some(rules) = operation.task.rules() else {
+            let message = "the stored operation cannot be decoded; its row is kept as it is";
+            return Some(FailureCode::Quarantined.because(message));
         };
-        (counted_attempts > self.attempt_cap).then(|| {
+        (rules.counted_attempts(operation) > self.attempt_cap).then(|| {
             let cap = self.attempt_cap;
             FailureCode::Quarantined.because(format!("the operation did not end in {cap} attempts"))
         })
+    }
+
+    /// The end of the backoff, unless the operation has used up its attempts or its time.
+    pub(super) fn retry_within_limits(
+        &self,
+        operation: &Operation,
+        now: Timestamp,
+    ) -> Option<Timestamp> {
+        let is_overdue = now > operation.created_at + self.deadline;
+        let may_retry = operation.attempt < self.attempt_cap && !is_overdue;
+        may_retry.then(|| now + self.backoff(operation.attempt))
     }
 }

@@ -5,9 +5,9 @@ mod shell;
 
 use serde::{Deserialize, Serialize};
 
-use self::rule::Use;
+use self::rule::ToolUse;
 pub use self::rule::{Effect, Rule};
-use crate::{Action, Decider, InteractionKind, Request, Supervision};
+use crate::{Action, Decider, InteractionKind, InteractionRequest, Supervision};
 
 /// What happens to an approval that no rule decides.
 #[derive(
@@ -67,8 +67,12 @@ impl Permissions {
     }
 
     /// The host's own answer to `request`, made in `cwd`, or `None` if a person must be asked.
-    pub(crate) fn decide(&self, request: &Request, cwd: &str) -> Option<(Action, Decider)> {
-        let tool_use = Use::new(request.tool.as_deref(), cwd);
+    pub(crate) fn decide(
+        &self,
+        request: &InteractionRequest,
+        cwd: &str,
+    ) -> Option<(Action, Decider)> {
+        let tool_use = ToolUse::new(request.tool.as_deref(), cwd);
         let is_approval = request.kind == InteractionKind::Approval;
         if self.read_only && !(is_approval && tool_use.is_plain_read()) {
             return Some((Action::Deny, Decider::Consult));

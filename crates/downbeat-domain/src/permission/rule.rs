@@ -61,7 +61,7 @@ pub struct Rule {
 }
 
 /// A use of a tool, taken apart for matching.
-pub(super) struct Use<'a> {
+pub(super) struct ToolUse<'a> {
     kind: Option<ToolKind>,
     command: Option<CommandLine>,
     paths: Vec<PathBuf>,
@@ -71,7 +71,7 @@ pub(super) struct Use<'a> {
     cwd: &'a Path,
 }
 
-impl<'a> Use<'a> {
+impl<'a> ToolUse<'a> {
     pub(super) fn new(tool: Option<&'a ToolCall>, cwd: &'a str) -> Self {
         let cwd = Path::new(cwd);
         let paths = tool
@@ -129,7 +129,7 @@ impl Rule {
         Ok(Self { effect, kind, command, path })
     }
 
-    pub(super) fn may_match(&self, tool_use: &Use<'_>) -> bool {
+    pub(super) fn may_match(&self, tool_use: &ToolUse<'_>) -> bool {
         let command_may_match =
             |pattern: &String| tool_use.command.as_ref().is_some_and(|line| line.may_run(pattern));
         // A command names its files only in its words, so those are tried as paths too.
@@ -153,7 +153,7 @@ impl Rule {
     }
 
     /// Whether it allows `tool_use`, leaving aside its condition on the command.
-    fn allows_but_for_command(&self, tool_use: &Use<'_>) -> bool {
+    fn allows_but_for_command(&self, tool_use: &ToolUse<'_>) -> bool {
         let covers_paths = || {
             tool_use.command.is_none()
                 && !tool_use.paths.is_empty()
@@ -179,7 +179,7 @@ impl Rule {
 }
 
 /// The rules, as text, that together allow all of `tool_use`.
-pub(super) fn allowing(rules: &[Rule], tool_use: &Use<'_>) -> Option<String> {
+pub(super) fn allowing(rules: &[Rule], tool_use: &ToolUse<'_>) -> Option<String> {
     let candidates = || rules.iter().filter(|rule| rule.allows_but_for_command(tool_use));
     if let Some(rule) = candidates().find(|rule| rule.command.is_none()) {
         return Some(rule.to_string());

@@ -26,7 +26,8 @@ fn with(policy: Policy, rules: &[Rule]) -> Permissions {
 }
 
 fn decision(permissions: &Permissions, tool: ToolCall) -> Option<(Action, Decider)> {
-    let mut request = Request::new(RequestId::labeled("r", 1), InteractionKind::Approval, "");
+    let mut request =
+        InteractionRequest::new(RequestId::labeled("r", 1), InteractionKind::Approval, "");
     request.tool = Some(Box::new(tool));
     permissions.decide(&request, "/srv/[app]")
 }

@@ -2,13 +2,13 @@
 
 use super::Reader;
 use crate::{
-    AgentSettings, Context, Dispatched, Failure, FailureCode, Result, SessionKey, TurnKey,
+    AgentSettings, ConversationStart, Dispatched, Failure, FailureCode, Result, SessionKey, TurnKey,
 };
 
-#[doc(hidden)]
+/// # Delivering prompts
 impl Reader<'_> {
     /// Whether a turn's prompt should still be sent: it has not ended, and no cancel targets it.
-    pub fn wants_prompt(&self, key: &TurnKey) -> Result<bool> {
+    pub fn should_send_prompt(&self, key: &TurnKey) -> Result<bool> {
         let turn = self.turn(key)?;
         Ok(!turn.has_ended() && self.open_cancel(&turn)?.is_none())
     }
@@ -31,23 +31,27 @@ impl Reader<'_> {
         Ok(AgentSettings { mode: session.acting_mode(), model: session.model, supervision })
     }
 
-    /// The conversation that a new agent must take up for a turn, or why the turn must fail.
+    /// The conversation that a new agent must start with for a turn, or why the turn must fail.
     ///
-    /// `refusal` is what an agent said when it was last asked to restore the conversation.
-    pub fn context_for(
+    /// `refusal` is the error of the last agent that was asked to restore the conversation.
+    pub fn conversation_for(
         &self,
         key: &TurnKey,
         refusal: Option<&Failure>,
-    ) -> Result<Result<Context, Failure>> {
+    ) -> Result<Result<ConversationStart, Failure>> {
         let session = self.session(&key.session)?;
         let may_restart = !session.has_output
             || self.rows.prompt(key)?.is_some_and(|prompt| prompt.allow_restart);
         Ok(match (&session.context, refusal) {
-            (Context::Fork(_), None) => Ok(self.fork_context(&key.session)?.unwrap_or_default()),
-            (Context::Fresh | Context::Fork(_), _) => Ok(Context::Fresh),
-            (Context::Resume(_), None) if session.can_resume() => Ok(session.context),
-            (Context::Resume(_), _) if may_restart => Ok(Context::Fresh),
-            (Context::Resume(_), _) => {
+            (ConversationStart::Fork(_), None) => {
+                Ok(self.native_fork(&key.session)?.unwrap_or_default())
+            }
+            (ConversationStart::Fresh | ConversationStart::Fork(_), _) => {
+                Ok(ConversationStart::Fresh)
+            }
+            (ConversationStart::Resume(_), None) if session.can_resume() => Ok(session.context),
+            (ConversationStart::Resume(_), _) if may_restart => Ok(ConversationStart::Fresh),
+            (ConversationStart::Resume(_), _) => {
                 let cause = refusal.map_or("it has no way to restore one", |said| &said.message);
                 Err(FailureCode::ContextLost.because(format!(
                     "the agent has lost this conversation ({cause}); send the prompt again and \
@@ -78,13 +82,17 @@ impl Reader<'_> {
         Ok((!parts.is_empty()).then(|| parts.join("\n\n")))
     }
 
-    /// The agent's own fork for a session, while that gives exactly the history asked for.
-    pub(crate) fn fork_context(&self, key: &SessionKey) -> Result<Option<Context>> {
-        let (session, made) = (self.session(key)?, self.rows.collaboration(key)?);
-        let (Context::Fork(copied), Some(made)) = (&session.context, made) else { return Ok(None) };
+    /// The fork that the agent itself can make for a session. There is none once the source has
+    /// moved on, since the copy would then hold more than was asked for.
+    pub(crate) fn native_fork(&self, key: &SessionKey) -> Result<Option<ConversationStart>> {
+        let session = self.session(key)?;
+        let made = self.rows.collaboration(key)?;
+        let (ConversationStart::Fork(copied), Some(made)) = (&session.context, made) else {
+            return Ok(None);
+        };
         let is_unchanged = self.rows.session(&made.source_key())?.is_some_and(|source| {
             source.last_turn == made.source_turn
-                && source.context == Context::Resume(copied.clone())
+                && source.context == ConversationStart::Resume(copied.clone())
         });
         Ok(is_unchanged.then_some(session.context))
     }

@@ -10,13 +10,13 @@ const LEFT_OUT: &str = "[Earlier messages are left out, because the transcript i
 
 /// Collects entries from the newest back, until they fill the limit.
 #[derive(Default)]
-struct Backlog {
+struct HistoryBuffer {
     entries: Vec<String>,
     bytes: usize,
     is_full: bool,
 }
 
-impl Backlog {
+impl HistoryBuffer {
     fn prepend(&mut self, entry: String) {
         self.is_full |= self.bytes + entry.len() > limits::SEED_BYTES - LEFT_OUT.len();
         if !self.is_full {
@@ -49,37 +49,37 @@ impl Reader<'_> {
         last: Option<&TurnId>,
         including_last: bool,
     ) -> Result<Option<String>> {
-        let mut backlog = Backlog::default();
+        let mut buffer = HistoryBuffer::default();
         if let Some(last) = last.filter(|_| including_last) {
-            self.prepend_turn(&mut backlog, &self.turn(&key.turn(last))?)?;
+            self.prepend_turn(&mut buffer, &self.turn(&key.turn(last))?)?;
         }
         let mut beyond = last.cloned();
-        while beyond.is_some() && !backlog.is_full {
+        while beyond.is_some() && !buffer.is_full {
             let turns = self.rows.turns(key, &Page::newest(BATCH).beyond(beyond))?;
-            turns.iter().try_for_each(|turn| self.prepend_turn(&mut backlog, turn))?;
+            turns.iter().try_for_each(|turn| self.prepend_turn(&mut buffer, turn))?;
             beyond = turns.last().map(|turn| turn.id.clone());
         }
         if let Some(inherited) = self.rows.collaboration(key)?.and_then(|made| made.seed) {
-            backlog.prepend_end_of(&inherited);
+            buffer.prepend_end_of(&inherited);
         }
-        Ok(backlog.into_text())
+        Ok(buffer.into_text())
     }
 
-    fn prepend_turn(&self, backlog: &mut Backlog, turn: &Turn) -> Result<()> {
+    fn prepend_turn(&self, buffer: &mut HistoryBuffer, turn: &Turn) -> Result<()> {
         match turn.outcome() {
             Some(Outcome::Completed) => {}
-            Some(outcome) => backlog.prepend(format!("[That turn ended: {outcome}.]\n\n")),
-            None => backlog.prepend("[That turn was still running.]\n\n".to_owned()),
+            Some(outcome) => buffer.prepend(format!("[That turn ended: {outcome}.]\n\n")),
+            None => buffer.prepend("[That turn was still running.]\n\n".to_owned()),
         }
         let session = turn.key().session;
         let mut page = Page::newest(BATCH);
-        while !backlog.is_full {
+        while !buffer.is_full {
             let messages = self.rows.messages(&session, Some(&turn.id), &page)?;
             for message in &messages {
-                if !backlog.is_full
+                if !buffer.is_full
                     && let Some(entry) = self.entry(message)?
                 {
-                    backlog.prepend(entry);
+                    buffer.prepend(entry);
                 }
             }
             let Some(oldest) = messages.last() else { break };

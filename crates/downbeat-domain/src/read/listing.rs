@@ -31,7 +31,7 @@ impl Reader<'_> {
             status,
             stopping: last.as_ref().map_or(Ok(false), |turn| self.is_stopping(turn))?,
             node: session.node.clone(),
-            node_status: session.node.as_ref().map(|_| self.reach(session)).transpose()?,
+            node_status: session.node.as_ref().map(|_| self.node_status(session)).transpose()?,
             root: session.root().clone(),
             parent: session.lineage.as_ref().map(|lineage| lineage.parent.session.clone()),
             parent_turn: session.lineage.as_ref().map(|lineage| lineage.parent.turn.clone()),
@@ -86,6 +86,8 @@ impl Reader<'_> {
     /// The newest turns have their text first; past [`limits::VIEW_BYTES`] it is marked as cut.
     pub fn session_view(&self, key: &SessionKey) -> Result<SessionView> {
         let mut budget = limits::VIEW_BYTES;
+        let session = self.session(key)?;
+        let mut number = self.turn_count(&session)?;
         let mut turns = Vec::new();
         let mut page = Page::newest(BATCH);
         loop {
@@ -93,28 +95,33 @@ impl Reader<'_> {
             let Some(oldest) = batch.last() else { break };
             page = page.beyond(Some(oldest.id.clone()));
             for turn in &batch {
-                turns.push(self.started_view(turn, &mut budget)?);
+                number = turn.number.unwrap_or(number);
+                turns.push(self.started_view(turn, number, &mut budget)?);
+                number = number.saturating_sub(1);
             }
         }
         turns.reverse();
         turns.extend(self.queue_view(key)?);
-        Ok(SessionView { turns: Some(turns), ..self.session_summary(&self.session(key)?)? })
+        Ok(SessionView { turns: Some(turns), ..self.session_summary(&session)? })
     }
 
     /// A turn, or the prompt that is to become it.
     pub fn turn_view(&self, key: &TurnKey) -> Result<TurnView> {
         let mut budget = limits::VIEW_BYTES;
-        match self.rows.turn(key)? {
-            Some(turn) => self.started_view(&turn, &mut budget),
-            None => self
-                .waiting_view(&found(self.rows.prompt(key)?, || no_such_turn(key))?, &mut budget),
+        if let Some(turn) = self.rows.turn(key)? {
+            return self.started_view(&turn, self.turn_number(&turn)?, &mut budget);
         }
+        let prompt = found(self.rows.prompt(key)?, || no_such_turn(key))?;
+        let mut queue = self.numbered_queue(&key.session)?.into_iter();
+        let number = queue.find(|(_, waiting)| waiting.turn == key.id).map(|(number, _)| number);
+        self.waiting_view(&prompt, number, &mut budget)
     }
 
     /// The prompts that wait in a session, the next one first.
     pub fn queue_view(&self, key: &SessionKey) -> Result<Vec<TurnView>> {
         let mut budget = limits::VIEW_BYTES;
-        self.rows.queue(key)?.iter().map(|prompt| self.waiting_view(prompt, &mut budget)).collect()
+        let view = |(number, prompt)| self.waiting_view(&prompt, Some(number), &mut budget);
+        self.numbered_queue(key)?.into_iter().map(view).collect()
     }
 
     /// The outcome of a turn; `None` if it is open, or is only a prompt.
@@ -126,7 +133,6 @@ impl Reader<'_> {
     }
 
     /// Whether a turn has settled, or its prompt was removed before it began.
-    #[doc(hidden)]
     pub fn is_over(&self, key: &TurnKey) -> Result<bool> {
         match self.rows.turn(key)? {
             Some(turn) => Ok(!turn.is_open()),
@@ -144,7 +150,17 @@ impl Reader<'_> {
         Ok(turn.is_open() && self.open_cancel(turn)?.is_some())
     }
 
-    fn started_view(&self, turn: &Turn, budget: &mut usize) -> Result<TurnView> {
+    /// The waiting prompts, each with the number that its turn would get.
+    fn numbered_queue(&self, key: &SessionKey) -> Result<Vec<(u32, Prompt)>> {
+        let queue = self.rows.queue(key)?;
+        if queue.is_empty() {
+            return Ok(Vec::new());
+        }
+        let next = self.turn_count(&self.session(key)?)?.saturating_add(1);
+        Ok((next..=u32::MAX).zip(queue).collect())
+    }
+
+    fn started_view(&self, turn: &Turn, number: u32, budget: &mut usize) -> Result<TurnView> {
         let session = turn.key().session;
         let mut truncated = false;
         let mut text_of = |id: &MessageId| {
@@ -167,6 +183,7 @@ impl Reader<'_> {
         let result = turn.result();
         Ok(TurnView {
             id: turn.id.clone(),
+            number: Some(number),
             session: turn.session.clone(),
             prompt,
             phase: turn.phase().into(),
@@ -178,7 +195,8 @@ impl Reader<'_> {
             paused: false,
             held: turn.is_held(),
             stopping: self.is_stopping(turn)?,
-            unreachable: turn.is_open() && self.reach(&self.session(&session)?)? != NodeStatus::Up,
+            unreachable: turn.is_open()
+                && self.node_status(&self.session(&session)?)? != NodeStatus::Up,
             planned: turn.planned,
             usage: turn.usage.clone(),
             created_at: turn.created_at,
@@ -186,12 +204,18 @@ impl Reader<'_> {
         })
     }
 
-    fn waiting_view(&self, prompt: &Prompt, budget: &mut usize) -> Result<TurnView> {
+    fn waiting_view(
+        &self,
+        prompt: &Prompt,
+        number: Option<u32>,
+        budget: &mut usize,
+    ) -> Result<TurnView> {
         let mut text = self.prompt_content(&prompt.key())?.text;
         let truncated = cut(&mut text, *budget);
         *budget -= text.len();
         Ok(TurnView {
             id: prompt.turn.clone(),
+            number,
             session: prompt.session.clone(),
             prompt: text,
             phase: if prompt.is_waiting() { TurnPhase::Queued } else { TurnPhase::Removed },

@@ -1,14 +1,16 @@
 //! The queries: every rule that only reads the store, written once over [`ReadRows`].
 
-mod cancel;
 mod delivery;
 mod history;
 mod interactions;
 mod listing;
 pub(crate) mod nodes;
+mod numbering;
+mod records;
 mod transcript;
 mod tree;
 
+pub use self::records::Workload;
 use crate::error::refuse;
 use crate::{
     ClientRequestId, Cursor, ErrorCode, EventPage, Interaction, InteractionId, Operation,
@@ -21,10 +23,15 @@ const BATCH: usize = 256;
 /// Anything shorter would let a name such as `a` hit some other session's id by chance.
 const SHORTEST_PREFIX: usize = 4;
 
-/// One consistent state of the store. A lookup of something that is not there is `not_found`.
+/// One consistent state of the store. Its methods are the queries.
+///
+/// # Errors
+///
+/// A query about something that is not there is `not_found`, unless it returns an `Option`. Any
+/// query can fail with an error of the store, such as `store_unavailable` or `store_damaged`.
 #[derive(Clone, Copy)]
 pub struct Reader<'a> {
-    rows: &'a dyn ReadRows,
+    pub(crate) rows: &'a dyn ReadRows,
 }
 
 impl<'a> Reader<'a> {
@@ -33,7 +40,7 @@ impl<'a> Reader<'a> {
         Self { rows }
     }
 
-    /// The rows themselves.
+    /// The rows themselves, for a question that no query answers.
     pub fn rows(&self) -> &'a dyn ReadRows {
         self.rows
     }
@@ -68,7 +75,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// The root in `cwd` that `request` carries on: the one that took it before, or the latest.
+    /// The root session in `cwd` that `request` continues: the latest, or on a retry the same one.
     #[doc(hidden)]
     pub fn continued(
         &self,
@@ -102,13 +109,11 @@ impl<'a> Reader<'a> {
     }
 
     /// One runtime.
-    #[doc(hidden)]
     pub fn runtime(&self, id: &RuntimeId) -> Result<Runtime> {
         found(self.rows.runtime(id)?, || format!("there is no runtime {id}"))
     }
 
     /// The live agent process of a root or a hosted child.
-    #[doc(hidden)]
     pub fn runtime_of(&self, session: &Session) -> Result<Option<Runtime>> {
         session.runtime.as_ref().map_or(Ok(None), |id| self.rows.runtime(id))
     }
@@ -119,7 +124,6 @@ impl<'a> Reader<'a> {
     }
 
     /// The first `limit` operations that could be claimed at `now`, oldest first.
-    #[doc(hidden)]
     pub fn claimable(&self, scope: &Scope, now: Timestamp, limit: usize) -> Result<Vec<Operation>> {
         let open = self.rows.open_operations(scope)?.into_iter();
         Ok(open.filter(|operation| operation.is_claimable(now)).take(limit).collect())

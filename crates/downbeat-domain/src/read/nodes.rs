@@ -1,4 +1,4 @@
-//! Which node has what.
+//! Which node runs which sessions, turns and operations.
 
 use super::{Reader, found};
 use crate::{
@@ -14,7 +14,8 @@ impl Reader<'_> {
 
     /// Every node, with how busy it is.
     pub fn node_views(&self) -> Result<Vec<NodeView>> {
-        let (runtimes, turns) = (self.rows.runtimes()?, self.rows.open_turns()?);
+        let runtimes = self.rows.runtimes()?;
+        let turns = self.rows.open_turns()?;
         let agents = self.owners(runtimes.into_iter().map(|runtime| runtime.session))?;
         let turns = self.owners(turns.iter().map(|turn| turn.key().session))?;
         let view = |node: Node| NodeView {
@@ -28,14 +29,12 @@ impl Reader<'_> {
         Ok(self.rows.nodes()?.into_iter().map(view).collect())
     }
 
-    /// Whether the node of `session` is heard from. Where there are no nodes, all is up.
-    #[doc(hidden)]
-    pub fn reach(&self, session: &Session) -> Result<NodeStatus> {
+    /// Whether the node of `session` is heard from. A session with no node counts as `up`.
+    pub fn node_status(&self, session: &Session) -> Result<NodeStatus> {
         session.node.as_ref().map_or(Ok(NodeStatus::Up), |id| Ok(self.node(id)?.status))
     }
 
-    /// The open operations that `node` must carry out. A host that is no node has them all.
-    #[doc(hidden)]
+    /// The open operations that `node` must carry out, oldest first. With no node, all of them.
     pub fn open_operations_of(&self, node: Option<&NodeId>) -> Result<Vec<Operation>> {
         match node {
             Some(node) => self.rows.open_operations_on_node(node),
@@ -43,34 +42,34 @@ impl Reader<'_> {
         }
     }
 
-    /// The runtimes of `node`. A host that is no node has them all.
+    /// The runtimes of `node`. With no node, all of them.
     #[doc(hidden)]
     pub fn runtimes_of(&self, node: Option<&NodeId>) -> Result<Vec<Runtime>> {
-        self.those_of(node, self.rows.runtimes()?, |runtime| runtime.session.clone())
+        self.on_node(node, self.rows.runtimes()?, |runtime| runtime.session.clone())
     }
 
-    /// The open turns of `node`, deepest first. A host that is no node has them all.
+    /// The open turns of `node`, deepest first. With no node, all of them.
     #[doc(hidden)]
     pub fn open_turns_of(&self, node: Option<&NodeId>) -> Result<Vec<Turn>> {
-        let mut turns = self.those_of(node, self.rows.open_turns()?, |turn| turn.key().session)?;
+        let mut turns = self.on_node(node, self.rows.open_turns()?, |turn| turn.key().session)?;
         // A parent is always opened before its children.
         turns.reverse();
         Ok(turns)
     }
 
-    /// Whether `node` runs the agent of `session`. A host that is no node runs them all.
+    /// Whether `node` runs the agent of `session`. With no node, it is always so.
     #[doc(hidden)]
-    pub fn runs(&self, node: Option<&NodeId>, session: &SessionKey) -> Result<bool> {
+    pub fn is_run_by(&self, node: Option<&NodeId>, session: &SessionKey) -> Result<bool> {
         Ok(node.is_none() || owner(self.rows.session(session))?.as_ref() == node)
     }
 
-    fn those_of<T>(
+    fn on_node<T>(
         &self,
         node: Option<&NodeId>,
         rows: Vec<T>,
         session: impl Fn(&T) -> SessionKey,
     ) -> Result<Vec<T>> {
-        let kept = |row| self.runs(node, &session(&row)).map(|runs| runs.then_some(row));
+        let kept = |row| self.is_run_by(node, &session(&row)).map(|runs| runs.then_some(row));
         rows.into_iter().filter_map(|row| kept(row).transpose()).collect()
     }
 
@@ -79,7 +78,7 @@ impl Reader<'_> {
     }
 }
 
-/// The node of a session. One whose row is damaged has none, so that it stops no list.
+/// The node of a session. One whose row is damaged has none, so that lists still work.
 pub(crate) fn owner(session: Result<Option<Session>>) -> Result<Option<NodeId>> {
     match session {
         Err(error) if error.code == ErrorCode::StoreDamaged => Ok(None),

@@ -43,7 +43,8 @@ impl Reader<'_> {
     }
 
     fn turn_ends(&self, key: &SessionKey, messages: &[MessageView]) -> Result<Vec<TurnEnd>> {
-        let (mut seen, mut ends) = (BTreeSet::new(), Vec::new());
+        let mut seen = BTreeSet::new();
+        let mut ends = Vec::new();
         for id in messages.iter().map(|view| &view.message.turn).filter(|id| seen.insert(*id)) {
             let turn = self.turn(&key.turn(id))?;
             if let Some(result) = turn.result().cloned() {
@@ -80,7 +81,8 @@ impl Reader<'_> {
 /// One line of `text` around the first word of `query` that it holds.
 fn snippet(text: &str, query: &str) -> String {
     // Only ASCII is folded, so that offsets stay valid in `text`.
-    let (folded, query) = (text.to_ascii_lowercase(), query.to_ascii_lowercase());
+    let folded = text.to_ascii_lowercase();
+    let query = query.to_ascii_lowercase();
     let words = query.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     let hit = words.filter_map(|word| folded.find(word)).next().unwrap_or(0);
     let lead = text[..hit].char_indices().rev().take(SNIPPET_LEAD_CHARS).last();

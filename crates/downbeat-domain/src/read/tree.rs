@@ -29,7 +29,6 @@ impl Reader<'_> {
     }
 
     /// The session whose agent process runs this one: itself, unless it is a native child.
-    #[doc(hidden)]
     pub fn process_owner(&self, key: &SessionKey) -> Result<Session> {
         let mut session = self.session(key)?;
         while let Some(parent) = session.parent_key().filter(|_| session.is_native()) {
@@ -114,7 +113,8 @@ impl Reader<'_> {
             match session.parent_key().filter(|_| session.is_native()) {
                 Some(parent) => key = parent,
                 None => {
-                    let (policy, read_only) = (session.policy, session.read_only);
+                    let policy = session.policy;
+                    let read_only = session.read_only;
                     return Ok(Permissions { policy, rules: Vec::new(), read_only });
                 }
             }

@@ -1,4 +1,41 @@
-//! A turn: one prompt and the work it causes.
+//! Turns: one prompt and the work that it causes.
+//!
+//! ```text
+//!                                          ┌──── children open ────▶ Held ────┐
+//!  Submitted ──▶ Running ◀──▶ Waiting ── ends                                 ▼
+//!                   │            │         └──── no child open ──────────▶ Settled
+//!                   └────────────┴───────────▶ Settling ──── ends ────────────▲
+//! ```
+//!
+//! | From | When | To |
+//! |---|---|---|
+//! | | Its prompt is [submitted](crate::Tx::submit), and is next in the queue | `Submitted` |
+//! | `Submitted` | The agent has the prompt | `Running` |
+//! | `Submitted`, `Running` | The agent asks something that a person must answer | `Waiting` |
+//! | `Waiting` | The last pending question is answered or withdrawn | `Running` |
+//! | `Submitted`, `Running`, `Waiting` | The agent reports that it has stopped, and no child is open | `Settling` |
+//! | Any of those four | Its own work ends, and a child is still open | `Held` |
+//! | Any of those four | Its own work ends, and no child is open | `Settled` |
+//! | `Held` | Its last child settles | `Settled` |
+//!
+//! A turn's own work ends when the agent [reports](crate::Report::Ended) that, when the agent's
+//! process ends, when its delivery fails, or when a cancel of it completes. `Settled` is final,
+//! and has the turn's [`Outcome`]. Clients see a [`Phase`], in which `Held` shows as `waiting`.
+//!
+//! # Example
+//!
+//! ```
+#![doc = include_str!("../doctest_setup.txt")]
+//! assert_eq!(tx.read().turn(&turn)?.state, TurnState::Submitted);
+//!
+//! let ended = |outcome: Outcome| Report::Ended { turn: turn.to_ref(), result: outcome.into() };
+//! assert!(tx.apply_report(&session, &ended(Outcome::Completed))?);
+//!
+//! // It has settled, so a second ending changes nothing.
+//! assert!(!tx.apply_report(&session, &ended(Outcome::Failed))?);
+//! assert_eq!(tx.read().turn(&turn)?.outcome(), Some(Outcome::Completed));
+//! # Ok(()) }) }
+//! ```
 
 mod state;
 
@@ -20,31 +57,28 @@ pub struct Turn {
     pub session: SessionId,
     /// The id, unique in the session.
     pub id: TurnId,
+    /// Its number in the session. A turn of format 1 has none, so ask `Reader::turn_number`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) number: Option<u32>,
     /// The turn that its session is a child of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<TurnRef>,
     /// How far it has got.
-    #[doc(hidden)]
     pub state: TurnState,
     /// Whether its prompt may have left the host.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    #[doc(hidden)]
     pub dispatched: bool,
-    /// Whether an agent is known to have taken it up.
+    /// Whether an agent is known to have received its prompt.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    #[doc(hidden)]
     pub taken: bool,
     /// Whether it ran in the agent's plan mode, or holds a plan.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    #[doc(hidden)]
     pub planned: bool,
     /// Whether one of its requests was denied.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    #[doc(hidden)]
     pub denied: bool,
     /// Every cancel that has targeted it, open or not.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[doc(hidden)]
     pub cancels: Vec<OperationId>,
     /// Its last assistant text message before it settled: the final answer, once it has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -65,7 +99,7 @@ impl Turn {
         SessionKey::new(&self.workspace, &self.session).turn(&self.id)
     }
 
-    /// This turn as named from inside its workspace.
+    /// A reference to it, which leaves out the workspace.
     pub fn to_ref(&self) -> TurnRef {
         TurnRef { session: self.session.clone(), turn: self.id.clone() }
     }

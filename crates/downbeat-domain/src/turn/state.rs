@@ -93,7 +93,7 @@ impl TurnResult {
         self.error.as_ref().is_some_and(|error| error.code == code)
     }
 
-    /// The result of a turn whose fate nobody can tell, because of `cause`.
+    /// The result `execution_status_unknown`: because of `cause`, nobody can tell how it ended.
     pub fn unknown(cause: impl std::fmt::Display) -> Self {
         let message = format!("{cause}; check what the agent did before sending the prompt again");
         FailureCode::ExecutionStatusUnknown.because(message).into()
@@ -112,10 +112,10 @@ impl From<Failure> for TurnResult {
     }
 }
 
-/// The state of a turn.
+/// The state of a turn. The [module](crate::turn) has its transitions.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[doc(hidden)]
+#[non_exhaustive]
 pub enum TurnState {
     /// See [`Phase::Submitted`].
     Submitted,

@@ -4,18 +4,27 @@ use super::Tx;
 use crate::error::refuse;
 use crate::{
     Asker, ChildKind, Collaboration, CollaborationKind, CollaborationRequest, CollaborationStatus,
-    Context, EventBody, MessageId, MessageKind, MessageStatus, MessageUpdate, NewSession,
+    ConversationStart, EventBody, MessageId, MessageKind, MessageStatus, MessageUpdate, NewSession,
     NodeStatus, Outcome, Prompt, PromptContent, Result, Role, Session, SessionKey, Submission,
     TreeLimits, Turn, TurnKey, limits,
 };
 
 const CARRY_ON: &str = "Carry on with the work from where the conversation left off.";
 
-#[doc(hidden)]
+/// # Collaborations
 impl Tx<'_> {
     /// Stores a collaboration with its target session, turn and delivery.
     ///
     /// A repeat returns the collaboration as it now stands, and changes nothing.
+    ///
+    /// # Errors
+    ///
+    /// - `not_found` if there is no such source session or turn.
+    /// - `conflict` if the request id was used for something else, or the target's name is taken.
+    /// - `invalid_argument` if a child has no prompt, or an agent asks for a new root.
+    /// - `limit_exceeded` if the tree would pass `limits`, or the prompt is too large.
+    /// - `subject_state` if an agent asks outside its turn, or the turn to fork is still open.
+    /// - `cancel_started` if the turn that would be the parent is being canceled.
     pub fn collaborate(
         &mut self,
         request: &CollaborationRequest,
@@ -43,18 +52,18 @@ impl Tx<'_> {
             agent: request.agent.clone().unwrap_or_else(|| source.agent.clone()),
             cwd: request.cwd.clone().unwrap_or_else(|| source.cwd.clone()),
             // The files are on the source's node, unless that is lost.
-            node: match self.read().reach(&source)? {
+            node: match self.read().node_status(&source)? {
                 NodeStatus::Lost => None,
                 NodeStatus::Up | NodeStatus::Unreachable => source.node.clone(),
             },
-            // Whoever is the last to work in a worktree takes it along when removed.
+            // A shared worktree is recorded in each session, and removed with the last of them.
             worktree: if request.cwd.is_some() { &request.worktree } else { &source.worktree }
                 .clone(),
         };
-        let Origin { mut target, turn, seed } = if request.kind.makes_a_child() {
-            self.child_origin(request, &source, &new, limits)?
+        let TargetStart { mut target, turn, seed } = if request.kind.makes_a_child() {
+            self.prepare_child(request, &source, &new, limits)?
         } else {
-            self.root_origin(request, &source, &new)?
+            self.prepare_root(request, &source, &new)?
         };
         target.model = request.model.clone().or(target.model);
         if request.asker == Asker::User {
@@ -102,6 +111,10 @@ impl Tx<'_> {
     }
 
     /// Records that the source's agent has the result of `target`, so its next prompt needs none.
+    ///
+    /// # Errors
+    ///
+    /// Only those of the store.
     pub fn collect(&mut self, target: &SessionKey) -> Result<()> {
         match self.rows.collaboration(target)?.filter(|found| found.owed) {
             Some(owed) => self.rows.put_collaboration(&Collaboration { owed: false, ..owed }),
@@ -109,8 +122,8 @@ impl Tx<'_> {
         }
     }
 
-    /// Moves the collaboration whose first turn this is, if there is one.
-    pub(super) fn follow_target(&mut self, turn: &Turn) -> Result<()> {
+    /// Updates the status of the collaboration whose first turn this is, if there is one.
+    pub(crate) fn update_collaboration(&mut self, turn: &Turn) -> Result<()> {
         let key = turn.key();
         let made = self.rows.collaboration(&key.session)?;
         let Some(mut made) = made.filter(|made| made.target_turn.as_ref() == Some(&turn.id)) else {
@@ -155,13 +168,13 @@ impl Tx<'_> {
         }
     }
 
-    fn child_origin(
+    fn prepare_child(
         &mut self,
         request: &CollaborationRequest,
         source: &Session,
         new: &NewSession,
         limits: TreeLimits,
-    ) -> Result<Origin> {
+    ) -> Result<TargetStart> {
         let turn = match (source.active_turn_key(), request.asker) {
             (Some(turn), _) => turn,
             (None, Asker::Agent) => {
@@ -183,20 +196,20 @@ impl Tx<'_> {
             }
         };
         let mut target =
-            self.blank_child(new, &turn, ChildKind::Hosted, request.request.as_str())?;
+            self.build_child(new, &turn, ChildKind::Hosted, request.request.as_str())?;
         self.read().check_tree_limits(&target, limits)?;
         // An agent that may only plan must not get its writes done by a child.
         target.read_only |= request.kind == CollaborationKind::Consult
             || (request.asker == Asker::Agent && source.is_in_plan_mode());
-        Ok(Origin { target, turn: Some(turn), seed: None })
+        Ok(TargetStart { target, turn: Some(turn), seed: None })
     }
 
-    fn root_origin(
+    fn prepare_root(
         &mut self,
         request: &CollaborationRequest,
         source: &Session,
         new: &NewSession,
-    ) -> Result<Origin> {
+    ) -> Result<TargetStart> {
         if request.asker == Asker::Agent {
             refuse!(InvalidArgument, "an agent cannot start a new root session");
         }
@@ -209,24 +222,25 @@ impl Tx<'_> {
         {
             refuse!(SubjectState, "turn {} is still open; wait, or fork an earlier turn", turn.id);
         }
-        let mut target = Session { policy: source.policy, ..self.blank_session(new)? };
+        let mut target = Session { policy: source.policy, ..self.build_session(new)? };
         if is_fork && target.agent == source.agent {
-            (target.mode, target.model) = (source.mode.clone(), source.model.clone());
-            if let Context::Resume(context) = &source.context
+            target.mode.clone_from(&source.mode);
+            target.model.clone_from(&source.model);
+            if let ConversationStart::Resume(context) = &source.context
                 && source.info.as_ref().is_some_and(|info| info.can_fork)
                 && (&target.node, &target.cwd) == (&source.node, &source.cwd)
             {
-                target.context = Context::Fork(context.clone());
+                target.context = ConversationStart::Fork(context.clone());
                 target.usage.context_cost = source.usage.context_cost;
             }
         }
         let seed = self.read().history(&request.source, through, true)?;
-        Ok(Origin { target, turn, seed })
+        Ok(TargetStart { target, turn, seed })
     }
 }
 
-/// What a target starts from.
-struct Origin {
+/// A target session that is not stored yet, with the turn and the history that it starts from.
+struct TargetStart {
     target: Session,
     turn: Option<TurnKey>,
     seed: Option<String>,

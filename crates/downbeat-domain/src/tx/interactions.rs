@@ -3,15 +3,19 @@
 use super::Tx;
 use crate::error::refuse;
 use crate::{
-    Action, Answer, Decider, EventBody, Intent, Interaction, InteractionStatus, Phase, Request,
-    RequestId, Result, Scope, TurnKey, TurnState,
+    Action, Answer, AnswerDelivery, Decider, EventBody, Interaction, InteractionRequest,
+    InteractionStatus, Phase, RequestId, Result, Scope, TurnKey, TurnState,
 };
 
 impl Tx<'_> {
     /// Stores what the agent asks, and answers it if a rule or the policy does.
     ///
     /// Returns `false` for a repeat.
-    pub(super) fn raise(&mut self, key: &TurnKey, request: &Request) -> Result<bool> {
+    pub(crate) fn open_interaction(
+        &mut self,
+        key: &TurnKey,
+        request: &InteractionRequest,
+    ) -> Result<bool> {
         let turn = self.read().turn(key)?;
         let id = Interaction::id_for(key, &request.request);
         if let Some(earlier) = self.rows.interaction(&id)? {
@@ -52,13 +56,13 @@ impl Tx<'_> {
             self.announce_closed(interaction)?;
         }
         if let Some(answer) = answer {
-            self.prepare(key, None, &Intent::Answer(request.request.clone(), answer))?;
+            self.prepare(key, None, AnswerDelivery::new(request.request.clone(), answer))?;
         }
         Ok(true)
     }
 
     /// Supersedes a request that the agent no longer waits for. Returns whether it was pending.
-    pub(super) fn withdraw(&mut self, turn: &TurnKey, request: &RequestId) -> Result<bool> {
+    pub(crate) fn withdraw(&mut self, turn: &TurnKey, request: &RequestId) -> Result<bool> {
         let interaction = self.rows.interaction(&Interaction::id_for(turn, request))?;
         match interaction.filter(|found| found.status == InteractionStatus::Pending) {
             Some(pending) => self.close_interaction(pending, None).map(|_| true),
@@ -66,13 +70,13 @@ impl Tx<'_> {
         }
     }
 
-    pub(super) fn supersede_pending(&mut self, turn: &TurnKey) -> Result<()> {
+    pub(crate) fn supersede_pending(&mut self, turn: &TurnKey) -> Result<()> {
         let pending = self.pending_in(turn)?;
         pending.into_iter().try_for_each(|pending| self.close_interaction(pending, None).map(drop))
     }
 
     /// Closes a pending interaction with a user's `answer`, or as superseded.
-    pub(super) fn close_interaction(
+    pub(crate) fn close_interaction(
         &mut self,
         pending: Interaction,
         answer: Option<Answer>,
@@ -102,7 +106,11 @@ impl Tx<'_> {
         self.emit_on(&turn, EventBody::InteractionClosed { interaction: Box::new(interaction) })
     }
 
-    fn decide(&self, turn: &TurnKey, request: &Request) -> Result<Option<(Answer, Decider)>> {
+    fn decide(
+        &self,
+        turn: &TurnKey,
+        request: &InteractionRequest,
+    ) -> Result<Option<(Answer, Decider)>> {
         let permissions = self.read().permissions(turn)?;
         let cwd = self.read().session(&turn.session)?.cwd;
         let Some((action, decider)) = permissions.decide(request, &cwd) else { return Ok(None) };

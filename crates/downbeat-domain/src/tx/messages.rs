@@ -7,9 +7,13 @@ use crate::{
     Result, Role, ToolCall, Turn, TurnKey,
 };
 
-#[doc(hidden)]
+/// # Notices
 impl Tx<'_> {
     /// Adds a notice to a turn, unless it already has one about `topic`.
+    ///
+    /// # Errors
+    ///
+    /// `not_found` if there is no such turn.
     pub fn notice(&mut self, turn: &TurnKey, topic: &str, text: &str) -> Result<()> {
         let id = MessageId::labeled("notice", format_args!("{}:{topic}", turn.id));
         if self.rows.message(&turn.session, &id)?.is_some() {
@@ -19,7 +23,7 @@ impl Tx<'_> {
         self.update_message(turn, &notice.with_status(MessageStatus::Completed))
     }
 
-    pub(super) fn update_message(&mut self, key: &TurnKey, update: &MessageUpdate) -> Result<()> {
+    pub(crate) fn update_message(&mut self, key: &TurnKey, update: &MessageUpdate) -> Result<()> {
         let turn = self.read().turn(key)?;
         let late = !turn.is_open();
         let mut message = match self.rows.message(&key.session, &update.id)? {
@@ -60,7 +64,7 @@ impl Tx<'_> {
         }
     }
 
-    pub(super) fn close_open_messages(&mut self, turn: &TurnKey, outcome: Outcome) -> Result<()> {
+    pub(crate) fn close_open_messages(&mut self, turn: &TurnKey, outcome: Outcome) -> Result<()> {
         for message in self.rows.open_messages(turn)? {
             let is_whole = outcome == Outcome::Completed && is_prose(message.kind);
             let status = if is_whole { MessageStatus::Completed } else { MessageStatus::Aborted };
@@ -71,7 +75,8 @@ impl Tx<'_> {
 
     fn open_message(&mut self, turn: &Turn, update: &MessageUpdate) -> Result<Message> {
         let MessageUpdate { role, kind, .. } = *update;
-        let (key, late) = (turn.key(), !turn.is_open());
+        let key = turn.key();
+        let late = !turn.is_open();
         let message = Message {
             workspace: turn.workspace.clone(),
             session: turn.session.clone(),
@@ -109,7 +114,7 @@ impl Tx<'_> {
             let before = message.tool.take();
             let after = before.clone().unwrap_or_default().updated((**newer).clone());
             if before.as_ref() != Some(&after) {
-                let news = news_of(&after, &before.unwrap_or_default());
+                let news = changed_fields(&after, &before.unwrap_or_default());
                 events.push(tool_event(message, news));
             }
             message.tool = Some(after);
@@ -156,13 +161,13 @@ fn closing_status(
     }
 }
 
-/// Whether a message of this kind needs no result of its own to be whole.
+/// Whether a message of this kind is complete without a result, unlike a tool call.
 fn is_prose(kind: MessageKind) -> bool {
     matches!(kind, MessageKind::Text | MessageKind::Thought | MessageKind::Plan)
 }
 
 /// `after`, without the large fields that `before` already had.
-fn news_of(after: &ToolCall, before: &ToolCall) -> ToolCall {
+fn changed_fields(after: &ToolCall, before: &ToolCall) -> ToolCall {
     ToolCall {
         diffs: if after.diffs == before.diffs { Vec::new() } else { after.diffs.clone() },
         input: if after.input == before.input { None } else { after.input.clone() },

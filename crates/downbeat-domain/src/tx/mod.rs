@@ -1,19 +1,15 @@
-//! The transactions: every rule that changes the store, written once over [`Rows`].
+//! The rules that change the store, written once over [`Rows`]. Those of operations are in
+//! [`crate::operation`].
 //!
 //! # Invariant: a state change and its events commit together or not at all
 //!
 //! A method that returns an error may have written part of its work. The runner then rolls the
 //! whole transaction back, so a caller must pass the error on rather than carry on.
 
-mod answer;
-mod cancel;
 mod collaboration;
-mod delivery;
 mod interactions;
 mod messages;
 mod nodes;
-mod operations;
-mod plan;
 mod queue;
 mod reports;
 mod runtimes;
@@ -23,25 +19,29 @@ mod turns;
 
 use std::collections::BTreeMap;
 
-pub use self::answer::Answered;
-pub use self::operations::{Completed, Prepared};
 use crate::{
     Cursor, Event, EventBody, NodeId, Reader, Result, Rows, SessionId, SessionKey, Timestamp,
     TurnId, TurnKey,
 };
 
-/// One transaction at one moment.
+/// One transaction at one moment. Its methods are the rules that change the store.
 ///
-/// Its API is enough to put sessions and prompts in a store. Make any other change through a host,
-/// which also carries out what follows from it.
+/// A rule only records: it never calls an agent. What must happen outside the store is stored as
+/// an [operation](crate::operation), for a worker to carry out. `downbeat-host` has one.
+///
+/// # Errors
+///
+/// Besides the refusals that each rule lists, any rule can fail with an error of the store, such
+/// as `store_unavailable` or `store_damaged`. After any error the transaction must be rolled
+/// back, which a store does when its job returns that error.
 pub struct Tx<'a> {
-    rows: &'a mut dyn Rows,
-    now: Timestamp,
+    pub(crate) rows: &'a mut dyn Rows,
+    pub(crate) now: Timestamp,
     /// When the thing being recorded happened, which for a report is before `now`.
-    happened_at: Timestamp,
+    pub(crate) happened_at: Timestamp,
     roots: BTreeMap<SessionKey, SessionId>,
     /// The node whose transaction this is.
-    node: Option<NodeId>,
+    pub(crate) node: Option<NodeId>,
 }
 
 impl<'a> Tx<'a> {
@@ -60,13 +60,21 @@ impl<'a> Tx<'a> {
         Reader::new(&*self.rows)
     }
 
-    /// Takes a published event out of the outbox.
-    #[doc(hidden)]
+    /// Takes a published event out of the outbox. A repeat changes nothing.
+    ///
+    /// # Errors
+    ///
+    /// Only those of the store.
     pub fn acknowledge(&mut self, cursor: Cursor) -> Result<()> {
         self.rows.acknowledge(cursor)
     }
 
-    fn emit(&mut self, session: &SessionKey, turn: Option<&TurnId>, body: EventBody) -> Result<()> {
+    pub(crate) fn emit(
+        &mut self,
+        session: &SessionKey,
+        turn: Option<&TurnId>,
+        body: EventBody,
+    ) -> Result<()> {
         let root = match self.roots.get(session) {
             Some(root) => root.clone(),
             None => {
@@ -78,7 +86,7 @@ impl<'a> Tx<'a> {
         self.rows.append(Event::new(self.happened_at, session.clone(), root, turn.cloned(), body))
     }
 
-    fn emit_on(&mut self, turn: &TurnKey, body: EventBody) -> Result<()> {
+    pub(crate) fn emit_on(&mut self, turn: &TurnKey, body: EventBody) -> Result<()> {
         self.emit(&turn.session, Some(&turn.id), body)
     }
 }

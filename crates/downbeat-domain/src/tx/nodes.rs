@@ -10,13 +10,13 @@ use std::time::Duration;
 use super::Tx;
 use crate::error::refuse;
 use crate::{
-    ErrorCode, EventBody, FailureCode, Loss, Membership, Node, NodeId, NodeStatus, OperationState,
-    Result, RuntimeId, Session, TurnResult,
+    ErrorCode, EventBody, ExitCause, FailureCode, Membership, Node, NodeId, NodeStatus, Result,
+    RuntimeId, Session, TurnResult,
 };
 
 #[doc(hidden)]
 impl Tx<'_> {
-    /// Starts a new life of the node `id`, whose agents are in `home`. Needs the whole store.
+    /// Records a start of the node `id`, whose agents are in `home`. Lock the whole store for it.
     ///
     /// Only a node that was declared lost may come back with another home.
     pub fn join(&mut self, id: &NodeId, home: &str) -> Result<Membership> {
@@ -31,23 +31,25 @@ impl Tx<'_> {
             id: id.clone(),
             status: before.as_ref().map_or(NodeStatus::Up, |before| before.status),
             home: home.to_owned(),
-            life: before.as_ref().map_or(0, |before| before.life).saturating_add(1),
+            generation: before.as_ref().map_or(0, |before| before.generation).saturating_add(1),
             started_at: self.now,
             seen_at: self.now,
             abandoned: before.map(|before| before.abandoned).unwrap_or_default(),
         };
-        let membership = Membership { node: id.clone(), life: node.life, home: home.to_owned() };
+        let membership =
+            Membership { node: id.clone(), generation: node.generation, home: home.to_owned() };
         self.save_node(node, NodeStatus::Up).map(|()| membership)
     }
 
-    /// Makes this a transaction of `member`, or is `store_locked` if that life of it is over.
+    /// Makes this a transaction of `member`, or is `store_locked` if its node has since been
+    /// lost or started again.
     ///
     /// New root sessions then go to that node, and it claims the operations of no other.
     pub fn act_as(&mut self, member: &Membership) -> Result<()> {
         let id = &member.node;
         let why = match self.rows.node(id)? {
             Some(node) if node.status == NodeStatus::Lost => "was declared lost",
-            Some(node) if node.life == member.life => {
+            Some(node) if node.generation == member.generation => {
                 self.node = Some(node.id);
                 return Ok(());
             }
@@ -73,7 +75,7 @@ impl Tx<'_> {
     }
 
     /// Gives up an unreachable node: ends its operations, turns and runtimes, and fences it.
-    /// Needs the whole store.
+    /// Lock the whole store for it.
     pub fn lose_node(&mut self, id: &NodeId) -> Result<()> {
         let mut node = self.read().node(id)?;
         match node.status {
@@ -99,7 +101,7 @@ impl Tx<'_> {
         // Then the operations, so that no turn is taken for canceled.
         for operation in operations {
             let failure = FailureCode::RuntimeUnavailable.because(&cause);
-            self.end(operation, OperationState::Failed(failure))?;
+            self.end_as_failed(operation, &failure)?;
         }
         for turn in turns {
             let result = if turn.is_unsent() {
@@ -110,7 +112,7 @@ impl Tx<'_> {
             self.end_turn(&turn.key(), result)?;
         }
         for runtime in runtimes {
-            self.end_runtime(&runtime.id, &Loss::FoundDead)?;
+            self.end_runtime(&runtime.id, &ExitCause::FoundDead)?;
             self.forget_runtime(&runtime.id)?;
         }
         Ok(())
@@ -124,12 +126,12 @@ impl Tx<'_> {
     }
 
     /// Refuses new work for a session whose node will never do it.
-    pub(super) fn check_node(&self, session: &Session) -> Result<()> {
+    pub(crate) fn check_node(&self, session: &Session) -> Result<()> {
         let name = &session.name;
         if session.node.is_none() && self.node.is_some() {
             refuse!(SubjectState, "{name} was made before the store had nodes; hand it off");
         }
-        if let (Some(node), NodeStatus::Lost) = (&session.node, self.read().reach(session)?) {
+        if let (Some(node), NodeStatus::Lost) = (&session.node, self.read().node_status(session)?) {
             refuse!(
                 SubjectState,
                 "{name} is on the lost node {node}; start that node, or hand the session off"
@@ -138,7 +140,7 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// Those who follow a turn hear of its node through that turn.
+    /// Writes a node. A change of status is announced on each of its open turns.
     fn save_node(&mut self, node: Node, status: NodeStatus) -> Result<()> {
         if node.status != status {
             for turn in self.read().open_turns_of(Some(&node.id))? {

@@ -3,8 +3,8 @@
 use super::Tx;
 use crate::error::refuse;
 use crate::{
-    ClientRequestId, EventBody, Intent, Message, MessageKind, MessageStatus, MessageUpdate,
-    OperationId, Permissions, Prompt, PromptContent, PromptState, Result, Role, SessionKey,
+    ClientRequestId, EventBody, Message, MessageKind, MessageStatus, MessageUpdate, OperationId,
+    Permissions, Prompt, PromptContent, PromptDelivery, PromptState, Result, Role, SessionKey,
     Submission, TurnKey, limits,
 };
 
@@ -14,13 +14,34 @@ enum Place {
     Back,
 }
 
+/// # Prompts and the queue
 impl Tx<'_> {
     /// Accepts a prompt. It becomes a turn at once if the session is free, and waits otherwise.
     ///
     /// A repeat returns the prompt as it now stands, and changes nothing.
+    ///
+    /// # Errors
+    ///
+    /// - `invalid_argument` if the prompt is empty, and `limit_exceeded` if it is too large or the
+    ///   queue is full.
+    /// - `not_found` if there is no such session.
+    /// - `conflict` if the request id was used for another prompt.
+    /// - `subject_state` if the session takes no prompts: it is an agent's own sub-agent, its parent
+    ///   turn has ended, or its node is lost. `cancel_started` if that turn is being canceled.
+    ///
+    /// # Example
+    ///
+    /// ```
+    #[doc = include_str!("../doctest_setup.txt")]
+    /// let next = Submission::new("second".parse()?, PromptContent::new("Now add a test"));
+    /// let prompt = tx.submit(&session, &next)?;
+    /// assert_eq!(prompt.state, PromptState::Queued, "another turn is open");
+    /// assert_eq!(tx.submit(&session, &next)?, prompt);
+    /// # Ok(()) }) }
+    /// ```
     pub fn submit(&mut self, session: &SessionKey, submission: &Submission) -> Result<Prompt> {
         submission.content.check()?;
-        if let Some(prompt) = self.earlier_try(session, submission)? {
+        if let Some(prompt) = self.earlier_submission(session, submission)? {
             return Ok(prompt);
         }
         let now = self.now;
@@ -39,40 +60,50 @@ impl Tx<'_> {
         if let Some(parent) = session.parent_key() {
             self.read().admit_child(&parent)?;
         }
-        let (policy, read_only) = (session.policy, session.read_only);
+        let policy = session.policy;
+        let read_only = session.read_only;
         let permissions = Permissions { policy, rules: submission.rules.clone(), read_only };
         self.enqueue(&session.key(), submission, permissions, Place::Back)
     }
 
     /// Lets a session's paused prompts run. Returns how many there were.
-    #[doc(hidden)]
+    ///
+    /// # Errors
+    ///
+    /// `not_found` if there is no such session.
     pub fn resume_queue(&mut self, session: &SessionKey) -> Result<usize> {
-        let resumed = self.restate_queue(session, PromptState::Queued)?;
+        let resumed = self.set_queue_state(session, PromptState::Queued)?;
         self.advance_queue(session)?;
         Ok(resumed)
     }
 
     /// Removes every prompt that waits in a session. Returns how many there were.
-    #[doc(hidden)]
+    ///
+    /// # Errors
+    ///
+    /// Only those of the store.
     pub fn drop_queue(&mut self, session: &SessionKey) -> Result<usize> {
-        self.restate_queue(session, PromptState::Removed)
+        self.set_queue_state(session, PromptState::Removed)
     }
 
     /// Removes one prompt from the queue. Returns whether it was still waiting there.
-    #[doc(hidden)]
+    ///
+    /// # Errors
+    ///
+    /// Only those of the store.
     pub fn remove_prompt(&mut self, key: &TurnKey) -> Result<bool> {
         match self.rows.prompt(key)?.filter(Prompt::is_waiting) {
-            Some(prompt) => self.restate(prompt, PromptState::Removed).map(|()| true),
+            Some(prompt) => self.set_prompt_state(prompt, PromptState::Removed).map(|()| true),
             None => Ok(false),
         }
     }
 
-    pub(super) fn pause_queue(&mut self, session: &SessionKey) -> Result<usize> {
-        self.restate_queue(session, PromptState::Paused)
+    pub(crate) fn pause_queue(&mut self, session: &SessionKey) -> Result<usize> {
+        self.set_queue_state(session, PromptState::Paused)
     }
 
     /// Puts `text` at the front of the queue, with the permissions of the turn that led to it.
-    pub(super) fn submit_sequel(
+    pub(crate) fn submit_at_front(
         &mut self,
         after: &TurnKey,
         operation: &OperationId,
@@ -81,20 +112,24 @@ impl Tx<'_> {
     ) -> Result<()> {
         let session = self.read().process_owner(&after.session)?.key();
         let submission = Submission::new(request, PromptContent::new(text));
-        if self.earlier_try(&session, &submission)?.is_none() {
+        if self.earlier_submission(&session, &submission)?.is_none() {
             let permissions = self.read().permissions(after)?;
             self.enqueue(&session, &submission, permissions, Place::Front)?;
         }
-        self.unreserve(&session, operation)
+        self.unreserve_queue(&session, operation)
     }
 
-    /// Holds the queue for `operation`, so that no prompt slips in ahead of the one it will bring.
-    pub(super) fn reserve(&mut self, session: &SessionKey, operation: &OperationId) -> Result<()> {
+    /// Keeps queued prompts from starting until `operation` ends, or has put its own in front.
+    pub(crate) fn reserve_queue(
+        &mut self,
+        session: &SessionKey,
+        operation: &OperationId,
+    ) -> Result<()> {
         let owner = self.read().process_owner(session)?.key();
         self.edit_session(&owner, |session| session.reservations.push(operation.clone())).map(drop)
     }
 
-    pub(super) fn unreserve(
+    pub(crate) fn unreserve_queue(
         &mut self,
         session: &SessionKey,
         operation: &OperationId,
@@ -109,7 +144,7 @@ impl Tx<'_> {
     }
 
     /// Starts the first prompt that is not paused, if the session is free to take it.
-    pub(super) fn advance_queue(&mut self, key: &SessionKey) -> Result<()> {
+    pub(crate) fn advance_queue(&mut self, key: &SessionKey) -> Result<()> {
         let session = self.read().session(key)?;
         if session.active_turn.is_some() || !session.reservations.is_empty() {
             return Ok(());
@@ -128,13 +163,17 @@ impl Tx<'_> {
     }
 
     /// Writes the user's message of a turn.
-    pub(super) fn record_prompt(&mut self, turn: &TurnKey, text: &str) -> Result<()> {
+    pub(crate) fn record_prompt(&mut self, turn: &TurnKey, text: &str) -> Result<()> {
         let message =
             MessageUpdate::new(Message::prompt_id(&turn.id), Role::User, MessageKind::Text);
         self.update_message(turn, &message.appending(text).with_status(MessageStatus::Completed))
     }
 
-    fn earlier_try(&self, session: &SessionKey, submission: &Submission) -> Result<Option<Prompt>> {
+    fn earlier_submission(
+        &self,
+        session: &SessionKey,
+        submission: &Submission,
+    ) -> Result<Option<Prompt>> {
         let earlier = self.rows.prompt(&Prompt::turn_for(session, &submission.request))?;
         if earlier.as_ref().is_some_and(|prompt| prompt.digest != submission.content.digest()) {
             let request = &submission.request;
@@ -153,7 +192,8 @@ impl Tx<'_> {
         let session = self.read().session(key)?;
         let queue = self.rows.queue(key)?;
         if place == Place::Back && queue.len() >= limits::QUEUED_PROMPTS {
-            let (name, limit) = (&session.name, limits::QUEUED_PROMPTS);
+            let name = &session.name;
+            let limit = limits::QUEUED_PROMPTS;
             refuse!(
                 LimitExceeded,
                 "{name} has {limit} prompts waiting; let some run, or drop them"
@@ -197,19 +237,19 @@ impl Tx<'_> {
         if !files.is_empty() {
             self.notice(&turn, "attachments", &format!("Attached: {}", files.join(", ")))?;
         }
-        self.prepare(&turn, None, &Intent::Deliver)?;
+        self.prepare(&turn, None, PromptDelivery::default())?;
         Ok(prompt)
     }
 
-    fn restate_queue(&mut self, session: &SessionKey, state: PromptState) -> Result<usize> {
+    fn set_queue_state(&mut self, session: &SessionKey, state: PromptState) -> Result<usize> {
         let mut changing = self.rows.queue(session)?;
         changing.retain(|prompt| prompt.state != state);
         let count = changing.len();
-        changing.into_iter().try_for_each(|prompt| self.restate(prompt, state))?;
+        changing.into_iter().try_for_each(|prompt| self.set_prompt_state(prompt, state))?;
         Ok(count)
     }
 
-    fn restate(&mut self, prompt: Prompt, state: PromptState) -> Result<()> {
+    fn set_prompt_state(&mut self, prompt: Prompt, state: PromptState) -> Result<()> {
         let prompt = Prompt { state, ..prompt };
         self.rows.put_prompt(&prompt)?;
         self.emit_on(&prompt.key(), EventBody::QueueChanged { state })

@@ -9,17 +9,25 @@ use std::borrow::Cow;
 use super::Tx;
 use crate::error::refuse;
 use crate::{
-    ChildKind, EventBody, FailureCode, Loss, NativeChild, NewSession, NumberedReport, Outcome,
+    ChildKind, EventBody, ExitCause, FailureCode, NativeChild, NewSession, NumberedReport, Outcome,
     Phase, Report, Result, Runtime, RuntimeId, SessionKey, Turn, TurnKey, TurnResult,
 };
 
-#[doc(hidden)]
+/// # Reports from agents
 impl Tx<'_> {
     /// Applies one report from the agent of `session`. Returns whether it changed anything.
+    ///
+    /// This cannot tell a repeat. [`Tx::apply_reports`] can, by the reports' numbers.
+    ///
+    /// # Errors
+    ///
+    /// A refusal if the report does not fit the record: for example `not_found` for an unknown turn,
+    /// `conflict` for an id that was used for something else, or `cancel_started` for a new child of
+    /// a turn that is being canceled.
     pub fn apply_report(&mut self, session: &SessionKey, report: &Report) -> Result<bool> {
         let key = report.turn().map(|turn| turn.key(&session.workspace));
         if let Some(key) = &key {
-            self.hear_of(key, report)?;
+            self.mark_taken_by_report(key, report)?;
         }
         match (report, key) {
             (&Report::Phase { phase, .. }, Some(key)) => {
@@ -28,25 +36,27 @@ impl Tx<'_> {
             }
             (Report::Ended { result, .. }, Some(key)) => {
                 self.open_if_unknown(&key)?;
-                let result = as_seen(&self.read().turn(&key)?, result.clone());
+                let result = result_to_record(&self.read().turn(&key)?, result.clone());
                 self.end_turn(&key, result)
             }
             (Report::Message { update, .. }, Some(key)) => {
                 self.update_message(&key, update).map(|()| true)
             }
-            (Report::Asked { request, .. }, Some(key)) => self.raise(&key, request),
+            (Report::Asked { request, .. }, Some(key)) => self.open_interaction(&key, request),
             (Report::Withdrawn { request, .. }, Some(key)) => self.withdraw(&key, request),
-            (Report::ChildStarted(child), Some(parent)) => self.adopt_native(&parent, child),
+            (Report::ChildStarted(child), Some(parent)) => self.record_native_child(&parent, child),
             (Report::Usage { usage, .. }, Some(key)) => self.record_usage(&key, usage),
             (Report::Diagnostic { text, .. }, key) => {
-                self.remark(session, key, EventBody::Diagnostic { detail: text.clone() })
+                self.record_diagnostic(session, key, EventBody::Diagnostic { detail: text.clone() })
             }
-            (Report::Other { update, .. }, key) => {
-                self.remark(session, key, EventBody::AgentUpdate { update: update.clone() })
-            }
-            (Report::ModeChanged { mode }, _) => self.follow_mode(session, mode),
+            (Report::Other { update, .. }, key) => self.record_diagnostic(
+                session,
+                key,
+                EventBody::AgentUpdate { update: update.clone() },
+            ),
+            (Report::ModeChanged { mode }, _) => self.record_mode_change(session, mode),
             (Report::Exited { cause }, _) => match self.read().session(session)?.runtime {
-                Some(id) => self.end_runtime(&id, &Loss::Exited(cause.clone())).map(|()| true),
+                Some(id) => self.end_runtime(&id, &ExitCause::Exited(cause.clone())).map(|()| true),
                 None => Ok(false),
             },
             (Report::Unreadable { reason }, _) => refuse!(InvalidArgument, "{reason}"),
@@ -58,6 +68,12 @@ impl Tx<'_> {
     ///
     /// Returns the number of the last report that has been applied, now or before, or `None` if
     /// the runtime has been forgotten.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Tx::apply_report`], and `invalid_argument` for a report about a session that this
+    /// runtime does not run. Apply them one at a time to find which, and give that one to
+    /// [`Tx::reject_report`].
     pub fn apply_reports(
         &mut self,
         id: &RuntimeId,
@@ -74,7 +90,9 @@ impl Tx<'_> {
             self.check_source(&runtime, &numbered.report)?;
             self.happened_at = numbered.at;
             match &numbered.report {
-                Report::Exited { cause } => self.end_runtime(id, &Loss::Exited(cause.clone()))?,
+                Report::Exited { cause } => {
+                    self.end_runtime(id, &ExitCause::Exited(cause.clone()))?
+                }
                 report => drop(self.apply_report(&runtime.session, report)?),
             }
         }
@@ -82,9 +100,13 @@ impl Tx<'_> {
         self.mark_applied(id, applied).map(Some)
     }
 
-    /// Steps over the next report, which the rules refused for `reason`.
+    /// Skips the next report, which the rules refused for `reason`, and logs that it did.
     ///
     /// Returns what [`Tx::apply_reports`] does.
+    ///
+    /// # Errors
+    ///
+    /// Only those of the store.
     pub fn reject_report(
         &mut self,
         id: &RuntimeId,
@@ -96,10 +118,10 @@ impl Tx<'_> {
             return Ok(Some(runtime.applied));
         }
         let active = self.read().session(&runtime.session)?.active_turn_key();
-        let (number, reason) = (numbered.number, reason.to_owned());
+        let number = numbered.number;
         let failure =
             FailureCode::Rejected.because(format!("the turn's end was rejected: {reason}"));
-        let body = EventBody::ReportRejected { runtime: id.clone(), number, reason };
+        let body = EventBody::ReportRejected { runtime: id.clone(), number, reason: reason.into() };
         self.emit(&runtime.session, active.as_ref().map(|turn| &turn.id), body)?;
         if let Report::Ended { turn, .. } = &numbered.report
             && let Some(active) = active.filter(|active| &active.to_ref() == turn)
@@ -128,7 +150,7 @@ impl Tx<'_> {
     }
 
     /// A report on a dispatched turn proves that the agent got its prompt.
-    fn hear_of(&mut self, key: &TurnKey, report: &Report) -> Result<()> {
+    fn mark_taken_by_report(&mut self, key: &TurnKey, report: &Report) -> Result<()> {
         if self.rows.turn(key)?.is_none_or(|turn| turn.taken || !turn.dispatched) {
             return Ok(());
         }
@@ -148,7 +170,7 @@ impl Tx<'_> {
         Ok(is_unknown)
     }
 
-    fn adopt_native(&mut self, parent: &TurnKey, native: &NativeChild) -> Result<bool> {
+    fn record_native_child(&mut self, parent: &TurnKey, native: &NativeChild) -> Result<bool> {
         let key = native.child.key(&parent.session.workspace);
         match self.rows.session(&key.session)? {
             Some(known) if !known.is_native() || known.parent_key().as_ref() != Some(parent) => {
@@ -158,7 +180,7 @@ impl Tx<'_> {
             None => {
                 let above = self.read().session(&parent.session)?;
                 let new = NewSession::new(key.session.clone(), above.agent, above.cwd);
-                let child = self.blank_child(&new, parent, ChildKind::Native, &native.tool_call)?;
+                let child = self.build_child(&new, parent, ChildKind::Native, &native.tool_call)?;
                 self.insert_session(child)?;
             }
         }
@@ -172,14 +194,14 @@ impl Tx<'_> {
         Ok(is_new)
     }
 
-    /// Only a mode that the user chose is followed: otherwise the host picks one for each prompt.
-    fn follow_mode(&mut self, key: &SessionKey, mode: &str) -> Result<bool> {
+    /// The change is kept only if the user chose a mode. Otherwise the host picks one each prompt.
+    fn record_mode_change(&mut self, key: &SessionKey, mode: &str) -> Result<bool> {
         let before = self.read().session(key)?.mode;
         let after = before.as_ref().map(|_| mode.to_owned());
         Ok(self.edit_session(key, |session| session.mode = after)?.mode != before)
     }
 
-    fn remark(
+    fn record_diagnostic(
         &mut self,
         session: &SessionKey,
         turn: Option<TurnKey>,
@@ -193,8 +215,8 @@ impl Tx<'_> {
     }
 }
 
-/// An agent's "canceled" counts as such only if somebody asked for it.
-fn as_seen(turn: &Turn, result: TurnResult) -> TurnResult {
+/// An agent's "canceled" is recorded as `interrupted`, unless somebody asked for a cancel.
+fn result_to_record(turn: &Turn, result: TurnResult) -> TurnResult {
     if result.outcome != Outcome::Canceled || !turn.cancels.is_empty() {
         return result;
     }

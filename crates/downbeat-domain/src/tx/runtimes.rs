@@ -5,21 +5,32 @@ use std::time::Duration;
 use super::Tx;
 use crate::error::refuse;
 use crate::{
-    AgentInfo, Context, EventBody, FailureCode, Loss, OperationKind, Outcome, Result, Runtime,
-    RuntimeId, RuntimeState, SessionKey, Subject, Turn, TurnKey, TurnResult, TurnState,
+    AgentInfo, ConversationStart, EventBody, ExitCause, FailureCode, OperationKind, Outcome,
+    Result, Runtime, RuntimeId, RuntimeState, SessionKey, Subject, Turn, TurnKey, TurnResult,
+    TurnState,
 };
 
-#[doc(hidden)]
+/// # Agent processes
 impl Tx<'_> {
-    /// Gives a session a runtime that is yet to be started, unless it has one. Returns its runtime.
-    pub fn register_runtime(&mut self, key: &SessionKey, context: &Context) -> Result<Runtime> {
+    /// Gives a session a runtime, unless it has one, and returns it. Commit this before starting
+    /// the agent, so that a crash cannot start two.
+    ///
+    /// # Errors
+    ///
+    /// `not_found` if there is no such session.
+    pub fn register_runtime(
+        &mut self,
+        key: &SessionKey,
+        context: &ConversationStart,
+    ) -> Result<Runtime> {
         let session = self.read().session(key)?;
         if let Some(runtime) = self.read().runtime_of(&session)? {
             return Ok(runtime);
         }
         let made_at = session.created_at.to_string();
         let number = session.runtimes_started.saturating_add(1);
-        let (now, count) = (self.now.to_string(), number.to_string());
+        let now = self.now.to_string();
+        let count = number.to_string();
         let id =
             RuntimeId::derived([key.workspace.as_str(), key.id.as_str(), &made_at, &now, &count]);
         let runtime = Runtime {
@@ -41,15 +52,19 @@ impl Tx<'_> {
     }
 
     /// Records that an agent has started. Returns whether it may be given prompts.
+    ///
+    /// # Errors
+    ///
+    /// Only those of the store.
     pub fn runtime_ready(&mut self, id: &RuntimeId, info: &AgentInfo) -> Result<bool> {
         let Some(runtime) = self.rows.runtime(id)? else { return Ok(false) };
         if runtime.state != RuntimeState::Starting {
             return Ok(runtime.state == RuntimeState::Ready);
         }
         // The source may have moved on while its conversation was being copied.
-        let is_spoilt = matches!(runtime.context, Context::Fork(_))
-            && self.read().fork_context(&runtime.session)?.is_none();
-        if is_spoilt {
+        let is_outdated_fork = matches!(runtime.context, ConversationStart::Fork(_))
+            && self.read().native_fork(&runtime.session)?.is_none();
+        if is_outdated_fork {
             return self.advance_runtime(id, RuntimeState::Retiring).map(|()| false);
         }
         self.edit_session(&runtime.session, |session| session.info = Some(info.clone()))?;
@@ -59,6 +74,7 @@ impl Tx<'_> {
     /// Marks a runtime as one to be stopped, if it is of no more use or has been idle for `idle`.
     ///
     /// Returns whether it is to be stopped.
+    #[doc(hidden)]
     pub fn retire_if_unused(&mut self, id: &RuntimeId, idle: Duration) -> Result<bool> {
         let Some(runtime) = self.rows.runtime(id)? else { return Ok(false) };
         let session = self.read().session(&runtime.session)?;
@@ -76,8 +92,10 @@ impl Tx<'_> {
 
     /// Marks the runtimes of a session and those below it as ones to be stopped, where the session
     /// is still closed. Returns those sessions, and those runtimes.
+    #[doc(hidden)]
     pub fn retire_closed(&mut self, key: &SessionKey) -> Result<(Vec<SessionKey>, Vec<Runtime>)> {
-        let (mut closed, mut runtimes) = (Vec::new(), Vec::new());
+        let mut closed = Vec::new();
+        let mut runtimes = Vec::new();
         for session in self.read().subtree(key)?.into_iter().filter(|session| session.closed) {
             if let Some(runtime) = self.read().runtime_of(&session)? {
                 self.retire(&runtime.id)?;
@@ -89,11 +107,16 @@ impl Tx<'_> {
     }
 
     /// Marks a runtime as one to be stopped, whatever it is doing.
+    ///
+    /// # Errors
+    ///
+    /// Only those of the store.
     pub fn retire(&mut self, id: &RuntimeId) -> Result<()> {
         self.advance_runtime(id, RuntimeState::Retiring)
     }
 
     /// Marks a runtime as one to be stopped, unless its agent is known to have started.
+    #[doc(hidden)]
     pub fn retire_if_starting(&mut self, id: &RuntimeId) -> Result<()> {
         match self.rows.runtime(id)?.map(|runtime| runtime.state) {
             Some(RuntimeState::Starting) => self.retire(id),
@@ -102,24 +125,30 @@ impl Tx<'_> {
     }
 
     /// Records that an agent process is dead, and ends the turns that it was running.
-    pub fn end_runtime(&mut self, id: &RuntimeId, loss: &Loss) -> Result<()> {
+    ///
+    /// # Errors
+    ///
+    /// Only those of the store.
+    pub fn end_runtime(&mut self, id: &RuntimeId, exit: &ExitCause) -> Result<()> {
         let alive = self.rows.runtime(id)?.filter(|found| found.state != RuntimeState::Ended);
         let Some(runtime) = alive else { return Ok(()) };
         self.advance_runtime(id, RuntimeState::Ended)?;
         let session = self.edit_session(&runtime.session, |session| session.runtime = None)?;
-        let own_result: TurnResult = match loss {
-            Loss::FoundDead => return Ok(()),
-            Loss::Exited(cause) => cause.clone().into(),
-            Loss::Stopped => Outcome::Interrupted.into(),
-            Loss::Vanished => TurnResult::unknown("the process that held the agent died"),
+        let own_result: TurnResult = match exit {
+            ExitCause::FoundDead => return Ok(()),
+            ExitCause::Exited(cause) => cause.clone().into(),
+            ExitCause::Stopped => Outcome::Interrupted.into(),
+            ExitCause::Vanished => TurnResult::unknown("the process that held the agent died"),
         };
         let Some(own) = session.active_turn_key() else { return Ok(()) };
-        // An unsent prompt can go to a new agent, unless this one was new and did not last either.
+        // An unsent prompt can go to a new agent, unless this one was started for it and exited
+        // at once: the next would do the same.
         let died_at_once =
             runtime.state == RuntimeState::Ready && runtime.started_for.as_ref() == Some(&own.id);
         for turn in self.read().open_tree(&own)? {
             let key = turn.key();
-            let can_go_on = turn.is_unsent() && !(died_at_once && matches!(loss, Loss::Exited(_)));
+            let can_go_on =
+                turn.is_unsent() && !(died_at_once && matches!(exit, ExitCause::Exited(_)));
             if can_go_on || self.read().process_owner(&key.session)?.id != session.id {
                 continue;
             }
@@ -133,7 +162,11 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// Deletes the record of a runtime that has ended and been released.
+    /// Deletes the record of a runtime that has ended, once its controller has released it.
+    ///
+    /// # Errors
+    ///
+    /// `subject_state` if it has not ended.
     pub fn forget_runtime(&mut self, id: &RuntimeId) -> Result<()> {
         if self.rows.runtime(id)?.is_some_and(|runtime| runtime.state != RuntimeState::Ended) {
             refuse!(SubjectState, "runtime {id} has not ended");
@@ -144,6 +177,10 @@ impl Tx<'_> {
     /// Interrupts an open turn that no process runs and no other rule will finish.
     ///
     /// Start-up calls this for each open turn, deepest first. Returns whether it was stale.
+    ///
+    /// # Errors
+    ///
+    /// `not_found` if there is no such turn.
     pub fn settle_if_stale(&mut self, key: &TurnKey) -> Result<bool> {
         let turn = self.read().turn(key)?;
         let owner = self.read().process_owner(&key.session)?;
@@ -163,7 +200,7 @@ impl Tx<'_> {
         Ok(is_stale)
     }
 
-    pub(super) fn advance_runtime(&mut self, id: &RuntimeId, state: RuntimeState) -> Result<()> {
+    pub(crate) fn advance_runtime(&mut self, id: &RuntimeId, state: RuntimeState) -> Result<()> {
         let Some(runtime) = self.rows.runtime(id)?.filter(|runtime| runtime.state < state) else {
             return Ok(());
         };

@@ -3,23 +3,31 @@
 use super::Tx;
 use crate::error::refuse;
 use crate::{
-    CancelReason, ChildKind, Context, Event, EventBody, Lineage, NewSession, Operation, Policy,
-    Result, Session, SessionKey, SessionName, TurnKey, Usage,
+    CancelReason, ChildKind, ConversationStart, Event, EventBody, Lineage, NewSession, Operation,
+    Policy, Result, Session, SessionKey, SessionName, TurnKey, Usage,
 };
 
 /// How much of its id an unnamed session is called by.
 const SHORT_NAME_CHARS: usize = 8;
 
+/// # Sessions
 impl Tx<'_> {
     /// Makes a root session.
+    ///
+    /// # Errors
+    ///
+    /// `conflict` if its id or its name is taken, and `subject_state` if its node is lost.
     pub fn create_session(&mut self, new: &NewSession) -> Result<Session> {
         self.create_session_with(new, Policy::default())
     }
 
     /// Makes a root session whose approvals follow `policy`.
-    #[doc(hidden)]
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Tx::create_session`].
     pub fn create_session_with(&mut self, new: &NewSession, policy: Policy) -> Result<Session> {
-        let session = Session { policy, ..self.blank_session(new)? };
+        let session = Session { policy, ..self.build_session(new)? };
         self.check_node(&session)?;
         self.insert_session(session)
     }
@@ -27,7 +35,10 @@ impl Tx<'_> {
     /// Marks a session and those below it closed, drops their queues and cancels their work.
     ///
     /// Returns the cancel, if a turn was open.
-    #[doc(hidden)]
+    ///
+    /// # Errors
+    ///
+    /// `not_found` if there is no such session.
     pub fn close_session(&mut self, key: &SessionKey) -> Result<Option<Operation>> {
         for session in self.read().subtree(key)? {
             self.drop_queue(&session.key())?;
@@ -40,21 +51,25 @@ impl Tx<'_> {
     }
 
     /// Deletes a session and those below it. None may have an open turn or a live agent.
-    #[doc(hidden)]
+    ///
+    /// # Errors
+    ///
+    /// `not_found` if there is no such session, and `subject_state` if one of them is in use.
     pub fn remove_session(&mut self, key: &SessionKey) -> Result<()> {
         for session in self.read().subtree(key)?.into_iter().rev() {
             if session.active_turn.is_some() || session.runtime.is_some() {
                 refuse!(SubjectState, "session {} is in use; close it first", session.name);
             }
             self.rows.delete_session(&session.key())?;
-            let (root, body) = (session.root().clone(), EventBody::SessionRemoved);
+            let root = session.root().clone();
+            let body = EventBody::SessionRemoved;
             self.rows.append(Event::new(self.now, session.key(), root, None, body))?;
         }
         Ok(())
     }
 
-    /// A child of `parent` that is not stored yet. It takes after its parent.
-    pub(super) fn blank_child(
+    /// A child of `parent` that is not stored yet. It has its parent's node and permissions.
+    pub(crate) fn build_child(
         &mut self,
         new: &NewSession,
         parent: &TurnKey,
@@ -76,12 +91,12 @@ impl Tx<'_> {
             node: above.node,
             policy: permissions.policy,
             read_only: permissions.read_only,
-            ..self.blank_session(new)?
+            ..self.build_session(new)?
         })
     }
 
-    /// A root that is not stored yet, unless its id or its name is taken.
-    pub(super) fn blank_session(&self, new: &NewSession) -> Result<Session> {
+    /// A root that is not stored yet. It is refused if its id or its name is taken.
+    pub(crate) fn build_session(&self, new: &NewSession) -> Result<Session> {
         let SessionKey { workspace, id } = new.key.clone();
         if self.rows.session(&new.key)?.is_some() {
             refuse!(Conflict, "there is already a session with the id {id}");
@@ -112,7 +127,7 @@ impl Tx<'_> {
             mode: None,
             model: None,
             info: None,
-            context: Context::Fresh,
+            context: ConversationStart::Fresh,
             has_output: false,
             runtime: None,
             runtimes_started: 0,
@@ -126,7 +141,7 @@ impl Tx<'_> {
         })
     }
 
-    pub(super) fn insert_session(&mut self, session: Session) -> Result<Session> {
+    pub(crate) fn insert_session(&mut self, session: Session) -> Result<Session> {
         self.rows.put_session(&session)?;
         let body = EventBody::SessionCreated {
             name: session.name.clone(),
@@ -141,8 +156,8 @@ impl Tx<'_> {
         Ok(session)
     }
 
-    /// Changes a session, and tells of it if its settings changed.
-    pub(super) fn edit_session(
+    /// Changes a session, with an event if its settings changed.
+    pub(crate) fn edit_session(
         &mut self,
         key: &SessionKey,
         edit: impl FnOnce(&mut Session),

@@ -13,7 +13,7 @@ use crate::{
 
 impl Tx<'_> {
     /// Records that a turn's own work has ended. Returns `false` if it had ended before.
-    pub(super) fn end_turn(&mut self, key: &TurnKey, result: TurnResult) -> Result<bool> {
+    pub(crate) fn end_turn(&mut self, key: &TurnKey, result: TurnResult) -> Result<bool> {
         if self.read().turn(key)?.state.ended(result.clone(), false).is_none() {
             return Ok(false);
         }
@@ -40,16 +40,16 @@ impl Tx<'_> {
         Ok(true)
     }
 
-    /// Deals with the open children of a turn that did not complete.
+    /// Ends or cancels the open children of a turn that did not complete.
     fn abandon_children(&mut self, key: &TurnKey, result: &TurnResult) -> Result<()> {
-        // The sub-agents of an agent that was lost track of may be working too.
+        // If nobody knows what the agent is doing, the same goes for its sub-agents.
         let is_unknown = result.has_code(FailureCode::ExecutionStatusUnknown);
         let error = result.error.clone().filter(|_| is_unknown);
         let cut_off = TurnResult { error, ..Outcome::Interrupted.into() };
         for child in self.rows.open_children(key)? {
             let key = child.key();
             match self.read().session(&key.session)?.is_native() {
-                // It keeps its own result, but what it waits for goes down with the rest.
+                // A held child keeps its own result, but its open children are ended too.
                 true if child.is_held() => self.abandon_children(&key, result)?,
                 true => drop(self.end_turn(&key, cut_off.clone())?),
                 false if result.has_code(FailureCode::PermissionDenied) => {}
@@ -77,23 +77,23 @@ impl Tx<'_> {
         }
         self.emit_on(&key, EventBody::TurnSettled(result))?;
 
-        self.follow_target(&turn)?;
+        self.update_collaboration(&turn)?;
         self.advance_queue(&key.session)?;
         self.wake_cancels(&turn)?;
         match &turn.parent {
-            Some(parent) => self.settle_if_released(&parent.key(&turn.workspace)),
+            Some(parent) => self.settle_if_children_ended(&parent.key(&turn.workspace)),
             None => Ok(()),
         }
     }
 
     /// Settles a held turn whose last child has settled.
-    fn settle_if_released(&mut self, key: &TurnKey) -> Result<()> {
+    fn settle_if_children_ended(&mut self, key: &TurnKey) -> Result<()> {
         let turn = self.read().turn(key)?;
         let TurnState::Held(recorded) = turn.state.clone() else { return Ok(()) };
         if !self.rows.open_children(key)?.is_empty() {
             return Ok(());
         }
-        // A cancel cannot make known what became of an agent that was lost track of.
+        // An unknown status stays unknown, even if the turn was being canceled.
         let is_unknown = recorded.has_code(FailureCode::ExecutionStatusUnknown);
         let is_canceled = !is_unknown && self.read().open_cancel(&turn)?.is_some();
         self.settle(turn, if is_canceled { Outcome::Canceled.into() } else { recorded })

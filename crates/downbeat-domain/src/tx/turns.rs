@@ -6,7 +6,7 @@ use crate::{EventBody, Outcome, Phase, Result, Turn, TurnKey, TurnState, Usage};
 
 impl Tx<'_> {
     /// Opens a turn in the phase `submitted`.
-    pub(super) fn open_turn(&mut self, key: &TurnKey) -> Result<Turn> {
+    pub(crate) fn open_turn(&mut self, key: &TurnKey) -> Result<Turn> {
         let session = self.read().session(&key.session)?;
         if let Some(active) = &session.active_turn {
             refuse!(TurnActive, "session {} already has the open turn {active}", session.name);
@@ -14,7 +14,7 @@ impl Tx<'_> {
         self.check_node(&session)?;
         if let Some(parent) = session.parent_key() {
             self.read().admit_child(&parent)?;
-            // Its sub-agents were interrupted then, and nothing would end one that came now.
+            // That turn's sub-agents were interrupted when it ended. Nothing would end a new one.
             if let TurnState::Held(result) = self.read().turn(&parent)?.state
                 && result.outcome != Outcome::Completed
                 && session.is_native()
@@ -23,6 +23,7 @@ impl Tx<'_> {
             }
         }
         let turn = Turn {
+            number: Some(self.read().turn_count(&session)?.saturating_add(1)),
             workspace: session.workspace,
             session: session.id,
             id: key.id.clone(),
@@ -50,7 +51,7 @@ impl Tx<'_> {
     }
 
     /// Moves a turn to an open phase. Returns whether that was a legal change.
-    pub(super) fn move_turn(&mut self, key: &TurnKey, to: Phase) -> Result<bool> {
+    pub(crate) fn move_turn(&mut self, key: &TurnKey, to: Phase) -> Result<bool> {
         let turn = self.read().turn(key)?;
         let has_open_children = to == Phase::Settling && !self.rows.open_children(key)?.is_empty();
         match turn.state.moved(to, has_open_children) {
@@ -60,7 +61,7 @@ impl Tx<'_> {
     }
 
     /// Records that an agent has the turn, which is then no longer merely `submitted`.
-    pub(super) fn mark_taken(&mut self, key: &TurnKey) -> Result<()> {
+    pub(crate) fn mark_taken(&mut self, key: &TurnKey) -> Result<()> {
         let turn = self.edit_turn(key, |turn| turn.taken = true)?;
         if turn.state == TurnState::Submitted {
             self.enter_open_state(turn, TurnState::Running)?;
@@ -68,16 +69,16 @@ impl Tx<'_> {
         Ok(())
     }
 
-    pub(super) fn enter_open_state(&mut self, turn: Turn, state: TurnState) -> Result<()> {
+    pub(crate) fn enter_open_state(&mut self, turn: Turn, state: TurnState) -> Result<()> {
         let turn = Turn { state, ..turn };
         self.rows.put_turn(&turn)?;
         let body = EventBody::TurnPhase { phase: turn.phase(), held: turn.is_held() };
         self.emit_on(&turn.key(), body)?;
-        self.follow_target(&turn)
+        self.update_collaboration(&turn)
     }
 
-    /// Takes in a turn's totals so far.
-    pub(super) fn record_usage(&mut self, key: &TurnKey, reported: &Usage) -> Result<bool> {
+    /// Records a turn's totals so far, and adds the difference to its session's.
+    pub(crate) fn record_usage(&mut self, key: &TurnKey, reported: &Usage) -> Result<bool> {
         let before = self.read().turn(key)?.usage;
         let after = before.updated(reported);
         if after == before {
@@ -90,8 +91,8 @@ impl Tx<'_> {
         self.emit_on(key, EventBody::Usage(after)).map(|()| true)
     }
 
-    /// Changes what a turn keeps beside its state.
-    pub(super) fn edit_turn(
+    /// Changes a turn's fields other than its state.
+    pub(crate) fn edit_turn(
         &mut self,
         key: &TurnKey,
         edit: impl FnOnce(&mut Turn),

@@ -2,8 +2,8 @@
 
 use downbeat_conformance::terms::{ended, ms, refusal, spawned, turn, workspace};
 use downbeat_domain::{
-    Cancel, CancelReason, CancelVerdict, Completion, ErrorCode, EventBody, FailureCode, Operation,
-    OperationKind, OperationState, Outcome, TargetOutcome, Task, TurnKey,
+    Cancel, CancelReason, CancelVerdict, DeliveryOutcome, ErrorCode, EventBody, FailureCode,
+    Operation, OperationKind, OperationState, Outcome, Stopped, TargetOutcome, Task, TurnKey,
 };
 
 use crate::store::{Store, capable, sub_agent};
@@ -44,7 +44,8 @@ fn each_agent_is_asked_once_about_the_turns_that_it_still_runs() {
     store.start_agent(&unsent.session, capable());
     let cancel = task_of(&store.cancel(&root));
     let survey = || {
-        let (known, agents) = store.ask(|read| read.survey_cancel(&workspace(), cancel.clone()));
+        let mut known = cancel.clone();
+        let agents = store.ask(|read| read.agents_to_stop(&workspace(), &mut known));
         let stopped: Vec<_> = known.outcomes.into_iter().map(|it| it.target).collect();
         (stopped, agents.iter().map(|agent| agent.turns()).collect::<Vec<_>>())
     };
@@ -59,11 +60,11 @@ fn each_agent_is_asked_once_about_the_turns_that_it_still_runs() {
 #[test]
 fn an_absent_target_is_unknown_unless_an_earlier_request_went_unconfirmed() {
     let (store, root, _) = tree();
-    let cancel = task_of(&store.cancel(&root));
-    let (cancel, agents) = store.ask(|read| read.survey_cancel(&workspace(), cancel));
+    let mut cancel = task_of(&store.cancel(&root));
+    let agents = store.ask(|read| read.agents_to_stop(&workspace(), &mut cancel));
     let outcome_after = |verdicts: &[CancelVerdict]| {
         let mut cancel = cancel.clone();
-        verdicts.iter().for_each(|verdict| cancel.judge(&agents[0], verdict));
+        verdicts.iter().for_each(|verdict| cancel.apply_verdict(&agents[0], verdict));
         cancel.outcome_of(&root.to_ref())
     };
     assert_eq!(outcome_after(&[CancelVerdict::TargetAbsent]), Some(Outcome::Failed));
@@ -77,15 +78,15 @@ fn a_checkpoint_of_a_cancel_only_adds_what_was_learned_of_its_targets() {
     let operation = store.cancel(&root);
     let (lease, mut stored) = (store.claim(&operation, "worker", 100), task_of(&operation));
     stored.delivery_unconfirmed = true;
-    stored.learn([child.to_ref()], Outcome::Canceled);
+    stored.record_outcome([child.to_ref()], Outcome::Canceled);
     assert_eq!(store.checkpoint(&lease, Task::Cancel(stored.clone())), Ok(true));
 
     let edits: [&dyn Fn(&mut Cancel); 5] = [
         &|cancel| cancel.forced_at = Some(ms(1)),
         &|cancel| cancel.delivery_unconfirmed = false,
         &|cancel| cancel.outcomes.clear(),
-        &|cancel| cancel.learn([root.to_ref()], Outcome::Completed),
-        &|cancel| cancel.learn([turn("main", "other").to_ref()], Outcome::Canceled),
+        &|cancel| cancel.record_outcome([root.to_ref()], Outcome::Completed),
+        &|cancel| cancel.record_outcome([turn("main", "other").to_ref()], Outcome::Canceled),
     ];
     for edit in edits {
         let mut next = stored.clone();
@@ -95,14 +96,14 @@ fn a_checkpoint_of_a_cancel_only_adds_what_was_learned_of_its_targets() {
 }
 
 #[test]
-fn an_agent_is_condemned_only_for_its_own_turn() {
+fn an_agent_is_marked_for_kill_only_for_its_own_turn() {
     let (store, root, child) = tree();
     let runtime = store.session(&root.session).runtime.unwrap();
-    let condemns = |turn| {
+    let marks = |turn| {
         let lease = store.claim(&store.cancel(turn), "worker", 100);
-        store.must(|tx| tx.condemn(&lease, &runtime))
+        store.must(|tx| tx.mark_for_kill(&lease, &runtime))
     };
-    assert_eq!([&child, &root].map(condemns), [false, true]);
+    assert_eq!([&child, &root].map(marks), [false, true]);
 }
 
 #[test]
@@ -126,7 +127,7 @@ fn a_failed_cancel_settles_only_what_was_seen_to_stop() {
     let (store, root, child) = tree();
     let operation = store.cancel(&root);
     let (lease, mut cancel) = (store.claim(&operation, "worker", 100), task_of(&operation));
-    cancel.learn([child.to_ref()], Outcome::Canceled);
+    cancel.record_outcome([child.to_ref()], Outcome::Canceled);
     store.checkpoint(&lease, Task::Cancel(cancel)).unwrap();
 
     store.fail(&lease, FailureCode::Unsupported.because("it cannot")).unwrap();
@@ -143,7 +144,7 @@ fn a_cancel_of_a_child_names_no_root_that_it_did_not_settle() {
             store.finish(&root);
         }
         let stopped = vec![TargetOutcome::new(child.to_ref(), Outcome::Canceled)];
-        let event = store.complete(&lease, Completion::Stopped(stopped)).unwrap().event;
+        let event = store.complete(&lease, Stopped(stopped)).unwrap().event;
         let EventBody::TurnCanceled { summary, .. } = event else { unreachable!("it is a cancel") };
         assert_eq!(summary.reconciled_root, None);
     }
@@ -154,8 +155,8 @@ fn a_prompt_is_withheld_only_from_a_turn_that_has_a_cancel_or_has_ended() {
     let (store, key) = Store::idle();
     let turn = store.send(&key, "work");
     let lease = store.lease(&turn, OperationKind::DeliverPrompt);
-    assert_eq!(refusal(store.complete(&lease, Completion::Unwanted)), ErrorCode::SubjectState);
+    assert_eq!(refusal(store.complete(&lease, DeliveryOutcome::Unwanted)), ErrorCode::SubjectState);
     store.cancel(&turn);
-    store.complete(&lease, Completion::Unwanted).unwrap();
+    store.complete(&lease, DeliveryOutcome::Unwanted).unwrap();
     assert_eq!(store.ending(&turn), Some((Outcome::Canceled, None)));
 }

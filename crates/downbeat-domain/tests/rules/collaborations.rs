@@ -106,7 +106,7 @@ fn the_agents_own_fork_is_given_up_once_the_source_has_moved_on() {
     let (store, key) = conversed();
     let fork = store.collaborate(collaboration(Fork, &key, "Go on.")).unwrap();
     let turn = fork.target_turn_key().unwrap();
-    let context = || store.ask(|read| read.context_for(&turn, None)).unwrap();
+    let context = || store.ask(|read| read.conversation_for(&turn, None)).unwrap();
     let copy = context();
     assert_eq!(copy, Context::Fork("conversation".to_owned()));
     let runtime = store.must(|tx| tx.register_runtime(&turn.session, &copy)).id;

@@ -11,6 +11,7 @@ mod history;
 mod lookups;
 mod messages;
 mod nodes;
+mod numbering;
 mod operations;
 mod reports;
 mod sessions;

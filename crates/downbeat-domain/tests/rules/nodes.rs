@@ -67,5 +67,8 @@ fn a_lost_node_stays_lost_and_owes_each_agent_until_it_has_ended_it() {
     store.must(|tx| tx.forget_abandoned(&member.node, &ended));
     let successor = store.must(|tx| tx.join(&member.node, "another home"));
     let node = store.ask(|read| read.node(&member.node));
-    assert_eq!([member.must_end(&node), successor.must_end(&node)], [vec![left], vec![]]);
+    assert_eq!(
+        [member.abandoned_here(&node), successor.abandoned_here(&node)],
+        [vec![left], vec![]]
+    );
 }

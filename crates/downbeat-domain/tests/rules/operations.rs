@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use downbeat_conformance::terms::{id, ms, prompt, refusal};
 use downbeat_domain::{
-    Delivery, ErrorCode, FailureCode, Intent, Operation, OperationKind, OperationRow, Outcome,
-    Policy, Supervision, Task, Timing, TurnKey,
+    ErrorCode, FailureCode, Operation, OperationKind, OperationRow, Outcome, PlanApproved,
+    PlanDecision, Policy, PromptDelivery, Supervision, Task, Timing, TurnKey,
 };
 
 use crate::store::{Store, capable};
@@ -21,7 +21,10 @@ fn submitted() -> (Store, TurnKey, Operation) {
 #[test]
 fn a_subject_has_one_operation_and_a_lease_ends_in_the_future() {
     let (store, turn, delivery) = submitted();
-    assert_eq!(refusal(store.prepare(&turn, "rival", Intent::Deliver)), ErrorCode::Conflict);
+    assert_eq!(
+        refusal(store.prepare(&turn, "rival", PromptDelivery::default())),
+        ErrorCode::Conflict
+    );
     assert_eq!(refusal(store.at(5).try_claim(&delivery, "w", 5)), ErrorCode::InvalidArgument);
 }
 
@@ -30,7 +33,7 @@ fn a_checkpoint_cannot_take_a_dispatch_back() {
     let (store, turn, delivery) = submitted();
     let (lease, _) = store.dispatch(&turn, &store.start_agent(&turn.session, capable()));
     assert_eq!(store.checkpoint(&lease, store.reread(&delivery).task), Ok(false));
-    let unsent = Task::Deliver(Delivery::default());
+    let unsent = Task::Deliver(PromptDelivery::default());
     assert_eq!(refusal(store.checkpoint(&lease, unsent)), ErrorCode::SubjectState);
 }
 
@@ -98,7 +101,7 @@ fn only_the_plan_of_the_latest_turn_is_approved_and_only_plan_mode_is_left() {
         (submission.mode, submission.policy) = (Some(mode.to_owned()), Some(Policy::All));
         store.converse(&key, submission, "Done.")
     };
-    let approve = |turn| store.prepare(turn, "approval", Intent::ApprovePlan(id("key")));
+    let approve = |turn| store.prepare(turn, "approval", PlanDecision::new(id("key")));
     let settings = |turn| {
         let settings = store.ask(|read| read.settings_to_implement(turn));
         (settings.mode, settings.supervision)
@@ -110,4 +113,27 @@ fn only_the_plan_of_the_latest_turn_is_approved_and_only_plan_mode_is_left() {
     let latest = converse_in("architect");
     assert_eq!(settings(&latest), (None, Supervision::Unattended));
     assert!(approve(&latest).unwrap().created);
+}
+
+#[test]
+fn a_failed_operation_says_why_also_in_a_row_that_has_no_last_error() {
+    let (store, _, delivery) = submitted();
+    let error = FailureCode::AgentNotFound.because("it is not installed");
+    store.fail(&store.claim(&delivery, "worker", 100), error.clone()).unwrap();
+    let failed = store.reread(&delivery);
+    assert_eq!((failed.failure(), &failed.last_error), (Some(&error), &Some(error.clone())));
+
+    let mut older = failed.clone();
+    older.last_error = None;
+    assert_eq!(Operation::from(OperationRow::try_from(&older).unwrap()), failed);
+}
+
+#[test]
+fn a_completion_of_another_kind_and_a_task_about_a_turn_without_one_are_refused() {
+    let (store, turn, delivery) = submitted();
+    let lease = store.claim(&delivery, "worker", 100);
+    assert_eq!(refusal(store.complete(&lease, PlanApproved)), ErrorCode::SubjectState);
+    let task = PromptDelivery::default();
+    let prepared = store.attempt(|tx| tx.prepare_for_session(&turn.session, None, task));
+    assert_eq!(refusal(prepared), ErrorCode::InvalidArgument);
 }

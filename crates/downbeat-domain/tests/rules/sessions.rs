@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use downbeat_conformance::terms::{id, prompt, refusal, said, spawned};
 use downbeat_domain::{
-    AgentInfo, Context, ErrorCode, FailureCode, Loss, Outcome, Prompt, RuntimeId, RuntimeState,
+    AgentInfo, Context, ErrorCode, ExitCause, FailureCode, Outcome, Prompt, RuntimeId, RuntimeState,
 };
 
 use crate::store::{Store, capable, sub_agent};
 
 const IDLE: Duration = Duration::from_millis(100);
 
-fn crash() -> Loss {
-    Loss::Exited(FailureCode::AgentExited.because("it crashed"))
+fn crash() -> ExitCause {
+    ExitCause::Exited(FailureCode::AgentExited.because("it crashed"))
 }
 
 fn state(store: &Store, runtime: &RuntimeId) -> RuntimeState {
@@ -48,7 +48,7 @@ fn a_session_is_removed_only_with_no_open_turn_and_no_agent() {
 
     let forget = || store.attempt(|tx| tx.forget_runtime(&runtime));
     assert_eq!(refusal(forget()), ErrorCode::SubjectState);
-    store.must(|tx| tx.end_runtime(&runtime, &Loss::Stopped));
+    store.must(|tx| tx.end_runtime(&runtime, &ExitCause::Stopped));
     assert_eq!((forget(), remove()), (Ok(()), Ok(())));
     assert_eq!(store.ask(|read| read.rows().session(&turn.session)), None);
 }
@@ -83,7 +83,7 @@ fn an_idle_agent_is_stopped_only_if_no_conversation_is_lost_with_it() {
 }
 
 #[test]
-fn an_agent_that_is_closed_or_condemned_is_stopped_as_soon_as_it_is_free() {
+fn an_agent_that_is_closed_or_retired_is_stopped_as_soon_as_it_is_free() {
     for is_closed in [false, true] {
         let (store, turn) = Store::running();
         let runtime = store.start_agent(&turn.session, capable());
@@ -124,7 +124,7 @@ fn an_unsent_prompt_outlives_its_agent_unless_that_was_new_and_crashed_at_once()
         store.turn(&turn).outcome()
     };
     assert_eq!(ending(true, crash()), Some(Outcome::Failed));
-    assert_eq!([ending(false, crash()), ending(true, Loss::Vanished)], [None; 2]);
+    assert_eq!([ending(false, crash()), ending(true, ExitCause::Vanished)], [None; 2]);
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn a_turn_that_its_dead_agent_had_begun_is_stale_even_with_its_delivery_open() {
     let runtime = store.start_agent(&key, capable());
     store.dispatch(&turn, &runtime);
     store.accept(&turn, said(&turn, "answer", "Hi."));
-    store.must(|tx| tx.end_runtime(&runtime, &Loss::FoundDead));
+    store.must(|tx| tx.end_runtime(&runtime, &ExitCause::FoundDead));
     assert!(store.must(|tx| tx.settle_if_stale(&turn)));
     assert_eq!(store.ending(&turn), Some((Outcome::Interrupted, Some(FailureCode::AgentLost))));
 }

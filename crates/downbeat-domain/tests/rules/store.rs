@@ -6,8 +6,8 @@ use std::sync::Arc;
 use downbeat_conformance::Bench;
 use downbeat_conformance::terms::{collaboration, ended, id, ms, prompt, said, session, turn};
 use downbeat_domain::{
-    AgentInfo, CollaborationKind, Completion, Dispatched, Lease, OperationKind, Outcome, Reader,
-    Result, RuntimeId, SessionKey, Submission, TurnKey, Tx,
+    AgentInfo, CollaborationKind, DeliveryOutcome, Dispatched, Lease, OperationKind, Outcome,
+    Reader, Result, RuntimeId, SessionKey, Submission, TurnKey, Tx,
 };
 use downbeat_memory::MemoryStore;
 
@@ -84,7 +84,7 @@ impl Store {
     #[track_caller]
     pub fn deliver(&self, turn: &TurnKey, info: AgentInfo) -> Dispatched {
         let (lease, dispatched) = self.dispatch(turn, &self.start_agent(&turn.session, info));
-        self.complete(&lease, Completion::Delivered).unwrap();
+        self.complete(&lease, DeliveryOutcome::Delivered).unwrap();
         dispatched
     }
 

@@ -12,28 +12,28 @@ use crate::{Caller, Host};
 
 #[derive(Default)]
 pub(crate) struct Callers {
-    by_session: Mutex<BTreeMap<SessionKey, Held>>,
-    last_mark: AtomicU64,
+    by_session: Mutex<BTreeMap<SessionKey, Entry>>,
+    last_sequence: AtomicU64,
     /// Most callers have the same environment as the one before, and then share its memory.
     last_environment: Mutex<Option<Environment>>,
 }
 
 #[derive(Default)]
-struct Held {
+struct Entry {
     caller: Caller,
-    /// When it was last heard from.
-    heard: Mark,
+    /// When that caller last sent a command.
+    last_call: Sequence,
 }
 
-/// A point in the order in which callers are heard from.
+/// A number that orders the commands of callers.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
-pub(crate) struct Mark(u64);
+pub(crate) struct Sequence(u64);
 
 impl Callers {
     /// Holds `caller` for `session` while `command` commits, and keeps it unless that is refused.
     ///
     /// It must be in place first, because the commit wakes the worker.
-    pub(crate) async fn holding<T>(
+    pub(crate) async fn with_caller<T>(
         &self,
         session: &SessionKey,
         caller: &Caller,
@@ -43,26 +43,26 @@ impl Callers {
         let environment = caller.environment.as_ref().map(|environment| self.shared(environment));
         let mcp_servers =
             if caller.mcp_servers.is_empty() { &before } else { caller }.mcp_servers.clone();
-        let held =
+        let merged =
             Caller { environment: environment.or_else(|| before.environment.clone()), mcp_servers };
-        self.set(session, held);
+        self.set(session, merged);
         let result = command.await;
         if result.as_ref().is_err_and(|error| error.is_refusal()) {
             self.set(session, before);
-        } else if let Some(held) = locked(&self.by_session).get_mut(session) {
-            held.heard = self.mark();
+        } else if let Some(entry) = locked(&self.by_session).get_mut(session) {
+            entry.last_call = self.next_sequence();
         }
         result
     }
 
-    pub(crate) fn mark(&self) -> Mark {
-        Mark(self.last_mark.fetch_add(1, Ordering::Relaxed) + 1)
+    pub(crate) fn next_sequence(&self) -> Sequence {
+        Sequence(self.last_sequence.fetch_add(1, Ordering::Relaxed) + 1)
     }
 
     /// Forgets the caller of a session that was closed at `closed`, unless one has come since.
-    pub(crate) fn forget(&self, session: &SessionKey, closed: Mark) {
+    pub(crate) fn forget(&self, session: &SessionKey, closed: Sequence) {
         let mut by_session = locked(&self.by_session);
-        if by_session.get(session).is_some_and(|held| held.heard < closed) {
+        if by_session.get(session).is_some_and(|entry| entry.last_call < closed) {
             by_session.remove(session);
         }
     }
@@ -72,7 +72,7 @@ impl Callers {
     }
 
     fn get(&self, session: &SessionKey) -> Caller {
-        locked(&self.by_session).get(session).map(|held| held.caller.clone()).unwrap_or_default()
+        locked(&self.by_session).get(session).map(|entry| entry.caller.clone()).unwrap_or_default()
     }
 
     fn set(&self, session: &SessionKey, caller: Caller) {
@@ -80,7 +80,7 @@ impl Callers {
         if caller == Caller::default() {
             by_session.remove(session);
         } else {
-            by_session.insert(session.clone(), Held { caller, heard: self.mark() });
+            by_session.insert(session.clone(), Entry { caller, last_call: self.next_sequence() });
         }
     }
 
@@ -118,8 +118,8 @@ impl Core {
         if let Some(environment) = self.callers.get(&key).environment {
             return Some(environment);
         }
-        let handed_back = self.call(self.runtime.environment(session.runtime.as_ref()?)).await;
-        let environment = handed_back
+        let reply = self.call(self.runtime.environment(session.runtime.as_ref()?)).await;
+        let environment = reply
             .inspect_err(
                 |error| tracing::debug!(session = %key.id, %error, "no environment came back"),
             )

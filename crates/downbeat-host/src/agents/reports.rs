@@ -1,4 +1,4 @@
-//! Taking in what agents report.
+//! Committing what agents report.
 //!
 //! # Invariant: a report is acknowledged only after its commit
 //!
@@ -10,13 +10,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use downbeat_domain::{
-    Action, Error, Loss, NumberedReport, OperationId, Report, Runtime, RuntimeId, RuntimeState,
+    Action, Error, ExitCause, NumberedReport, OperationId, Report, Runtime, RuntimeId, RuntimeState,
 };
 use downbeat_ports::{AnswerCall, RuntimeError, Stop};
 use tokio::sync::Notify;
 
+use crate::attempt_error::{AttemptError, AttemptResult};
 use crate::core::{Core, locked};
-use crate::setback::{Attempt, Setback};
 
 /// Keeps an idle period of zero from becoming a busy loop while a turn runs.
 const SHORTEST_IDLE_CHECK: Duration = Duration::from_millis(100);
@@ -28,18 +28,19 @@ impl Core {
             Entry::Occupied(_) => return,
             Entry::Vacant(entry) => entry.insert(Arc::default()).clone(),
         };
-        let (core, runtime) = (self.clone(), runtime.clone());
+        let core = self.clone();
+        let runtime = runtime.clone();
         self.spawn(async move {
             while let Err(error) = core.follow(&runtime, &retired).await {
                 tracing::warn!(runtime = %runtime.id, %error, "an agent's reports must wait");
-                core.pause().await;
+                core.back_off().await;
             }
             locked(&core.attached).remove(&runtime.id);
         });
     }
 
     /// Commits a runtime's reports up to `last`, or up to the last that a dead one left.
-    pub(crate) async fn catch_up(&self, runtime: &Runtime, last: u64) -> Attempt<()> {
+    pub(crate) async fn catch_up(&self, runtime: &Runtime, last: u64) -> AttemptResult<()> {
         let Some(mut applied) =
             self.runtime_record(&runtime.id).await?.map(|stored| stored.applied)
         else {
@@ -56,10 +57,10 @@ impl Core {
         Ok(())
     }
 
-    async fn follow(&self, runtime: &Runtime, retired: &Notify) -> Attempt<()> {
+    async fn follow(&self, runtime: &Runtime, retired: &Notify) -> AttemptResult<()> {
         let Some(stored) = self.runtime_record(&runtime.id).await? else { return Ok(()) };
         if stored.state == RuntimeState::Ended {
-            return self.dispose(runtime, Loss::Vanished).await;
+            return self.finalize(runtime, ExitCause::Vanished).await;
         }
         if stored.prompted {
             let key = runtime.session.clone();
@@ -82,7 +83,7 @@ impl Core {
                     may_yet_start = false;
                 }
                 Some(Err(RuntimeError::Gone)) => {
-                    return self.dispose(runtime, Loss::Vanished).await;
+                    return self.finalize(runtime, ExitCause::Vanished).await;
                 }
                 Some(batch) => match self.commit(runtime, applied, batch?).await? {
                     Some(now_applied) => applied = now_applied,
@@ -104,16 +105,17 @@ impl Core {
 
     /// Commits and acknowledges the batch that came after `before`.
     ///
-    /// Returns the last number applied, or `None` if the runtime has been cleared away meanwhile.
+    /// Returns the last number applied, or `None` if the runtime has been forgotten meanwhile.
     async fn commit(
         &self,
         runtime: &Runtime,
         before: u64,
         batch: Vec<NumberedReport>,
-    ) -> Attempt<Option<u64>> {
+    ) -> AttemptResult<Option<u64>> {
         let is_replay = batch.last().is_some_and(|last| last.number <= before);
         let batch: Arc<[NumberedReport]> = batch.into();
-        let (id, reports) = (runtime.id.clone(), batch.clone());
+        let id = runtime.id.clone();
+        let reports = batch.clone();
         let applied =
             match self.write(&runtime.session, move |tx| tx.apply_reports(&id, &reports)).await {
                 Err(error) if error.is_refusal() => self.commit_singly(runtime, &batch).await?,
@@ -122,7 +124,7 @@ impl Core {
         let Some(applied) = applied else { return Ok(None) };
         self.acknowledge(runtime, applied).await?;
         if applied <= before && !is_replay {
-            return Err(Setback::passing(format!("the report after {applied} is missing")));
+            return Err(AttemptError::transient(format!("the report after {applied} is missing")));
         }
         Ok(Some(applied))
     }
@@ -132,10 +134,11 @@ impl Core {
         &self,
         runtime: &Runtime,
         batch: &Arc<[NumberedReport]>,
-    ) -> Attempt<Option<u64>> {
+    ) -> AttemptResult<Option<u64>> {
         let mut applied = None;
         for (index, numbered) in batch.iter().enumerate() {
-            let (id, reports) = (runtime.id.clone(), batch.clone());
+            let id = runtime.id.clone();
+            let reports = batch.clone();
             let one = self
                 .write(&runtime.session, move |tx| tx.apply_reports(&id, &reports[index..=index]));
             applied = match one.await {
@@ -153,7 +156,7 @@ impl Core {
         runtime: &Runtime,
         numbered: &NumberedReport,
         refusal: Error,
-    ) -> Attempt<Option<u64>> {
+    ) -> AttemptResult<Option<u64>> {
         tracing::warn!(runtime = %runtime.id, number = numbered.number, %refusal, "a report was rejected");
         // Nobody will ever see this question. The denial goes first, so that a crash repeats it.
         if let Report::Asked { turn, request } = &numbered.report {
@@ -166,13 +169,14 @@ impl Core {
                 Ok(_) => {}
             }
         }
-        let (id, numbered) = (runtime.id.clone(), numbered.clone());
+        let id = runtime.id.clone();
+        let numbered = numbered.clone();
         let rejected = self
             .write(&runtime.session, move |tx| tx.reject_report(&id, &numbered, &refusal.message));
         Ok(rejected.await?)
     }
 
-    async fn acknowledge(&self, runtime: &Runtime, applied: u64) -> Attempt<()> {
+    async fn acknowledge(&self, runtime: &Runtime, applied: u64) -> AttemptResult<()> {
         if applied == 0 {
             return Ok(());
         }
@@ -182,8 +186,8 @@ impl Core {
         }
     }
 
-    pub(crate) async fn runtime_record(&self, id: &RuntimeId) -> Attempt<Option<Runtime>> {
+    pub(crate) async fn runtime_record(&self, id: &RuntimeId) -> AttemptResult<Option<Runtime>> {
         let id = id.clone();
-        Ok(self.read(move |store| store.rows().runtime(&id)).await?)
+        Ok(self.read(move |store| store.find_runtime(&id)).await?)
     }
 }

@@ -7,26 +7,27 @@
 //!
 //! # Invariant: every agent that was started is followed, or is stopped
 //!
-//! A start is seen through even if its attempt loses the lease, and whatever goes wrong after it
-//! leaves the agent to [`Core::keep_or_clear`].
+//! A start runs to its end even if its attempt loses the lease, and whatever goes wrong after it
+//! leaves the agent to [`Core::follow_or_stop`].
 //!
 //! # Invariant: a runtime that was released is never started again
 //!
 //! Its id would name a second agent, which a late prompt could reach and whose reports nobody
-//! reads. A start listens for [`Core::call_off_starts`] before it checks that the runtime has not
-//! ended, and a release comes only after the end is committed and the starts are called off.
+//! reads. A start listens for [`Core::abort_starts`] before it checks that the runtime has not
+//! ended, and a release comes only after the end is committed and the starts are aborted.
 
 use std::sync::Arc;
 
 use downbeat_domain::{
-    AgentInfo, Context, Failure, FailureCode, Runtime, RuntimeId, RuntimeState, Session, TurnKey,
+    AgentInfo, ConversationStart, Failure, FailureCode, Runtime, RuntimeId, RuntimeState, Session,
+    TurnKey,
 };
 use downbeat_ports::{Launch, RuntimeError, RuntimeResult, Stop};
 
+use crate::attempt_error::{AttemptError, AttemptResult};
 use crate::core::{Core, locked};
-use crate::setback::{Attempt, Setback};
 
-/// Enough to clear away an old agent, fail to restore its context, and start a fresh one.
+/// Enough to stop an old agent, fail to restore its context, and start a fresh one.
 const MOST_ROUNDS: usize = 4;
 
 const OWN_ENVIRONMENT: &str =
@@ -34,23 +35,27 @@ const OWN_ENVIRONMENT: &str =
 
 impl Core {
     /// The ready runtime of the turn's session, or `None` once the prompt is no longer wanted.
-    pub(crate) async fn ready_agent(self: &Arc<Self>, turn: &TurnKey) -> Attempt<Option<Runtime>> {
+    pub(crate) async fn ready_agent(
+        self: &Arc<Self>,
+        turn: &TurnKey,
+    ) -> AttemptResult<Option<Runtime>> {
         let mut refusal: Option<Failure> = None;
         for _ in 0..MOST_ROUNDS {
-            let (key, refused) = (turn.clone(), refusal.clone());
+            let key = turn.clone();
+            let refused = refusal.clone();
             let (is_wanted, session, current, context) = self
                 .read(move |store| {
                     let session = store.session(&key.session)?;
                     let current = store.runtime_of(&session)?;
                     Ok((
-                        store.wants_prompt(&key)?,
+                        store.should_send_prompt(&key)?,
                         session,
                         current,
-                        store.context_for(&key, refused.as_ref())?,
+                        store.conversation_for(&key, refused.as_ref())?,
                     ))
                 })
                 .await?;
-            // Until it is started a runtime looks dead, and its follower would clear it away.
+            // Until it is started a runtime looks dead, and its follower would record its end.
             let is_to_be_started = |it: &Runtime| is_wanted && it.state == RuntimeState::Starting;
             current.iter().filter(|it| !is_to_be_started(it)).for_each(|it| self.attach(it));
             let runtime = match current {
@@ -62,16 +67,17 @@ impl Core {
                 {
                     return Ok(Some(runtime));
                 }
-                Some(spent) => {
+                Some(unusable) => {
                     self.recall_environment(&session).await;
-                    self.stop_agent(&spent, Stop::Gently).await?;
+                    self.stop_agent(&unusable, Stop::Gently).await?;
                     continue;
                 }
                 None => {
-                    let (key, context) = (turn.clone(), context.map_err(Setback::Permanent)?);
+                    let key = turn.clone();
+                    let context = context.map_err(AttemptError::Permanent)?;
                     // This may commit after the delivery has ended, when nobody would start it.
                     let registered = self.write(&turn.session, move |tx| {
-                        let is_wanted = tx.read().wants_prompt(&key)?;
+                        let is_wanted = tx.read().should_send_prompt(&key)?;
                         is_wanted.then(|| tx.register_runtime(&key.session, &context)).transpose()
                     });
                     let Some(runtime) = registered.await? else { return Ok(None) };
@@ -79,24 +85,26 @@ impl Core {
                 }
             };
 
-            let (core, key, new) = (self.clone(), turn.clone(), runtime.clone());
+            let core = self.clone();
+            let key = turn.clone();
+            let new = runtime.clone();
             let start = async move {
-                core.take_in(&new, core.start(Some(&key), session, &new).await?).await
+                core.record_start(&new, core.start(Some(&key), session, &new).await?).await
             };
-            match self.see_through(async { Ok(start.await) }).await? {
+            match self.run_to_completion(async { Ok(start.await) }).await? {
                 Ok(true) => return Ok(Some(runtime)),
                 Ok(false) => {}
-                Err(Setback::Permanent(failure))
+                Err(AttemptError::Permanent(failure))
                     if failure.code == FailureCode::ContextLost
-                        && runtime.context != Context::Fresh =>
+                        && runtime.context != ConversationStart::Fresh =>
                 {
                     refusal = Some(failure);
                 }
-                Err(setback) => return Err(setback),
+                Err(error) => return Err(error),
             }
         }
         let message = "the agent's process went away each time that it was started";
-        Err(Setback::Permanent(FailureCode::AgentStartFailed.because(message)))
+        Err(AttemptError::Permanent(FailureCode::AgentStartFailed.because(message)))
     }
 
     /// Starts the agent of `runtime`, for `turn` or ahead of any.
@@ -105,7 +113,7 @@ impl Core {
         turn: Option<&TurnKey>,
         session: Session,
         runtime: &Runtime,
-    ) -> Attempt<RuntimeResult<AgentInfo>> {
+    ) -> AttemptResult<RuntimeResult<AgentInfo>> {
         let timing = self.timing();
         let mut launch = Launch::new(
             session.key(),
@@ -125,7 +133,8 @@ impl Core {
         }
         // The runtime keeps the deadline itself, because it can name the step that hung.
         let deadline = self.after(timing.start_timeout.saturating_add(timing.call_timeout));
-        let mut is_off = locked(&self.starts).entry(runtime.id.clone()).or_default().subscribe();
+        let mut is_aborted =
+            locked(&self.starts).entry(runtime.id.clone()).or_default().subscribe();
         let start = async {
             let stored = self.runtime_record(&runtime.id).await?;
             if stored.is_none_or(|stored| stored.state == RuntimeState::Ended) {
@@ -135,13 +144,13 @@ impl Core {
         };
         tokio::select! {
             biased;
-            _ = is_off.wait_for(|is_off| *is_off) => Ok(Err(RuntimeError::Gone)),
+            _ = is_aborted.wait_for(|is_aborted| *is_aborted) => Ok(Err(RuntimeError::Gone)),
             started = start => started,
         }
     }
 
-    /// Returns once no start of `runtime`, which has ended, is under way.
-    pub(super) async fn call_off_starts(&self, runtime: &RuntimeId) {
+    /// Aborts any start of `runtime`, which has ended, and waits until none is under way.
+    pub(super) async fn abort_starts(&self, runtime: &RuntimeId) {
         let Some(starts) = locked(&self.starts).get(runtime).cloned() else { return };
         starts.send_replace(true);
         starts.closed().await;
@@ -149,11 +158,11 @@ impl Core {
     }
 
     /// Records how a start went. Returns whether the agent can be used.
-    pub(crate) async fn take_in(
+    pub(crate) async fn record_start(
         self: &Arc<Self>,
         runtime: &Runtime,
         started: RuntimeResult<AgentInfo>,
-    ) -> Attempt<bool> {
+    ) -> AttemptResult<bool> {
         let is_usable = async {
             let is_ready = match started {
                 Ok(info) => {
@@ -167,18 +176,19 @@ impl Core {
             if is_ready != Ok(true) {
                 self.stop_agent(runtime, Stop::Now).await?;
             }
-            Attempt::Ok(is_ready)
+            AttemptResult::Ok(is_ready)
         };
-        let is_usable = is_usable.await.inspect_err(|_| self.keep_or_clear(runtime))?;
+        let is_usable = is_usable.await.inspect_err(|_| self.follow_or_stop(runtime))?;
         if is_usable == Ok(true) {
             self.attach(runtime);
         }
-        is_usable.map_err(Setback::Permanent)
+        is_usable.map_err(AttemptError::Permanent)
     }
 
     /// Follows an agent that may have started, or stops it if it is no longer wanted.
-    fn keep_or_clear(self: &Arc<Self>, runtime: &Runtime) {
-        let (core, runtime) = (self.clone(), runtime.clone());
+    fn follow_or_stop(self: &Arc<Self>, runtime: &Runtime) {
+        let core = self.clone();
+        let runtime = runtime.clone();
         self.spawn(async move {
             loop {
                 let cleared = match core.runtime_record(&runtime.id).await {
@@ -188,7 +198,7 @@ impl Core {
                 };
                 let Err(error) = cleared else { return };
                 tracing::warn!(runtime = %runtime.id, %error, "an unwanted agent has not ended yet");
-                core.pause().await;
+                core.back_off().await;
             }
         });
     }

@@ -1,7 +1,7 @@
 //! Answering questions, and approving plans.
 
 use downbeat_domain::{
-    Answer, Answered, ClientRequestId, Intent, InteractionId, Operation, Result, TurnKey,
+    Answer, Answered, ClientRequestId, InteractionId, Operation, PlanDecision, Result, TurnKey,
 };
 
 use super::Caller;
@@ -10,52 +10,64 @@ use crate::Host;
 impl Host {
     /// Answers an interaction, and makes the first attempt to give the agent that answer.
     ///
-    /// Of competing answers the first wins. The others are told `superseded`, which is no error.
+    /// [`Answered::operation`] is as it stands after that attempt. Of competing answers the first
+    /// wins. The others are told `superseded`, which is no error.
+    ///
+    /// # Errors
+    ///
+    /// `not_found` if there is no such interaction, and `invalid_argument` if the answer is not
+    /// one that it offers.
     pub async fn answer(&self, id: &InteractionId, answer: Answer) -> Result<Answered> {
-        let (core, id) = (self.core.clone(), id.clone());
+        let core = self.core.clone();
+        let id = id.clone();
         let command = async move {
             let lookup = id.clone();
             let turn = core.read(move |store| store.interaction(&lookup)).await?.turn_key();
             let claim = core.first_claim();
-            let (answered, claimed) = core
+            let (mut answered, claimed) = core
                 .write(&turn.session, move |tx| {
                     let answered = tx.answer(&id, &answer, None)?;
                     let claimed = claim(tx, answered.operation.as_ref())?;
                     Ok((answered, claimed))
                 })
                 .await?;
-            if let Some(claimed) = claimed {
-                core.attempt(claimed).await;
+            if let Some(operation) = answered.operation {
+                answered.operation = Some(core.attempt_and_reload(operation, claimed).await?);
             }
             Ok(answered)
         };
-        self.core.see_through(command).await
+        self.core.run_to_completion(command).await
     }
 
     /// Approves the plan of a finished turn, and makes the first attempt to have it implemented.
     ///
     /// Returns the operation as it stands after that. The same `key` returns the same operation,
-    /// and [`Operation::sequel`] names the turn that does the work.
+    /// and [`Operation::implementing_turn`] names the turn that does the work.
+    ///
+    /// # Errors
+    ///
+    /// - `subject_state` unless the turn is its session's latest, has completed and made a plan.
+    /// - `invalid_argument` if the agent has no plan mode.
+    /// - `conflict` if the plan was approved before, with another `key`.
     pub async fn approve_plan(
         &self,
         turn: &TurnKey,
         key: ClientRequestId,
         caller: &Caller,
     ) -> Result<Operation> {
-        let (core, turn, caller) = (self.core.clone(), turn.clone(), caller.clone());
+        let core = self.core.clone();
+        let turn = turn.clone();
+        let caller = caller.clone();
         let command = async move {
-            let (session, claim) = (turn.session.clone(), core.first_claim());
+            let session = turn.session.clone();
+            let claim = core.first_claim();
             let commit = core.write(&session, move |tx| {
-                let operation =
-                    tx.prepare(&turn, None, &Intent::ApprovePlan(key.clone()))?.operation;
-                Ok((claim(tx, Some(&operation))?, operation.id))
+                let operation = tx.prepare(&turn, None, PlanDecision::new(key.clone()))?.operation;
+                Ok((claim(tx, Some(&operation))?, operation))
             });
-            let (claimed, id) = core.callers.holding(&session, &caller, commit).await?;
-            if let Some(claimed) = claimed {
-                core.attempt(claimed).await;
-            }
-            core.read(move |store| store.operation(&session.workspace, &id)).await
+            let (claimed, operation) = core.callers.with_caller(&session, &caller, commit).await?;
+            core.attempt_and_reload(operation, claimed).await
         };
-        self.core.see_through(command).await
+        self.core.run_to_completion(command).await
     }
 }

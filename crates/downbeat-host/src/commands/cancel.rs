@@ -1,8 +1,8 @@
 //! Stopping turns.
 
 use downbeat_domain::{
-    CancelReason, Failure, Operation, OperationId, OperationState, Outcome, Reader, Result, Scope,
-    SessionKey, TurnKey,
+    CancelReason, Failure, Operation, OperationId, Outcome, Reader, Result, Scope, SessionKey,
+    TurnKey,
 };
 
 use crate::Host;
@@ -23,27 +23,34 @@ pub enum CancelStatus {
     Failed(Failure),
 }
 
-/// What came of a cancel.
+/// The result of [`Host::cancel`].
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
-pub struct Canceled {
+pub struct CancelReport {
     /// Where it stands.
     pub status: CancelStatus,
-    /// The stored intent, if one was accepted.
+    /// The cancel as it stands after its first attempt, if one was stored.
     pub operation: Option<Operation>,
 }
 
 impl Host {
     /// Stores a cancel of a turn and every turn below it, and makes the first attempt.
     ///
-    /// A prompt that is still queued is removed. `force` kills with no grace.
-    pub async fn cancel(&self, turn: &TurnKey, force: bool) -> Result<Canceled> {
-        let (core, turn) = (self.core.clone(), turn.clone());
+    /// A prompt that is still queued is removed. `force` kills with no grace period. A repeat
+    /// joins the cancel that is stored.
+    ///
+    /// # Errors
+    ///
+    /// `not_found` if there is no such turn or prompt.
+    pub async fn cancel(&self, turn: &TurnKey, force: bool) -> Result<CancelReport> {
+        let core = self.core.clone();
+        let turn = turn.clone();
         let command = async move {
-            let (key, claim) = (turn.clone(), core.first_claim());
+            let key = turn.clone();
+            let claim = core.first_claim();
             let (operation, claimed) = core
                 .write(&turn.session, move |tx| {
-                    let operation = match tx.read().rows().turn(&key)? {
+                    let operation = match tx.read().find_turn(&key)? {
                         Some(_) => tx.cancel(&key, CancelReason::UserRequested, force)?,
                         None => tx.remove_prompt(&key).map(|_| None)?,
                     };
@@ -53,13 +60,17 @@ impl Host {
             if let Some(claimed) = claimed {
                 core.attempt(claimed).await;
             }
-            core.read(move |store| standing(store, &turn, operation.as_ref())).await
+            core.read(move |store| cancel_report(store, &turn, operation.as_ref())).await
         };
-        self.core.see_through(command).await
+        self.core.run_to_completion(command).await
     }
 
     /// Like [`Host::cancel`], but returns only once the turn has settled or the cancel has failed.
-    pub async fn cancel_and_wait(&self, turn: &TurnKey, force: bool) -> Result<Canceled> {
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Host::cancel`].
+    pub async fn cancel_and_wait(&self, turn: &TurnKey, force: bool) -> Result<CancelReport> {
         let canceled = self.cancel(turn, force).await?;
         match &canceled.operation {
             Some(operation) => self.wait_for_cancel(turn, operation).await,
@@ -71,34 +82,35 @@ impl Host {
         &self,
         turn: &TurnKey,
         operation: &Operation,
-    ) -> Result<Canceled> {
+    ) -> Result<CancelReport> {
         let session = turn.session.clone();
         let root = self.read(move |store| store.session(&session)).await?.root().clone();
         let tree = Scope::Tree(SessionKey::new(&turn.session.workspace, &root));
-        let (turn, id) = (turn.clone(), operation.id.clone());
+        let turn = turn.clone();
+        let id = operation.id.clone();
         self.wait_until(tree, move |store| {
-            let canceled = standing(store, &turn, Some(&id))?;
+            let canceled = cancel_report(store, &turn, Some(&id))?;
             Ok((canceled.status != CancelStatus::InProgress).then_some(canceled))
         })
         .await
     }
 }
 
-fn standing(
+fn cancel_report(
     store: Reader<'_>,
     turn: &TurnKey,
     operation: Option<&OperationId>,
-) -> Result<Canceled> {
+) -> Result<CancelReport> {
     let outcome = store.turn_outcome(turn)?;
     let Some(id) = operation else {
         let status = outcome.map_or(CancelStatus::Removed, CancelStatus::AlreadySettled);
-        return Ok(Canceled { status, operation: None });
+        return Ok(CancelReport { status, operation: None });
     };
     let operation = store.operation(&turn.session.workspace, id)?;
-    let status = match (outcome, &operation.state) {
+    let status = match (outcome, operation.failure()) {
         (Some(outcome), _) => CancelStatus::Settled(outcome),
-        (None, OperationState::Failed(error)) => CancelStatus::Failed(error.clone()),
-        (None, _) => CancelStatus::InProgress,
+        (None, Some(error)) => CancelStatus::Failed(error.clone()),
+        (None, None) => CancelStatus::InProgress,
     };
-    Ok(Canceled { status, operation: Some(operation) })
+    Ok(CancelReport { status, operation: Some(operation) })
 }

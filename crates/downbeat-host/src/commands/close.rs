@@ -10,12 +10,21 @@ impl Host {
     /// Cancels a session's tree, drops its queues, and ends its agents with all their processes.
     ///
     /// A later prompt reopens it.
+    ///
+    /// # Errors
+    ///
+    /// `not_found` if there is no such session, and `subject_state` if an agent was not seen to end.
     pub async fn close(&self, session: &SessionKey) -> Result<()> {
-        let (host, session) = (self.clone(), session.clone());
-        self.core.see_through(async move { host.close_tree(&session).await }).await
+        let host = self.clone();
+        let session = session.clone();
+        self.core.run_to_completion(async move { host.close_tree(&session).await }).await
     }
 
     /// Closes a session, and deletes its record and that of every session below it.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Host::close`], and `subject_state` if a new prompt has reopened the session.
     pub async fn remove(&self, session: &SessionKey) -> Result<()> {
         self.close(session).await?;
         let key = session.clone();
@@ -24,6 +33,10 @@ impl Host {
 
     /// Cancels every open turn and ends every agent of this host. Sessions stay open, with their
     /// queues paused.
+    ///
+    /// # Errors
+    ///
+    /// `subject_state` if an agent was not seen to end.
     pub async fn stop_all(&self) -> Result<()> {
         let node = self.node();
         let open = self.read(move |store| store.open_turns_of(node.as_ref())).await?;
@@ -37,7 +50,8 @@ impl Host {
     }
 
     async fn close_tree(&self, session: &SessionKey) -> Result<()> {
-        let (key, claim) = (session.clone(), self.core.first_claim());
+        let key = session.clone();
+        let claim = self.core.first_claim();
         let (turn, cancel, claimed) = self
             .core
             .write(session, move |tx| {
@@ -63,15 +77,17 @@ impl Host {
             }
         }
 
-        let (key, mark) = (session.clone(), self.core.callers.mark());
+        let key = session.clone();
+        let closed_at = self.core.callers.next_sequence();
         let (closed, runtimes) = self.core.write(session, move |tx| tx.retire_closed(&key)).await?;
-        let (node, key) = (self.node(), session.clone());
-        if self.read(move |store| store.runs(node.as_ref(), &key)).await? {
+        let node = self.node();
+        let key = session.clone();
+        if self.read(move |store| store.is_run_by(node.as_ref(), &key)).await? {
             self.stop_agents(&runtimes).await?;
         } else {
             try_join_all(runtimes.iter().map(|runtime| self.await_stop(runtime))).await?;
         }
-        closed.iter().for_each(|session| self.core.callers.forget(session, mark));
+        closed.iter().for_each(|session| self.core.callers.forget(session, closed_at));
         Ok(())
     }
 
@@ -80,9 +96,9 @@ impl Host {
         runtimes.iter().for_each(|runtime| self.core.attach(runtime));
         let stops =
             join_all(runtimes.iter().map(|runtime| self.core.stop_agent(runtime, Stop::Gently)));
-        stops.await.into_iter().collect::<Result<(), _>>().map_err(|setback| {
+        stops.await.into_iter().collect::<Result<(), _>>().map_err(|error| {
             ErrorCode::SubjectState
-                .because(format!("an agent was not seen to end ({setback}); try again"))
+                .because(format!("an agent was not seen to end ({error}); try again"))
         })
     }
 }

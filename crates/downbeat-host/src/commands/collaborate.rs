@@ -9,15 +9,20 @@ impl Host {
     /// Stores a collaboration with its target session and first turn.
     ///
     /// A repeat of its request id returns the same collaboration, as it now stands.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Tx::collaborate`](downbeat_domain::Tx::collaborate).
     pub async fn collaborate(
         &self,
         request: CollaborationRequest,
         caller: &Caller,
     ) -> Result<Collaboration> {
-        let (source, target, limits) =
-            (request.source.clone(), request.target(), self.config().tree);
+        let source = request.source.clone();
+        let target = request.target();
+        let limits = self.config().tree;
         let commit = self.core.write(&source, move |tx| tx.collaborate(&request, limits));
-        self.core.callers.holding(&target, caller, commit).await
+        self.core.callers.with_caller(&target, caller, commit).await
     }
 
     /// Records that the asking agent has the result of `target`.

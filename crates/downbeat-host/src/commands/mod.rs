@@ -7,10 +7,12 @@ mod collaborate;
 mod open;
 mod submit;
 
+use std::sync::Arc;
+
 use downbeat_domain::{ClientRequestId, Operation, Result, Tx};
 use downbeat_ports::{Environment, McpServer};
 
-pub use self::cancel::{CancelStatus, Canceled};
+pub use self::cancel::{CancelReport, CancelStatus};
 pub use self::submit::{Destination, Submit};
 use crate::core::Core;
 
@@ -36,13 +38,27 @@ impl From<Environment> for Caller {
 }
 
 impl Core {
+    /// Makes the first attempt at `claimed`, if there is one, and returns `operation` as it then
+    /// stands.
+    async fn attempt_and_reload(
+        self: &Arc<Self>,
+        operation: Operation,
+        claimed: Option<Operation>,
+    ) -> Result<Operation> {
+        if let Some(claimed) = claimed {
+            self.attempt(claimed).await;
+        }
+        self.read(move |store| store.operation(&operation.session().workspace, &operation.id)).await
+    }
+
     /// A rule that claims a command's operation in the transaction that stores it, if it is next.
     ///
     /// The command then makes the first attempt itself, and does not race the worker for it.
     fn first_claim(
         &self,
     ) -> impl Fn(&mut Tx<'_>, Option<&Operation>) -> Result<Option<Operation>> + use<> {
-        let (worker, lease) = (self.worker.clone(), self.timing().lease);
+        let worker = self.worker.clone();
+        let lease = self.timing().lease;
         move |tx, operation| match operation {
             Some(operation) => tx.claim_in_order(operation, &worker, tx.now() + lease),
             None => Ok(None),

@@ -1,6 +1,6 @@
 //! Opening a session before it has a prompt.
 
-use downbeat_domain::{Context, ErrorCode, NewSession, Policy, Result, Session};
+use downbeat_domain::{ConversationStart, ErrorCode, NewSession, Policy, Result, Session};
 
 use super::Caller;
 use crate::Host;
@@ -8,33 +8,40 @@ use crate::Host;
 impl Host {
     /// Stores a session and starts its agent, so that its modes are known before the first prompt.
     ///
-    /// A repeat waits for the same start. If the agent does not start, the error is
-    /// `subject_state`, and the session is deleted again unless somebody has used it.
+    /// A repeat waits for the same start.
+    ///
+    /// # Errors
+    ///
+    /// `conflict` if its name is taken. `subject_state` if the agent does not start: the session is
+    /// then deleted again, unless somebody has used it.
     pub async fn open_session(
         &self,
         new: NewSession,
         policy: Policy,
         caller: &Caller,
     ) -> Result<()> {
-        let (core, key) = (self.core.clone(), new.key.clone());
+        let core = self.core.clone();
+        let key = new.key.clone();
         let commit = self.core.write(&key, move |tx| {
-            let session = match tx.read().rows().session(&new.key)? {
+            let session = match tx.read().find_session(&new.key)? {
                 Some(used) if used.last_turn.is_some() => return Ok(None),
                 Some(session) => session,
                 None => tx.create_session_with(&new, policy)?,
             };
-            Ok(Some((session, tx.register_runtime(&new.key, &Context::Fresh)?)))
+            Ok(Some((session, tx.register_runtime(&new.key, &ConversationStart::Fresh)?)))
         });
-        let Some((session, runtime)) = self.core.callers.holding(&key, caller, commit).await?
+        let Some((session, runtime)) = self.core.callers.with_caller(&key, caller, commit).await?
         else {
             return Ok(());
         };
         let start = async move {
-            let ready =
-                async { core.take_in(&runtime, core.start(None, session, &runtime).await?).await };
+            let ready = async {
+                core.record_start(&runtime, core.start(None, session, &runtime).await?).await
+            };
             // An agent that went away at once is started again by the first prompt.
-            let Err(setback) = ready.await else { return Ok(()) };
-            let (key, unused) = (runtime.session.clone(), runtime.session);
+            let Err(error) = ready.await else { return Ok(()) };
+            let key = runtime.session.clone();
+            let unused = runtime.session;
             core.write(&key, move |tx| {
                 let Session { last_turn, runtime, .. } = tx.read().session(&unused)?;
                 if last_turn.is_none() && runtime.is_none() {
@@ -44,8 +51,8 @@ impl Host {
                 }
             })
             .await?;
-            Err(ErrorCode::SubjectState.because(setback.to_string()))
+            Err(ErrorCode::SubjectState.because(error.to_string()))
         };
-        self.core.see_through(start).await
+        self.core.run_to_completion(start).await
     }
 }

@@ -52,6 +52,10 @@ impl Host {
     /// Stores a prompt, and returns the key that its turn has or will have.
     ///
     /// A repeat of its request id returns the same key, and the prompt runs once.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Tx::submit`](downbeat_domain::Tx::submit).
     pub async fn submit(&self, submit: Submit) -> Result<TurnKey> {
         let Submit { destination, submission, caller } = submit;
         let submission = Arc::new(submission);
@@ -61,7 +65,8 @@ impl Host {
             }
             Destination::New(new) => new,
         };
-        let (key, name) = (new.key.clone(), new.name.clone());
+        let key = new.key.clone();
+        let name = new.name.clone();
         let conflict =
             match self.submit_to(key.clone(), Some(new), submission.clone(), &caller).await {
                 Err(error) if error.code == ErrorCode::Conflict => error,
@@ -69,13 +74,17 @@ impl Host {
             };
         // Another caller may have made a session of this name first.
         let Some(name) = name else { return Err(conflict) };
-        match self.read(move |store| store.rows().session_named(&key.workspace, &name)).await? {
+        match self.read(move |store| store.find_session_named(&key.workspace, &name)).await? {
             Some(session) => self.submit_to(session.key(), None, submission, &caller).await,
             None => Err(conflict),
         }
     }
 
     /// Lets a session's paused prompts run. Returns how many there were.
+    ///
+    /// # Errors
+    ///
+    /// `not_found` if there is no such session.
     pub async fn resume_queue(&self, session: &SessionKey) -> Result<usize> {
         let key = session.clone();
         self.core.write(session, move |tx| tx.resume_queue(&key)).await
@@ -108,12 +117,12 @@ impl Host {
         let key = session.clone();
         let commit = self.core.write(&session, move |tx| {
             if let Some(new) = &new
-                && tx.read().rows().session(&key)?.is_none()
+                && tx.read().find_session(&key)?.is_none()
             {
                 tx.create_session(new)?;
             }
             Ok(tx.submit(&key, &submission)?.key())
         });
-        self.core.callers.holding(&session, caller, commit).await
+        self.core.callers.with_caller(&session, caller, commit).await
     }
 }

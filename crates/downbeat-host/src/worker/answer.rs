@@ -1,33 +1,32 @@
 //! Delivers answers to agents, and the prompts that follow denials.
 
-use downbeat_domain::{Answering, Completion, Disposition, FollowUp, Lease, Task, TurnKey};
+use downbeat_domain::{AnswerDelivery, Disposition, FollowUp, Lease, TurnKey};
 use downbeat_ports::{AnswerCall, AnswerReply, RuntimeError, RuntimeResult};
 
+use crate::attempt_error::AttemptResult;
 use crate::core::Core;
-use crate::setback::Attempt;
 
 impl Core {
     pub(super) async fn deliver_answer(
         &self,
         lease: &Lease,
         turn: &TurnKey,
-        mut task: Answering,
-    ) -> Attempt<Completion> {
+        mut task: AnswerDelivery,
+    ) -> AttemptResult<Disposition> {
         let disposition = match &task.follow_up {
             Some(follow_up) => follow_up.disposition,
             None => {
                 let reply = self.give_answer(lease, turn, &task).await?;
                 let Some(text) = task.answer.follow_up.clone().or(reply.follow_up) else {
-                    return Ok(Completion::Answered(reply.disposition));
+                    return Ok(reply.disposition);
                 };
                 task.follow_up = Some(FollowUp::new(&lease.operation, text, reply.disposition));
-                self.checkpoint(lease, Task::Answer(task)).await?;
+                self.checkpoint(lease, task).await?;
                 reply.disposition
             }
         };
-        let held = lease.clone();
-        self.write(&lease.session, move |tx| tx.submit_follow_up(&held)).await?;
-        Ok(Completion::Answered(disposition))
+        self.write_leased(lease, |tx, lease| tx.submit_follow_up(lease)).await?;
+        Ok(disposition)
     }
 
     /// No agent is started for an answer: a new one would not know the question.
@@ -35,14 +34,15 @@ impl Core {
         &self,
         lease: &Lease,
         turn: &TurnKey,
-        task: &Answering,
-    ) -> Attempt<AnswerReply> {
+        task: &AnswerDelivery,
+    ) -> AttemptResult<AnswerReply> {
         let session = turn.session.clone();
         let Some(runtime) = self.read(move |store| store.process_owner(&session)).await?.runtime
         else {
             return Ok(Disposition::Superseded.into());
         };
-        let (turn, request) = (turn.to_ref(), task.request.clone());
+        let turn = turn.to_ref();
+        let request = task.request.clone();
         let reply: RuntimeResult<AnswerReply> = async {
             if lease.attempt > 1
                 && let Some(reply) =

@@ -3,71 +3,71 @@
 use std::sync::Arc;
 
 use downbeat_domain::{
-    Completion, ErrorCode, FailureCode, Lease, Operation, Result, Task, Timestamp,
+    Completion, ErrorCode, FailureCode, Lease, Operation, Result, Task, Timestamp, Tx,
 };
 
+use crate::attempt_error::{AttemptError, AttemptResult};
 use crate::core::Core;
-use crate::setback::{Attempt, Setback};
 
 impl Core {
     /// Works on an operation that this host has just claimed.
     pub(crate) async fn attempt(self: &Arc<Self>, operation: Operation) {
         let Some(lease) = operation.lease() else { return };
         let started = self.clock.now();
-        let outcome = tokio::select! {
+        let result = tokio::select! {
             biased;
-            outcome = self.carry_out(&operation, &lease) => outcome,
-            () = self.keep_renewing(&lease) => Err(Setback::LeaseLost),
+            result = self.do_work(&operation, &lease) => result,
+            () = self.keep_renewing(&lease) => Err(AttemptError::LeaseLost),
         };
-        let ending = Arc::new(Conclusion { operation, lease, started, outcome });
-        if self.conclude(&ending).await {
+        let outcome = Arc::new(AttemptOutcome { operation, lease, started, result });
+        if self.try_to_record(&outcome).await {
             return;
         }
-        // The store may be back long before the lease runs out and the work is done over.
+        // Keep trying while the lease lasts, so that a short outage does not repeat the work.
         let core = self.clone();
         let expiry = self.after(self.timing().lease);
         self.spawn(async move {
             while core.clock.now() < expiry {
-                core.pause().await;
-                if core.conclude(&ending).await {
+                core.back_off().await;
+                if core.try_to_record(&outcome).await {
                     break;
                 }
             }
         });
     }
 
-    async fn carry_out(
+    /// Hands an operation to the work of its kind, which has a file beside this one.
+    async fn do_work(
         self: &Arc<Self>,
         operation: &Operation,
         lease: &Lease,
-    ) -> Attempt<Completion> {
+    ) -> AttemptResult<Box<dyn Completion>> {
         if let Some(reason) = self.timing().quarantine(operation) {
-            return Err(Setback::Permanent(reason));
+            return Err(AttemptError::Permanent(reason));
         }
         let turn = &operation.subject.turn;
-        match &operation.task {
-            Task::Deliver(task) => self.deliver(lease, turn, task).await,
-            Task::Answer(task) => self.deliver_answer(lease, turn, task.clone()).await,
+        Ok(match operation.task.clone() {
+            Task::Deliver(task) => Box::new(self.deliver(lease, turn, &task).await?),
+            Task::Answer(task) => Box::new(self.deliver_answer(lease, turn, task).await?),
             Task::Cancel(task) => {
-                self.stop_targets(lease, operation.created_at, task.clone()).await
+                Box::new(self.stop_targets(lease, operation.created_at, task).await?)
             }
-            Task::ApprovePlan(task) => self.implement_plan(lease, turn, task.step).await,
-            _ => Err(Setback::Permanent(
-                FailureCode::Unsupported.because("unknown kind of operation"),
-            )),
-        }
+            Task::ApprovePlan(task) => Box::new(self.implement_plan(lease, turn, task.step).await?),
+            _ => {
+                let unknown = FailureCode::Unsupported.because("unknown kind of operation");
+                return Err(AttemptError::Permanent(unknown));
+            }
+        })
     }
 
-    /// Returns only when the lease is lost.
+    /// Renews the lease until it is lost, and only then returns.
     async fn keep_renewing(&self, lease: &Lease) {
         loop {
             let timing = self.timing();
             self.clock.sleep_until(self.after(timing.lease_renewal)).await;
-            let held = lease.clone();
-            match self
-                .write(&lease.session, move |tx| tx.renew(&held, tx.now() + timing.lease))
-                .await
-            {
+            let renewal =
+                self.write_leased(lease, move |tx, lease| tx.renew(lease, tx.now() + timing.lease));
+            match renewal.await {
                 Err(error) if error.code == ErrorCode::LeaseLost => return,
                 Err(error) => {
                     tracing::warn!(operation = %lease.operation, %error, "a lease was not renewed")
@@ -77,48 +77,60 @@ impl Core {
         }
     }
 
-    /// Returns `false` if the store was unavailable, so that it is worth another try.
-    async fn conclude(&self, ending: &Arc<Conclusion>) -> bool {
-        let operation = &ending.operation.id;
-        match self.store_conclusion(ending.clone()).await {
+    /// Stores how an attempt went. Returns `false` if the store was unavailable for that.
+    async fn try_to_record(&self, outcome: &Arc<AttemptOutcome>) -> bool {
+        let operation = &outcome.operation.id;
+        match self.record_attempt(outcome.clone()).await {
             Ok(()) => true,
             Err(error) if error.code == ErrorCode::LeaseLost => true,
             Err(error) => {
                 tracing::warn!(%operation, %error, "an attempt's result was not stored");
-                error.code != ErrorCode::StoreUnavailable
+                !error.is_transient()
             }
         }
     }
 
-    async fn store_conclusion(&self, ending: Arc<Conclusion>) -> Result<()> {
-        let (timing, session) = (self.timing(), ending.lease.session.clone());
+    async fn record_attempt(&self, outcome: Arc<AttemptOutcome>) -> Result<()> {
+        let timing = self.timing();
+        let session = outcome.lease.session.clone();
         self.write(&session, move |tx| {
-            let Conclusion { operation, lease, started, outcome } = ending.as_ref();
-            match outcome {
-                Ok(completion) => tx.complete(lease, completion).map(drop),
-                Err(Setback::Passing(error)) => {
+            let AttemptOutcome { operation, lease, started, result } = outcome.as_ref();
+            match result {
+                Ok(completion) => tx.complete(lease, completion.as_ref()).map(drop),
+                Err(AttemptError::Transient(error)) => {
                     match timing.retry_at(operation, *started, tx.now()) {
                         Some(due) => tx.release(lease, error, due).map(drop),
                         None => tx.fail(lease, error).map(drop),
                     }
                 }
-                Err(Setback::Permanent(error)) => tx.fail(lease, error).map(drop),
-                Err(Setback::LeaseLost) => Ok(()),
+                Err(AttemptError::Permanent(error)) => tx.fail(lease, error).map(drop),
+                Err(AttemptError::LeaseLost) => Ok(()),
             }
         })
         .await
     }
 
-    pub(super) async fn checkpoint(&self, lease: &Lease, task: Task) -> Result<()> {
-        let held = lease.clone();
-        self.write(&lease.session, move |tx| tx.checkpoint(&held, &task).map(drop)).await
+    /// Stores `task` as the progress of the operation of `lease`.
+    pub(super) async fn checkpoint(&self, lease: &Lease, task: impl Into<Task>) -> Result<()> {
+        let task = task.into();
+        self.write_leased(lease, move |tx, lease| tx.checkpoint(lease, &task).map(drop)).await
+    }
+
+    /// Applies `rules`, which need `lease`, as one transaction.
+    pub(super) async fn write_leased<T: Send + 'static>(
+        &self,
+        lease: &Lease,
+        rules: impl Fn(&mut Tx<'_>, &Lease) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let own = lease.clone();
+        self.write(&lease.session, move |tx| rules(tx, &own)).await
     }
 }
 
 /// How an attempt went.
-struct Conclusion {
+struct AttemptOutcome {
     operation: Operation,
     lease: Lease,
     started: Timestamp,
-    outcome: Attempt<Completion>,
+    result: AttemptResult<Box<dyn Completion>>,
 }

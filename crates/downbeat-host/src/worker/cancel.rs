@@ -1,18 +1,18 @@
 //! Stops the targets of a cancel: asks during the grace, kills after it, and gives up at the limit.
 //!
-//! What a reply means is the domain's [`Cancel::judge`]. This file only makes the calls.
+//! The domain's [`Cancel::apply_verdict`] decides what a reply means. This file only makes the calls.
 
 use std::time::Duration;
 
 use downbeat_domain::{
-    AgentTargets, Cancel, CancelStage, CancelVerdict, Completion, Lease, Loss, Outcome, Runtime,
-    Task, Timestamp,
+    AgentTargets, Cancel, CancelStage, CancelVerdict, ExitCause, Lease, Outcome, Runtime, Stopped,
+    Timestamp,
 };
 use downbeat_ports::{CancelCall, RuntimeError, Stop};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 
+use crate::attempt_error::{AttemptError, AttemptResult};
 use crate::core::Core;
-use crate::setback::{Attempt, Setback};
 
 /// How long the last kill, at the limit, may take.
 const LAST_KILL: Duration = Duration::from_secs(2);
@@ -23,51 +23,65 @@ impl Core {
         lease: &Lease,
         created_at: Timestamp,
         stored: Cancel,
-    ) -> Attempt<Completion> {
+    ) -> AttemptResult<Stopped> {
         let stage = self.timing().cancel_stage(&stored, created_at, self.clock.now());
-        let (mut cancel, agents) = self.survey(lease, stored).await?;
+        let (mut cancel, agents) = self.agents_to_stop(lease, stored).await?;
         if agents.is_empty() {
-            return Ok(Completion::Stopped(cancel.outcomes));
+            return Ok(Stopped(cancel.outcomes));
         }
 
         let mut refusal = None;
         let mut calls: FuturesUnordered<_> = agents
             .iter()
-            .map(async |agent| (agent, self.approach(lease, agent, stage).await))
+            .map(async |agent| (agent, self.cancel_or_kill(lease, agent, stage).await))
             .collect();
         while let Some((agent, reply)) = calls.next().await {
             match reply {
-                Ok(verdict) => cancel.judge(agent, &verdict),
-                Err(Setback::Passing(_)) => {
-                    cancel.judge(agent, &CancelVerdict::DeliveryUnconfirmed)
+                Ok(verdict) => cancel.apply_verdict(agent, &verdict),
+                Err(AttemptError::Transient(_)) => {
+                    cancel.apply_verdict(agent, &CancelVerdict::DeliveryUnconfirmed)
                 }
-                Err(Setback::Permanent(failure)) => refusal = Some(failure),
-                Err(Setback::LeaseLost) => return Err(Setback::LeaseLost),
+                Err(AttemptError::Permanent(failure)) => refusal = Some(failure),
+                Err(AttemptError::LeaseLost) => return Err(AttemptError::LeaseLost),
             }
-            self.checkpoint(lease, Task::Cancel(cancel.clone())).await?;
+            self.checkpoint(lease, cancel.clone()).await?;
         }
 
-        let (mut cancel, still_running) = self.survey(lease, cancel).await?;
+        let (mut cancel, still_running) = self.agents_to_stop(lease, cancel).await?;
         if still_running.is_empty() || stage == CancelStage::GivingUp {
-            cancel.learn(still_running.iter().flat_map(AgentTargets::turns), Outcome::Failed);
-            return Ok(Completion::Stopped(cancel.outcomes));
+            cancel.record_outcome(
+                still_running.iter().flat_map(AgentTargets::turns),
+                Outcome::Failed,
+            );
+            return Ok(Stopped(cancel.outcomes));
         }
-        Err(refusal
-            .map_or_else(|| Setback::passing("the agent has not stopped yet"), Setback::Permanent))
+        Err(refusal.map_or_else(
+            || AttemptError::transient("the agent has not stopped yet"),
+            AttemptError::Permanent,
+        ))
     }
 
-    async fn survey(&self, lease: &Lease, cancel: Cancel) -> Attempt<(Cancel, Vec<AgentTargets>)> {
+    /// Returns `cancel` with the outcomes that need no call, and the agents that must be called.
+    async fn agents_to_stop(
+        &self,
+        lease: &Lease,
+        mut cancel: Cancel,
+    ) -> AttemptResult<(Cancel, Vec<AgentTargets>)> {
         let workspace = lease.session.workspace.clone();
-        Ok(self.read(move |store| store.survey_cancel(&workspace, cancel)).await?)
+        let found = self.read(move |store| {
+            let agents = store.agents_to_stop(&workspace, &mut cancel)?;
+            Ok((cancel, agents))
+        });
+        Ok(found.await?)
     }
 
     /// Asks or kills one agent. What it reported up to its reply is committed before this returns.
-    async fn approach(
+    async fn cancel_or_kill(
         &self,
         lease: &Lease,
         agent: &AgentTargets,
         stage: CancelStage,
-    ) -> Attempt<CancelVerdict> {
+    ) -> AttemptResult<CancelVerdict> {
         let stopped = CancelVerdict::Confirmed(agent.turns());
         let Some(runtime) = self.runtime_record(&agent.runtime).await? else { return Ok(stopped) };
         let usual = self.after(self.timing().call_timeout);
@@ -78,9 +92,12 @@ impl Core {
         };
         let exchange = async {
             if !self.runtime.is_alive(&runtime.id).await {
-                return self.bury(&runtime, Loss::Vanished).await.map(|()| stopped);
+                return self
+                    .drain_and_finalize(&runtime, ExitCause::Vanished)
+                    .await
+                    .map(|()| stopped);
             }
-            if may_kill && self.condemn(lease, &runtime).await? {
+            if may_kill && self.mark_for_kill(lease, &runtime).await? {
                 return self.stop_agent(&runtime, Stop::Now).await.map(|()| stopped);
             }
             let call = CancelCall::new(lease.operation.clone(), agent.turns());
@@ -89,7 +106,7 @@ impl Core {
                     self.catch_up(&runtime, reply.last_report).await.map(|()| reply.verdict)
                 }
                 Err(RuntimeError::Gone) => {
-                    self.bury(&runtime, Loss::Vanished).await.map(|()| stopped)
+                    self.drain_and_finalize(&runtime, ExitCause::Vanished).await.map(|()| stopped)
                 }
                 Err(error) => Err(error.into()),
             }
@@ -97,8 +114,8 @@ impl Core {
         self.until(deadline, exchange).await.unwrap_or(Ok(CancelVerdict::DeliveryUnconfirmed))
     }
 
-    async fn condemn(&self, lease: &Lease, runtime: &Runtime) -> Attempt<bool> {
-        let (held, id) = (lease.clone(), runtime.id.clone());
-        Ok(self.write(&lease.session, move |tx| tx.condemn(&held, &id)).await?)
+    async fn mark_for_kill(&self, lease: &Lease, runtime: &Runtime) -> AttemptResult<bool> {
+        let id = runtime.id.clone();
+        Ok(self.write_leased(lease, move |tx, lease| tx.mark_for_kill(lease, &id)).await?)
     }
 }

@@ -8,38 +8,43 @@
 
 use std::sync::Arc;
 
-use downbeat_domain::{Completion, Delivery, Dispatched, FailureCode, Lease, Loss, TurnKey};
+use downbeat_domain::{
+    DeliveryOutcome, Dispatched, ExitCause, FailureCode, Lease, PromptDelivery, TurnKey,
+};
 use downbeat_ports::{CancelCall, CancelVerdict, PromptCall, RuntimeError};
 
+use crate::attempt_error::{AttemptError, AttemptResult};
 use crate::core::Core;
-use crate::setback::{Attempt, Setback};
 
 impl Core {
     pub(super) async fn deliver(
         self: &Arc<Self>,
         lease: &Lease,
         turn: &TurnKey,
-        task: &Delivery,
-    ) -> Attempt<Completion> {
+        task: &PromptDelivery,
+    ) -> AttemptResult<DeliveryOutcome> {
         if let Some(dispatched) = &task.dispatched {
             return self.resume_delivery(lease, turn, dispatched).await;
         }
-        let Some(runtime) = self.ready_agent(turn).await? else { return Ok(Completion::Unwanted) };
+        let Some(runtime) = self.ready_agent(turn).await? else {
+            return Ok(DeliveryOutcome::Unwanted);
+        };
 
         let key = turn.clone();
         let settings = self.read(move |store| store.settings_for(&key)).await?;
         match self.call(self.runtime.configure(&runtime.id, settings)).await {
-            Err(RuntimeError::Gone) => self.bury(&runtime, Loss::Vanished).await?,
+            Err(RuntimeError::Gone) => {
+                self.drain_and_finalize(&runtime, ExitCause::Vanished).await?
+            }
             configured => configured?,
         }
 
-        let held = lease.clone();
-        match self.write(&lease.session, move |tx| tx.dispatch(&held, &runtime.id)).await? {
+        match self.write_leased(lease, move |tx, lease| tx.dispatch(lease, &runtime.id)).await? {
             Some(dispatched) => self.send(lease, turn, &dispatched).await,
-            None if self.wants_prompt(turn).await? => {
-                Err(Setback::passing("the agent ended before it was given the prompt"))
+            None if self.should_send_prompt(turn).await? => {
+                Err(AttemptError::transient("the agent ended before it was given the prompt"))
             }
-            None => Ok(Completion::Unwanted),
+            None => Ok(DeliveryOutcome::Unwanted),
         }
     }
 
@@ -48,15 +53,17 @@ impl Core {
         lease: &Lease,
         turn: &TurnKey,
         dispatched: &Dispatched,
-    ) -> Attempt<Completion> {
+    ) -> AttemptResult<DeliveryOutcome> {
         if self.is_taken(turn).await? {
-            return Ok(Completion::Delivered);
+            return Ok(DeliveryOutcome::Delivered);
         }
         match self.call(self.runtime.has_prompt(&dispatched.runtime, &turn.to_ref())).await {
-            Ok(true) => Ok(Completion::Delivered),
-            Ok(false) if self.wants_prompt(turn).await? => self.send(lease, turn, dispatched).await,
-            Ok(false) => self.forestall(lease, turn, dispatched).await,
-            Err(RuntimeError::Gone) => self.judge_by_remains(turn, dispatched).await,
+            Ok(true) => Ok(DeliveryOutcome::Delivered),
+            Ok(false) if self.should_send_prompt(turn).await? => {
+                self.send(lease, turn, dispatched).await
+            }
+            Ok(false) => self.prevent_late_send(lease, turn, dispatched).await,
+            Err(RuntimeError::Gone) => self.infer_delivery_after_exit(turn, dispatched).await,
             Err(error) => Err(error.into()),
         }
     }
@@ -66,64 +73,68 @@ impl Core {
         lease: &Lease,
         turn: &TurnKey,
         dispatched: &Dispatched,
-    ) -> Attempt<Completion> {
-        let (key, with, operation) = (turn.clone(), dispatched.clone(), lease.operation.clone());
+    ) -> AttemptResult<DeliveryOutcome> {
+        let key = turn.clone();
+        let with = dispatched.clone();
+        let operation = lease.operation.clone();
         let call = self.read(move |store| {
             let mut call = PromptCall::new(operation, key.to_ref(), store.prompt_content(&key)?);
             call.preamble = store.preamble(&key, &with)?;
             Ok(call)
         });
         match self.call(self.runtime.prompt(&dispatched.runtime, call.await?)).await {
-            Ok(()) => Ok(Completion::Delivered),
+            Ok(()) => Ok(DeliveryOutcome::Delivered),
             Err(RuntimeError::Refused(refusal)) => {
-                Err(Setback::Permanent(FailureCode::PromptRefused.because(refusal.message)))
+                Err(AttemptError::Permanent(FailureCode::PromptRefused.because(refusal.message)))
             }
-            Err(RuntimeError::Gone) => self.judge_by_remains(turn, dispatched).await,
+            Err(RuntimeError::Gone) => self.infer_delivery_after_exit(turn, dispatched).await,
             Err(error) => Err(error.into()),
         }
     }
 
-    /// An earlier attempt may yet send the prompt, so it is unsent for good only once the runtime
-    /// has promised to refuse it.
-    async fn forestall(
+    /// Has the runtime promise to refuse the prompt. Until then an earlier attempt could still
+    /// send it.
+    async fn prevent_late_send(
         &self,
         lease: &Lease,
         turn: &TurnKey,
         dispatched: &Dispatched,
-    ) -> Attempt<Completion> {
+    ) -> AttemptResult<DeliveryOutcome> {
         let key = turn.clone();
         if self.read(move |store| store.turn(&key)).await?.has_ended() {
-            return Ok(Completion::Unwanted);
+            return Ok(DeliveryOutcome::Unwanted);
         }
         let call = CancelCall::new(lease.operation.clone(), vec![turn.to_ref()]);
         match self.call(self.runtime.cancel(&dispatched.runtime, call)).await?.verdict {
-            CancelVerdict::Confirmed(_) => Ok(Completion::Unwanted),
-            _ => Err(Setback::passing("the prompt may have arrived after all")),
+            CancelVerdict::Confirmed(_) => Ok(DeliveryOutcome::Unwanted),
+            _ => Err(AttemptError::transient("the prompt may have arrived after all")),
         }
     }
 
-    /// A dead runtime cannot be asked, but a report that it left proves that it had the prompt.
-    async fn judge_by_remains(
+    /// Decides from its remaining reports whether an agent that has exited received the prompt.
+    async fn infer_delivery_after_exit(
         &self,
         turn: &TurnKey,
         dispatched: &Dispatched,
-    ) -> Attempt<Completion> {
+    ) -> AttemptResult<DeliveryOutcome> {
         if let Some(runtime) = self.runtime_record(&dispatched.runtime).await? {
-            self.bury(&runtime, Loss::Vanished).await?;
+            self.drain_and_finalize(&runtime, ExitCause::Vanished).await?;
         }
         if self.is_taken(turn).await? {
-            return Ok(Completion::Delivered);
+            return Ok(DeliveryOutcome::Delivered);
         }
-        Err(Setback::Permanent(FailureCode::ExecutionStatusUnknown.because("its process is gone")))
+        Err(AttemptError::Permanent(
+            FailureCode::ExecutionStatusUnknown.because("its process is gone"),
+        ))
     }
 
-    async fn is_taken(&self, turn: &TurnKey) -> Attempt<bool> {
+    async fn is_taken(&self, turn: &TurnKey) -> AttemptResult<bool> {
         let turn = turn.clone();
         Ok(self.read(move |store| store.turn(&turn)).await?.taken)
     }
 
-    async fn wants_prompt(&self, turn: &TurnKey) -> Attempt<bool> {
+    async fn should_send_prompt(&self, turn: &TurnKey) -> AttemptResult<bool> {
         let turn = turn.clone();
-        Ok(self.read(move |store| store.wants_prompt(&turn)).await?)
+        Ok(self.read(move |store| store.should_send_prompt(&turn)).await?)
     }
 }

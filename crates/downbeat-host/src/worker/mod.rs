@@ -54,7 +54,7 @@ impl Core {
         Ok(())
     }
 
-    /// Returns when the next operation becomes due by time alone.
+    /// Claims and starts all that is ready. Returns the time at which more will be due.
     async fn start_attempts(self: &Arc<Self>) -> Result<Option<Timestamp>> {
         let Schedule { ready, next, .. } = self.schedule().await?;
         let mut outcome = Ok(next);
@@ -64,7 +64,7 @@ impl Core {
                     let core = self.clone();
                     self.spawn(async move { core.attempt(claimed).await });
                 }
-                // Its lease may have been renewed, which wakes nobody, and can still run out.
+                // Its lease was probably renewed. That wakes nobody, so look again soon.
                 Ok(None) => {
                     let soon = self.after(self.timing().first_backoff);
                     outcome = outcome.map(|next| Some(next.map_or(soon, |next| next.min(soon))));
@@ -82,8 +82,10 @@ impl Core {
     }
 
     async fn claim(&self, operation: &Operation) -> Result<Option<Operation>> {
-        let (workspace, id) = (operation.session().workspace.clone(), operation.id.clone());
-        let (worker, lease) = (self.worker.clone(), self.timing().lease);
+        let workspace = operation.session().workspace.clone();
+        let id = operation.id.clone();
+        let worker = self.worker.clone();
+        let lease = self.timing().lease;
         self.write(operation.session(), move |tx| {
             tx.claim(&workspace, &id, &worker, tx.now() + lease)
         })

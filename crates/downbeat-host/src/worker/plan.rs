@@ -1,10 +1,10 @@
 //! Carries out the approval of a plan: leave plan mode, then submit the prompt to implement it.
 
-use downbeat_domain::{Completion, Lease, PlanStep, RuntimeState, TurnKey};
+use downbeat_domain::{Lease, PlanApproved, PlanStep, RuntimeState, TurnKey};
 use downbeat_ports::RuntimeError;
 
+use crate::attempt_error::AttemptResult;
 use crate::core::Core;
-use crate::setback::Attempt;
 
 impl Core {
     pub(super) async fn implement_plan(
@@ -12,19 +12,18 @@ impl Core {
         lease: &Lease,
         turn: &TurnKey,
         mut step: PlanStep,
-    ) -> Attempt<Completion> {
+    ) -> AttemptResult<PlanApproved> {
         if step == PlanStep::Prepared {
             self.leave_plan_mode(turn).await?;
         }
         while step != PlanStep::PromptSubmitted {
-            let held = lease.clone();
-            step = self.write(&lease.session, move |tx| tx.take_plan_step(&held)).await?;
+            step = self.write_leased(lease, |tx, lease| tx.take_plan_step(lease)).await?;
         }
-        Ok(Completion::PlanApproved)
+        Ok(PlanApproved)
     }
 
     /// An agent that is not running gets the session's stored mode when it next starts.
-    async fn leave_plan_mode(&self, turn: &TurnKey) -> Attempt<()> {
+    async fn leave_plan_mode(&self, turn: &TurnKey) -> AttemptResult<()> {
         let key = turn.clone();
         let (runtime, settings) = self
             .read(move |store| {

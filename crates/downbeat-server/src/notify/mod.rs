@@ -103,7 +103,7 @@ impl Notifier {
         // Every node hears of it, and the one that has the session tells.
         let node = self.app.host.node();
         let own = self.app.host.read(move |store| {
-            let is_own = store.runs(node.as_ref(), &event.session_key())?;
+            let is_own = store.is_run_by(node.as_ref(), &event.session_key())?;
             if is_own { describe(store, event) } else { Ok(None) }
         });
         match own.await {

@@ -149,7 +149,9 @@ pub(super) async fn implement(
     let lookup = turn.clone();
     app.host.read(move |store| store.turn(&lookup)).await?;
     let decision = app.host.approve_plan(&turn, key, &caller_from(&request.caller)).await?;
-    let sequel = decision.sequel();
+    let sequel = decision.implementing_turn().ok_or_else(|| {
+        ErrorCode::Internal.because("the approval was not stored as a plan decision")
+    })?;
     let ended =
         app.host.wait_until(Scope::Session(session.key()), move |store| -> Result<_> {
             match store.operation(&session.workspace, &decision.id)?.state {

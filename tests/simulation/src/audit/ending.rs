@@ -34,8 +34,9 @@ impl Audit {
         let going = record.collaborations.values().find(|made| !made.status.is_final());
         require!(NothingStuck, going.is_none(), "{going:?} outlives its turn");
 
-        let plans =
-            record.operations.values().filter(|it| record.prompts.contains_key(&it.sequel()));
+        let plans = record.operations.values().filter(|it| {
+            it.implementing_turn().is_some_and(|turn| record.prompts.contains_key(&turn))
+        });
         let mut planned: Vec<_> = plans.map(|plan| &plan.subject.turn).collect();
         planned.sort();
         let twice = planned.windows(2).find(|pair| pair[0] == pair[1]);

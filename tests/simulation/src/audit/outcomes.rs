@@ -50,9 +50,9 @@ impl Audit {
                     it.request == task.request && it.answer.as_ref() == Some(&task.answer)
                 })
             }
-            (Some(OperationResult::Applied), _) => {
-                self.record.prompts.contains_key(&operation.sequel())
-            }
+            (Some(OperationResult::Applied), Task::ApprovePlan(_)) => operation
+                .implementing_turn()
+                .is_some_and(|turn| self.record.prompts.contains_key(&turn)),
             (Some(result), Task::Cancel(cancel)) => {
                 let outcome = |key| self.record.turns[&key].outcome();
                 let targets = cancel.targets.iter().map(|it| it.key(&turn.session.workspace));

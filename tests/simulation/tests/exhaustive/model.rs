@@ -5,10 +5,10 @@
 
 use downbeat_domain::{
     Agent, AgentInfo, AgentTargets, Asker, Cancel, CancelReason, CancelVerdict, CollaborationKind,
-    CollaborationRequest, Completion, Context, FailureCode, Lease, NativeChild, NewSession,
+    CollaborationRequest, Context, DeliveryOutcome, FailureCode, Lease, NativeChild, NewSession,
     NumberedReport, Operation, OperationKind, Outcome, Page, Phase, PromptContent, Reader, Report,
-    Result, RuntimeId, Scope, SessionKey, Task, Timestamp, TreeLimits, Turn, TurnKey, TurnRef, Tx,
-    WorkspaceId,
+    Result, RuntimeId, Scope, SessionKey, Stopped, Task, Timestamp, TreeLimits, Turn, TurnKey,
+    TurnRef, Tx, WorkspaceId,
 };
 use downbeat_memory::MemoryStore;
 
@@ -254,8 +254,8 @@ impl State {
     fn dispatch(&mut self) {
         let delivery = self.claim(OperationKind::DeliverPrompt);
         let (lease, turn) = (delivery.lease().unwrap(), &delivery.subject.turn);
-        if !self.read(|read| read.wants_prompt(turn)) {
-            self.must(|tx| tx.complete(&lease, &Completion::Unwanted));
+        if !self.read(|read| read.should_send_prompt(turn)) {
+            self.must(|tx| tx.complete(&lease, &DeliveryOutcome::Unwanted));
             return;
         }
         if !self.read(|read| read.turn(turn)).dispatched {
@@ -273,7 +273,7 @@ impl State {
             self.must(|tx| tx.fail(&lease, &FailureCode::PromptRefused.because("too late")));
         } else {
             self.begin(turn, 1);
-            self.must(|tx| tx.complete(&lease, &Completion::Delivered));
+            self.must(|tx| tx.complete(&lease, &DeliveryOutcome::Delivered));
         }
     }
 
@@ -281,7 +281,7 @@ impl State {
         let targets = self.outside.attempt.as_mut().unwrap().to_call.remove(0);
         let agent = self.outside.keepers.iter().position(|it| it.id == targets.runtime).unwrap();
         let lease = self.cancel_lease();
-        if matches!(how, Step::Kill) && self.must(|tx| tx.condemn(&lease, &targets.runtime)) {
+        if matches!(how, Step::Kill) && self.must(|tx| tx.mark_for_kill(&lease, &targets.runtime)) {
             self.kill(agent);
         }
         let verdict = if self.outside.keepers[agent].is_alive {
@@ -325,7 +325,7 @@ impl State {
     fn judge(&mut self) {
         let attempt = self.outside.attempt.as_mut().unwrap();
         let (targets, verdict, _) = attempt.reply.take().unwrap();
-        attempt.cancel.judge(&targets, &verdict);
+        attempt.cancel.apply_verdict(&targets, &verdict);
         let (task, lease) = (Task::Cancel(attempt.cancel.clone()), self.cancel_lease());
         self.must(|tx| tx.checkpoint(&lease, &task));
     }
@@ -334,7 +334,7 @@ impl State {
         let (attempt, lease) = (self.outside.attempt.take().unwrap(), self.cancel_lease());
         let (cancel, still_running) = self.survey(attempt.cancel);
         if still_running.is_empty() {
-            self.must(|tx| tx.complete(&lease, &Completion::Stopped(cancel.outcomes)));
+            self.must(|tx| tx.complete(&lease, &Stopped(cancel.outcomes)));
         } else {
             let not_yet = FailureCode::RuntimeUnavailable.because("not yet");
             self.must(|tx| tx.release(&lease, &not_yet, tx.now()));
@@ -361,8 +361,9 @@ impl State {
         self.open_of(OperationKind::CancelTurn).unwrap().lease().unwrap()
     }
 
-    fn survey(&self, cancel: Cancel) -> (Cancel, Vec<AgentTargets>) {
-        self.read(|read| read.survey_cancel(&WorkspaceId::default(), cancel))
+    fn survey(&self, mut cancel: Cancel) -> (Cancel, Vec<AgentTargets>) {
+        let agents = self.read(|read| read.agents_to_stop(&WorkspaceId::default(), &mut cancel));
+        (cancel, agents)
     }
 
     /// The root's turn, and then its child's.

@@ -224,7 +224,7 @@ pub fn plan_decision_sends_one_prompt(fixture: &dyn Fixture) {
 
         stage.open();
         stage.step();
-        finish(&stage, &decision.sequel(), "done");
+        finish(&stage, &decision.implementing_turn().unwrap(), "done");
         let approve = |key| block_on(stage.host().approve_plan(&turn, id(key), &caller));
         let repeat = approve("key").unwrap();
         assert_eq!((&repeat.id, repeat.result()), (&decision.id, Some(OperationResult::Applied)));

@@ -6,8 +6,8 @@ mod records;
 mod transactions;
 
 use downbeat_domain::{
-    AgentInfo, CollaborationKind, Completion, Cursor, Disposition, Outcome, Page, Reader, Result,
-    Scope, SessionKey, Subject, ToolKind, TurnKey,
+    AgentInfo, CollaborationKind, Cursor, Disposition, Outcome, Page, Reader, Result, Scope,
+    SessionKey, Subject, ToolKind, TurnKey,
 };
 
 pub use self::{durability::*, log::*, records::*, transactions::*};
@@ -38,7 +38,7 @@ fn populate(store: &Bench, name: &str) -> TurnKey {
     store.accept(&turn, asked(&turn, approval("closed", ToolKind::Edit)));
     let answer = store.answer(&turn, "closed", allow(), None).unwrap().operation.unwrap();
     let lease = store.claim(&answer, "worker", 1000);
-    store.complete(&lease, Completion::Answered(Disposition::Answered)).unwrap();
+    store.complete(&lease, Disposition::Answered).unwrap();
     turn
 }
 

@@ -6,7 +6,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Outcome, RuntimeId, Timestamp, TurnRef};
+use super::AgentTargets;
+use crate::{Outcome, Timestamp, TurnRef};
 
 /// Why a turn is to stop.
 #[derive(
@@ -35,10 +36,9 @@ pub enum CancelReason {
     SessionClosed,
 }
 
-/// The stopping of a turn and the turns below it.
+/// The task of stopping a turn and the turns below it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-#[doc(hidden)]
 pub struct Cancel {
     /// Why it was asked for.
     pub reason: CancelReason,
@@ -105,7 +105,6 @@ pub enum CancelVerdict {
 
 /// How far a cancel has escalated.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[doc(hidden)]
 pub enum CancelStage {
     /// Agents are asked to stop, until this time.
     Asking(Timestamp),
@@ -115,37 +114,31 @@ pub enum CancelStage {
     GivingUp,
 }
 
-/// The targets without an outcome that one agent process runs.
+/// The [`Completion`](crate::Completion) of a [`Cancel`]: an outcome for each open target.
+///
+/// `canceled` means that the stop was seen, and `failed` that nobody can tell.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-#[doc(hidden)]
-pub struct AgentTargets {
-    /// The process.
-    pub runtime: RuntimeId,
-    /// Its native children among the targets, deepest first.
-    pub native: Vec<TurnRef>,
-    /// Its own open turn, if that is a target. Otherwise the process must not be killed.
-    pub own: Option<TurnRef>,
-    /// Whether that turn has ended, and only waits for its children.
-    pub(crate) own_is_held: bool,
-}
-
-impl AgentTargets {
-    /// The turns that the agent is still running, deepest first.
-    pub fn turns(&self) -> Vec<TurnRef> {
-        let own = self.own.iter().filter(|_| !self.own_is_held);
-        self.native.iter().chain(own).cloned().collect()
-    }
-}
+pub struct Stopped(pub Vec<TargetOutcome>);
 
 impl Cancel {
+    /// A cancel for `reason`. It gets its targets when it is stored.
+    pub fn new(reason: CancelReason) -> Self {
+        Self {
+            reason,
+            targets: Vec::new(),
+            forced_at: None,
+            delivery_unconfirmed: false,
+            outcomes: Vec::new(),
+        }
+    }
+
     /// The outcome learned for `target`.
     pub fn outcome_of(&self, target: &TurnRef) -> Option<Outcome> {
         self.outcomes.iter().find(|known| &known.target == target).map(|known| known.outcome)
     }
 
     /// Records `outcome` for those of `targets` that have none.
-    pub fn learn(&mut self, targets: impl IntoIterator<Item = TurnRef>, outcome: Outcome) {
+    pub fn record_outcome(&mut self, targets: impl IntoIterator<Item = TurnRef>, outcome: Outcome) {
         for target in targets {
             if self.outcome_of(&target).is_none() {
                 self.outcomes.push(TargetOutcome { target, outcome });
@@ -153,30 +146,20 @@ impl Cancel {
         }
     }
 
-    /// Takes in what the runtime of `agent` replied.
-    pub fn judge(&mut self, agent: &AgentTargets, verdict: &CancelVerdict) {
+    /// Records what follows for the targets of `agent` from its runtime's reply.
+    pub fn apply_verdict(&mut self, agent: &AgentTargets, verdict: &CancelVerdict) {
         match verdict {
             CancelVerdict::Confirmed(stopped) => {
                 let confirmed = agent.turns().into_iter().filter(|turn| stopped.contains(turn));
-                self.learn(confirmed, Outcome::Canceled);
-                self.learn(agent.native.clone(), Outcome::Interrupted);
+                self.record_outcome(confirmed, Outcome::Canceled);
+                self.record_outcome(agent.native.clone(), Outcome::Interrupted);
             }
             CancelVerdict::DeliveryUnconfirmed => self.delivery_unconfirmed = true,
             // The turn may have finished by itself since it was first asked. Its report will tell.
             CancelVerdict::TargetAbsent if self.delivery_unconfirmed => {}
             CancelVerdict::TargetAbsent | CancelVerdict::StateLost => {
-                self.learn(agent.turns(), Outcome::Failed);
+                self.record_outcome(agent.turns(), Outcome::Failed);
             }
         }
-    }
-
-    pub(super) fn may_become(&self, next: &Self) -> bool {
-        let is_valid = |known: &TargetOutcome| {
-            known.outcome != Outcome::Completed && self.targets.contains(&known.target)
-        };
-        (&self.targets, self.forced_at) == (&next.targets, next.forced_at)
-            && self.delivery_unconfirmed <= next.delivery_unconfirmed
-            && next.outcomes.starts_with(&self.outcomes)
-            && next.outcomes.iter().all(is_valid)
     }
 }

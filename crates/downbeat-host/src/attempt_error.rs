@@ -1,51 +1,53 @@
-//! Why a piece of background work did not get through, sorted by what to do about it.
+//! Why a piece of background work failed, by what is to be done about it.
 
 use std::fmt;
 
 use downbeat_domain::{Error, ErrorCode, Failure, FailureCode};
 use downbeat_ports::RuntimeError;
 
-pub(crate) type Attempt<T> = Result<T, Setback>;
+pub(crate) type AttemptResult<T> = Result<T, AttemptError>;
 
 #[derive(Debug)]
-pub(crate) enum Setback {
+pub(crate) enum AttemptError {
     /// It is worth another try.
-    Passing(Failure),
-    /// Another try would fare no better.
+    Transient(Failure),
+    /// Another try would fail in the same way.
     Permanent(Failure),
     /// The operation belongs to another attempt now.
     LeaseLost,
 }
 
-impl Setback {
-    pub(crate) fn passing(message: impl Into<String>) -> Self {
-        Self::Passing(FailureCode::RuntimeUnavailable.because(message))
+impl AttemptError {
+    pub(crate) fn transient(message: impl Into<String>) -> Self {
+        Self::Transient(FailureCode::RuntimeUnavailable.because(message))
     }
 }
 
-impl From<Error> for Setback {
+impl From<Error> for AttemptError {
     fn from(error: Error) -> Self {
         match error.code {
             ErrorCode::LeaseLost => Self::LeaseLost,
-            ErrorCode::StoreUnavailable => Self::passing(error.message),
+            ErrorCode::StoreUnavailable | ErrorCode::ShuttingDown | ErrorCode::Internal => {
+                Self::transient(error.message)
+            }
             _ => Self::Permanent(FailureCode::Rejected.because(error.message)),
         }
     }
 }
 
-impl From<RuntimeError> for Setback {
+impl From<RuntimeError> for AttemptError {
     fn from(error: RuntimeError) -> Self {
         match error {
             RuntimeError::Refused(failure) => Self::Permanent(failure),
-            other => Self::passing(other.to_string()),
+            other => Self::transient(other.to_string()),
         }
     }
 }
 
-impl fmt::Display for Setback {
+impl fmt::Display for AttemptError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Passing(failure) | Self::Permanent(failure) => failure.fmt(f),
+            Self::Transient(failure) | Self::Permanent(failure) => failure.fmt(f),
             Self::LeaseLost => f.write_str("another attempt has taken the operation over"),
         }
     }

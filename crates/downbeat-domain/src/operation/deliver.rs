@@ -1,0 +1,187 @@
+//! Delivering a turn's prompt to its agent.
+//!
+//! # Invariant: a prompt that may have been sent is never taken for unsent
+//!
+//! [`Tx::dispatch`] commits before the first byte leaves. A delivery that fails after that leaves
+//! its turn `execution_status_unknown`, unless the runtime said that it refused the prompt.
+
+use serde::{Deserialize, Serialize};
+
+use super::rules::{Complete, Kind, Rules};
+use super::{Completion, Ending, Lease, Operation, OperationKind, OperationResult, Task};
+use crate::error::refuse;
+use crate::{
+    ConversationStart, EventBody, Failure, FailureCode, OperationId, Outcome, Result, RuntimeId,
+    RuntimeState, SessionId, SessionKey, TurnKey, TurnResult, Tx,
+};
+
+/// The task of giving an agent a turn's prompt.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct PromptDelivery {
+    /// Set by [`Tx::dispatch`], before the prompt is sent. Without it, it is certainly unsent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dispatched: Option<Dispatched>,
+}
+
+/// Where a prompt was sent, and what went with it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Dispatched {
+    /// The runtime.
+    pub runtime: RuntimeId,
+    /// Its agent's id for the conversation.
+    pub context: String,
+    /// Whether the transcript so far went with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub seeded: bool,
+    /// The children whose results went with it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub results: Vec<SessionId>,
+}
+
+/// The [`Completion`] of a [`PromptDelivery`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DeliveryOutcome {
+    /// The runtime has the prompt.
+    Delivered,
+    /// The prompt is certainly unsent, and its turn has ended or is being canceled.
+    Unwanted,
+}
+
+// There is no `may_become`: only `Tx::dispatch` moves a delivery, since the turn changes with it.
+impl Rules for PromptDelivery {
+    fn intent(&self) -> Task {
+        Self::default().into()
+    }
+
+    fn fail(tx: &mut Tx<'_>, operation: Operation, error: &Failure) -> Result<Operation> {
+        let key = &operation.subject.turn;
+        let turn = tx.read().turn(key)?;
+        let may_be_sent = turn.dispatched && error.code != FailureCode::PromptRefused;
+        let dispatched = Self::from_task(&operation.task).and_then(|task| task.dispatched.as_ref());
+        if may_be_sent && let Some(dispatched) = dispatched {
+            tx.adopt_conversation(key, dispatched)?;
+        }
+        let result = if may_be_sent {
+            TurnResult::unknown(format_args!("the agent may have got the prompt ({error})"))
+        } else if tx.read().open_cancel(&turn)?.is_some() {
+            Outcome::Canceled.into()
+        } else {
+            error.clone().into()
+        };
+        tx.end_turn(key, result)?;
+        tx.end_as_failed(operation, error)
+    }
+
+    fn completed_event(operation: OperationId, _: OperationKind, ending: Ending) -> EventBody {
+        EventBody::DeliveryCompleted { operation, result: ending.result }
+    }
+}
+
+impl Completion for DeliveryOutcome {}
+
+impl Complete for DeliveryOutcome {
+    fn apply(&self, tx: &mut Tx<'_>, operation: &Operation) -> Result<Ending> {
+        let task = operation.task_as::<PromptDelivery>()?;
+        let turn = &operation.subject.turn;
+        match self {
+            Self::Delivered => tx.complete_delivery(turn, task).map(Ending::from),
+            Self::Unwanted => tx.supersede_delivery(turn).map(Ending::from),
+        }
+    }
+}
+
+/// # Delivering prompts
+impl Tx<'_> {
+    /// Records that the prompt is about to go to `runtime`, and what goes with it.
+    ///
+    /// Commit this before sending. Returns `None`, and changes nothing, if the prompt is no longer
+    /// wanted or `runtime` is not [ready](Tx::runtime_ready).
+    ///
+    /// # Errors
+    ///
+    /// `lease_lost` if `lease` is not the latest. `subject_state` if the operation is no delivery,
+    /// or was dispatched before: a retry must ask the runtime whether it has the prompt.
+    pub fn dispatch(&mut self, lease: &Lease, runtime: &RuntimeId) -> Result<Option<Dispatched>> {
+        let operation = self.leased(lease)?;
+        if operation.task_as::<PromptDelivery>()?.dispatched.is_some() {
+            refuse!(SubjectState, "operation {} has been dispatched before", operation.id);
+        }
+        let turn = operation.subject.turn.clone();
+        let ready = self.rows.runtime(runtime)?.filter(|found| found.state == RuntimeState::Ready);
+        let Some(record) = ready else { return Ok(None) };
+        if !self.read().should_send_prompt(&turn)? {
+            return Ok(None);
+        }
+
+        // The agent has accepted these settings by now, so it is safe to keep them for later prompts.
+        let settings = self.read().settings_for(&turn)?;
+        let session = self.edit_session(&turn.session, |session| {
+            session.mode = settings.mode;
+            session.model = settings.model;
+        })?;
+        self.edit_turn(&turn, |turn| {
+            turn.dispatched = true;
+            turn.planned |= session.is_in_plan_mode();
+        })?;
+
+        let starts_blank = record.context == ConversationStart::Fresh && !record.prompted;
+        let is_restart = starts_blank && matches!(session.context, ConversationStart::Resume(_));
+        if is_restart {
+            let text = "The agent could not restore this conversation. \
+                        A fresh agent was started, and given the transcript so far.";
+            self.notice(&turn, "restart", text)?;
+        }
+        let inherits_history =
+            self.rows.collaboration(&turn.session)?.is_some_and(|made| made.seed.is_some());
+        let owed = self.rows.owed_collaborations(&turn.session)?;
+        let dispatched = Dispatched {
+            runtime: runtime.clone(),
+            context: session.info.map(|info| info.context).unwrap_or_default(),
+            seeded: is_restart || (starts_blank && inherits_history),
+            results: owed.into_iter().map(|collaboration| collaboration.target).collect(),
+        };
+        let task = PromptDelivery { dispatched: Some(dispatched.clone()) }.into();
+        self.save_operation(&Operation { task, ..operation })?;
+        Ok(Some(dispatched))
+    }
+
+    fn complete_delivery(
+        &mut self,
+        turn: &TurnKey,
+        task: &PromptDelivery,
+    ) -> Result<OperationResult> {
+        let Some(dispatched) = &task.dispatched else {
+            refuse!(SubjectState, "the prompt of turn {} was never dispatched", turn.id);
+        };
+        self.adopt_conversation(turn, dispatched)?;
+        for child in &dispatched.results {
+            self.collect(&SessionKey::new(&turn.session.workspace, child))?;
+        }
+        self.mark_taken(turn)?;
+        Ok(OperationResult::Delivered)
+    }
+
+    fn supersede_delivery(&mut self, turn: &TurnKey) -> Result<OperationResult> {
+        let stored = self.read().turn(turn)?;
+        if !stored.has_ended() && stored.cancels.is_empty() {
+            refuse!(SubjectState, "turn {} still needs its prompt", turn.id);
+        }
+        // Nothing will send it now, so it must not stay open if its cancel should fail.
+        self.end_turn(turn, Outcome::Canceled.into())?;
+        Ok(OperationResult::Superseded)
+    }
+
+    /// Makes the conversation that the prompt went to the one that later agents must resume.
+    fn adopt_conversation(&mut self, turn: &TurnKey, dispatched: &Dispatched) -> Result<()> {
+        if let Some(mut runtime) = self.rows.runtime(&dispatched.runtime)?.filter(|r| !r.prompted) {
+            runtime.prompted = true;
+            self.rows.put_runtime(&runtime)?;
+        }
+        let context = ConversationStart::Resume(dispatched.context.clone());
+        self.edit_session(&turn.session, |session| session.context = context).map(drop)
+    }
+}
