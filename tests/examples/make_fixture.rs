@@ -2,9 +2,13 @@
 //!
 //! ```sh
 //! cargo run -p downbeat-tests --example make_fixture -- tests/fixtures/store-0.1.db
+//! cargo run -p downbeat-tests --example make_fixture -- tests/fixtures/store-0.1.sql
 //! ```
 //!
-//! Once a version is released its file stays as it is, and the next gets one beside it.
+//! A `.db` file is a SQLite store. A `.sql` file is the dump of a PostgreSQL store, which is written
+//! on the server that `DOWNBEAT_TEST_POSTGRES` names.
+//!
+//! Once a version is released its files stay as they are, and the next gets its own beside them.
 
 #![allow(clippy::expect_used, clippy::unwrap_used, reason = "a fault here is a bug in this file")]
 
@@ -21,21 +25,29 @@ use downbeat_domain::{
     OperationKind, Outcome, PlanApproved, PlanDecision, Policy, Report, Rule, SessionKey, Stopped,
     Submission, TargetOutcome, Task, ToolKind, TurnKey, TurnResult, Worktree,
 };
-use downbeat_tests::SqliteFile;
+use downbeat_tests::{SqliteFile, open_postgres};
+use scratch_postgres::Database;
 use serde_json::{from_value, json};
 
 fn main() {
     let target = std::env::args().nth(1).expect("name the file to write");
-    let file = SqliteFile::default();
-    let store = Bench::open(&file).at(1000);
-    let planned = planned_turn(&store);
+    if target.ends_with(".sql") {
+        let database = Database::default();
+        write_every_kind_of_row(&open_postgres(&database));
+        std::fs::write(target, database.dump()).unwrap();
+    } else {
+        let file = SqliteFile::default();
+        write_every_kind_of_row(&Bench::open(&file));
+        std::fs::copy(file.path(), target).unwrap();
+    }
+}
+
+fn write_every_kind_of_row(store: &Bench) {
+    let planned = planned_turn(&store.at(1000));
     approve(&store.at(2000), &planned);
     tree_and_cancel(&store.at(3000));
     work_in_progress(&store.at(4000));
     node_and_removal(&store.at(5000));
-    drop(store);
-
-    std::fs::copy(file.path(), target).unwrap();
 }
 
 /// Delivers a prompt to an agent, which is started if need be.

@@ -12,30 +12,109 @@ use std::path::Path;
 use downbeat_conformance::Bench;
 use downbeat_conformance::terms::{allow, ended, prompt, session};
 use downbeat_domain::{EventBody, MessageKind, OperationRow, Outcome, Scope};
-use downbeat_tests::{Contents, SqliteFile, rows};
+use downbeat_tests::{Contents, SqliteFile, open_postgres, rows};
 use rusqlite::types::Value as Sql;
+use scratch_postgres::Database;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-fn fixtures() -> Vec<SqliteFile> {
-    let copy = |entry: std::io::Result<fs::DirEntry>| {
-        let file = SqliteFile::default();
-        fs::copy(entry.unwrap().path(), file.path()).unwrap();
-        file
-    };
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures");
-    let copies: Vec<_> = fs::read_dir(folder).unwrap().map(copy).collect();
-    assert!(!copies.is_empty());
-    copies
+// The extensions of the fixtures' files.
+const SQLITE: &str = "db";
+const POSTGRES: &str = "sql";
+
+// The two columns that PostgreSQL stores differently, as SQLite selects them.
+const PROMPT_CONTENTS: &str = "record FROM prompt_contents";
+const EVENT_BODIES: &str = "iif(chunk IS NULL, body, json_object('text', body)) FROM events";
+
+/// A scratch copy of one fixture.
+enum StoredFixture {
+    Sqlite(SqliteFile),
+    Postgres(Database),
 }
 
-/// The JSON that a query gives, before the store is opened or migrated.
-fn stored(file: &SqliteFile, sql: &str) -> Vec<Value> {
-    let parse = |value| match value {
-        Sql::Text(text) => serde_json::from_str(&text).ok(),
-        _ => None,
-    };
-    rows(&file.connect(), sql).into_iter().flatten().map(|value| parse(value).unwrap()).collect()
+impl StoredFixture {
+    /// Each fixture whose file name ends in `extension`.
+    fn all(extension: &str) -> Vec<Self> {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures");
+        let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+        let wanted = paths.filter(|path| path.extension().is_some_and(|it| it == extension));
+        let copies: Vec<_> = wanted.map(|path| Self::copy(&path)).collect();
+        assert!(!copies.is_empty());
+        copies
+    }
+
+    fn copy(path: &Path) -> Self {
+        if path.extension().is_some_and(|extension| extension == SQLITE) {
+            let file = SqliteFile::default();
+            fs::copy(path, file.path()).unwrap();
+            Self::Sqlite(file)
+        } else {
+            let database = Database::default();
+            database.restore(path);
+            Self::Postgres(database)
+        }
+    }
+
+    /// Opens the store, which migrates it.
+    fn open(&self) -> Bench {
+        match self {
+            Self::Sqlite(file) => Bench::open(file),
+            Self::Postgres(database) => open_postgres(database),
+        }
+    }
+
+    /// The JSON in one column, read with no code of the store's.
+    fn stored(&self, column: &str) -> Vec<Value> {
+        let parse = |text: &str| serde_json::from_str(text).unwrap();
+        match self {
+            Self::Sqlite(file) => {
+                let values =
+                    rows(&file.connect(), &format!("SELECT {column}")).into_iter().flatten();
+                let text = |value| if let Sql::Text(text) = value { Some(text) } else { None };
+                values.map(|value| parse(&text(value).unwrap())).collect()
+            }
+            Self::Postgres(database) => {
+                let column = match column {
+                    PROMPT_CONTENTS => "content FROM prompts",
+                    EVENT_BODIES => "body FROM events",
+                    same_as_in_sqlite => same_as_in_sqlite,
+                };
+                database.psql(&format!("SELECT {column}")).lines().map(parse).collect()
+            }
+        }
+    }
+
+    /// What the adapter's own check finds.
+    fn problems(&self) -> Vec<String> {
+        match self {
+            Self::Sqlite(file) => downbeat_sqlite::check(file.path()).unwrap().problems,
+            Self::Postgres(database) => {
+                downbeat_postgres::check(&database.url().parse().unwrap()).unwrap().problems
+            }
+        }
+    }
+}
+
+#[test]
+fn every_stored_row_is_read_back_with_every_field() {
+    assert_every_row_is_read_back(SQLITE);
+}
+
+#[test]
+fn work_goes_on_from_where_a_stored_fixture_left_it() {
+    assert_work_goes_on(SQLITE);
+}
+
+#[test]
+#[ignore = "needs a database server"]
+fn every_stored_row_is_read_back_with_every_field_on_postgres() {
+    assert_every_row_is_read_back(POSTGRES);
+}
+
+#[test]
+#[ignore = "needs a database server"]
+fn work_goes_on_from_where_a_stored_fixture_left_it_on_postgres() {
+    assert_work_goes_on(POSTGRES);
 }
 
 /// Whether `read` has all that `stored` has. A later version may add fields.
@@ -55,8 +134,7 @@ fn as_json<T: Serialize>(rows: &[T]) -> Vec<Value> {
     rows.iter().map(|row| json!(row)).collect()
 }
 
-#[test]
-fn every_stored_row_is_read_back_with_every_field() {
+fn assert_every_row_is_read_back(extension: &str) {
     type Rows = fn(&Contents) -> Vec<Value>;
     fn operations(all: &Contents, column: fn(OperationRow) -> String) -> Vec<Value> {
         let rows = all.operations.iter().map(|it| column(it.try_into().unwrap()));
@@ -66,7 +144,7 @@ fn every_stored_row_is_read_back_with_every_field() {
         ("record FROM sessions", |all| as_json(&all.sessions)),
         ("record FROM turns", |all| as_json(&all.turns)),
         ("record FROM prompts", |all| as_json(&all.prompts)),
-        ("record FROM prompt_contents", |all| as_json(&all.prompt_contents)),
+        (PROMPT_CONTENTS, |all| as_json(&all.prompt_contents)),
         ("record FROM messages", |all| as_json(&all.messages)),
         ("record FROM interactions", |all| as_json(&all.interactions)),
         ("record FROM runtimes", |all| as_json(&all.runtimes)),
@@ -74,16 +152,14 @@ fn every_stored_row_is_read_back_with_every_field() {
         ("record FROM nodes", |all| as_json(&all.nodes)),
         ("progress FROM operations", |all| operations(all, |row| row.progress)),
         ("payload FROM operations", |all| operations(all, |row| row.payload)),
-        ("iif(chunk IS NULL, body, json_object('text', body)) FROM events", |all| {
-            as_json(&all.events)
-        }),
+        (EVENT_BODIES, |all| as_json(&all.events)),
     ];
-    for file in fixtures() {
-        let before = columns.map(|(column, _)| stored(&file, &format!("SELECT {column}")));
+    for fixture in StoredFixture::all(extension) {
+        let before = columns.map(|(column, _)| fixture.stored(column));
 
-        let all = Contents::of(&Bench::open(&file));
+        let all = Contents::of(&fixture.open());
 
-        assert_eq!(downbeat_sqlite::check(file.path()).unwrap().problems, [""; 0]);
+        assert_eq!(fixture.problems(), [""; 0]);
         for ((column, read), stored) in columns.iter().zip(before) {
             let read = read(&all);
             assert!(!stored.is_empty(), "the fixture has no {column}");
@@ -99,10 +175,10 @@ fn every_stored_row_is_read_back_with_every_field() {
     }
 }
 
-#[test]
-fn work_goes_on_from_where_a_stored_fixture_left_it() {
-    for file in fixtures() {
-        let (store, key) = (Bench::open(&file).at(1_000_000), session("busy"));
+fn assert_work_goes_on(extension: &str) {
+    for fixture in StoredFixture::all(extension) {
+        let store = fixture.open().at(1_000_000);
+        let key = session("busy");
         let open = store.session(&key).active_turn_key().unwrap();
         assert_eq!(store.texts(&open, MessageKind::Text), ["Carry on.", "Half a sentence, \0é"]);
 

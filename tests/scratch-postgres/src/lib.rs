@@ -7,6 +7,7 @@
 
 mod server;
 
+use std::path::Path;
 use std::process::Command;
 
 pub use server::Server;
@@ -37,6 +38,23 @@ impl Database {
     #[track_caller]
     pub fn psql(&self, sql: &str) -> String {
         psql(&self.url(), sql)
+    }
+
+    /// The store's schema and rows, as SQL that [`Database::restore`] takes.
+    pub fn dump(&self) -> String {
+        let mut pg_dump = Command::new("pg_dump");
+        pg_dump.args(["--schema=downbeat", "--no-owner", "--no-privileges", &self.url()]);
+        // Only some versions of `psql` know these two commands.
+        let is_portable =
+            |line: &&str| !line.starts_with("\\restrict") && !line.starts_with("\\unrestrict");
+        output(&mut pg_dump).lines().filter(is_portable).map(|line| format!("{line}\n")).collect()
+    }
+
+    /// Runs the SQL file at `dump`, and panics at its first error.
+    pub fn restore(&self, dump: &Path) {
+        let mut psql = Command::new("psql");
+        psql.args(["--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", "--file"]);
+        output(psql.arg(dump).arg(self.url()));
     }
 }
 
