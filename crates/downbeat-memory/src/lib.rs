@@ -13,7 +13,7 @@ use downbeat_ports::{Lock, Output, ReadJob, Signals, Store, WriteJob};
 
 use crate::tables::Tables;
 
-/// A [`Store`] that keeps nothing beyond its own life.
+/// A [`Store`] that keeps its rows in memory, and loses them when it is dropped.
 #[derive(Debug)]
 pub struct MemoryStore {
     tables: Mutex<Tables>,
@@ -30,7 +30,7 @@ impl MemoryStore {
     ///
     /// This is how a test breaks a transaction in the middle.
     pub fn fail_appends(&self, fails: fn(&Event) -> bool) {
-        self.tables().fails = Some(fails);
+        self.tables().fail_append = Some(fails);
     }
 
     /// Runs `job` as one transaction. Nothing in this store waits, so it needs no async runtime.
@@ -38,7 +38,7 @@ impl MemoryStore {
         let mut tables = self.tables();
         let output = job(&mut *tables);
         match output {
-            // Announced under the lock, so that commits are heard of in cursor order.
+            // Announced under the lock, so that commits are seen in cursor order.
             Ok(_) => self.signals.committed(tables.commit()),
             Err(_) => tables.roll_back(),
         }
@@ -67,7 +67,7 @@ impl Default for MemoryStore {
     }
 }
 
-/// A copy has the same rows, and goes its own way from there.
+/// A copy starts with the same rows, and is independent from then on.
 impl Clone for MemoryStore {
     fn clone(&self) -> Self {
         let tables = self.tables().clone();

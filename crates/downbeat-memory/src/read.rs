@@ -1,4 +1,4 @@
-//! The reads. None of them knows a rule.
+//! [`ReadRows`] on the tables in memory.
 
 use downbeat_domain::{
     Collaboration, Cursor, Event, Interaction, InteractionId, InteractionStatus, Message,
@@ -10,7 +10,7 @@ use downbeat_domain::{
 use crate::tables::Tables;
 
 impl Tables {
-    fn holds(&self, scope: &Scope, key: &SessionKey) -> bool {
+    fn is_in_scope(&self, scope: &Scope, key: &SessionKey) -> bool {
         match scope {
             Scope::Store => true,
             Scope::Workspace(workspace) => &key.workspace == workspace,
@@ -28,31 +28,39 @@ impl ReadRows for Tables {
         Ok(self.sessions.get(key).cloned())
     }
 
-    fn session_named(&self, space: &WorkspaceId, name: &SessionName) -> Result<Option<Session>> {
-        Ok(self.sessions.list(|row| &row.workspace == space && &row.name == name).pop())
+    fn session_named(
+        &self,
+        workspace: &WorkspaceId,
+        name: &SessionName,
+    ) -> Result<Option<Session>> {
+        Ok(self.sessions.list(|row| &row.workspace == workspace && &row.name == name).pop())
     }
 
     fn session_ids(
         &self,
-        space: &WorkspaceId,
+        workspace: &WorkspaceId,
         prefix: &str,
         limit: usize,
     ) -> Result<Vec<SessionId>> {
         let keys = self.sessions.range(..).map(|(key, _)| key);
         let found =
-            keys.filter(|key| &key.workspace == space && key.id.as_str().starts_with(prefix));
+            keys.filter(|key| &key.workspace == workspace && key.id.as_str().starts_with(prefix));
         Ok(found.take(limit).map(|key| key.id.clone()).collect())
     }
 
-    fn sessions(&self, space: &WorkspaceId, page: &Page<SessionId>) -> Result<Vec<Session>> {
-        Ok(self.sessions.page(page, |id| SessionKey::new(space, id), |row| &row.workspace == space))
+    fn sessions(&self, workspace: &WorkspaceId, page: &Page<SessionId>) -> Result<Vec<Session>> {
+        Ok(self.sessions.page(
+            page,
+            |id| SessionKey::new(workspace, id),
+            |row| &row.workspace == workspace,
+        ))
     }
 
-    fn roots_in(&self, space: &WorkspaceId, folder: &str) -> Result<Vec<Session>> {
-        let here = |row: &Session| {
-            &row.workspace == space && row.lineage.is_none() && row.started_in() == folder
+    fn roots_in(&self, workspace: &WorkspaceId, folder: &str) -> Result<Vec<Session>> {
+        let matches = |row: &Session| {
+            &row.workspace == workspace && row.lineage.is_none() && row.started_in() == folder
         };
-        Ok(self.sessions.list(here))
+        Ok(self.sessions.list(matches))
     }
 
     fn children(&self, key: &SessionKey) -> Result<Vec<Session>> {
@@ -126,13 +134,13 @@ impl ReadRows for Tables {
         Ok(text)
     }
 
-    fn search(&self, space: &WorkspaceId, query: &str, limit: usize) -> Result<Vec<Message>> {
+    fn search(&self, workspace: &WorkspaceId, query: &str, limit: usize) -> Result<Vec<Message>> {
         let wanted = search_words(query);
         let matches = |row: &Message| {
-            let held = self.index.get(&(row.session_key(), row.id.clone()));
-            !wanted.is_empty() && held.is_some_and(|held| wanted.is_subset(held))
+            let words = self.index.get(&(row.session_key(), row.id.clone()));
+            !wanted.is_empty() && words.is_some_and(|words| wanted.is_subset(words))
         };
-        let keep = |row: &Message| &row.workspace == space && matches(row);
+        let keep = |row: &Message| &row.workspace == workspace && matches(row);
         Ok(self.messages.page(&Page::newest(limit), Clone::clone, keep))
     }
 
@@ -146,12 +154,13 @@ impl ReadRows for Tables {
 
     fn pending_interactions(&self, scope: &Scope) -> Result<Vec<Interaction>> {
         Ok(self.interactions.list(|row| {
-            row.status == InteractionStatus::Pending && self.holds(scope, &row.turn_key().session)
+            row.status == InteractionStatus::Pending
+                && self.is_in_scope(scope, &row.turn_key().session)
         }))
     }
 
-    fn operation(&self, space: &WorkspaceId, id: &OperationId) -> Result<Option<Operation>> {
-        Ok(self.operations.get(&(space.clone(), id.clone())).cloned())
+    fn operation(&self, workspace: &WorkspaceId, id: &OperationId) -> Result<Option<Operation>> {
+        Ok(self.operations.get(&(workspace.clone(), id.clone())).cloned())
     }
 
     fn operations_on(&self, subject: &Subject) -> Result<Vec<Operation>> {
@@ -160,7 +169,7 @@ impl ReadRows for Tables {
 
     fn open_operations(&self, scope: &Scope) -> Result<Vec<Operation>> {
         let mut open =
-            self.operations.list(|row| row.is_open() && self.holds(scope, row.session()));
+            self.operations.list(|row| row.is_open() && self.is_in_scope(scope, row.session()));
         open.sort_by_key(|operation| operation.created_at);
         Ok(open)
     }
@@ -211,9 +220,10 @@ impl ReadRows for Tables {
         Ok(last.map(|(_, event)| event.at))
     }
 
-    fn outbox(&self, space: Option<&WorkspaceId>, limit: usize) -> Result<Vec<Event>> {
+    fn outbox(&self, workspace: Option<&WorkspaceId>, limit: usize) -> Result<Vec<Event>> {
         let pending = self.outbox.range(..).filter_map(|(cursor, ())| self.events.get(cursor));
-        let here = pending.filter(|event| space.is_none_or(|space| &event.workspace == space));
-        Ok(here.take(limit).cloned().collect())
+        let matches =
+            pending.filter(|event| workspace.is_none_or(|workspace| &event.workspace == workspace));
+        Ok(matches.take(limit).cloned().collect())
     }
 }

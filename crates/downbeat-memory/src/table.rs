@@ -12,28 +12,29 @@ pub(crate) trait Journal {
 }
 
 #[derive(Debug, Clone)]
-struct Placed<V> {
-    place: u64,
+struct Entry<V> {
+    /// The order in which the row was first written.
+    sequence: u64,
     row: V,
 }
 
 #[derive(Debug, Clone)]
 pub(crate) struct Table<K, V> {
-    rows: BTreeMap<K, Placed<V>>,
-    places_used: u64,
+    rows: BTreeMap<K, Entry<V>>,
+    last_sequence: u64,
     /// What each key held before the open transaction wrote it, oldest first.
-    undo: Vec<(K, Option<Placed<V>>)>,
+    undo: Vec<(K, Option<Entry<V>>)>,
 }
 
 impl<K, V> Default for Table<K, V> {
     fn default() -> Self {
-        Self { rows: BTreeMap::new(), places_used: 0, undo: Vec::new() }
+        Self { rows: BTreeMap::new(), last_sequence: 0, undo: Vec::new() }
     }
 }
 
 impl<K: Ord + Clone, V: Clone> Table<K, V> {
     pub(crate) fn get(&self, key: &K) -> Option<&V> {
-        self.rows.get(key).map(|placed| &placed.row)
+        self.rows.get(key).map(|entry| &entry.row)
     }
 
     /// The rows in `keys`, in the order of their keys.
@@ -41,7 +42,7 @@ impl<K: Ord + Clone, V: Clone> Table<K, V> {
         &self,
         keys: impl RangeBounds<K>,
     ) -> impl DoubleEndedIterator<Item = (&K, &V)> {
-        self.rows.range(keys).map(|(key, placed)| (key, &placed.row))
+        self.rows.range(keys).map(|(key, entry)| (key, &entry.row))
     }
 
     /// The rows that `keep` picks, in the order first written.
@@ -56,26 +57,26 @@ impl<K: Ord + Clone, V: Clone> Table<K, V> {
         key_of: impl FnOnce(&Id) -> K,
         keep: impl Fn(&V) -> bool,
     ) -> Vec<V> {
-        let places = match page.beyond.as_ref().map(|id| self.rows.get(&key_of(id))) {
+        let sequences = match page.beyond.as_ref().map(|id| self.rows.get(&key_of(id))) {
             None => 0..u64::MAX,
             Some(None) => return Vec::new(),
-            Some(Some(last)) if page.newest_first => 0..last.place,
-            Some(Some(last)) => last.place + 1..u64::MAX,
+            Some(Some(last)) if page.newest_first => 0..last.sequence,
+            Some(Some(last)) => last.sequence + 1..u64::MAX,
         };
-        let is_wanted = |placed: &&Placed<V>| places.contains(&placed.place) && keep(&placed.row);
+        let is_wanted = |entry: &&Entry<V>| sequences.contains(&entry.sequence) && keep(&entry.row);
         let mut found: Vec<_> = self.rows.values().filter(is_wanted).collect();
-        found.sort_unstable_by_key(|placed| placed.place);
+        found.sort_unstable_by_key(|entry| entry.sequence);
         if page.newest_first {
             found.reverse();
         }
-        found.into_iter().take(page.limit).map(|placed| placed.row.clone()).collect()
+        found.into_iter().take(page.limit).map(|entry| entry.row.clone()).collect()
     }
 
-    /// Inserts `row`, or puts it in the place of the one with its key.
+    /// Inserts `row`, or replaces the row with that key and keeps its position.
     pub(crate) fn put(&mut self, key: K, row: V) {
-        self.places_used += 1;
-        let place = self.rows.get(&key).map_or(self.places_used, |placed| placed.place);
-        let before = self.rows.insert(key.clone(), Placed { place, row });
+        self.last_sequence += 1;
+        let sequence = self.rows.get(&key).map_or(self.last_sequence, |entry| entry.sequence);
+        let before = self.rows.insert(key.clone(), Entry { sequence, row });
         self.undo.push((key, before));
     }
 
@@ -83,8 +84,8 @@ impl<K: Ord + Clone, V: Clone> Table<K, V> {
         self.undo.extend(self.rows.remove_entry(key).map(|(key, before)| (key, Some(before))));
     }
 
-    pub(crate) fn delete_where(&mut self, picks: impl Fn(&K, &V) -> bool) {
-        let deleted = self.rows.extract_if(.., |key, placed| picks(key, &placed.row));
+    pub(crate) fn delete_where(&mut self, matches: impl Fn(&K, &V) -> bool) {
+        let deleted = self.rows.extract_if(.., |key, entry| matches(key, &entry.row));
         self.undo.extend(deleted.map(|(key, before)| (key, Some(before))));
     }
 }
@@ -97,7 +98,7 @@ impl<K: Ord, V> Journal for Table<K, V> {
     fn roll_back(&mut self) {
         while let Some((key, before)) = self.undo.pop() {
             match before {
-                Some(placed) => self.rows.insert(key, placed),
+                Some(entry) => self.rows.insert(key, entry),
                 None => self.rows.remove(&key),
             };
         }

@@ -35,7 +35,8 @@ pub(crate) struct Tables {
     pub(crate) head: Cursor,
     /// How many events the open transaction has appended.
     pub(crate) appended: u64,
-    pub(crate) fails: Option<fn(&Event) -> bool>,
+    /// Picks the events whose append fails.
+    pub(crate) fail_append: Option<fn(&Event) -> bool>,
 }
 
 impl Tables {

@@ -1,4 +1,4 @@
-//! The writes. None of them knows a rule.
+//! [`Rows`] on the tables in memory.
 
 use downbeat_domain::{
     Collaboration, Cursor, ErrorCode, Event, Interaction, Message, Node, Operation, Prompt,
@@ -23,7 +23,7 @@ impl Rows for Tables {
         self.messages.delete_where(|(session, _), _| session == key);
         self.index.delete_where(|(session, _), _| session == key);
         self.chunks.delete_where(|((session, _), _), ()| session == key);
-        self.interactions.delete_where(|_, asked| &asked.turn_key().session == key);
+        self.interactions.delete_where(|_, interaction| &interaction.turn_key().session == key);
         self.operations.delete_where(|_, operation| operation.session() == key);
         self.runtimes.delete_where(|_, runtime| &runtime.session == key);
         self.events.delete_where(|_, event| &event.session_key() == key);
@@ -89,7 +89,7 @@ impl Rows for Tables {
     }
 
     fn append(&mut self, mut event: Event) -> Result<()> {
-        if self.fails.is_some_and(|fails| fails(&event)) {
+        if self.fail_append.is_some_and(|fails| fails(&event)) {
             return Err(ErrorCode::StoreUnavailable.because("the store was set to fail this event"));
         }
         self.appended += 1;

@@ -37,7 +37,7 @@ pub struct Address {
 
 impl Address {
     /// For `map_err`: names the database that could not be opened.
-    pub(crate) fn naming(&self) -> impl FnOnce(Error) -> Error {
+    pub(crate) fn with_address(&self) -> impl FnOnce(Error) -> Error {
         move |error| error.code.because(format!("{self}: {error}"))
     }
 }
@@ -72,7 +72,7 @@ impl FromStr for Address {
             .map_err(|_| invalid("it has a bad port, or an option that is not supported"))?;
         config.ssl_mode(match mode {
             "disable" => SslMode::Disable,
-            // A check that the server could skip by declining TLS would be none.
+            // Require TLS, or the server could skip the certificate check by declining it.
             "allow" | "prefer" if trust == Trust::Anyone => SslMode::Prefer,
             "allow" | "prefer" | "require" | "verify-ca" | "verify-full" => SslMode::Require,
             _ => {
@@ -85,12 +85,12 @@ impl FromStr for Address {
         if config.get_hosts().is_empty() {
             return Err(invalid("it names no host"));
         }
-        fill_in(&mut config);
+        apply_defaults(&mut config);
         Ok(Self { config, trust })
     }
 }
 
-fn fill_in(config: &mut Config) {
+fn apply_defaults(config: &mut Config) {
     if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
         config.password(password);
     }

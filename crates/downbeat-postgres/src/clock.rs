@@ -16,7 +16,7 @@ const TOLERANCE: Duration = Duration::from_millis(50);
 #[derive(Debug, Clone)]
 pub struct DatabaseClock(Arc<Mutex<Reading>>);
 
-/// The database said `time`, and that was heard `at`.
+/// The database's `time`, and the local instant `at` which the reply arrived.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Reading {
     pub(crate) time: Timestamp,
@@ -36,7 +36,7 @@ impl DatabaseClock {
     }
 
     /// Sets the clock if `reading` proves it wrong. A slow round trip proves little.
-    pub(crate) fn compare(&self, reading: Reading) {
+    pub(crate) fn correct(&self, reading: Reading) {
         let mut anchor = self.anchor();
         let shown = anchor.time_at(reading.at);
         let is_behind = reading.time.since(shown) > TOLERANCE;
@@ -85,7 +85,7 @@ mod tests {
         ] {
             let clock = DatabaseClock::new(reading(10_000, 0, 1));
             let later = reading(said, 1000, round_trip);
-            clock.compare(later);
+            clock.correct(later);
             assert_eq!(clock.anchor().time_at(later.at).millis(), shown, "{said}, {round_trip}");
         }
     }

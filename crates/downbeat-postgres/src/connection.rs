@@ -1,6 +1,6 @@
 //! One connection, with blocking calls for the thread that owns it.
 //!
-//! The rules are synchronous, so they need that. The asynchronous client is underneath because it
+//! The calls block because the rules are synchronous. The client underneath is asynchronous, as it
 //! can send many statements in one round trip, and give up on a server that does not answer.
 
 use std::collections::HashMap;
@@ -18,12 +18,12 @@ use tokio_postgres::types::{FromSql, ToSql};
 use tokio_postgres::{AsyncMessage, Client, Row, Statement};
 
 use crate::Address;
-use crate::fault::{Fault, Kind};
+use crate::error::{DatabaseError, ErrorKind};
 
 /// The longest that connecting, with its handshakes, may take.
-const CONNECTING: Duration = Duration::from_secs(20);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// The longest that one round trip may take. Deleting a huge session is the slowest.
-const ROUND_TRIP: Duration = Duration::from_secs(300);
+const ROUND_TRIP_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Statements are prepared once and planned once, often while their tables are still empty, so
 /// scans and sorts are ruled out. The timeouts free the locks of a node that froze or vanished.
@@ -67,100 +67,107 @@ impl Call {
 
 pub(crate) struct Connection {
     address: Address,
-    link: Option<Link>,
+    open: Option<OpenClient>,
     runtime: Runtime,
 }
 
-struct Link {
+struct OpenClient {
     client: Client,
     statements: HashMap<&'static str, Statement>,
     /// The last notification. It closes with the connection.
-    heard: watch::Receiver<String>,
+    last_notification: watch::Receiver<String>,
 }
 
 impl Connection {
-    /// One that is not connected yet.
+    /// Makes a connection that is not connected yet.
     pub(crate) fn new(address: Address) -> Result<Self> {
         let runtime = Builder::new_current_thread().enable_all().build().map_err(unavailable)?;
-        Ok(Self { address, link: None, runtime })
+        Ok(Self { address, open: None, runtime })
     }
 
     pub(crate) fn is_connected(&self) -> bool {
-        self.link.is_some()
+        self.open.is_some()
     }
 
     /// Connects, unless it is connected.
-    pub(crate) fn connect(&mut self) -> Result<(), Fault> {
-        if self.link.is_none() {
-            self.link = Some(within(&self.runtime, CONNECTING, Link::open(&self.address))?);
+    pub(crate) fn connect(&mut self) -> Result<(), DatabaseError> {
+        if self.open.is_none() {
+            self.open = Some(block_on_with_timeout(
+                &self.runtime,
+                CONNECT_TIMEOUT,
+                OpenClient::open(&self.address),
+            )?);
         }
         Ok(())
     }
 
-    /// Hangs up, which rolls back what is open and frees every lock.
+    /// Closes the connection, which rolls back what is open and frees every lock.
     pub(crate) fn disconnect(&mut self) {
-        if self.link.take().is_some() {
+        if self.open.take().is_some() {
             // Lets the task that has the socket see that it is no longer wanted.
             self.runtime.block_on(tokio::task::yield_now());
         }
     }
 
     /// Runs `calls` in order, in one round trip. Returns the rows of each.
-    pub(crate) fn exchange(&mut self, calls: &[Call]) -> Result<Vec<Vec<Row>>, Fault> {
-        self.using(async |link| link.exchange(calls).await)
+    pub(crate) fn exchange(&mut self, calls: &[Call]) -> Result<Vec<Vec<Row>>, DatabaseError> {
+        self.with_client(async |open| open.exchange(calls).await)
     }
 
-    pub(crate) fn query(&mut self, call: Call) -> Result<Vec<Row>, Fault> {
+    pub(crate) fn query(&mut self, call: Call) -> Result<Vec<Row>, DatabaseError> {
         Ok(self.exchange(&[call])?.pop().unwrap_or_default())
     }
 
     /// Runs statements that have no parameters.
-    pub(crate) fn run(&mut self, sql: &str) -> Result<(), Fault> {
-        self.using(async |link| Ok(link.client.batch_execute(sql).await?))
+    pub(crate) fn run(&mut self, sql: &str) -> Result<(), DatabaseError> {
+        self.with_client(async |open| Ok(open.client.batch_execute(sql).await?))
     }
 
-    /// The payload of the latest notification, or `None` if `otherwise` comes first.
-    pub(crate) fn hear(&mut self, otherwise: impl Future) -> Option<String> {
+    /// Waits for a notification. Returns its payload, or `None` if `stop` completes first.
+    pub(crate) fn next_notification(&mut self, stop: impl Future) -> Option<String> {
         let notified = async {
-            let heard = &mut self.link.as_mut()?.heard;
-            heard.changed().await.ok()?;
-            Some(heard.borrow_and_update().clone())
+            let last_notification = &mut self.open.as_mut()?.last_notification;
+            last_notification.changed().await.ok()?;
+            Some(last_notification.borrow_and_update().clone())
         };
         self.runtime.block_on(async {
             tokio::select! {
                 biased;
-                _ = otherwise => None,
+                _ = stop => None,
                 Some(payload) = notified => Some(payload),
             }
         })
     }
 
-    fn using<T>(
+    fn with_client<T>(
         &mut self,
-        work: impl AsyncFnOnce(&mut Link) -> Result<T, Fault>,
-    ) -> Result<T, Fault> {
-        let link = self.link.as_mut().ok_or_else(|| Fault::lost("its connection was cut"))?;
-        let result = within(&self.runtime, ROUND_TRIP, work(link));
-        if result.as_ref().is_err_and(|fault| fault.kind == Kind::Lost) {
+        work: impl AsyncFnOnce(&mut OpenClient) -> Result<T, DatabaseError>,
+    ) -> Result<T, DatabaseError> {
+        let open = self
+            .open
+            .as_mut()
+            .ok_or_else(|| DatabaseError::connection_lost("its connection was cut"))?;
+        let result = block_on_with_timeout(&self.runtime, ROUND_TRIP_TIMEOUT, work(open));
+        if result.as_ref().is_err_and(|failure| failure.kind == ErrorKind::ConnectionLost) {
             self.disconnect();
         }
         result
     }
 }
 
-fn within<T>(
+fn block_on_with_timeout<T>(
     runtime: &Runtime,
     limit: Duration,
-    work: impl Future<Output = Result<T, Fault>>,
-) -> Result<T, Fault> {
+    work: impl Future<Output = Result<T, DatabaseError>>,
+) -> Result<T, DatabaseError> {
     let timed = runtime.block_on(async { tokio::time::timeout(limit, work).await });
-    timed.unwrap_or_else(|_| Err(Fault::lost("the database does not answer")))
+    timed.unwrap_or_else(|_| Err(DatabaseError::connection_lost("the database does not answer")))
 }
 
-impl Link {
-    async fn open(address: &Address) -> Result<Self, Fault> {
+impl OpenClient {
+    async fn open(address: &Address) -> Result<Self, DatabaseError> {
         let (client, mut socket) = address.config.connect(address.trust.connector()?).await?;
-        let (notify, heard) = watch::channel(String::new());
+        let (notify, last_notification) = watch::channel(String::new());
         tokio::spawn(async move {
             let pump = async {
                 while let Some(Ok(message)) = poll_fn(|cx| socket.poll_message(cx)).await {
@@ -176,10 +183,10 @@ impl Link {
             }
         });
         client.batch_execute(SETTINGS).await?;
-        Ok(Self { client, statements: HashMap::new(), heard })
+        Ok(Self { client, statements: HashMap::new(), last_notification })
     }
 
-    async fn exchange(&mut self, calls: &[Call]) -> Result<Vec<Vec<Row>>, Fault> {
+    async fn exchange(&mut self, calls: &[Call]) -> Result<Vec<Vec<Row>>, DatabaseError> {
         let mut statements = Vec::with_capacity(calls.len());
         for call in calls {
             statements.push(match self.statements.entry(call.sql) {
@@ -194,7 +201,7 @@ impl Link {
             let mut reply = Box::pin(self.client.query_raw(statement, params));
             if let Poll::Ready(early) = poll!(&mut reply) {
                 early?;
-                return Err(Fault::lost("the database answered out of turn"));
+                return Err(DatabaseError::connection_lost("the database answered out of turn"));
             }
             sent.push(reply);
         }
@@ -212,6 +219,6 @@ pub(crate) fn column<'r, T: FromSql<'r>>(row: &'r Row, index: usize) -> Result<T
 }
 
 /// The row of a statement that gives exactly one.
-pub(crate) fn only(rows: &[Row]) -> Result<&Row> {
+pub(crate) fn single_row(rows: &[Row]) -> Result<&Row> {
     rows.first().ok_or_else(|| damaged("the head of its log is missing"))
 }

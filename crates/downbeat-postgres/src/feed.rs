@@ -2,7 +2,8 @@
 //!
 //! # Invariant: announcements leave nothing out
 //!
-//! Whoever has events to announce first fetches those between the last announced and its own. That
+//! A thread with events to announce first fetches any between the last announced and its own.
+//! That
 //! is one read for the whole node, and then all its subscribers are served from memory.
 
 use std::sync::{Mutex, PoisonError};
@@ -14,8 +15,8 @@ use crate::connection::Connection;
 use crate::rows::Transaction;
 
 const PAGE_EVENTS: usize = 1024;
-/// From further behind than this, subscribers read for themselves what they want.
-const LONGEST_GAP: u64 = 8 * PAGE_EVENTS as u64;
+/// A longer gap is not fetched: only the new head is announced, and subscribers read the store.
+const MAX_GAP: u64 = 8 * PAGE_EVENTS as u64;
 
 pub(crate) struct Feed {
     pub(crate) signals: Signals,
@@ -40,13 +41,13 @@ impl Feed {
         while let announced = self.signals.head()
             && announced < head
         {
-            let rows = Transaction::none(connection);
-            let page = (head.0 - announced.0 <= LONGEST_GAP)
+            let rows = Transaction::autocommit(connection);
+            let page = (head.0 - announced.0 <= MAX_GAP)
                 .then(|| rows.events(&Scope::Store, announced, PAGE_EVENTS));
             match page {
                 Some(Ok(events)) if !events.is_empty() => self.announce(events),
                 _ => {
-                    let _turn = self.announcing.lock().unwrap_or_else(PoisonError::into_inner);
+                    let _guard = self.announcing.lock().unwrap_or_else(PoisonError::into_inner);
                     self.signals.advanced(head);
                 }
             }
@@ -55,7 +56,7 @@ impl Feed {
 
     /// `events` must begin no later than just after the last that was announced.
     fn announce(&self, mut events: Vec<Event>) {
-        let _turn = self.announcing.lock().unwrap_or_else(PoisonError::into_inner);
+        let _guard = self.announcing.lock().unwrap_or_else(PoisonError::into_inner);
         let announced = self.signals.head();
         events.retain(|event| event.cursor > announced);
         self.signals.committed(events);

@@ -3,8 +3,9 @@
 mod address;
 mod clock;
 mod connection;
-mod fault;
+mod error;
 mod feed;
+mod listener;
 mod locks;
 mod migrations;
 mod readers;
@@ -12,7 +13,6 @@ mod rows;
 mod store;
 mod threads;
 mod tls;
-mod watch;
 mod writers;
 
 pub use address::Address;

@@ -9,8 +9,8 @@
 use downbeat_domain::{NodeId, Result};
 use downbeat_ports::Lock;
 
-use crate::connection::{Call, Connection, column, only};
-use crate::fault::Fault;
+use crate::connection::{Call, Connection, column, single_row};
+use crate::error::DatabaseError;
 use crate::rows::Transaction;
 
 /// The SQL for the key of a lock, from SQL for its parts.
@@ -47,8 +47,8 @@ macro_rules! over_keys {
     };
 }
 
-const OWN_STORE: &str = concat!("SELECT pg_advisory_xact_lock(", key!("'store'", "''", "''"), ")");
-const SHARE_STORE: &str =
+const LOCK_STORE: &str = concat!("SELECT pg_advisory_xact_lock(", key!("'store'", "''", "''"), ")");
+const LOCK_STORE_SHARED: &str =
     concat!("SELECT pg_advisory_xact_lock_shared(", key!("'store'", "''", "''"), ")");
 const TRY_LOCKS: &str = over_keys!("key, pg_try_advisory_xact_lock(key)");
 const KEYS: &str = over_keys!("key");
@@ -56,13 +56,13 @@ const HOLD_NODE: &str = concat!("SELECT pg_advisory_lock(", key!("'host'", "''",
 const TRY_HOLD_NODE: &str =
     concat!("SELECT pg_try_advisory_lock(", key!("'host'", "''", "$1::text"), ")");
 
-/// Whether holders of `a` and `b` must take turns, as far as can be told without the database.
-pub(crate) fn exclude(a: &Lock, b: &Lock) -> bool {
-    a == b || name(a).is_none() || name(b).is_none()
+/// Whether holders of `a` and `b` exclude each other, as far as is known without the database.
+pub(crate) fn conflict(a: &Lock, b: &Lock) -> bool {
+    a == b || key_parts(a).is_none() || key_parts(b).is_none()
 }
 
 /// The parts of a lock's key, or `None` if it takes the whole store.
-fn name(lock: &Lock) -> Option<[&str; 3]> {
+fn key_parts(lock: &Lock) -> Option<[&str; 3]> {
     match lock {
         Lock::Tree(key) => Some(["tree", key.workspace.as_str(), key.id.as_str()]),
         Lock::Node(id) => Some(["node", "", id.as_str()]),
@@ -74,17 +74,17 @@ fn name(lock: &Lock) -> Option<[&str; 3]> {
 /// Takes those of `wanted` that are free, and returns them.
 ///
 /// It waits for no tree, so a node that freezes holds up only the trees that it has locked.
-pub(crate) fn take<'l>(rows: &Transaction<'_>, wanted: &[&'l Lock]) -> Result<Vec<&'l Lock>> {
+pub(crate) fn try_take<'l>(rows: &Transaction<'_>, wanted: &[&'l Lock]) -> Result<Vec<&'l Lock>> {
     let mut parts: [Vec<String>; 3] = Default::default();
     for lock in wanted {
-        let Some(name) = name(lock) else {
-            return rows.exchange([Call::new(OWN_STORE, [])]).map(|_| wanted.to_vec());
+        let Some(name) = key_parts(lock) else {
+            return rows.exchange([Call::new(LOCK_STORE, [])]).map(|_| wanted.to_vec());
         };
         parts.iter_mut().zip(name).for_each(|(column, part)| column.push(part.to_owned()));
     }
     let call = |sql| parts.iter().cloned().fold(Call::new(sql, []), Call::and);
     let [_, tried, keys] =
-        rows.exchange([Call::new(SHARE_STORE, []), call(TRY_LOCKS), call(KEYS)])?;
+        rows.exchange([Call::new(LOCK_STORE_SHARED, []), call(TRY_LOCKS), call(KEYS)])?;
     let mut taken = Vec::new();
     for ((lock, tried), now) in wanted.iter().zip(&tried).zip(&keys) {
         if column(tried, 1)? && column::<i64>(tried, 0)? == column::<i64>(now, 0)? {
@@ -95,7 +95,7 @@ pub(crate) fn take<'l>(rows: &Transaction<'_>, wanted: &[&'l Lock]) -> Result<Ve
 }
 
 /// Takes the lock that one host of `node` holds for life.
-pub(crate) fn hold_node(connection: &mut Connection, node: &NodeId) -> Result<(), Fault> {
+pub(crate) fn hold_node(connection: &mut Connection, node: &NodeId) -> Result<(), DatabaseError> {
     // The server takes a moment to notice that a killed host has gone.
     let calls = [
         Call::new("BEGIN", []),
@@ -107,5 +107,5 @@ pub(crate) fn hold_node(connection: &mut Connection, node: &NodeId) -> Result<()
 }
 
 pub(crate) fn try_hold_node(connection: &mut Connection, node: &NodeId) -> Result<bool> {
-    column(only(&connection.query(Call::new(TRY_HOLD_NODE, [node.as_str()]))?)?, 0)
+    column(single_row(&connection.query(Call::new(TRY_HOLD_NODE, [node.as_str()]))?)?, 0)
 }

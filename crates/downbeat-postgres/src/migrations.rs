@@ -8,7 +8,7 @@ use downbeat_domain::{ErrorCode, Result};
 use downbeat_ports::adapter::{Migration, Script, Scripts, damaged};
 
 use crate::Address;
-use crate::connection::{Call, Connection, column, only};
+use crate::connection::{Call, Connection, column, single_row};
 
 const SCRIPTS: Scripts = Scripts(include!("../migrations/list.rs"));
 
@@ -20,7 +20,7 @@ pub struct Health {
     pub server_version: String,
     /// Where the store stands with each migration.
     pub migrations: Vec<Migration>,
-    /// What keeps the store from its promises. A sound one has nothing here.
+    /// Server settings that break the store's guarantees. A sound store has none.
     pub problems: Vec<String>,
 }
 
@@ -29,15 +29,15 @@ pub struct Health {
 /// # Errors
 /// `store_unavailable` if the database cannot be reached, or refuses the user.
 pub fn check(address: &Address) -> Result<Health> {
-    connected(address, |connection| {
+    with_connection(address, |connection| {
         let sql = "SELECT current_setting('server_version'), current_setting('fsync') = 'on'";
         let rows = connection.query(Call::new(sql, []))?;
-        let forgets = "the server runs with fsync off, so a power cut can lose commits";
-        let syncs: bool = column(only(&rows)?, 1)?;
+        let fsync_is_off = "the server runs with fsync off, so a power cut can lose commits";
+        let syncs: bool = column(single_row(&rows)?, 1)?;
         Ok(Health {
-            server_version: column(only(&rows)?, 0)?,
+            server_version: column(single_row(&rows)?, 0)?,
             migrations: SCRIPTS.status(&recorded(connection)?),
-            problems: (!syncs).then(|| forgets.to_owned()).into_iter().collect(),
+            problems: (!syncs).then(|| fsync_is_off.to_owned()).into_iter().collect(),
         })
     })
 }
@@ -47,22 +47,25 @@ pub fn check(address: &Address) -> Result<Health> {
 /// # Errors
 /// `store_too_new` if a later version has migrated it.
 pub fn migrate(address: &Address) -> Result<()> {
-    connected(address, apply_pending)
+    with_connection(address, apply_pending)
 }
 
-fn connected<T>(address: &Address, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+fn with_connection<T>(
+    address: &Address,
+    work: impl FnOnce(&mut Connection) -> Result<T>,
+) -> Result<T> {
     let attempt = || {
         let mut connection = Connection::new(address.clone())?;
         connection.connect()?;
         work(&mut connection)
     };
-    attempt().map_err(address.naming())
+    attempt().map_err(address.with_address())
 }
 
 /// After an error the connection must be dropped, which frees the lock.
 pub(crate) fn apply_pending(connection: &mut Connection) -> Result<()> {
     let rows = connection.query(Call::new("SELECT current_setting('server_encoding')", []))?;
-    let encoding: &str = column(only(&rows)?, 0)?;
+    let encoding: &str = column(single_row(&rows)?, 0)?;
     if !matches!(encoding, "UTF8" | "SQL_ASCII") {
         let message = format!("its encoding is {encoding}; create the database as UTF8");
         return Err(ErrorCode::InvalidArgument.because(message));
@@ -97,7 +100,7 @@ fn recorded(connection: &mut Connection) -> Result<Vec<(i64, String)>> {
     let tables = "SELECT count(*) > 0, count(*) FILTER (WHERE tablename = 'migrations') > 0
                   FROM pg_tables WHERE schemaname = 'downbeat'";
     let rows = connection.query(Call::new(tables, []))?;
-    match (column(only(&rows)?, 0)?, column(only(&rows)?, 1)?) {
+    match (column(single_row(&rows)?, 0)?, column(single_row(&rows)?, 1)?) {
         (false, _) => return Ok(Vec::new()),
         (true, false) => return Err(damaged("the schema `downbeat` is another program's")),
         (true, true) => {}

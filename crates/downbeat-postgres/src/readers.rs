@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use downbeat_domain::Result;
-use downbeat_ports::adapter::{contain, unavailable};
+use downbeat_ports::adapter::{catch_panic, unavailable};
 use downbeat_ports::{Output, ReadJob};
 use tokio::sync::{mpsc, oneshot};
 
@@ -15,7 +15,7 @@ use crate::threads::Threads;
 
 const CONNECTIONS: usize = 4;
 /// The most reads in the queue. Further callers wait their turn.
-const QUEUE: usize = 256;
+const QUEUE_CAPACITY: usize = 256;
 
 struct Request {
     job: ReadJob,
@@ -31,15 +31,21 @@ pub(crate) struct Readers {
 
 impl Readers {
     pub(crate) fn start(address: &Address) -> Result<Self> {
-        let (queue, requests) = mpsc::channel(QUEUE);
+        let (queue, requests) = mpsc::channel(QUEUE_CAPACITY);
         let requests = Arc::new(Mutex::new(requests));
         let mut readers = Self { queue, threads: Threads::default() };
-        readers.threads.connect("store-reader", CONNECTIONS, address, move |mut connection| {
-            let next = || requests.lock().unwrap_or_else(PoisonError::into_inner).blocking_recv();
-            while let Some(request) = next() {
-                serve(&mut connection, request);
-            }
-        })?;
+        readers.threads.spawn_with_connections(
+            "store-reader",
+            CONNECTIONS,
+            address,
+            move |mut connection| {
+                let next =
+                    || requests.lock().unwrap_or_else(PoisonError::into_inner).blocking_recv();
+                while let Some(request) = next() {
+                    serve(&mut connection, request);
+                }
+            },
+        )?;
         Ok(readers)
     }
 
@@ -57,6 +63,6 @@ fn serve(connection: &mut Connection, Request { job, since, reply }: Request) {
         let snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
         let rows = Transaction::begin(connection, snapshot, since);
         // A caller that has gone needs no answer.
-        drop(reply.send(contain(|| job(&rows))));
+        drop(reply.send(catch_panic(|| job(&rows))));
     }
 }

@@ -1,4 +1,4 @@
-//! The store, put together from its writers, its readers and its watch.
+//! The store, put together from its writers, its readers and its listener.
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,26 +10,26 @@ use downbeat_ports::{Lock, Output, ReadJob, Signals, Store, WriteJob};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::feed::Feed;
+use crate::listener::Listener;
 use crate::readers::Readers;
 use crate::threads::Threads;
-use crate::watch::Watch;
 use crate::writers::Writers;
 use crate::{Address, DatabaseClock};
 
 /// One node's handle on a store in PostgreSQL. It opens up to nine connections.
 ///
-/// A call rides out a database that is away for up to ten seconds, and is `store_unavailable` after
+/// A call waits for an unreachable database for up to ten seconds, and is `store_unavailable` after
 /// that; later calls connect anew. Dropping it blocks until the queued writes are done and the
 /// node's lock is free.
 pub struct PostgresStore {
     address: Address,
     feed: Arc<Feed>,
     clock: DatabaseClock,
-    // Fields drop in order, and the watch holds the node's lock, so it goes last.
+    // Fields drop in order, and the listener holds the node's lock, so it goes last.
     readers: Readers,
     writers: Writers,
     _closing: DropGuard,
-    _watch: Threads,
+    _listener: Threads,
 }
 
 impl PostgresStore {
@@ -42,7 +42,7 @@ impl PostgresStore {
     /// has migrated it, and `store_unavailable` if it cannot be reached or refuses the user.
     pub async fn open(address: Address, node: &NodeId) -> Result<Self> {
         let node = node.clone();
-        let open = move || Self::start(&address, &node).map_err(address.naming());
+        let open = move || Self::start(&address, &node).map_err(address.with_address());
         tokio::task::spawn_blocking(open).await.map_err(unavailable)?
     }
 
@@ -52,13 +52,17 @@ impl PostgresStore {
     }
 
     fn start(address: &Address, node: &NodeId) -> Result<Self> {
-        let watch = Watch::open(address.clone(), node.clone())?;
-        let (feed, clock) = (watch.feed.clone(), watch.clock.clone());
-        let (readers, writers) = (Readers::start(address)?, Writers::start(address, node, &feed)?);
-        let (closing, mut _watch) = (CancellationToken::new(), Threads::default());
+        let listener = Listener::open(address.clone(), node.clone())?;
+        let feed = listener.feed.clone();
+        let clock = listener.clock.clone();
+        let readers = Readers::start(address)?;
+        let writers = Writers::start(address, node, &feed)?;
+        let closing = CancellationToken::new();
+        let mut listener_thread = Threads::default();
         let _closing = closing.clone().drop_guard();
-        _watch.spawn("store-watch", move || watch.keep(&closing))?;
-        Ok(Self { address: address.clone(), feed, clock, readers, writers, _closing, _watch })
+        listener_thread.spawn("store-listener", move || listener.run(&closing))?;
+        let address = address.clone();
+        Ok(Self { address, feed, clock, readers, writers, _closing, _listener: listener_thread })
     }
 }
 

@@ -19,7 +19,7 @@ impl Threads {
     }
 
     /// Runs `work` on `count` threads, each with a connection that is made when first needed.
-    pub(crate) fn connect(
+    pub(crate) fn spawn_with_connections(
         &mut self,
         name: &str,
         count: usize,
@@ -27,7 +27,8 @@ impl Threads {
         work: impl Fn(Connection) + Clone + Send + 'static,
     ) -> Result<()> {
         (0..count).try_for_each(|_| {
-            let (connection, work) = (Connection::new(address.clone())?, work.clone());
+            let connection = Connection::new(address.clone())?;
+            let work = work.clone();
             self.spawn(name, move || work(connection))
         })
     }

@@ -6,8 +6,8 @@ use downbeat_domain::{ErrorCode, Result};
 use downbeat_ports::adapter::Migration;
 use rusqlite::Connection;
 
-use crate::connection::{inspector, resolve};
-use crate::error::{OrStoreError, cannot, naming};
+use crate::connection::{open_for_inspection, resolve};
+use crate::error::{OrStoreError, io_error, with_path};
 use crate::migrations::{self, SCRIPTS};
 
 /// What [`check`] found.
@@ -33,10 +33,10 @@ pub fn sqlite_version() -> &'static str {
 /// `not_found` if there is no such file, and `store_damaged` if it is no Downbeat store at all.
 pub fn check(path: impl AsRef<Path>) -> Result<Health> {
     let path = resolve(path.as_ref())?;
-    if !path.try_exists().map_err(cannot("find", &path))? {
+    if !path.try_exists().map_err(io_error("find", &path))? {
         return Err(ErrorCode::NotFound.because(format!("there is no store at {}", path.display())));
     }
-    inspector(&path).and_then(|connection| health(&connection)).map_err(naming(&path))
+    open_for_inspection(&path).and_then(|connection| health(&connection)).map_err(with_path(&path))
 }
 
 /// Where the store at `path` stands with each migration. With no file there, all are pending.
@@ -45,11 +45,12 @@ pub fn check(path: impl AsRef<Path>) -> Result<Health> {
 /// `store_damaged` if the file is no Downbeat store.
 pub fn migration_status(path: impl AsRef<Path>) -> Result<Vec<Migration>> {
     let path = resolve(path.as_ref())?;
-    if !path.try_exists().map_err(cannot("find", &path))? {
+    if !path.try_exists().map_err(io_error("find", &path))? {
         return Ok(SCRIPTS.status(&[]));
     }
-    let recorded = inspector(&path).and_then(|connection| migrations::recorded(&connection));
-    Ok(SCRIPTS.status(&recorded.map_err(naming(&path))?))
+    let recorded =
+        open_for_inspection(&path).and_then(|connection| migrations::recorded(&connection));
+    Ok(SCRIPTS.status(&recorded.map_err(with_path(&path))?))
 }
 
 fn health(connection: &Connection) -> Result<Health> {

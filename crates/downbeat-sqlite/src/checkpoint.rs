@@ -17,7 +17,7 @@ use crate::error::OrStoreError;
 const STEP_BYTES: i32 = 4 << 20;
 /// From this length on, the writer waits for readers so that it can empty the log.
 const LIMIT_BYTES: i32 = 16 << 20;
-/// What the file is cut back to when the log starts over. Overwriting syncs faster than growing.
+/// The size that the file keeps when the log restarts. Overwriting syncs faster than growing.
 const KEPT_BYTES: i64 = 6 << 20;
 /// The wait is in slices because SQLite notices only between them that a reader has moved on.
 const WAIT_SLICE: Duration = Duration::from_millis(20);
@@ -47,7 +47,7 @@ impl Checkpointer {
     }
 
     /// Runs a checkpoint if one is due. A failure loses nothing: the log just stays longer.
-    pub(crate) fn tend(&mut self, connection: &Connection) {
+    pub(crate) fn run_if_due(&mut self, connection: &Connection) {
         let pages = self.pages.load(Ordering::Relaxed);
         if pages < self.pages_when_last_tried {
             self.pages_when_last_tried = 0;
@@ -61,9 +61,9 @@ impl Checkpointer {
             (true, false) => {
                 checkpoint(connection, "PRAGMA wal_checkpoint(PASSIVE)").or_store_error()
             }
-            (true, true) => self.empty(connection, ROUTINE_WAIT),
+            (true, true) => self.truncate(connection, ROUTINE_WAIT),
             // The read that was in the way may have ended.
-            (false, true) => self.empty(connection, Duration::ZERO),
+            (false, true) => self.truncate(connection, Duration::ZERO),
         };
         match done {
             Ok(true) => {}
@@ -72,20 +72,21 @@ impl Checkpointer {
         }
     }
 
-    /// Copies the whole log and cuts its file to nothing. Returns whether readers let it
-    /// within `wait`.
-    pub(crate) fn empty(&mut self, connection: &Connection, wait: Duration) -> Result<bool> {
+    /// Copies the whole log to the database and empties its file.
+    ///
+    /// Returns `false` if readers still blocked that after `wait`.
+    pub(crate) fn truncate(&mut self, connection: &Connection, wait: Duration) -> Result<bool> {
         connection.busy_timeout(wait.min(WAIT_SLICE)).or_store_error()?;
-        let emptied = (0..=wait.as_millis() / WAIT_SLICE.as_millis())
+        let truncated = (0..=wait.as_millis() / WAIT_SLICE.as_millis())
             .map(|_| checkpoint(connection, "PRAGMA wal_checkpoint(TRUNCATE)"))
             .find(|attempt| !matches!(attempt, Ok(false)))
             .unwrap_or(Ok(false));
         connection.busy_timeout(BUSY_TIMEOUT).or_store_error()?;
-        if matches!(emptied, Ok(true)) {
+        if matches!(truncated, Ok(true)) {
             self.pages.store(0, Ordering::Relaxed);
             self.pages_when_last_tried = 0;
         }
-        emptied.or_store_error()
+        truncated.or_store_error()
     }
 }
 

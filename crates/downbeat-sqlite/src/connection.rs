@@ -10,7 +10,7 @@ use downbeat_ports::adapter::{damaged, unavailable};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
-use crate::error::{OrStoreError, cannot};
+use crate::error::{OrStoreError, io_error};
 use crate::migrations;
 
 /// How long to wait for another program, such as the `sqlite3` shell, that has the file locked.
@@ -23,21 +23,21 @@ const READ_WRITE: OpenFlags =
 pub(crate) const CACHED_STATEMENTS: usize = 128;
 const WRITER_CACHE_KIB: i64 = 2048;
 const READER_CACHE_KIB: i64 = 512;
-const SMALLEST_DATABASE_BYTES: u64 = 512;
+const MIN_DATABASE_BYTES: u64 = 512;
 
-/// The one name of the file at `path`, so that two ways to spell it share a lock.
+/// The canonical form of `path`, so that two spellings of it share a lock.
 pub(crate) fn resolve(path: &Path) -> Result<PathBuf> {
-    fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(cannot("find", path))
+    fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(io_error("find", path))
 }
 
 /// The path of `database` with `suffix` added.
-pub(crate) fn beside(database: &Path, suffix: &str) -> PathBuf {
+pub(crate) fn with_suffix(database: &Path, suffix: &str) -> PathBuf {
     let mut path = database.as_os_str().to_owned();
     path.push(suffix);
     path.into()
 }
 
-/// Options for a file that only its owner may read. SQLite's own files take after the database.
+/// Options for a file that only its owner may read. SQLite's own files copy the database's mode.
 pub(crate) fn private_file() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.write(true);
@@ -46,26 +46,26 @@ pub(crate) fn private_file() -> OpenOptions {
     options
 }
 
-/// Makes an empty file at `path`, unless there is one, or the remains of one.
+/// Makes an empty file at `path`, unless it or its write-ahead log exists.
 pub(crate) fn create_if_missing(path: &Path) -> Result<()> {
-    if size(&beside(path, "-wal")) > 0 {
+    if file_size(&with_suffix(path, "-wal")) > 0 {
         return Ok(());
     }
     match private_file().create_new(true).open(path) {
         Err(error) if error.kind() != ErrorKind::AlreadyExists => {
-            Err(cannot("create", path)(error))
+            Err(io_error("create", path)(error))
         }
         _ => Ok(()),
     }
 }
 
 /// A connection that leaves the files as it found them.
-pub(crate) fn inspector(path: &Path) -> Result<Connection> {
+pub(crate) fn open_for_inspection(path: &Path) -> Result<Connection> {
     // SQLite would take either of these for a new database, and write over it.
-    let wal = beside(path, "-wal");
-    match size(path) {
-        0 if size(&wal) > 0 => return Err(damaged("its -wal file is all that is left of it")),
-        1..SMALLEST_DATABASE_BYTES => return Err(damaged("file is not a database")),
+    let wal = with_suffix(path, "-wal");
+    match file_size(path) {
+        0 if file_size(&wal) > 0 => return Err(damaged("its -wal file is all that is left of it")),
+        1..MIN_DATABASE_BYTES => return Err(damaged("file is not a database")),
         _ => {}
     }
     // Only a writable connection removes the -wal and -shm files that it had to make.
@@ -77,8 +77,9 @@ pub(crate) fn inspector(path: &Path) -> Result<Connection> {
 }
 
 /// The connection that writes, on a schema that is up to date.
-pub(crate) fn writer(path: &Path) -> Result<Connection> {
-    let pending = migrations::SCRIPTS.pending(&migrations::recorded(&inspector(path)?)?)?;
+pub(crate) fn open_for_writing(path: &Path) -> Result<Connection> {
+    let pending =
+        migrations::SCRIPTS.pending(&migrations::recorded(&open_for_inspection(path)?)?)?;
     let mut connection = Connection::open_with_flags(path, READ_WRITE).or_store_error()?;
     configure(&connection, WRITER_CACHE_KIB).or_store_error()?;
     let mode: String = connection
@@ -123,6 +124,6 @@ pub(crate) fn roll_back(connection: &Connection) {
     }
 }
 
-fn size(path: &Path) -> u64 {
+fn file_size(path: &Path) -> u64 {
     fs::metadata(path).map_or(0, |file| file.len())
 }

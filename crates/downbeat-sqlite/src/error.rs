@@ -42,14 +42,14 @@ fn classify(error: rusqlite::Error) -> Error {
 }
 
 /// For `map_err`: the file system refused to `verb` the file at `path`.
-pub(crate) fn cannot(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+pub(crate) fn io_error(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |error| {
         ErrorCode::StoreUnavailable.because(format!("cannot {verb} {}: {error}", path.display()))
     }
 }
 
 /// For `map_err`: names the file that could not be opened, and what to do if it is damaged.
-pub(crate) fn naming(path: &Path) -> impl FnOnce(Error) -> Error {
+pub(crate) fn with_path(path: &Path) -> impl FnOnce(Error) -> Error {
     move |error| {
         let advice = match error.code {
             ErrorCode::StoreDamaged => "; it was left as it is: restore a backup, or move it away",

@@ -4,7 +4,7 @@ mod check;
 mod checkpoint;
 mod connection;
 mod error;
-mod group;
+mod group_commit;
 mod lock;
 mod maintenance;
 mod migrations;

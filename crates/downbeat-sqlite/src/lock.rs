@@ -5,8 +5,8 @@ use std::path::Path;
 
 use downbeat_domain::{ErrorCode, Result};
 
-use crate::connection::{beside, private_file};
-use crate::error::cannot;
+use crate::connection::{private_file, with_suffix};
+use crate::error::io_error;
 
 /// A lock on a file of its own: closing any handle on the database would drop SQLite's locks.
 #[derive(Debug)]
@@ -14,15 +14,15 @@ pub(crate) struct ProcessLock(File);
 
 impl ProcessLock {
     pub(crate) fn take(database: &Path) -> Result<Self> {
-        let path = beside(database, ".lock");
-        let file = private_file().create(true).open(&path).map_err(cannot("open", &path))?;
+        let path = with_suffix(database, ".lock");
+        let file = private_file().create(true).open(&path).map_err(io_error("open", &path))?;
         match file.try_lock() {
             Ok(()) => Ok(Self(file)),
             Err(TryLockError::WouldBlock) => Err(ErrorCode::StoreLocked.because(format!(
                 "another host is using {}; use that host, or stop it first",
                 database.display()
             ))),
-            Err(TryLockError::Error(error)) => Err(cannot("lock", &path)(error)),
+            Err(TryLockError::Error(error)) => Err(io_error("lock", &path)(error)),
         }
     }
 }

@@ -11,18 +11,19 @@ use rusqlite::Connection;
 
 use crate::checkpoint::Checkpointer;
 use crate::connection::{READ_ONLY, configure_reader};
-use crate::error::{OrStoreError, cannot};
+use crate::error::{OrStoreError, io_error};
 
 /// How long a reclaim waits for the reads in progress.
 const RECLAIM_WAIT: Duration = Duration::from_secs(5);
 
 /// Copies one snapshot of `database`. The file at `target` appears whole or not at all.
 pub(crate) fn backup(database: &Path, target: &Path) -> Result<()> {
-    let target = std::path::absolute(target).map_err(cannot("find", target))?;
+    let target = std::path::absolute(target).map_err(io_error("find", target))?;
     let shown = target.display();
-    let taken = || ErrorCode::Conflict.because(format!("{shown} exists; choose another name"));
+    let already_exists =
+        || ErrorCode::Conflict.because(format!("{shown} exists; choose another name"));
     if target.symlink_metadata().is_ok() {
-        return Err(taken());
+        return Err(already_exists());
     }
     let Some(folder) = target.parent().filter(|folder| folder.is_dir()) else {
         return Err(
@@ -32,7 +33,7 @@ pub(crate) fn backup(database: &Path, target: &Path) -> Result<()> {
     let copy = tempfile::Builder::new()
         .prefix(".downbeat-backup-")
         .tempfile_in(folder)
-        .map_err(cannot("write in", folder))?;
+        .map_err(io_error("write in", folder))?;
 
     let source = Connection::open_with_flags(database, READ_ONLY).or_store_error()?;
     configure_reader(&source).or_store_error()?;
@@ -41,12 +42,12 @@ pub(crate) fn backup(database: &Path, target: &Path) -> Result<()> {
         .or_store_error()
         .map_err(|error| error.code.because(format!("cannot back up to {shown}: {error}")))?;
 
-    copy.as_file().sync_all().map_err(cannot("write", &target))?;
+    copy.as_file().sync_all().map_err(io_error("write", &target))?;
     copy.persist_noclobber(&target).map_err(|failed| match failed.error.kind() {
-        ErrorKind::AlreadyExists => taken(),
-        _ => cannot("write", &target)(failed.error),
+        ErrorKind::AlreadyExists => already_exists(),
+        _ => io_error("write", &target)(failed.error),
     })?;
-    File::open(folder).and_then(|folder| folder.sync_all()).map_err(cannot("sync", folder))
+    File::open(folder).and_then(|folder| folder.sync_all()).map_err(io_error("sync", folder))
 }
 
 /// Rewrites the search index and the database from their live rows, and empties the log.
@@ -59,7 +60,7 @@ pub(crate) fn reclaim(connection: &Connection, checkpointer: &mut Checkpointer) 
         .execute_batch("PRAGMA temp_store = MEMORY; PRAGMA shrink_memory;")
         .or_store_error()?;
     // Also after a failure, which may have left a very long log on a disk that is full.
-    let emptied = checkpointer.empty(connection, RECLAIM_WAIT);
+    let truncated = checkpointer.truncate(connection, RECLAIM_WAIT);
     rewritten.or_store_error()?;
-    if emptied? { Ok(()) } else { Err(unavailable("a long read holds its space; try again")) }
+    if truncated? { Ok(()) } else { Err(unavailable("a long read holds its space; try again")) }
 }

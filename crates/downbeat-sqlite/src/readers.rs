@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use downbeat_domain::Result;
-use downbeat_ports::adapter::{contain, unavailable};
+use downbeat_ports::adapter::{catch_panic, unavailable};
 use downbeat_ports::{Output, ReadJob};
 use r2d2::Pool;
 use r2d2_sqlite::SqliteConnectionManager;
@@ -19,7 +19,7 @@ const CONNECTIONS: u32 = 4;
 pub(crate) struct Readers {
     pool: Pool<SqliteConnectionManager>,
     /// One for each connection, so that a read waits as a future and not as a blocked thread.
-    turns: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 }
 
 impl Readers {
@@ -39,18 +39,19 @@ impl Readers {
             .connection_timeout(BUSY_TIMEOUT * 2)
             .thread_pool(Arc::new(opener.build()))
             .build_unchecked(manager);
-        Self { pool, turns: Arc::new(Semaphore::new(CONNECTIONS as usize)) }
+        Self { pool, permits: Arc::new(Semaphore::new(CONNECTIONS as usize)) }
     }
 
-    /// Runs `job` on one snapshot, which is let go before the caller has the result.
+    /// Runs `job` on one snapshot, which is released before the caller has the result.
     pub(crate) async fn read(&self, job: ReadJob) -> Result<Output> {
-        let turn = Arc::clone(&self.turns).acquire_owned().await.map_err(unavailable)?;
+        let permit = Arc::clone(&self.permits).acquire_owned().await.map_err(unavailable)?;
         let pool = self.pool.clone();
         let read = move || {
-            let _turn = turn;
+            let _permit = permit;
             let connection = pool.get().map_err(unavailable)?;
-            let output = run(&connection, "BEGIN")
-                .and_then(|()| contain(|| job(&SqlRows::new(&connection, &mut Cache::default()))));
+            let output = run(&connection, "BEGIN").and_then(|()| {
+                catch_panic(|| job(&SqlRows::new(&connection, &mut Cache::default())))
+            });
             roll_back(&connection);
             output
         };

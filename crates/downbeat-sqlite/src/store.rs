@@ -10,7 +10,7 @@ use downbeat_ports::adapter::unavailable;
 use downbeat_ports::{Lock, Output, ReadJob, Signals, Store, WriteJob};
 use tokio::sync::Mutex;
 
-use crate::error::naming;
+use crate::error::with_path;
 use crate::lock::ProcessLock;
 use crate::readers::Readers;
 use crate::rows::{Cache, SqlRows};
@@ -44,9 +44,9 @@ impl SqliteStore {
         let path = connection::resolve(path.as_ref())?;
         let lock = ProcessLock::take(&path)?;
         connection::create_if_missing(&path)?;
-        let connection = connection::writer(&path).map_err(naming(&path))?;
+        let connection = connection::open_for_writing(&path).map_err(with_path(&path))?;
         let head = SqlRows::new(&connection, &mut Cache::default()).head();
-        let signals = Arc::new(Signals::new(head.map_err(naming(&path))?));
+        let signals = Arc::new(Signals::new(head.map_err(with_path(&path))?));
         let writer = Writer::start(connection, Arc::clone(&signals), lock)?;
         Ok(Self {
             readers: Readers::new(&path),
@@ -63,10 +63,11 @@ impl SqliteStore {
     /// # Errors
     /// `conflict` if `target` exists, and `invalid_argument` if its folder does not.
     pub async fn backup(&self, target: impl AsRef<Path>) -> Result<()> {
-        let (database, target) = (self.path.clone(), target.as_ref().to_owned());
-        let turn = Arc::clone(&self.maintenance).lock_owned().await;
+        let database = self.path.clone();
+        let target = target.as_ref().to_owned();
+        let guard = Arc::clone(&self.maintenance).lock_owned().await;
         let copy = move || {
-            let _turn = turn;
+            let _guard = guard;
             maintenance::backup(&database, &target)
         };
         tokio::task::spawn_blocking(copy).await.map_err(unavailable)?
@@ -80,7 +81,7 @@ impl SqliteStore {
     /// # Errors
     /// `store_unavailable` if there is no such room, or another program holds a long read.
     pub async fn reclaim(&self) -> Result<()> {
-        let _turn = self.maintenance.lock().await;
+        let _guard = self.maintenance.lock().await;
         self.writer.reclaim().await
     }
 }

@@ -1,10 +1,10 @@
 //! The one thread that writes.
 //!
-//! # Invariant: nobody hears of a write before it is on disk
+//! # Invariant: no write is announced or acknowledged before it is on disk
 //!
 //! All the requests that are waiting share one transaction. Their events are announced after its
 //! commit, and their callers are answered after that. A refusal waits for the commit too, since it
-//! may rest on what a neighbour wrote.
+//! may depend on what another job of the batch wrote.
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
@@ -16,12 +16,12 @@ use rusqlite::Connection;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::checkpoint::Checkpointer;
-use crate::group::Committer;
+use crate::group_commit::Committer;
 use crate::lock::ProcessLock;
 use crate::maintenance;
 
 /// The most requests in the queue, and so in one commit. Further callers wait their turn.
-const QUEUE: usize = 256;
+const QUEUE_CAPACITY: usize = 256;
 
 type Reply<T> = oneshot::Sender<Result<T>>;
 
@@ -49,7 +49,7 @@ impl Writer {
             checkpointer,
             _lock: lock,
         };
-        let (queue, requests) = mpsc::channel(QUEUE);
+        let (queue, requests) = mpsc::channel(QUEUE_CAPACITY);
         let thread = thread::Builder::new()
             .name("store-writer".to_owned())
             .spawn(move || state.serve(requests))
@@ -58,14 +58,14 @@ impl Writer {
     }
 
     pub(crate) async fn write(&self, job: WriteJob) -> Result<Output> {
-        self.ask(|reply| Request::Write(job, reply)).await
+        self.send(|reply| Request::Write(job, reply)).await
     }
 
     pub(crate) async fn reclaim(&self) -> Result<()> {
-        self.ask(Request::Reclaim).await
+        self.send(Request::Reclaim).await
     }
 
-    async fn ask<T>(&self, request: impl FnOnce(Reply<T>) -> Request) -> Result<T> {
+    async fn send<T>(&self, request: impl FnOnce(Reply<T>) -> Request) -> Result<T> {
         let stopped = || unavailable("its writer has stopped; restart the host");
         let (reply, answer) = oneshot::channel();
         self.queue.send(request(reply)).await.map_err(|_| stopped())?;
@@ -95,8 +95,10 @@ struct WriterThread {
 impl WriterThread {
     fn serve(mut self, mut queue: mpsc::Receiver<Request>) {
         let mut waiting = Vec::new();
-        while queue.blocking_recv_many(&mut waiting, QUEUE) > 0 {
-            let (mut jobs, mut replies, mut reclaims) = (Vec::new(), Vec::new(), Vec::new());
+        while queue.blocking_recv_many(&mut waiting, QUEUE_CAPACITY) > 0 {
+            let mut jobs = Vec::new();
+            let mut replies = Vec::new();
+            let mut reclaims = Vec::new();
             for request in waiting.drain(..) {
                 match request {
                     Request::Write(job, reply) => {
@@ -107,20 +109,20 @@ impl WriterThread {
                 }
             }
             let results = self.committer.commit(&jobs);
-            // What a job holds is let go before its caller goes on.
+            // Drop what the jobs captured before their callers continue.
             drop(jobs);
-            replies.into_iter().zip(results).for_each(|(reply, result)| answer(reply, result));
+            replies.into_iter().zip(results).for_each(|(reply, result)| send_reply(reply, result));
             if !reclaims.is_empty() {
                 let result =
                     maintenance::reclaim(&self.committer.connection, &mut self.checkpointer);
-                reclaims.into_iter().for_each(|reply| answer(reply, result.clone()));
+                reclaims.into_iter().for_each(|reply| send_reply(reply, result.clone()));
             }
-            self.checkpointer.tend(&self.committer.connection);
+            self.checkpointer.run_if_due(&self.committer.connection);
         }
     }
 }
 
-fn answer<T>(reply: Reply<T>, result: Result<T>) {
+fn send_reply<T>(reply: Reply<T>, result: Result<T>) {
     if let Err(Err(error)) = reply.send(result) {
         tracing::debug!(%error, "a write failed after its caller had gone");
     }

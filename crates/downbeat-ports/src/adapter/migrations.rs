@@ -58,7 +58,7 @@ impl Script {
         Self { version, name, sql }
     }
 
-    fn is(&self, (version, name): &(i64, String)) -> bool {
+    fn matches(&self, (version, name): &(i64, String)) -> bool {
         self.version == *version && self.name == name
     }
 }
@@ -70,7 +70,7 @@ impl Script {
 pub struct Scripts(pub &'static [Script]);
 
 impl Scripts {
-    /// Those that the store lacks, or `store_too_new` if it has one that is not among these.
+    /// The scripts that the store lacks, or `store_too_new` if it has one that is not among these.
     pub fn pending(&self, recorded: &[(i64, String)]) -> Result<Vec<&'static Script>> {
         if let Some((version, name)) = self.unknown(recorded).next() {
             return Err(ErrorCode::StoreTooNew.because(format!(
@@ -78,13 +78,13 @@ impl Scripts {
                  upgrade Downbeat"
             )));
         }
-        Ok(self.0.iter().filter(|script| !recorded.iter().any(|row| script.is(row))).collect())
+        Ok(self.0.iter().filter(|script| !recorded.iter().any(|row| script.matches(row))).collect())
     }
 
-    /// Each of these, and then those that only the store knows.
+    /// The state of each script, followed by the migrations that only the store knows.
     pub fn status(&self, recorded: &[(i64, String)]) -> Vec<Migration> {
         let known = self.0.iter().map(|script| {
-            let is_applied = recorded.iter().any(|row| script.is(row));
+            let is_applied = recorded.iter().any(|row| script.matches(row));
             let state = if is_applied { MigrationState::Applied } else { MigrationState::Pending };
             Migration { version: script.version, name: script.name.to_owned(), state }
         });
@@ -93,6 +93,6 @@ impl Scripts {
     }
 
     fn unknown<'r>(&self, rows: &'r [(i64, String)]) -> impl Iterator<Item = &'r (i64, String)> {
-        rows.iter().filter(|row| !self.0.iter().any(|script| script.is(row)))
+        rows.iter().filter(|row| !self.0.iter().any(|script| script.matches(row)))
     }
 }

@@ -1,5 +1,7 @@
-//! What store adapters have in common: their errors, and the reckoning of migrations.
+//! What store adapters have in common: their errors, row decoding and migration status.
 
+#[doc(hidden)]
+pub mod codec;
 mod migrations;
 
 use std::fmt;
@@ -33,7 +35,7 @@ pub fn json(record: &impl serde::Serialize) -> Result<String> {
 
 /// Runs a caller's job, so that a panic in it fails that call only.
 #[doc(hidden)]
-pub fn contain<T>(job: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn catch_panic<T>(job: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");

@@ -9,27 +9,31 @@ use downbeat_domain::{
     Chunk, Cursor, Event, EventBody, MessageId, Result, SessionId, SessionKey, Timestamp,
     WorkspaceId, limits,
 };
+use downbeat_ports::adapter::codec::{Columns, DecodeError};
 use downbeat_ports::adapter::json;
 use tokio_postgres::Row;
 
-use super::codec::{Decoded, parsed};
-use super::read::of_message;
-use super::{State, Transaction, number, sql};
-use crate::connection::{Call, column, only};
-use crate::fault::Fault;
+use super::columns::PostgresRow;
+use super::read::message_columns;
+use super::{State, Transaction, bigint, sql};
+use crate::connection::{Call, column, single_row};
+use crate::error::DatabaseError;
 
 /// The most chunks of a message that one round trip fetches.
-const CHUNKS: usize = 4096;
+const CHUNKS_PER_PAGE: usize = 4096;
 
 impl State<'_> {
     /// Gives the waiting events their cursors, and sends `then` in the same round trip.
-    pub(super) fn log(&mut self, then: impl Iterator<Item = Call>) -> Result<Vec<Row>, Fault> {
+    pub(super) fn flush_events(
+        &mut self,
+        then: impl Iterator<Item = Call>,
+    ) -> Result<Vec<Row>, DatabaseError> {
         let events = std::mem::take(&mut self.unlogged);
         let append = (!events.is_empty()).then(|| append(&events)).transpose();
-        let append = append.inspect_err(|error| self.fault = Some(error.clone().into()))?;
+        let append = append.inspect_err(|error| self.failure = Some(error.clone().into()))?;
         let mut replies = self.send(append.into_iter().chain(then))?;
         if let (Some(reply), false) = (replies.first(), events.is_empty()) {
-            let before: i64 = column(only(reply)?, 0)?;
+            let before: i64 = column(single_row(reply)?, 0)?;
             for (cursor, mut event) in (before.unsigned_abs() + 1..).zip(events) {
                 event.cursor = Cursor(cursor);
                 self.logged.push(event);
@@ -40,10 +44,11 @@ impl State<'_> {
 }
 
 impl Transaction<'_> {
-    /// Runs a query of the log. No rule needs one after it has appended, which is as well: the
-    /// head is locked from then on.
+    /// Runs a query of the log, after appending the buffered events.
+    ///
+    /// Appending locks the head of the log until the commit, so no rule queries it after an event.
     pub(super) fn query_log(&self, call: Call) -> Result<Vec<Row>> {
-        Ok(self.0.borrow_mut().log([call].into_iter())?)
+        Ok(self.0.borrow_mut().flush_events([call].into_iter())?)
     }
 
     pub(super) fn read_events(&self, call: Call) -> Result<Vec<Event>> {
@@ -56,14 +61,18 @@ impl Transaction<'_> {
         id: &MessageId,
         enough: usize,
     ) -> Result<String> {
-        let (mut text, mut after) = (String::new(), Cursor::default());
+        let mut text = String::new();
+        let mut after = Cursor::default();
         while text.len() <= enough {
-            let rows =
-                self.query(page(Call::new(sql::CHUNKS, of_message(session, id)), after, CHUNKS))?;
+            let rows = self.query(with_page_params(
+                Call::new(sql::CHUNKS, message_columns(session, id)),
+                after,
+                CHUNKS_PER_PAGE,
+            ))?;
             let events = rows.iter().map(decode_event).collect::<Result<Vec<_>>>()?;
             text.extend(events.iter().filter_map(|it| it.body.chunk()).map(|it| it.text.as_str()));
             if let (Some(row), Some(event)) = (rows.last(), events.last())
-                && (rows.len() == CHUNKS || column(row, IS_FULL)?)
+                && (rows.len() == CHUNKS_PER_PAGE || column(row, IS_FULL)?)
             {
                 after = event.cursor;
                 continue;
@@ -78,12 +87,20 @@ impl Transaction<'_> {
     }
 }
 
-/// The column that says whether a page has passed its size with this event.
+// The columns that the queries for events select.
+const CURSOR: usize = 0;
+const AT: usize = 1;
+const WORKSPACE: usize = 2;
+const ROOT: usize = 3;
+const SESSION: usize = 4;
+const TURN: usize = 5;
+const BODY: usize = 6;
+/// Whether the page has passed its size with this event.
 const IS_FULL: usize = 7;
 
 /// `call`, with the parameters that end each query for a page of events.
-pub(super) fn page(call: Call, after: Cursor, limit: usize) -> Call {
-    call.and(number(after.0)).and(number(limit)).and(number(limits::EVENT_PAGE_BYTES))
+pub(super) fn with_page_params(call: Call, after: Cursor, limit: usize) -> Call {
+    call.and(bigint(after.0)).and(bigint(limit)).and(bigint(limits::EVENT_PAGE_BYTES))
 }
 
 fn append(events: &[Event]) -> Result<Call> {
@@ -101,22 +118,24 @@ fn append(events: &[Event]) -> Result<Call> {
         .and(each(events, |event| event.body.ended_operation().is_some())))
 }
 
-/// A reader must get something at every cursor, so whatever is damaged has a stand-in.
+/// Decodes an event, with a placeholder for each damaged part: no cursor may be left out.
 fn decode_event(row: &Row) -> Result<Event> {
-    let cursor = Cursor(column::<i64>(row, 0)?.unsigned_abs());
-    let body = || -> Decoded<_> { Ok(serde_json::from_str(row.try_get("body")?)?) };
+    let columns = PostgresRow(row);
+    let cursor = Cursor(column::<i64>(row, CURSOR)?.unsigned_abs());
+    let body = || -> Result<_, DecodeError> { Ok(serde_json::from_str(columns.text(BODY)?)?) };
     let body = body().unwrap_or_else(|cause| {
         tracing::warn!(%cursor, %cause, "an event is unreadable");
         EventBody::Unreadable
     });
     let session = SessionKey {
-        workspace: parsed(row, "workspace")
+        workspace: columns
+            .parse(WORKSPACE)
             .unwrap_or_else(|_| WorkspaceId::labeled("lost", cursor)),
-        id: parsed(row, "session").unwrap_or_else(|_| SessionId::labeled("lost", cursor)),
+        id: columns.parse(SESSION).unwrap_or_else(|_| SessionId::labeled("lost", cursor)),
     };
-    let root = parsed(row, "root").unwrap_or_else(|_| session.id.clone());
-    let at = Timestamp::from_millis(column(row, 1)?);
-    let mut event = Event::new(at, session, root, parsed(row, "turn").ok(), body);
+    let root = columns.parse(ROOT).unwrap_or_else(|_| session.id.clone());
+    let at = Timestamp::from_millis(column(row, AT)?);
+    let mut event = Event::new(at, session, root, columns.parse(TURN).ok(), body);
     event.cursor = cursor;
     Ok(event)
 }

@@ -1,4 +1,4 @@
-//! The reads.
+//! [`ReadRows`] on PostgreSQL.
 
 use downbeat_domain::{
     Collaboration, Cursor, Event, Interaction, InteractionId, Message, MessageId, Node, NodeId,
@@ -6,36 +6,28 @@ use downbeat_domain::{
     Scope, Session, SessionId, SessionKey, SessionName, Subject, Timestamp, Turn, TurnId, TurnKey,
     WorkspaceId, search_words,
 };
+use downbeat_ports::adapter::codec::{Record, session_columns, turn_columns};
 
-use super::codec::Stored;
-use super::log::page;
-use super::{Transaction, number, sql};
-use crate::connection::{Call, column, only};
+use super::log::with_page_params;
+use super::{Transaction, bigint, sql};
+use crate::connection::{Call, column, single_row};
 
-pub(super) fn of_session(key: &SessionKey) -> [&str; 2] {
-    [key.workspace.as_str(), key.id.as_str()]
-}
-
-pub(super) fn of_turn(key: &TurnKey) -> [&str; 3] {
-    [key.session.workspace.as_str(), key.session.id.as_str(), key.id.as_str()]
-}
-
-pub(super) fn of_message<'k>(session: &'k SessionKey, id: &'k MessageId) -> [&'k str; 3] {
+pub(super) fn message_columns<'k>(session: &'k SessionKey, id: &'k MessageId) -> [&'k str; 3] {
     [session.workspace.as_str(), session.id.as_str(), id.as_str()]
 }
 
-/// The call for `scope`, of one statement for each kind of scope.
+/// Picks the statement for `scope` out of four, and binds the scope's key.
 fn in_scope(scope: &Scope, [store, workspace, tree, session]: [&'static str; 4]) -> Call {
     match scope {
         Scope::Store => Call::new(store, []),
         Scope::Workspace(id) => Call::new(workspace, [id.as_str()]),
-        Scope::Tree(root) => Call::new(tree, of_session(root)),
-        Scope::Session(key) => Call::new(session, of_session(key)),
+        Scope::Tree(root) => Call::new(tree, session_columns(root)),
+        Scope::Session(key) => Call::new(session, session_columns(key)),
     }
 }
 
 impl Transaction<'_> {
-    fn paged<T: Stored, const N: usize>(
+    fn paged<T: Record, const N: usize>(
         &self,
         [forward, backward]: [&'static str; 2],
         key: [&str; N],
@@ -50,51 +42,55 @@ impl Transaction<'_> {
 
 impl ReadRows for Transaction<'_> {
     fn session(&self, key: &SessionKey) -> Result<Option<Session>> {
-        self.get(sql::SESSION, of_session(key))
+        self.get(sql::SESSION, session_columns(key))
     }
 
-    fn session_named(&self, space: &WorkspaceId, name: &SessionName) -> Result<Option<Session>> {
-        self.one(Call::new(sql::SESSION_NAMED, [space.as_str(), name.as_str()]))
+    fn session_named(
+        &self,
+        workspace: &WorkspaceId,
+        name: &SessionName,
+    ) -> Result<Option<Session>> {
+        self.one(Call::new(sql::SESSION_NAMED, [workspace.as_str(), name.as_str()]))
     }
 
     fn session_ids(
         &self,
-        space: &WorkspaceId,
+        workspace: &WorkspaceId,
         prefix: &str,
         limit: usize,
     ) -> Result<Vec<SessionId>> {
-        // No id holds this, and no parameter can.
+        // No id holds a NUL, and PostgreSQL refuses it in a parameter.
         if prefix.contains('\0') {
             return Ok(Vec::new());
         }
         let mut ids: Vec<SessionId> =
-            self.first(limit, || Call::new(sql::SESSION_IDS, [space.as_str(), prefix]))?;
+            self.first(limit, || Call::new(sql::SESSION_IDS, [workspace.as_str(), prefix]))?;
         ids.retain(|id| id.as_str().starts_with(prefix));
         Ok(ids)
     }
 
-    fn sessions(&self, space: &WorkspaceId, page: &Page<SessionId>) -> Result<Vec<Session>> {
-        self.paged([sql::SESSIONS_AFTER, sql::SESSIONS_BEFORE], [space.as_str()], page)
+    fn sessions(&self, workspace: &WorkspaceId, page: &Page<SessionId>) -> Result<Vec<Session>> {
+        self.paged([sql::SESSIONS_AFTER, sql::SESSIONS_BEFORE], [workspace.as_str()], page)
     }
 
-    fn roots_in(&self, space: &WorkspaceId, folder: &str) -> Result<Vec<Session>> {
-        self.all(Call::new(sql::ROOTS_IN, [space.as_str()]).and(folder.as_bytes().to_vec()))
+    fn roots_in(&self, workspace: &WorkspaceId, folder: &str) -> Result<Vec<Session>> {
+        self.all(Call::new(sql::ROOTS_IN, [workspace.as_str()]).and(folder.as_bytes().to_vec()))
     }
 
     fn children(&self, key: &SessionKey) -> Result<Vec<Session>> {
-        self.all(Call::new(sql::CHILDREN, of_session(key)))
+        self.all(Call::new(sql::CHILDREN, session_columns(key)))
     }
 
     fn turn(&self, key: &TurnKey) -> Result<Option<Turn>> {
-        self.get(sql::TURN, of_turn(key))
+        self.get(sql::TURN, turn_columns(key))
     }
 
     fn turns(&self, session: &SessionKey, page: &Page<TurnId>) -> Result<Vec<Turn>> {
-        self.paged([sql::TURNS_AFTER, sql::TURNS_BEFORE], of_session(session), page)
+        self.paged([sql::TURNS_AFTER, sql::TURNS_BEFORE], session_columns(session), page)
     }
 
     fn open_children(&self, key: &TurnKey) -> Result<Vec<Turn>> {
-        self.all(Call::new(sql::OPEN_CHILDREN, of_turn(key)))
+        self.all(Call::new(sql::OPEN_CHILDREN, turn_columns(key)))
     }
 
     fn open_turns(&self) -> Result<Vec<Turn>> {
@@ -102,19 +98,19 @@ impl ReadRows for Transaction<'_> {
     }
 
     fn prompt(&self, key: &TurnKey) -> Result<Option<Prompt>> {
-        self.get(sql::PROMPT, of_turn(key))
+        self.get(sql::PROMPT, turn_columns(key))
     }
 
     fn prompt_content(&self, key: &TurnKey) -> Result<Option<PromptContent>> {
-        self.one(Call::new(sql::PROMPT_CONTENT, of_turn(key)))
+        self.one(Call::new(sql::PROMPT_CONTENT, turn_columns(key)))
     }
 
     fn queue(&self, session: &SessionKey) -> Result<Vec<Prompt>> {
-        self.all(Call::new(sql::QUEUE, of_session(session)))
+        self.all(Call::new(sql::QUEUE, session_columns(session)))
     }
 
     fn message(&self, session: &SessionKey, id: &MessageId) -> Result<Option<Message>> {
-        self.get(sql::MESSAGE, of_message(session, id))
+        self.get(sql::MESSAGE, message_columns(session, id))
     }
 
     fn messages(
@@ -126,29 +122,31 @@ impl ReadRows for Transaction<'_> {
         match turn.map(|id| session.turn(id)) {
             Some(turn) => self.paged(
                 [sql::TURN_MESSAGES_AFTER, sql::TURN_MESSAGES_BEFORE],
-                of_turn(&turn),
+                turn_columns(&turn),
                 page,
             ),
-            None => {
-                self.paged([sql::MESSAGES_AFTER, sql::MESSAGES_BEFORE], of_session(session), page)
-            }
+            None => self.paged(
+                [sql::MESSAGES_AFTER, sql::MESSAGES_BEFORE],
+                session_columns(session),
+                page,
+            ),
         }
     }
 
     fn open_messages(&self, turn: &TurnKey) -> Result<Vec<Message>> {
-        self.all(Call::new(sql::OPEN_MESSAGES, of_turn(turn)))
+        self.all(Call::new(sql::OPEN_MESSAGES, turn_columns(turn)))
     }
 
     fn message_text(&self, session: &SessionKey, id: &MessageId, enough: usize) -> Result<String> {
         self.join_chunks(session, id, enough)
     }
 
-    fn search(&self, space: &WorkspaceId, query: &str, limit: usize) -> Result<Vec<Message>> {
+    fn search(&self, workspace: &WorkspaceId, query: &str, limit: usize) -> Result<Vec<Message>> {
         let words = Vec::from_iter(search_words(query));
         if words.is_empty() {
             return Ok(Vec::new());
         }
-        self.first(limit, || Call::new(sql::SEARCH, [space.as_str()]).and(words.clone()))
+        self.first(limit, || Call::new(sql::SEARCH, [workspace.as_str()]).and(words.clone()))
     }
 
     fn interaction(&self, id: &InteractionId) -> Result<Option<Interaction>> {
@@ -156,7 +154,7 @@ impl ReadRows for Transaction<'_> {
     }
 
     fn interactions(&self, turn: &TurnKey) -> Result<Vec<Interaction>> {
-        self.all(Call::new(sql::INTERACTIONS, of_turn(turn)))
+        self.all(Call::new(sql::INTERACTIONS, turn_columns(turn)))
     }
 
     fn pending_interactions(&self, scope: &Scope) -> Result<Vec<Interaction>> {
@@ -165,13 +163,13 @@ impl ReadRows for Transaction<'_> {
         self.all(in_scope(scope, sql))
     }
 
-    fn operation(&self, space: &WorkspaceId, id: &OperationId) -> Result<Option<Operation>> {
-        self.get(sql::OPERATION, [space.as_str(), id.as_str()])
+    fn operation(&self, workspace: &WorkspaceId, id: &OperationId) -> Result<Option<Operation>> {
+        self.get(sql::OPERATION, [workspace.as_str(), id.as_str()])
     }
 
     fn operations_on(&self, subject: &Subject) -> Result<Vec<Operation>> {
-        let call =
-            Call::new(sql::OPERATIONS_ON, of_turn(&subject.turn)).and(<&str>::from(subject.kind));
+        let call = Call::new(sql::OPERATIONS_ON, turn_columns(&subject.turn))
+            .and(<&str>::from(subject.kind));
         self.all(call.and(subject.request.as_ref().map(ToString::to_string)))
     }
 
@@ -193,11 +191,11 @@ impl ReadRows for Transaction<'_> {
     }
 
     fn collaboration(&self, target: &SessionKey) -> Result<Option<Collaboration>> {
-        self.get(sql::COLLABORATION, of_session(target))
+        self.get(sql::COLLABORATION, session_columns(target))
     }
 
     fn owed_collaborations(&self, source: &SessionKey) -> Result<Vec<Collaboration>> {
-        self.all(Call::new(sql::OWED_COLLABORATIONS, of_session(source)))
+        self.all(Call::new(sql::OWED_COLLABORATIONS, session_columns(source)))
     }
 
     fn node(&self, id: &NodeId) -> Result<Option<Node>> {
@@ -210,17 +208,17 @@ impl ReadRows for Transaction<'_> {
 
     fn head(&self) -> Result<Cursor> {
         let rows = self.query_log(Call::new(sql::HEAD, []))?;
-        Ok(Cursor(column::<i64>(only(&rows)?, 0)?.unsigned_abs()))
+        Ok(Cursor(column::<i64>(single_row(&rows)?, 0)?.unsigned_abs()))
     }
 
     fn events(&self, scope: &Scope, after: Cursor, limit: usize) -> Result<Vec<Event>> {
         use sql::{EVENTS_IN_SESSION, EVENTS_IN_STORE, EVENTS_IN_TREE, EVENTS_IN_WORKSPACE};
         let sql = [EVENTS_IN_STORE, EVENTS_IN_WORKSPACE, EVENTS_IN_TREE, EVENTS_IN_SESSION];
-        self.read_events(page(in_scope(scope, sql), after, limit))
+        self.read_events(with_page_params(in_scope(scope, sql), after, limit))
     }
 
     fn last_event_at(&self, session: &SessionKey) -> Result<Option<Timestamp>> {
-        let rows = self.query_log(Call::new(sql::LAST_EVENT_AT, of_session(session)))?;
+        let rows = self.query_log(Call::new(sql::LAST_EVENT_AT, session_columns(session)))?;
         rows.first().map(|row| column(row, 0).map(Timestamp::from_millis)).transpose()
     }
 
@@ -229,6 +227,6 @@ impl ReadRows for Transaction<'_> {
             Some(workspace) => Call::new(sql::OUTBOX_OF_WORKSPACE, [workspace.as_str()]),
             None => Call::new(sql::OUTBOX, []),
         };
-        self.read_events(call.and(number(limit)))
+        self.read_events(call.and(bigint(limit)))
     }
 }

@@ -1,29 +1,31 @@
-//! The writes.
+//! [`Rows`] on PostgreSQL.
 
 use downbeat_domain::{
     Collaboration, Cursor, Event, Interaction, InteractionStatus, Message, MessageStatus, Node,
     Operation, OperationRow, Prompt, PromptContent, Result, Rows, Runtime, RuntimeId, Session,
     SessionKey, Turn, TurnKey, search_words,
 };
+use downbeat_ports::adapter::codec::{session_columns, turn_columns};
 use downbeat_ports::adapter::json;
 
-use super::read::{of_message, of_session, of_turn};
-use super::{Transaction, number, sql};
+use super::read::message_columns;
+use super::{Transaction, bigint, sql};
 use crate::connection::Call;
 
-fn text(id: Option<&impl ToString>) -> Option<String> {
+fn nullable_text(id: Option<&impl ToString>) -> Option<String> {
     id.map(ToString::to_string)
 }
 
 impl Rows for Transaction<'_> {
     fn put_session(&mut self, session: &Session) -> Result<()> {
-        let (key, record) = ([session.workspace.as_str(), session.id.as_str()], json(session)?);
+        let key = [session.workspace.as_str(), session.id.as_str()];
+        let record = json(session)?;
         self.put(&key, session, |is_new| {
             Call::new(if is_new { sql::ADD_SESSION } else { sql::PUT_SESSION }, key)
                 .and(session.name.to_string())
                 .and(session.root().to_string())
-                .and(text(session.lineage.as_ref().map(|lineage| &lineage.parent.session)))
-                .and(text(session.node.as_ref()))
+                .and(nullable_text(session.lineage.as_ref().map(|lineage| &lineage.parent.session)))
+                .and(nullable_text(session.node.as_ref()))
                 .and(session.started_in().as_bytes().to_vec())
                 .and(record)
         });
@@ -32,40 +34,40 @@ impl Rows for Transaction<'_> {
 
     fn delete_session(&mut self, key: &SessionKey) -> Result<()> {
         self.0.get_mut().unlogged.retain(|event| &event.session_key() != key);
-        self.delete(Call::new(sql::DELETE_SESSION, of_session(key)));
-        self.delete(Call::new(sql::DELETE_EVENTS, of_session(key)));
+        self.delete(Call::new(sql::DELETE_SESSION, session_columns(key)));
+        self.delete(Call::new(sql::DELETE_EVENTS, session_columns(key)));
         Ok(())
     }
 
     fn put_turn(&mut self, turn: &Turn) -> Result<()> {
         let key = turn.key();
-        let call = Call::new(sql::PUT_TURN, of_turn(&key))
-            .and(text(turn.parent.as_ref().map(|parent| &parent.session)))
-            .and(text(turn.parent.as_ref().map(|parent| &parent.turn)))
+        let call = Call::new(sql::PUT_TURN, turn_columns(&key))
+            .and(nullable_text(turn.parent.as_ref().map(|parent| &parent.session)))
+            .and(nullable_text(turn.parent.as_ref().map(|parent| &parent.turn)))
             .and(turn.is_open())
             .and(json(turn)?);
-        self.put(&of_turn(&key), turn, |_| call);
+        self.put(&turn_columns(&key), turn, |_| call);
         Ok(())
     }
 
     fn put_prompt(&mut self, prompt: &Prompt) -> Result<()> {
         let key = prompt.key();
-        let call = Call::new(sql::PUT_PROMPT, of_turn(&key))
+        let call = Call::new(sql::PUT_PROMPT, turn_columns(&key))
             .and(prompt.is_waiting())
             .and(prompt.position)
             .and(json(prompt)?);
-        self.put(&of_turn(&key), prompt, |_| call);
+        self.put(&turn_columns(&key), prompt, |_| call);
         Ok(())
     }
 
     fn put_prompt_content(&mut self, key: &TurnKey, content: &PromptContent) -> Result<()> {
-        self.write(Call::new(sql::PUT_PROMPT_CONTENT, of_turn(key)).and(json(content)?));
+        self.write(Call::new(sql::PUT_PROMPT_CONTENT, turn_columns(key)).and(json(content)?));
         Ok(())
     }
 
     fn put_message(&mut self, message: &Message) -> Result<()> {
         let session = message.session_key();
-        let key = of_message(&session, &message.id);
+        let key = message_columns(&session, &message.id);
         let call = Call::new(sql::PUT_MESSAGE, key)
             .and(message.turn.to_string())
             .and(message.status == MessageStatus::Open)
@@ -76,13 +78,14 @@ impl Rows for Transaction<'_> {
 
     fn index_message(&mut self, message: &Message) -> Result<()> {
         let words = Vec::from_iter(search_words(&message.search_text(self)?));
-        let call = Call::new(sql::INDEX_MESSAGE, of_message(&message.session_key(), &message.id));
+        let call =
+            Call::new(sql::INDEX_MESSAGE, message_columns(&message.session_key(), &message.id));
         self.write(call.and(words));
         Ok(())
     }
 
     fn put_interaction(&mut self, interaction: &Interaction) -> Result<()> {
-        let call = Call::new(sql::PUT_INTERACTION, of_turn(&interaction.turn_key()))
+        let call = Call::new(sql::PUT_INTERACTION, turn_columns(&interaction.turn_key()))
             .and(interaction.id.to_string())
             .and(interaction.status == InteractionStatus::Pending)
             .and(json(interaction)?);
@@ -95,10 +98,10 @@ impl Rows for Transaction<'_> {
             operation.try_into()?;
         self.put(&[subject.turn.session.workspace.as_str(), id.as_str()], operation, |is_new| {
             let sql = if is_new { sql::ADD_OPERATION } else { sql::PUT_OPERATION };
-            Call::new(sql, of_turn(&subject.turn))
+            Call::new(sql, turn_columns(&subject.turn))
                 .and(id.to_string())
                 .and(<&str>::from(subject.kind))
-                .and(text(subject.request.as_ref()))
+                .and(nullable_text(subject.request.as_ref()))
                 .and(open)
                 .and(created_at.millis())
                 .and(progress)
@@ -108,7 +111,7 @@ impl Rows for Transaction<'_> {
     }
 
     fn put_runtime(&mut self, runtime: &Runtime) -> Result<()> {
-        let call = Call::new(sql::PUT_RUNTIME, of_session(&runtime.session))
+        let call = Call::new(sql::PUT_RUNTIME, session_columns(&runtime.session))
             .and(runtime.id.to_string())
             .and(json(runtime)?);
         self.put(&[runtime.id.as_str()], runtime, |_| call);
@@ -122,11 +125,11 @@ impl Rows for Transaction<'_> {
 
     fn put_collaboration(&mut self, collaboration: &Collaboration) -> Result<()> {
         let key = collaboration.target_key();
-        let call = Call::new(sql::PUT_COLLABORATION, of_session(&key))
+        let call = Call::new(sql::PUT_COLLABORATION, session_columns(&key))
             .and(collaboration.source.to_string())
             .and(collaboration.owed)
             .and(json(collaboration)?);
-        self.put(&of_session(&key), collaboration, |_| call);
+        self.put(&session_columns(&key), collaboration, |_| call);
         Ok(())
     }
 
@@ -144,7 +147,7 @@ impl Rows for Transaction<'_> {
     }
 
     fn acknowledge(&mut self, cursor: Cursor) -> Result<()> {
-        self.write(Call::new(sql::ACKNOWLEDGE, []).and(number(cursor.0)));
+        self.write(Call::new(sql::ACKNOWLEDGE, []).and(bigint(cursor.0)));
         Ok(())
     }
 }

@@ -10,10 +10,10 @@ use downbeat_domain::Result;
 use downbeat_ports::{Lock, Output, WriteJob};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
-use crate::locks::exclude;
+use crate::locks::conflict;
 
 /// The most writes in one transaction. Each may hold a slot in the server's table of locks.
-const BATCH: usize = 64;
+const MAX_BATCH: usize = 64;
 
 pub(super) struct Request {
     pub(super) lock: Lock,
@@ -21,9 +21,9 @@ pub(super) struct Request {
     pub(super) reply: oneshot::Sender<Result<Output>>,
     pub(super) since: Instant,
     pub(super) due: Instant,
-    /// How often a fault has undone it. After the first it shares no transaction.
-    pub(super) setbacks: u32,
-    pub(super) _place: OwnedSemaphorePermit,
+    /// How often it was rolled back. After the first time it gets a transaction of its own.
+    pub(super) rollbacks: u32,
+    pub(super) _permit: OwnedSemaphorePermit,
 }
 
 #[derive(Default)]
@@ -70,11 +70,11 @@ impl Queue {
         }
     }
 
-    /// Ends a writer's turn with `locks`. What is to be tried `again` keeps its place.
-    pub(super) fn give_back(&self, locks: &[Lock], again: Vec<Request>) {
+    /// Releases the `locks` of a finished batch, and puts its `retries` at the front of the queue.
+    pub(super) fn release(&self, locks: &[Lock], retries: Vec<Request>) {
         let mut state = self.state();
         state.busy.retain(|lock| !locks.contains(lock));
-        again.into_iter().rev().for_each(|request| state.waiting.push_front(request));
+        retries.into_iter().rev().for_each(|request| state.waiting.push_front(request));
         if !state.waiting.is_empty() {
             self.changed.notify_all();
         }
@@ -91,9 +91,9 @@ impl State {
         for request in std::mem::take(&mut self.waiting) {
             let mut ahead = self.busy.iter().chain(self.waiting.iter().map(|it| &it.lock));
             let has_room = batch.first().is_none_or(|first| {
-                batch.len() < BATCH && first.setbacks == 0 && request.setbacks == 0
+                batch.len() < MAX_BATCH && first.rollbacks == 0 && request.rollbacks == 0
             });
-            if has_room && request.due <= now && !ahead.any(|lock| exclude(lock, &request.lock)) {
+            if has_room && request.due <= now && !ahead.any(|lock| conflict(lock, &request.lock)) {
                 batch.push(request);
             } else {
                 self.waiting.push_back(request);

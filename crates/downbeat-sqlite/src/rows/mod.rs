@@ -1,7 +1,7 @@
 //! The domain's row access, on one SQLite transaction.
 
 mod cache;
-mod codec;
+mod columns;
 mod log;
 #[cfg(test)]
 mod plans;
@@ -14,13 +14,14 @@ use std::cell::RefCell;
 use std::ops::ControlFlow;
 
 use downbeat_domain::{Event, Result};
-use downbeat_ports::adapter::{damaged, unavailable};
+use downbeat_ports::adapter::codec::{Record, decode_required};
+use downbeat_ports::adapter::unavailable;
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, OptionalExtension, Params, Row, params_from_iter};
 
 pub(crate) use self::cache::Cache;
 use self::cache::RowKey;
-use self::codec::Stored;
+use self::columns::SqliteRow;
 use crate::error::OrStoreError;
 
 /// The rows as one job sees them.
@@ -49,9 +50,10 @@ impl<'c> SqlRows<'c> {
         self.connection.prepare_cached(sql).and_then(|mut it| it.execute(params)).or_store_error()
     }
 
-    /// Hands `visit` one row after the other. SQLite reads no further than that, so a query whose
-    /// order comes from an index needs no `LIMIT`.
-    fn walk(
+    /// Calls `visit` for each row until it breaks.
+    ///
+    /// SQLite reads no further, so a query whose order comes from an index needs no `LIMIT`.
+    fn for_each_row(
         &self,
         sql: &str,
         params: impl Params,
@@ -71,58 +73,56 @@ impl<'c> SqlRows<'c> {
     }
 
     /// The row with the key `ids`, which `sql` selects.
-    fn get<T: Stored>(&self, sql: &str, ids: &[&str]) -> Result<Option<T>> {
+    fn get<T: Record>(&self, sql: &str, ids: &[&str]) -> Result<Option<T>> {
         let key = RowKey::of::<T>(ids);
-        if let Some(known) = self.cache.borrow().row(&key) {
-            return Ok(known);
+        if let Some(cached) = self.cache.borrow().row(&key) {
+            return Ok(cached);
         }
         let (found, bytes) = self.one_with_size(sql, params_from_iter(ids))?;
-        self.cache.borrow_mut().keep_row(key, found.as_ref(), bytes);
+        self.cache.borrow_mut().insert_row(key, found.as_ref(), bytes);
         Ok(found)
     }
 
-    fn one<T: Stored>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
+    fn one<T: Record>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
         self.one_with_size(sql, params).map(|(found, _)| found)
     }
 
-    /// The last column must be the large one.
-    fn one_with_size<T: Stored>(
+    /// The first row, and the size of its last column, which must be the one that holds the JSON.
+    fn one_with_size<T: Record>(
         &self,
         sql: &str,
         params: impl Params,
     ) -> Result<(Option<T>, usize)> {
         let mut found = (None, 0);
-        self.walk(sql, params, |row| {
-            let unreadable =
-                |cause| damaged(format!("a row of {} is unreadable: {cause}", T::TABLE));
+        self.for_each_row(sql, params, |row| {
             let last = row.get_ref(row.as_ref().column_count() - 1).or_store_error()?;
             let bytes = last.as_bytes().map_or(0, <[u8]>::len);
-            found = (Some(T::decode(row).map_err(unreadable)?), bytes);
+            found = (Some(decode_required(&SqliteRow(row))?), bytes);
             Ok(ControlFlow::Break(()))
         })?;
         Ok(found)
     }
 
-    fn all<T: Stored>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
+    fn all<T: Record>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
         self.first(usize::MAX, sql, params)
     }
 
     /// The first `limit` rows that can be decoded.
-    fn first<T: Stored>(&self, limit: usize, sql: &str, params: impl Params) -> Result<Vec<T>> {
+    fn first<T: Record>(&self, limit: usize, sql: &str, params: impl Params) -> Result<Vec<T>> {
         let mut found = Vec::new();
         if limit > 0 {
-            self.walk(sql, params, |row| {
-                match T::decode(row) {
+            self.for_each_row(sql, params, |row| {
+                match T::decode(&SqliteRow(row)) {
                     Ok(record) => found.push(record),
                     Err(cause) => tracing::warn!(table = T::TABLE, %cause, "skipped a damaged row"),
                 }
-                Ok(go_on_if(found.len() < limit))
+                Ok(continue_if(found.len() < limit))
             })?;
         }
         Ok(found)
     }
 }
 
-fn go_on_if(wants_more: bool) -> ControlFlow<()> {
+fn continue_if(wants_more: bool) -> ControlFlow<()> {
     if wants_more { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
 }

@@ -19,7 +19,7 @@ fn migrated() -> (tempfile::TempDir, Connection) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("plans.db");
     drop(SqliteStore::open(&path).unwrap());
-    (folder, connection::writer(&path).unwrap())
+    (folder, connection::open_for_writing(&path).unwrap())
 }
 
 fn plan(connection: &Connection, sql: &str) -> Vec<String> {

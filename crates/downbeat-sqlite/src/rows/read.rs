@@ -1,4 +1,4 @@
-//! The reads.
+//! [`ReadRows`] on SQLite.
 
 use downbeat_domain::{
     Collaboration, Cursor, Event, Interaction, InteractionId, Message, MessageId, Node, NodeId,
@@ -6,45 +6,40 @@ use downbeat_domain::{
     RuntimeId, Scope, Session, SessionId, SessionKey, SessionName, Subject, Timestamp, Turn,
     TurnId, TurnKey, WorkspaceId,
 };
+use downbeat_ports::adapter::codec::{Columns, Record, session_columns, turn_columns};
 use downbeat_ports::adapter::damaged;
 
-use super::codec::{Stored, lossy};
-use super::log::position;
-use super::{SqlRows, go_on_if, search, sql};
+use super::columns::SqliteRow;
+use super::log::cursor_to_sql;
+use super::{SqlRows, continue_if, search, sql};
 
-pub(super) fn of_session(key: &SessionKey) -> [&str; 2] {
-    [key.workspace.as_str(), key.id.as_str()]
-}
-
-pub(super) fn of_turn(key: &TurnKey) -> [&str; 3] {
-    [key.session.workspace.as_str(), key.session.id.as_str(), key.id.as_str()]
-}
-
-/// The `n` that a page goes on from. `None` is bound as NULL, which no row is before or after.
-fn start<Id>(
+/// The rowid after which a page starts.
+///
+/// It is `None` if the page names a row that does not exist. That binds as NULL and matches nothing.
+fn page_start<Id>(
     page: &Page<Id>,
-    place: impl FnOnce(&Id) -> Result<Option<i64>>,
+    rowid_of: impl FnOnce(&Id) -> Result<Option<i64>>,
 ) -> Result<Option<i64>> {
     page.beyond
         .as_ref()
-        .map_or(Ok(Some(if page.newest_first { i64::MAX } else { i64::MIN })), place)
+        .map_or(Ok(Some(if page.newest_first { i64::MAX } else { i64::MIN })), rowid_of)
 }
 
 impl SqlRows<'_> {
-    fn in_scope<T: Stored>(&self, scope: &Scope, queries: [&str; 4]) -> Result<Vec<T>> {
+    fn in_scope<T: Record>(&self, scope: &Scope, queries: [&str; 4]) -> Result<Vec<T>> {
         let [in_store, in_workspace, in_tree, in_session] = queries;
         match scope {
             Scope::Store => self.all(in_store, []),
             Scope::Workspace(workspace) => self.all(in_workspace, [workspace.as_str()]),
-            Scope::Tree(root) => self.all(in_tree, of_session(root)),
-            Scope::Session(key) => self.all(in_session, of_session(key)),
+            Scope::Tree(root) => self.all(in_tree, session_columns(root)),
+            Scope::Session(key) => self.all(in_session, session_columns(key)),
         }
     }
 }
 
 impl ReadRows for SqlRows<'_> {
     fn session(&self, key: &SessionKey) -> Result<Option<Session>> {
-        self.get(sql::SESSION, &of_session(key))
+        self.get(sql::SESSION, &session_columns(key))
     }
 
     fn session_named(
@@ -66,7 +61,8 @@ impl ReadRows for SqlRows<'_> {
 
     fn sessions(&self, workspace: &WorkspaceId, page: &Page<SessionId>) -> Result<Vec<Session>> {
         let workspace = workspace.as_str();
-        let start = start(page, |id| self.value(sql::SESSION_PLACE, (workspace, id.as_str())))?;
+        let start =
+            page_start(page, |id| self.value(sql::SESSION_ROWID, (workspace, id.as_str())))?;
         let sql = if page.newest_first { sql::SESSIONS_BEFORE } else { sql::SESSIONS_AFTER };
         self.first(page.limit, sql, (workspace, start))
     }
@@ -76,23 +72,23 @@ impl ReadRows for SqlRows<'_> {
     }
 
     fn children(&self, key: &SessionKey) -> Result<Vec<Session>> {
-        self.all(sql::CHILDREN, of_session(key))
+        self.all(sql::CHILDREN, session_columns(key))
     }
 
     fn turn(&self, key: &TurnKey) -> Result<Option<Turn>> {
-        self.get(sql::TURN, &of_turn(key))
+        self.get(sql::TURN, &turn_columns(key))
     }
 
     fn turns(&self, session: &SessionKey, page: &Page<TurnId>) -> Result<Vec<Turn>> {
-        let [workspace, session] = of_session(session);
+        let [workspace, session] = session_columns(session);
         let start =
-            start(page, |id| self.value(sql::TURN_PLACE, (workspace, session, id.as_str())))?;
+            page_start(page, |id| self.value(sql::TURN_ROWID, (workspace, session, id.as_str())))?;
         let sql = if page.newest_first { sql::TURNS_BEFORE } else { sql::TURNS_AFTER };
         self.first(page.limit, sql, (workspace, session, start))
     }
 
     fn open_children(&self, key: &TurnKey) -> Result<Vec<Turn>> {
-        self.all(sql::OPEN_CHILDREN, of_turn(key))
+        self.all(sql::OPEN_CHILDREN, turn_columns(key))
     }
 
     fn open_turns(&self) -> Result<Vec<Turn>> {
@@ -100,19 +96,19 @@ impl ReadRows for SqlRows<'_> {
     }
 
     fn prompt(&self, key: &TurnKey) -> Result<Option<Prompt>> {
-        self.one(sql::PROMPT, of_turn(key))
+        self.one(sql::PROMPT, turn_columns(key))
     }
 
     fn prompt_content(&self, key: &TurnKey) -> Result<Option<PromptContent>> {
-        self.one(sql::PROMPT_CONTENT, of_turn(key))
+        self.one(sql::PROMPT_CONTENT, turn_columns(key))
     }
 
     fn queue(&self, session: &SessionKey) -> Result<Vec<Prompt>> {
-        self.all(sql::QUEUE, of_session(session))
+        self.all(sql::QUEUE, session_columns(session))
     }
 
     fn message(&self, session: &SessionKey, id: &MessageId) -> Result<Option<Message>> {
-        let [workspace, session] = of_session(session);
+        let [workspace, session] = session_columns(session);
         self.get(sql::MESSAGE, &[workspace, session, id.as_str()])
     }
 
@@ -122,32 +118,33 @@ impl ReadRows for SqlRows<'_> {
         turn: Option<&TurnId>,
         page: &Page<MessageId>,
     ) -> Result<Vec<Message>> {
-        let [workspace, session] = of_session(session);
-        let start =
-            start(page, |id| self.value(sql::MESSAGE_PLACE, (workspace, session, id.as_str())))?;
-        let (of_session, of_turn) = if page.newest_first {
+        let [workspace, session] = session_columns(session);
+        let start = page_start(page, |id| {
+            self.value(sql::MESSAGE_ROWID, (workspace, session, id.as_str()))
+        })?;
+        let (in_session, in_turn) = if page.newest_first {
             (sql::MESSAGES_BEFORE, sql::TURN_MESSAGES_BEFORE)
         } else {
             (sql::MESSAGES_AFTER, sql::TURN_MESSAGES_AFTER)
         };
         match turn {
-            None => self.first(page.limit, of_session, (workspace, session, start)),
+            None => self.first(page.limit, in_session, (workspace, session, start)),
             Some(turn) => {
-                self.first(page.limit, of_turn, (workspace, session, turn.as_str(), start))
+                self.first(page.limit, in_turn, (workspace, session, turn.as_str(), start))
             }
         }
     }
 
     fn open_messages(&self, turn: &TurnKey) -> Result<Vec<Message>> {
-        self.all(sql::OPEN_MESSAGES, of_turn(turn))
+        self.all(sql::OPEN_MESSAGES, turn_columns(turn))
     }
 
     fn message_text(&self, session: &SessionKey, id: &MessageId, enough: usize) -> Result<String> {
-        let message = self.number(self.session_number(session)?, id.as_str())?;
+        let message = self.interned_id(self.interned_session(session)?, id.as_str())?;
         let mut text = String::new();
-        self.walk(sql::CHUNKS, [message], |row| {
-            text.push_str(&lossy(row, 0).map_err(damaged)?);
-            Ok(go_on_if(text.len() <= enough))
+        self.for_each_row(sql::CHUNKS, [message], |row| {
+            text.push_str(&SqliteRow(row).lossy_text(0).map_err(damaged)?);
+            Ok(continue_if(text.len() <= enough))
         })?;
         Ok(text)
     }
@@ -162,7 +159,7 @@ impl ReadRows for SqlRows<'_> {
     }
 
     fn interactions(&self, turn: &TurnKey) -> Result<Vec<Interaction>> {
-        self.all(sql::INTERACTIONS, of_turn(turn))
+        self.all(sql::INTERACTIONS, turn_columns(turn))
     }
 
     fn pending_interactions(&self, scope: &Scope) -> Result<Vec<Interaction>> {
@@ -178,7 +175,7 @@ impl ReadRows for SqlRows<'_> {
     }
 
     fn operations_on(&self, subject: &Subject) -> Result<Vec<Operation>> {
-        let [workspace, session, turn] = of_turn(&subject.turn);
+        let [workspace, session, turn] = turn_columns(&subject.turn);
         let (kind, request) = (<&str>::from(subject.kind), subject.request.as_ref());
         self.all(
             sql::OPERATIONS_ON,
@@ -200,11 +197,11 @@ impl ReadRows for SqlRows<'_> {
     }
 
     fn collaboration(&self, target: &SessionKey) -> Result<Option<Collaboration>> {
-        self.one(sql::COLLABORATION, of_session(target))
+        self.one(sql::COLLABORATION, session_columns(target))
     }
 
     fn owed_collaborations(&self, source: &SessionKey) -> Result<Vec<Collaboration>> {
-        self.all(sql::OWED_COLLABORATIONS, of_session(source))
+        self.all(sql::OWED_COLLABORATIONS, session_columns(source))
     }
 
     fn node(&self, id: &NodeId) -> Result<Option<Node>> {
@@ -223,18 +220,18 @@ impl ReadRows for SqlRows<'_> {
     }
 
     fn events(&self, scope: &Scope, after: Cursor, limit: usize) -> Result<Vec<Event>> {
-        let after = position(after);
-        let (sql, number) = match scope {
+        let after = cursor_to_sql(after);
+        let (sql, scope_id) = match scope {
             Scope::Store => return self.event_page(limit, sql::EVENTS_IN_STORE, [after]),
-            Scope::Workspace(id) => (sql::EVENTS_IN_WORKSPACE, self.workspace_number(id)?),
-            Scope::Tree(root) => (sql::EVENTS_IN_TREE, self.session_number(root)?),
-            Scope::Session(key) => (sql::EVENTS_IN_SESSION, self.session_number(key)?),
+            Scope::Workspace(id) => (sql::EVENTS_IN_WORKSPACE, self.interned_workspace(id)?),
+            Scope::Tree(root) => (sql::EVENTS_IN_TREE, self.interned_session(root)?),
+            Scope::Session(key) => (sql::EVENTS_IN_SESSION, self.interned_session(key)?),
         };
-        self.event_page(limit, sql, (after, number))
+        self.event_page(limit, sql, (after, scope_id))
     }
 
     fn last_event_at(&self, session: &SessionKey) -> Result<Option<Timestamp>> {
-        let at = self.value(sql::LAST_EVENT_AT, [self.session_number(session)?])?;
+        let at = self.value(sql::LAST_EVENT_AT, [self.interned_session(session)?])?;
         Ok(at.map(Timestamp::from_millis))
     }
 
@@ -242,7 +239,7 @@ impl ReadRows for SqlRows<'_> {
         let Some(workspace) = workspace else {
             return self.read_events(limit, usize::MAX, sql::OUTBOX, []);
         };
-        let workspace = self.workspace_number(workspace)?;
+        let workspace = self.interned_workspace(workspace)?;
         self.read_events(limit, usize::MAX, sql::OUTBOX_OF_WORKSPACE, [workspace])
     }
 }

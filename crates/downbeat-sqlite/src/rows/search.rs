@@ -1,4 +1,4 @@
-//! The domain's words, as FTS5 takes them.
+//! Turns text into documents and queries for FTS5, split into words as the domain does it.
 
 use downbeat_domain::search_words;
 

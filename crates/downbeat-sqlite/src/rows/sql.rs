@@ -43,13 +43,13 @@ statements! {
     // No UTF-8 text holds the byte 0xff, so it sorts after whatever may follow the prefix.
     SESSION_IDS = "SELECT id FROM sessions
         WHERE workspace = ?1 AND id >= ?2 AND id < ?2 || x'ff' ORDER BY id";
-    SESSION_PLACE = "SELECT n FROM sessions WHERE workspace = ?1 AND id = ?2";
+    SESSION_ROWID = "SELECT n FROM sessions WHERE workspace = ?1 AND id = ?2";
     SESSIONS_AFTER = "SELECT record FROM sessions WHERE workspace = ?1 AND n > ?2 ORDER BY n";
     SESSIONS_BEFORE = "SELECT record FROM sessions WHERE workspace = ?1 AND n < ?2 ORDER BY n DESC";
     ROOTS_IN = "SELECT record FROM sessions
         WHERE workspace = ?1 AND folder = ?2 AND parent IS NULL ORDER BY n";
     CHILDREN = "SELECT record FROM sessions WHERE workspace = ?1 AND parent = ?2 ORDER BY n";
-    TOUCH_SESSION = "UPDATE sessions SET record = ?7
+    UPDATE_SESSION_RECORD = "UPDATE sessions SET record = ?7
         WHERE workspace = ?1 AND id = ?2 AND (name, root, parent, folder) IS (?3, ?4, ?5, ?6)";
     PUT_SESSION = "INSERT INTO sessions (workspace, id, name, root, parent, folder, record)
         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
@@ -58,7 +58,7 @@ statements! {
     DELETE_SESSION = "DELETE FROM sessions WHERE workspace = ?1 AND id = ?2";
 
     TURN = "SELECT record FROM turns WHERE workspace = ?1 AND session = ?2 AND id = ?3";
-    TURN_PLACE = "SELECT n FROM turns WHERE workspace = ?1 AND session = ?2 AND id = ?3";
+    TURN_ROWID = "SELECT n FROM turns WHERE workspace = ?1 AND session = ?2 AND id = ?3";
     TURNS_AFTER = "SELECT record FROM turns
         WHERE workspace = ?1 AND session = ?2 AND n > ?3 ORDER BY n";
     TURNS_BEFORE = "SELECT record FROM turns
@@ -66,7 +66,7 @@ statements! {
     OPEN_CHILDREN = "SELECT record FROM turns INDEXED BY open_child_turns
         WHERE workspace = ?1 AND parent_session = ?2 AND parent_turn = ?3 AND open ORDER BY n";
     OPEN_TURNS = "SELECT record FROM turns INDEXED BY open_turns WHERE open ORDER BY n";
-    TOUCH_TURN = "UPDATE turns SET record = ?7 WHERE workspace = ?1 AND session = ?2 AND id = ?3
+    UPDATE_TURN_RECORD = "UPDATE turns SET record = ?7 WHERE workspace = ?1 AND session = ?2 AND id = ?3
         AND (parent_session, parent_turn, open) IS (?4, ?5, ?6)";
     PUT_TURN = "INSERT INTO turns (workspace, session, id, parent_session, parent_turn, open, record)
         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
@@ -74,7 +74,7 @@ statements! {
         SET parent_session = ?4, parent_turn = ?5, open = ?6, record = ?7";
 
     PROMPT = "SELECT record FROM prompts WHERE workspace = ?1 AND session = ?2 AND turn = ?3";
-    PROMPT_PLACE = "SELECT n FROM prompts WHERE workspace = ?1 AND session = ?2 AND turn = ?3";
+    PROMPT_ROWID = "SELECT n FROM prompts WHERE workspace = ?1 AND session = ?2 AND turn = ?3";
     PROMPT_CONTENT = "SELECT c.record FROM prompts JOIN prompt_contents AS c ON prompt = n
         WHERE workspace = ?1 AND session = ?2 AND turn = ?3";
     QUEUE = "SELECT record FROM prompts INDEXED BY waiting_prompts
@@ -86,7 +86,7 @@ statements! {
     PUT_PROMPT_CONTENT = "INSERT OR REPLACE INTO prompt_contents (prompt, record) VALUES (?1, ?2)";
 
     MESSAGE = "SELECT record FROM messages WHERE workspace = ?1 AND session = ?2 AND id = ?3";
-    MESSAGE_PLACE = "SELECT n FROM messages WHERE workspace = ?1 AND session = ?2 AND id = ?3";
+    MESSAGE_ROWID = "SELECT n FROM messages WHERE workspace = ?1 AND session = ?2 AND id = ?3";
     MESSAGES_AFTER = "SELECT record FROM messages
         WHERE workspace = ?1 AND session = ?2 AND n > ?3 ORDER BY n";
     MESSAGES_BEFORE = "SELECT record FROM messages
@@ -149,7 +149,7 @@ statements! {
 
     RUNTIME = "SELECT record FROM runtimes WHERE id = ?1";
     RUNTIMES = "SELECT record FROM runtimes ORDER BY n";
-    TOUCH_RUNTIME = "UPDATE runtimes SET record = ?4 WHERE id = ?1";
+    UPDATE_RUNTIME_RECORD = "UPDATE runtimes SET record = ?4 WHERE id = ?1";
     PUT_RUNTIME = "INSERT INTO runtimes (id, workspace, session, record) VALUES (?1, ?2, ?3, ?4)
         ON CONFLICT (id) DO UPDATE SET record = ?4";
     DELETE_RUNTIME = "DELETE FROM runtimes WHERE id = ?1";
@@ -196,6 +196,6 @@ statements! {
         "outbox AS o CROSS JOIN events AS e USING (cursor)",
         "WHERE o.workspace = ?1 ORDER BY o.cursor"
     );
-    ENTER_OUTBOX = "INSERT INTO outbox (cursor, workspace) VALUES (?1, ?2)";
+    ADD_TO_OUTBOX = "INSERT INTO outbox (cursor, workspace) VALUES (?1, ?2)";
     ACKNOWLEDGE = "DELETE FROM outbox WHERE cursor = ?1";
 }

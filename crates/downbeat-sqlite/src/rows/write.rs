@@ -1,17 +1,16 @@
-//! The writes.
+//! [`Rows`] on SQLite.
 
 use downbeat_domain::{
     Collaboration, Cursor, ErrorCode, Event, Interaction, InteractionStatus, Message,
     MessageStatus, Node, Operation, OperationRow, Prompt, PromptContent, RequestId, Result, Rows,
     Runtime, RuntimeId, Session, SessionKey, Turn, TurnKey,
 };
+use downbeat_ports::adapter::codec::{Record, session_columns, turn_columns};
 use downbeat_ports::adapter::json;
 use rusqlite::Params;
 
 use super::cache::RowKey;
-use super::codec::Stored;
-use super::log::position;
-use super::read::{of_session, of_turn};
+use super::log::cursor_to_sql;
 use super::{SqlRows, search, sql};
 
 impl SqlRows<'_> {
@@ -19,22 +18,24 @@ impl SqlRows<'_> {
         self.execute(sql, params).map(drop)
     }
 
-    /// Setting a column rewrites its indexes even if the value stays. So `touch` goes first, which
-    /// finds the row only if no indexed column is to change.
-    fn touch_or_put(&self, [touch, put]: [&str; 2], row: impl Params + Copy) -> Result<()> {
-        if self.execute(touch, row)? == 0 {
-            self.write(put, row)?;
+    /// Writes a row, without rewriting its indexes where that can be avoided.
+    ///
+    /// SQLite rewrites the indexes of each column that is set, even to the same value. So `update`
+    /// sets only the record, and matches only if no indexed column changes.
+    fn update_or_upsert(&self, update: &str, upsert: &str, row: impl Params + Copy) -> Result<()> {
+        if self.execute(update, row)? == 0 {
+            self.write(upsert, row)?;
         }
         Ok(())
     }
 
-    fn remember<T: Stored>(&mut self, ids: &[&str], record: &T, json: &str) -> Result<()> {
-        self.cache.get_mut().keep_row(RowKey::of::<T>(ids), Some(record), json.len());
+    fn cache_row<T: Record>(&mut self, ids: &[&str], record: &T, json: &str) -> Result<()> {
+        self.cache.get_mut().insert_row(RowKey::of::<T>(ids), Some(record), json.len());
         Ok(())
     }
 
-    /// The `n` of a row that must have been written already.
-    fn place(&self, what: &str, sql: &str, key: [&str; 3]) -> Result<i64> {
+    /// The rowid of a row that must exist.
+    fn required_rowid(&self, what: &str, sql: &str, key: [&str; 3]) -> Result<i64> {
         let missing = || ErrorCode::NotFound.because(format!("there is no {what} {}", key[2]));
         self.value(sql, key)?.ok_or_else(missing)
     }
@@ -51,13 +52,13 @@ impl Rows for SqlRows<'_> {
             session.started_in(),
             &json(session)?,
         );
-        self.touch_or_put([sql::TOUCH_SESSION, sql::PUT_SESSION], row)?;
-        self.remember(&[row.0, row.1], session, row.6)
+        self.update_or_upsert(sql::UPDATE_SESSION_RECORD, sql::PUT_SESSION, row)?;
+        self.cache_row(&[row.0, row.1], session, row.6)
     }
 
     fn delete_session(&mut self, key: &SessionKey) -> Result<()> {
-        self.write(sql::UNINDEX_SESSION, of_session(key))?;
-        self.write(sql::DELETE_SESSION, of_session(key))?;
+        self.write(sql::UNINDEX_SESSION, session_columns(key))?;
+        self.write(sql::DELETE_SESSION, session_columns(key))?;
         self.delete_events(key)?;
         self.cache.get_mut().clear();
         Ok(())
@@ -73,8 +74,8 @@ impl Rows for SqlRows<'_> {
             turn.is_open(),
             &json(turn)?,
         );
-        self.touch_or_put([sql::TOUCH_TURN, sql::PUT_TURN], row)?;
-        self.remember(&[row.0, row.1, row.2], turn, row.6)
+        self.update_or_upsert(sql::UPDATE_TURN_RECORD, sql::PUT_TURN, row)?;
+        self.cache_row(&[row.0, row.1, row.2], turn, row.6)
     }
 
     fn put_prompt(&mut self, prompt: &Prompt) -> Result<()> {
@@ -90,7 +91,8 @@ impl Rows for SqlRows<'_> {
     }
 
     fn put_prompt_content(&mut self, key: &TurnKey, content: &PromptContent) -> Result<()> {
-        let prompt = self.place("prompt for the turn", sql::PROMPT_PLACE, of_turn(key))?;
+        let prompt =
+            self.required_rowid("prompt for the turn", sql::PROMPT_ROWID, turn_columns(key))?;
         self.write(sql::PUT_PROMPT_CONTENT, (prompt, json(content)?))
     }
 
@@ -104,13 +106,13 @@ impl Rows for SqlRows<'_> {
             &json(message)?,
         );
         self.write(sql::PUT_MESSAGE, row)?;
-        self.remember(&[row.0, row.1, row.2], message, row.5)
+        self.cache_row(&[row.0, row.1, row.2], message, row.5)
     }
 
     fn index_message(&mut self, message: &Message) -> Result<()> {
         let key = [message.workspace.as_str(), message.session.as_str(), message.id.as_str()];
-        let place = self.place("message", sql::MESSAGE_PLACE, key)?;
-        self.write(sql::INDEX_MESSAGE, (place, search::document(&message.search_text(self)?)))
+        let rowid = self.required_rowid("message", sql::MESSAGE_ROWID, key)?;
+        self.write(sql::INDEX_MESSAGE, (rowid, search::document(&message.search_text(self)?)))
     }
 
     fn put_interaction(&mut self, interaction: &Interaction) -> Result<()> {
@@ -123,13 +125,13 @@ impl Rows for SqlRows<'_> {
             &json(interaction)?,
         );
         self.write(sql::PUT_INTERACTION, row)?;
-        self.remember(&[row.0], interaction, row.5)
+        self.cache_row(&[row.0], interaction, row.5)
     }
 
     fn put_operation(&mut self, operation: &Operation) -> Result<()> {
         let OperationRow { id, subject, open, created_at, progress, payload } =
             operation.try_into()?;
-        let [workspace, session, turn] = of_turn(&subject.turn);
+        let [workspace, session, turn] = turn_columns(&subject.turn);
         let row = (
             workspace,
             id.as_str(),
@@ -143,19 +145,19 @@ impl Rows for SqlRows<'_> {
             &payload,
         );
         self.write(sql::PUT_OPERATION, row)?;
-        self.remember(&[row.0, row.1], operation, &payload)
+        self.cache_row(&[row.0, row.1], operation, &payload)
     }
 
     fn put_runtime(&mut self, runtime: &Runtime) -> Result<()> {
-        let [workspace, session] = of_session(&runtime.session);
+        let [workspace, session] = session_columns(&runtime.session);
         let row = (runtime.id.as_str(), workspace, session, &json(runtime)?);
-        self.touch_or_put([sql::TOUCH_RUNTIME, sql::PUT_RUNTIME], row)?;
-        self.remember(&[row.0], runtime, row.3)
+        self.update_or_upsert(sql::UPDATE_RUNTIME_RECORD, sql::PUT_RUNTIME, row)?;
+        self.cache_row(&[row.0], runtime, row.3)
     }
 
     fn delete_runtime(&mut self, id: &RuntimeId) -> Result<()> {
         self.write(sql::DELETE_RUNTIME, [id.as_str()])?;
-        self.cache.get_mut().keep_row::<Runtime>(RowKey::of::<Runtime>(&[id.as_str()]), None, 0);
+        self.cache.get_mut().insert_row::<Runtime>(RowKey::of::<Runtime>(&[id.as_str()]), None, 0);
         Ok(())
     }
 
@@ -175,6 +177,6 @@ impl Rows for SqlRows<'_> {
     }
 
     fn acknowledge(&mut self, cursor: Cursor) -> Result<()> {
-        self.write(sql::ACKNOWLEDGE, [position(cursor)])
+        self.write(sql::ACKNOWLEDGE, [cursor_to_sql(cursor)])
     }
 }

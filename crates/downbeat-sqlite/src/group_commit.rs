@@ -1,9 +1,9 @@
-//! Group commit: jobs that share a transaction, but not a fate.
+//! Runs several jobs in one transaction. A job that fails undoes only its own writes.
 
 use std::sync::Arc;
 
 use downbeat_domain::{Event, Result};
-use downbeat_ports::adapter::{contain, unavailable};
+use downbeat_ports::adapter::{catch_panic, unavailable};
 use downbeat_ports::{Output, Signals, WriteJob};
 use rusqlite::Connection;
 
@@ -19,8 +19,8 @@ pub(crate) struct Committer {
     data_version: i64,
 }
 
-/// What came of one job.
-struct Ran {
+/// The result of one job, and whether it changed any row.
+struct JobOutcome {
     result: Result<Output>,
     has_written: bool,
 }
@@ -30,8 +30,10 @@ impl Committer {
         Self { connection, signals, cache: Cache::default(), data_version: 0 }
     }
 
-    /// Commits `jobs` together. If a fault undoes them all, each gets a try of its own, so that
-    /// one that does not fit on the disk does not fail those that do.
+    /// Commits `jobs` together, and returns the result of each.
+    ///
+    /// If the whole transaction fails, each job is retried alone. A job that does not fit on the
+    /// disk then does not fail those that do.
     pub(crate) fn commit(&mut self, jobs: &[WriteJob]) -> Vec<Result<Output>> {
         if jobs.is_empty() {
             return Vec::new();
@@ -63,50 +65,51 @@ impl Committer {
         Ok(())
     }
 
-    /// Fails only if the whole transaction does. One that changed nothing is left uncommitted.
+    /// Runs `jobs`, and commits if any changed a row. Fails only if the whole transaction does.
     ///
     /// A savepoint copies each page that its job changes, and it is rare for a job to fail after it
     /// has written. So only when one does are they all run again, each in a savepoint.
     fn run_all(&mut self, jobs: &[WriteJob]) -> Result<Vec<Result<Output>>> {
-        let (mut all, mut events) = (Vec::with_capacity(jobs.len()), Vec::new());
+        let mut outcomes = Vec::with_capacity(jobs.len());
+        let mut events = Vec::new();
         for job in jobs {
-            let ran = self.run(job, &mut events)?;
-            if ran.result.is_err() && ran.has_written {
+            let outcome = self.run(job, &mut events)?;
+            if outcome.result.is_err() && outcome.has_written {
                 self.cache.clear();
                 if jobs.len() == 1 {
-                    return Ok(vec![ran.result]);
+                    return Ok(vec![outcome.result]);
                 }
                 run(&self.connection, "ROLLBACK")?;
                 self.begin()?;
                 events.clear();
                 let again = jobs.iter().map(|job| self.run_in_savepoint(job, &mut events));
-                all = again.collect::<Result<_>>()?;
+                outcomes = again.collect::<Result<_>>()?;
                 break;
             }
-            all.push(ran);
+            outcomes.push(outcome);
         }
-        if all.iter().any(|ran| ran.has_written && ran.result.is_ok()) {
+        if outcomes.iter().any(|outcome| outcome.has_written && outcome.result.is_ok()) {
             run(&self.connection, "COMMIT")?;
             self.signals.committed(events);
         }
-        Ok(all.into_iter().map(|ran| ran.result).collect())
+        Ok(outcomes.into_iter().map(|outcome| outcome.result).collect())
     }
 
-    fn run_in_savepoint(&mut self, job: &WriteJob, events: &mut Vec<Event>) -> Result<Ran> {
+    fn run_in_savepoint(&mut self, job: &WriteJob, events: &mut Vec<Event>) -> Result<JobOutcome> {
         run(&self.connection, "SAVEPOINT job")?;
-        let ran = self.run(job, events)?;
-        if ran.result.is_err() {
+        let outcome = self.run(job, events)?;
+        if outcome.result.is_err() {
             self.cache.clear();
             run(&self.connection, "ROLLBACK TO job")?;
         }
-        run(&self.connection, "RELEASE job").map(|()| ran)
+        run(&self.connection, "RELEASE job").map(|()| outcome)
     }
 
-    /// The error here is the transaction's, and not the job's.
-    fn run(&mut self, job: &WriteJob, events: &mut Vec<Event>) -> Result<Ran> {
+    /// Runs one job. Its own error is in the outcome; `Err` means that the transaction has ended.
+    fn run(&mut self, job: &WriteJob, events: &mut Vec<Event>) -> Result<JobOutcome> {
         let changes_before = self.connection.total_changes();
         let mut rows = SqlRows::new(&self.connection, &mut self.cache);
-        let result = contain(|| job(&mut rows));
+        let result = catch_panic(|| job(&mut rows));
         if self.connection.is_autocommit() {
             let cause = result.err().filter(|error| !error.is_refusal());
             return Err(cause.unwrap_or_else(|| unavailable("a fault undid the transaction")));
@@ -114,6 +117,6 @@ impl Committer {
         if result.is_ok() {
             events.extend(rows.into_appended());
         }
-        Ok(Ran { result, has_written: self.connection.total_changes() != changes_before })
+        Ok(JobOutcome { result, has_written: self.connection.total_changes() != changes_before })
     }
 }

@@ -1,7 +1,7 @@
-//! The connection that holds the node's lock, hears of commits and reads the time.
+//! The connection that holds the node's lock, listens for commits and reads the database's time.
 //!
-//! A notification only makes this node look sooner. It also looks every second, so one that is
-//! lost, as all are while a connection is down, costs no more than that.
+//! The head of the log is also polled every second. A notification that is lost, as all are while
+//! the connection is down, therefore only delays events.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,14 +10,14 @@ use downbeat_domain::{Cursor, ErrorCode, NodeId, Result, Timestamp};
 use tokio_util::sync::CancellationToken;
 
 use crate::clock::Reading;
-use crate::connection::{Call, Connection, column, only};
-use crate::fault::{Fault, Kind};
+use crate::connection::{Call, Connection, column, single_row};
+use crate::error::{DatabaseError, ErrorKind};
 use crate::feed::Feed;
 use crate::{Address, DatabaseClock, locks, migrations};
 
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
-pub(crate) struct Watch {
+pub(crate) struct Listener {
     connection: Connection,
     node: NodeId,
     holds_lock: bool,
@@ -25,13 +25,13 @@ pub(crate) struct Watch {
     pub(crate) clock: DatabaseClock,
 }
 
-impl Watch {
+impl Listener {
     /// Takes the lock of `node`, and then migrates.
     pub(crate) fn open(address: Address, node: NodeId) -> Result<Self> {
         let mut connection = Connection::new(address)?;
         connection.connect()?;
         match locks::hold_node(&mut connection, &node) {
-            Err(Fault { kind: Kind::Locked, .. }) => {
+            Err(DatabaseError { kind: ErrorKind::Locked, .. }) => {
                 return Err(ErrorCode::StoreLocked.because(format!(
                     "another host is the node {node}; stop it, or give this one another name"
                 )));
@@ -40,31 +40,32 @@ impl Watch {
         }
         migrations::apply_pending(&mut connection)?;
         connection.run("LISTEN downbeat")?;
-        let (head, reading) = look(&mut connection)?;
-        let (feed, clock) = (Arc::new(Feed::new(head)), DatabaseClock::new(reading));
+        let (head, reading) = read_head_and_time(&mut connection)?;
+        let feed = Arc::new(Feed::new(head));
+        let clock = DatabaseClock::new(reading);
         Ok(Self { connection, node, holds_lock: true, feed, clock })
     }
 
-    pub(crate) fn keep(mut self, closing: &CancellationToken) {
+    pub(crate) fn run(mut self, closing: &CancellationToken) {
         let mut was_reachable = true;
         while !closing.is_cancelled() {
-            self.listen_until(Instant::now() + LOOK_EVERY, closing);
-            match (self.tend(), was_reachable) {
+            self.listen_until(Instant::now() + POLL_INTERVAL, closing);
+            match (self.reconnect_and_poll(), was_reachable) {
                 (Ok(()), false) => tracing::info!("the database is back"),
                 (Err(error), true) => tracing::warn!(%error, "the database is out of reach"),
                 _ => continue,
             }
             was_reachable = !was_reachable;
         }
-        // Hanging up frees it too, but only some time after this has returned.
-        if let Err(fault) = self.connection.run("SELECT pg_advisory_unlock_all()") {
-            tracing::debug!(error = %fault.error, "the node's lock goes with its connection");
+        // Closing the connection frees the lock too, but only some time after this has returned.
+        if let Err(failure) = self.connection.run("SELECT pg_advisory_unlock_all()") {
+            tracing::debug!(error = %failure.error, "the node's lock goes with its connection");
         }
     }
 
     fn listen_until(&mut self, deadline: Instant, closing: &CancellationToken) {
-        let over = async || tokio::time::timeout_at(deadline.into(), closing.cancelled()).await;
-        while let Some(payload) = self.connection.hear(over()) {
+        let stop = async || tokio::time::timeout_at(deadline.into(), closing.cancelled()).await;
+        while let Some(payload) = self.connection.next_notification(stop()) {
             // This node's writers announce their own commits, and all before those.
             if let Some((head, from)) = payload.split_once(' ')
                 && from != self.node.as_str()
@@ -75,7 +76,7 @@ impl Watch {
         }
     }
 
-    fn tend(&mut self) -> Result<()> {
+    fn reconnect_and_poll(&mut self) -> Result<()> {
         if !self.connection.is_connected() {
             self.holds_lock = false;
             self.connection.connect()?;
@@ -86,19 +87,20 @@ impl Watch {
         if !self.holds_lock {
             self.holds_lock = locks::try_hold_node(&mut self.connection, &self.node)?;
         }
-        let (head, reading) = look(&mut self.connection)?;
-        self.clock.compare(reading);
+        let (head, reading) = read_head_and_time(&mut self.connection)?;
+        self.clock.correct(reading);
         self.feed.catch_up(&mut self.connection, head);
         Ok(())
     }
 }
 
-fn look(connection: &mut Connection) -> Result<(Cursor, Reading)> {
+fn read_head_and_time(connection: &mut Connection) -> Result<(Cursor, Reading)> {
     let sql = "SELECT cursor, (extract(epoch FROM clock_timestamp()) * 1000)::bigint FROM head";
-    let asked = Instant::now();
+    let sent_at = Instant::now();
     let rows = connection.query(Call::new(sql, []))?;
-    let (row, at) = (only(&rows)?, Instant::now());
+    let at = Instant::now();
+    let row = single_row(&rows)?;
     let time = Timestamp::from_millis(column(row, 1)?);
     let head = Cursor(column::<i64>(row, 0)?.unsigned_abs());
-    Ok((head, Reading { time, at, round_trip: at - asked }))
+    Ok((head, Reading { time, at, round_trip: at - sent_at }))
 }
