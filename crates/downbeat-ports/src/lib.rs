@@ -2,13 +2,18 @@
 
 pub mod adapter;
 mod clock;
+mod notifier;
+mod platform;
 mod publisher;
 mod runtime;
 mod signals;
 mod store;
+mod workspaces;
 
 pub use clock::Clock;
 pub use downbeat_domain::CancelVerdict;
+pub use notifier::{Notification, Notifier, NotifyError};
+pub use platform::{AgentListing, Notify, NotifyOn, Platform, Preferences};
 pub use publisher::{PublishError, Publisher};
 pub use runtime::{
     AnswerCall, AnswerReply, CancelCall, CancelReply, Environment, Launch, McpServer, PromptCall,
@@ -16,7 +21,9 @@ pub use runtime::{
 };
 pub use signals::Signals;
 pub use store::{Lock, Output, ReadJob, Store, WriteJob};
+pub use workspaces::{Workspaces, WorktreePlan, WorktreeRequest};
 #[cfg(feature = "mocks")]
 pub use {
-    clock::MockClock, publisher::MockPublisher, runtime::MockRuntimeController, store::MockStore,
+    clock::MockClock, notifier::MockNotifier, platform::MockPlatform, publisher::MockPublisher,
+    runtime::MockRuntimeController, store::MockStore, workspaces::MockWorkspaces,
 };

@@ -1,4 +1,6 @@
-//! Dependencies point inward: domain ← ports ← (host, adapters) ← server ← binary.
+//! Dependencies point inward: domain ← ports ← (host, adapters) ← app ← server ← binary.
+//!
+//! The wire types and their client know nothing of the host, and nor does the editor bridge.
 //!
 //! Dev-dependencies are free, since they reach nobody who depends on a crate.
 
@@ -13,6 +15,11 @@ use crate::cargo::cargo;
 const PURE_LIBRARIES: &[&str] =
     &["globset", "jiff", "serde", "serde_json", "sha2", "shlex", "strum", "thiserror", "utoipa"];
 
+/// Dependencies that the layers forbid, and that a released function needs.
+///
+/// `Server::start` makes worktrees for a host that was built with no `Workspaces`.
+const EXCEPTIONS: &[(&str, &str)] = &[("downbeat-server", "downbeat-git")];
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Layer {
     Domain,
@@ -20,6 +27,9 @@ enum Layer {
     Host,
     Adapter,
     Conformance,
+    App,
+    Api,
+    Editor,
     Server,
     Binary,
     /// Tests and chores, which are never published.
@@ -32,10 +42,12 @@ impl Layer {
             "downbeat-domain" => Self::Domain,
             "downbeat-ports" => Self::Ports,
             "downbeat-host" => Self::Host,
-            "downbeat-acp" | "downbeat-memory" | "downbeat-postgres" | "downbeat-sqlite" => {
-                Self::Adapter
-            }
+            "downbeat-acp" | "downbeat-git" | "downbeat-memory" | "downbeat-postgres"
+            | "downbeat-sqlite" => Self::Adapter,
             "downbeat-conformance" => Self::Conformance,
+            "downbeat-app" => Self::App,
+            "downbeat-api" => Self::Api,
+            "downbeat-editor" => Self::Editor,
             "downbeat-server" => Self::Server,
             "downbeat" => Self::Binary,
             _ if package.publish.as_ref().is_some_and(Vec::is_empty) => Self::Tooling,
@@ -44,13 +56,17 @@ impl Layer {
     }
 
     fn may_use(self, other: Self) -> bool {
-        use Layer::{Adapter, Binary, Conformance, Domain, Host, Ports, Server, Tooling};
+        use Layer::{
+            Adapter, Api, App, Binary, Conformance, Domain, Editor, Host, Ports, Server, Tooling,
+        };
         match self {
             Domain => false,
             Ports => other == Domain,
-            Host | Adapter => matches!(other, Domain | Ports),
-            Conformance | Server => matches!(other, Domain | Ports | Host),
-            Binary => matches!(other, Domain | Ports | Host | Adapter | Server),
+            Host | Adapter | Api => matches!(other, Domain | Ports),
+            Conformance | App => matches!(other, Domain | Ports | Host),
+            Editor => matches!(other, Domain | Ports | Api),
+            Server => matches!(other, Domain | Ports | Host | App | Api),
+            Binary => !matches!(other, Conformance | Binary | Tooling),
             Tooling => true,
         }
     }
@@ -103,6 +119,7 @@ impl Workspace {
             faults.extend(
                 shipped
                     .filter(|dependency| !self.allows(layer, &dependency.name))
+                    .filter(|it| !EXCEPTIONS.contains(&(&package.name, &it.name)))
                     .map(|it| format!("{} must not depend on {}", package.name, it.name)),
             );
         }
@@ -124,6 +141,12 @@ mod tests {
     /// The faults of the real workspace, once `from` also depends on `to`.
     fn faults_with(from: &str, to: &str, kind: Option<&str>) -> Vec<String> {
         let mut workspace = Workspace::read().unwrap();
+        for name in [from, to].into_iter().filter(|name| name.starts_with("downbeat-")) {
+            if workspace.packages.iter().all(|package| package.name != name) {
+                let package = Package { name: name.into(), publish: None, dependencies: vec![] };
+                workspace.packages.push(package);
+            }
+        }
         let package = workspace.packages.iter_mut().find(|it| it.name == from).unwrap();
         package.dependencies.push(Dependency { name: to.into(), kind: kind.map(Into::into) });
         workspace.faults()
@@ -138,6 +161,20 @@ mod tests {
             ("downbeat-host", "downbeat-memory"),
             ("downbeat-sqlite", "downbeat-memory"),
             ("downbeat-sqlite", "downbeat-host"),
+            ("downbeat-host", "downbeat-git"),
+            ("downbeat-host", "downbeat-app"),
+            ("downbeat-git", "downbeat-host"),
+            ("downbeat-git", "downbeat-acp"),
+            ("downbeat-app", "downbeat-git"),
+            ("downbeat-app", "downbeat-api"),
+            ("downbeat-app", "downbeat-server"),
+            ("downbeat-api", "downbeat-host"),
+            ("downbeat-api", "downbeat-app"),
+            ("downbeat-api", "downbeat-server"),
+            ("downbeat-editor", "downbeat-acp"),
+            ("downbeat-editor", "downbeat-host"),
+            ("downbeat-editor", "downbeat-server"),
+            ("downbeat-acp", "downbeat-editor"),
             ("downbeat-server", "downbeat-sqlite"),
             ("downbeat-server", "xtask"),
         ] {

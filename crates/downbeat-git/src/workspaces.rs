@@ -1,0 +1,48 @@
+//! The port's methods, each handed to the module that does the work.
+
+use std::path::PathBuf;
+
+use async_trait::async_trait;
+use downbeat_domain::{Result, Worktree};
+use downbeat_ports::{Environment, Workspaces, WorktreePlan, WorktreeRequest};
+
+use crate::lock::Locks;
+use crate::worktree;
+
+/// [`Workspaces`] that runs the `git` program.
+#[derive(Debug)]
+pub struct GitWorkspaces {
+    pub(crate) home: PathBuf,
+    pub(crate) locks: Locks,
+}
+
+impl GitWorkspaces {
+    /// Keeps worktrees and its own files under the private folder `home`.
+    pub fn new(home: impl Into<PathBuf>) -> Self {
+        let home = home.into();
+        Self { locks: Locks::new(home.join("locks")), home }
+    }
+}
+
+#[async_trait]
+impl Workspaces for GitWorkspaces {
+    async fn plan_worktree(&self, request: &WorktreeRequest) -> Result<WorktreePlan> {
+        worktree::plan(self, request).await
+    }
+
+    async fn create_worktree(&self, plan: &WorktreePlan, environment: &Environment) -> Result<()> {
+        worktree::create(self, plan, environment).await
+    }
+
+    async fn discard_worktree(&self, worktree: &Worktree) -> Result<()> {
+        worktree::discard(self, worktree).await
+    }
+
+    async fn check_removable(&self, worktree: &Worktree) -> Result<()> {
+        worktree::check_removable(worktree).await
+    }
+
+    async fn remove_worktree(&self, worktree: &Worktree, force: bool) -> Result<bool> {
+        worktree::remove(self, worktree, force).await
+    }
+}

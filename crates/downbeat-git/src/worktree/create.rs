@@ -1,0 +1,83 @@
+//! Making a planned worktree, and discarding one that nobody has used.
+//!
+//! # Invariant: only a branch that was made for this worktree is ever discarded
+//!
+//! The branch is made together with a reflog entry that names the worktree's folder. So after a
+//! crash it can be told from a branch of the same name that somebody else has made since the plan.
+
+use std::path::Path;
+
+use downbeat_domain::{ErrorCode, Result, Worktree};
+use downbeat_ports::{Environment, WorktreePlan};
+
+use super::{delete_folder, exists, tip_of};
+use crate::GitWorkspaces;
+use crate::error::{cannot, failed};
+use crate::git::{complaint, git};
+use crate::lock::Lock;
+
+pub(crate) async fn create(
+    workspaces: &GitWorkspaces,
+    plan: &WorktreePlan,
+    environment: &Environment,
+) -> Result<()> {
+    let worktree = &plan.worktree;
+    let Worktree { repository, path, branch, .. } = worktree;
+    let origin = worktree.origin.as_ref().unwrap_or(repository);
+    let lock = workspaces.locks.acquire(repository).await?;
+    discard_locked(worktree, &lock).await?;
+    if tip_of(repository, branch).await?.is_some() {
+        let message = format!("the branch {branch} has just been taken; try again");
+        return Err(ErrorCode::Conflict.because(message));
+    }
+    git(origin, ["update-ref", "--create-reflog", "-m", &reflog_mark(worktree)])
+        .args([&format!("refs/heads/{branch}"), "HEAD", ""])
+        .environment(environment)
+        .holding(&lock)
+        .run()
+        .await?;
+
+    let add = git(origin, ["worktree", "add", "--quiet", path, branch]);
+    let added = add.environment(environment).holding(&lock).output().await?;
+    if !added.status.success() {
+        let cause = complaint(&added);
+        // Git removes the folder again unless all that failed is the hook, which runs last.
+        return Err(if exists(path).await {
+            let message = format!("the post-checkout hook of {repository} failed: {cause}");
+            ErrorCode::InvalidArgument.because(message)
+        } else {
+            failed(format!("git could not make a worktree of {repository}: {cause}"))
+        });
+    }
+    // A folder with nothing committed in it is not checked out.
+    tokio::fs::create_dir_all(&plan.cwd).await.map_err(cannot("make", &plan.cwd))
+}
+
+pub(crate) async fn discard(workspaces: &GitWorkspaces, worktree: &Worktree) -> Result<()> {
+    discard_locked(worktree, &workspaces.locks.acquire(&worktree.repository).await?).await
+}
+
+async fn discard_locked(worktree: &Worktree, lock: &Lock) -> Result<()> {
+    let Worktree { repository, path, branch, .. } = worktree;
+    delete_worktree(repository, Path::new(path), lock).await?;
+    let Some(tip) = tip_of(repository, branch).await? else { return Ok(()) };
+    let reference = format!("refs/heads/{branch}");
+    let reflog = git(repository, ["log", "--walk-reflogs", "--format=%gs", &reference, "--"]);
+    if reflog.text().await?.lines().last() == Some(&reflog_mark(worktree)) {
+        git(repository, ["update-ref", "-d", &reference, &tip]).holding(lock).run().await?;
+    }
+    Ok(())
+}
+
+/// Deletes a worktree in whatever state a crash has left it, and git's record of it.
+pub(crate) async fn delete_worktree(repository: &str, path: &Path, lock: &Lock) -> Result<()> {
+    delete_folder(path).await?;
+    // This fails when git has no such worktree, which is the usual case.
+    let forget = git(repository, ["worktree", "remove", "--force", "--force"]).arg(path);
+    forget.holding(lock).output().await.map(drop)
+}
+
+fn reflog_mark(worktree: &Worktree) -> String {
+    let folder = Path::new(&worktree.path).file_name().unwrap_or_default();
+    format!("downbeat: made for the worktree {}", folder.display())
+}

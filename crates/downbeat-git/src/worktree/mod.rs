@@ -1,0 +1,42 @@
+//! A git worktree and a branch for a session.
+
+mod create;
+mod plan;
+mod remove;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use downbeat_domain::Result;
+
+pub(crate) use self::create::{create, discard};
+pub(crate) use self::plan::plan;
+pub(crate) use self::remove::{check_removable, remove};
+use crate::GitWorkspaces;
+use crate::error::cannot;
+use crate::git::git;
+
+/// The real path of the folder that holds the worktrees.
+async fn worktrees_dir(workspaces: &GitWorkspaces) -> Result<PathBuf> {
+    let dir = workspaces.home.join("worktrees");
+    tokio::fs::create_dir_all(&dir).await.map_err(cannot("make", &dir))?;
+    tokio::fs::canonicalize(&dir).await.map_err(cannot("find", &dir))
+}
+
+/// The commit at the tip of `branch`, if there is such a branch.
+pub(crate) async fn tip_of(repository: &str, branch: &str) -> Result<Option<String>> {
+    let reference = format!("refs/heads/{branch}");
+    git(repository, ["rev-parse", "--verify", "--quiet", &reference]).optional().await
+}
+
+pub(crate) async fn exists(path: impl AsRef<Path>) -> bool {
+    tokio::fs::symlink_metadata(path).await.is_ok()
+}
+
+/// Deletes a folder that this crate made, if it is there.
+pub(crate) async fn delete_folder(path: impl AsRef<Path>) -> Result<()> {
+    match tokio::fs::remove_dir_all(&path).await {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(cannot("delete", path)(error)),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,82 @@
+//! The port through which the host reaches the files that agents work on.
+
+use async_trait::async_trait;
+use downbeat_domain::{Result, SessionKey, SessionName, Worktree};
+
+use crate::Environment;
+
+/// The files of sessions, and their version control.
+///
+/// The host may repeat any call, and may die during one. So a call that changes something finishes
+/// or redoes what an earlier one left.
+///
+/// A method that is added later comes with a default.
+#[cfg_attr(feature = "mocks", mockall::automock)]
+#[async_trait]
+pub trait Workspaces: Send + Sync {
+    /// Chooses the folder and the branch of a new worktree. It changes nothing.
+    ///
+    /// # Errors
+    /// `invalid_argument` if the folder is in no repository, or there is no commit to start from.
+    async fn plan_worktree(&self, request: &WorktreeRequest) -> Result<WorktreePlan>;
+
+    /// Makes a planned worktree. The repository's hooks run with `environment`.
+    ///
+    /// A repeat starts again from nothing, so nobody may have worked in the folder yet.
+    ///
+    /// # Errors
+    /// `invalid_argument` if a hook of the repository fails, and `conflict` if the branch has been
+    /// taken since the plan. What was made so far stays until [`Workspaces::discard_worktree`].
+    async fn create_worktree(&self, plan: &WorktreePlan, environment: &Environment) -> Result<()>;
+
+    /// Removes whatever [`Workspaces::create_worktree`] has made of a worktree that nobody used.
+    async fn discard_worktree(&self, worktree: &Worktree) -> Result<()>;
+
+    /// Checks that removing `worktree` would lose no work.
+    ///
+    /// # Errors
+    /// `subject_state`, which names the work.
+    async fn check_removable(&self, worktree: &Worktree) -> Result<()>;
+
+    /// Removes a worktree, and its branch if that is merged. Returns whether the branch was kept.
+    ///
+    /// # Errors
+    /// As [`Workspaces::check_removable`], unless `force` is set.
+    async fn remove_worktree(&self, worktree: &Worktree, force: bool) -> Result<bool>;
+}
+
+/// What a new worktree is for, and where it comes from.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct WorktreeRequest {
+    /// The session that will work in it.
+    pub session: SessionKey,
+    /// That session's name, which its folder and its branch are named after.
+    pub name: Option<SessionName>,
+    /// A folder in the checkout that it is made from.
+    pub origin: String,
+}
+
+impl WorktreeRequest {
+    /// A worktree for `session`, from the present commit of the folder `origin`.
+    pub fn new(session: SessionKey, origin: impl Into<String>) -> Self {
+        Self { session, name: None, origin: origin.into() }
+    }
+}
+
+/// A worktree that is yet to be made.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct WorktreePlan {
+    /// The worktree.
+    pub worktree: Worktree,
+    /// The session's folder: the same part of the repository as the request's `origin`.
+    pub cwd: String,
+}
+
+impl WorktreePlan {
+    /// The plan to work in `cwd`, inside `worktree`.
+    pub fn new(worktree: Worktree, cwd: String) -> Self {
+        Self { worktree, cwd }
+    }
+}
