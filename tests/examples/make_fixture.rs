@@ -14,7 +14,7 @@
 
 use std::time::Duration;
 
-use downbeat_conformance::Bench;
+use downbeat_conformance::TestStore;
 use downbeat_conformance::terms::{
     approval, asked, collaboration, deny, ended, id, ms, prompt, question, said, session, spawned,
     turn, update, wrote,
@@ -37,12 +37,12 @@ fn main() {
         std::fs::write(target, database.dump()).unwrap();
     } else {
         let file = SqliteFile::default();
-        write_every_kind_of_row(&Bench::open(&file));
+        write_every_kind_of_row(&TestStore::open(&file));
         std::fs::copy(file.path(), target).unwrap();
     }
 }
 
-fn write_every_kind_of_row(store: &Bench) {
+fn write_every_kind_of_row(store: &TestStore) {
     let planned = planned_turn(&store.at(1000));
     approve(&store.at(2000), &planned);
     tree_and_cancel(&store.at(3000));
@@ -51,13 +51,13 @@ fn write_every_kind_of_row(store: &Bench) {
 }
 
 /// Delivers a prompt to an agent, which is started if need be.
-fn run(store: &Bench, key: &SessionKey, submission: Submission) -> TurnKey {
+fn run(store: &TestStore, key: &SessionKey, submission: Submission) -> TurnKey {
     let turn = store.submit(key, submission).unwrap().key();
     deliver(store, &turn);
     turn
 }
 
-fn deliver(store: &Bench, turn: &TurnKey) {
+fn deliver(store: &TestStore, turn: &TurnKey) {
     let info =
         json!({"context": "c-1", "can_resume": true, "modes": ["plan"], "plan_mode": "plan"});
     let runtime = store.start_agent(&turn.session, from_value::<AgentInfo>(info).unwrap());
@@ -66,12 +66,12 @@ fn deliver(store: &Bench, turn: &TurnKey) {
     store.complete(&lease, DeliveryOutcome::Delivered).unwrap();
 }
 
-fn claim(store: &Bench, turn: &TurnKey, kind: OperationKind, request: Option<&str>) -> Lease {
+fn claim(store: &TestStore, turn: &TurnKey, kind: OperationKind, request: Option<&str>) -> Lease {
     store.claim(&store.operation_on(turn, kind, request), "worker", 99_000)
 }
 
 /// A completed turn with every kind of output.
-fn planned_turn(store: &Bench) -> TurnKey {
+fn planned_turn(store: &TestStore) -> TurnKey {
     let command = Agent::from_command(vec!["my agent".into(), "--acp".into()]);
     let mut new = NewSession::new(session("planner"), command, "/srv/é");
     new.worktree = Some(Worktree::new("/repo".into(), "/srv/é".into(), "topic".into()));
@@ -115,7 +115,7 @@ fn planned_turn(store: &Bench) -> TurnKey {
     turn
 }
 
-fn approve(store: &Bench, turn: &TurnKey) {
+fn approve(store: &TestStore, turn: &TurnKey) {
     store.collaborate(collaboration(CollaborationKind::Fork, &turn.session, "Fork.")).unwrap();
     store.prepare(turn, "decision", PlanDecision::new(id("key"))).unwrap();
     let lease = claim(store, turn, OperationKind::PlanDecision, None);
@@ -126,7 +126,7 @@ fn approve(store: &Bench, turn: &TurnKey) {
     store.collaborate(collaboration(CollaborationKind::Handoff, &turn.session, "Go on.")).unwrap();
 }
 
-fn tree_and_cancel(store: &Bench) {
+fn tree_and_cancel(store: &TestStore) {
     store.create(&session("tree"));
     let root = run(store, &session("tree"), prompt("Share the work."));
     let native = turn("native", "turn-1");
@@ -152,7 +152,7 @@ fn tree_and_cancel(store: &Bench) {
 }
 
 /// The session that the test takes further.
-fn work_in_progress(store: &Bench) {
+fn work_in_progress(store: &TestStore) {
     let key = session("busy");
     store.create(&key);
     let turn = run(store, &key, prompt("Carry on."));
@@ -183,7 +183,7 @@ fn work_in_progress(store: &Bench) {
     store.write(&turn, |tx, turn| tx.notice(turn, "topic", "A notice.")).unwrap();
 }
 
-fn node_and_removal(store: &Bench) {
+fn node_and_removal(store: &TestStore) {
     let remote = SessionKey::new(&id("ws-2"), &id("remote"));
     let made = store.write(&remote, |tx, key| {
         let member = tx.join(&id("node-1"), "home")?;

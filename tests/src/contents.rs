@@ -1,6 +1,6 @@
 //! Everything that a store holds, as its adapter reads it.
 
-use downbeat_conformance::Bench;
+use downbeat_conformance::TestStore;
 use downbeat_conformance::terms::id;
 use downbeat_domain::{
     Collaboration, Cursor, Event, EventBody, Interaction, MessageView, Node, Operation, Page,
@@ -33,7 +33,7 @@ pub struct Contents {
 
 impl Contents {
     /// Reads all of `store`.
-    pub fn of(store: &Bench) -> Self {
+    pub fn of(store: &TestStore) -> Self {
         store.read(&store.events_after(Cursor(0)), |read, events| {
             let rows = read.rows();
             let mut all = Self {

@@ -2,7 +2,7 @@
 
 use downbeat_conformance::terms::{collaboration, ended, entered, turn};
 use downbeat_conformance::{
-    Bench, DurableFixture, Record, block_on, host_scenarios, row_contract, store_scenarios,
+    DurableFixture, Record, TestStore, block_on, host_scenarios, row_contract, store_scenarios,
 };
 use downbeat_domain::{
     CollaborationKind, CollaborationStatus, OperationStatus, Outcome, Phase, Report, TurnKey,
@@ -48,7 +48,7 @@ fn collaboration_follows_its_turn_for_every_status_and_event() {
         (Canceled, 7, [Canceled; 8]),
     ];
     let file = SqliteFile::default();
-    let store = Bench::open(&file);
+    let store = TestStore::open(&file);
     for (from, lead_in, expected) in table {
         for (index, to) in expected.into_iter().enumerate() {
             let source = turn(&format!("{from}-{index}"), "turn-1");
@@ -71,7 +71,7 @@ fn collaboration_follows_its_turn_for_every_status_and_event() {
 #[test]
 fn a_damaged_session_stops_neither_the_requeue_nor_a_list() {
     let file = SqliteFile::default();
-    let store = Bench::open(&file);
+    let store = TestStore::open(&file);
     let [damaged, blurred, sound] = ["damaged", "blurred", "sound"].map(|name| {
         let turn = turn(name, name);
         store.create_running(&turn);

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use downbeat_conformance::Bench;
+use downbeat_conformance::TestStore;
 use downbeat_conformance::terms::{allow, ended, prompt, session};
 use downbeat_domain::{EventBody, MessageKind, OperationRow, Outcome, Scope};
 use downbeat_tests::{Contents, SqliteFile, open_postgres, rows};
@@ -56,9 +56,9 @@ impl StoredFixture {
     }
 
     /// Opens the store, which migrates it.
-    fn open(&self) -> Bench {
+    fn open(&self) -> TestStore {
         match self {
-            Self::Sqlite(file) => Bench::open(file),
+            Self::Sqlite(file) => TestStore::open(file),
             Self::Postgres(database) => open_postgres(database),
         }
     }

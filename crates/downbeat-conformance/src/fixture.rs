@@ -1,4 +1,4 @@
-//! What an adapter supplies to be tested: a store, and ways to get beneath it.
+//! What an adapter supplies to be tested: a store, and hooks that damage or inspect its raw rows.
 
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ pub trait Fixture: Send + Sync {
     async fn abort_operation_events(&self);
 }
 
-/// A store that outlives its process, and so has a lock, migrations and bytes that can rot.
+/// A store that outlives its process, and so has a lock, migrations and rows that can be corrupted.
 #[async_trait]
 pub trait DurableFixture: Fixture {
     /// Deletes the record of the migration that creates the table of operations.

@@ -1,22 +1,25 @@
 #![doc = include_str!("../README.md")]
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panic")]
 
-mod bench;
 mod clock;
+mod crashable_store;
 mod fixture;
+mod harness;
 mod macros;
-mod mortal_store;
 mod scripted;
-mod stage;
 #[doc(hidden)]
 pub mod suites;
 #[doc(hidden)]
 pub mod terms;
+mod test_store;
 
-#[doc(hidden)]
-pub use bench::{Bench, block_on};
 pub use clock::ManualClock;
 pub use fixture::{DurableFixture, Fixture, Record};
-pub use scripted::{Call, Fault, Method, Mishap, ScriptedRuntime};
 #[doc(hidden)]
-pub use stage::{Stage, Trace, eventually};
+pub use test_store::{TestStore, block_on};
+// An earlier name, which keeps working.
+#[doc(no_inline)]
+pub use self::FaultEffect as Mishap;
+#[doc(hidden)]
+pub use harness::{Harness, Trace, eventually};
+pub use scripted::{Call, Fault, FaultEffect, Method, ScriptedRuntime};

@@ -5,9 +5,9 @@ use std::str::FromStr;
 
 use downbeat_domain::{
     Answer, CollaborationKind, CollaborationRequest, ErrorCode, InteractionKind, InteractionOption,
-    MessageKind, MessageUpdate, NativeChild, OptionKind, Phase, PromptContent, Report, Request,
-    Result, Role, SessionKey, Submission, Timestamp, ToolCall, ToolKind, TurnKey, TurnResult,
-    WorkspaceId,
+    InteractionRequest, MessageKind, MessageUpdate, NativeChild, OptionKind, Phase, PromptContent,
+    Report, Result, Role, SessionKey, Submission, Timestamp, ToolCall, ToolKind, TurnKey,
+    TurnResult, WorkspaceId,
 };
 
 /// The id, of any kind, that is written `text`.
@@ -21,7 +21,7 @@ pub fn ms(millis: i64) -> Timestamp {
     Timestamp::from_millis(millis)
 }
 
-/// The workspace `ws-1`, in which a scenario plays unless it says otherwise.
+/// The workspace `ws-1`, which scenarios use by default.
 pub fn workspace() -> WorkspaceId {
     id("ws-1")
 }
@@ -59,15 +59,15 @@ pub fn collaboration(
 }
 
 /// A question with no options.
-pub fn question(request: &str) -> Request {
-    Request::new(id(request), InteractionKind::Question, "Which one?")
+pub fn question(request: &str) -> InteractionRequest {
+    InteractionRequest::new(id(request), InteractionKind::Question, "Which one?")
 }
 
 /// A request to use a tool of this `kind`, with the options `always`, `no` and `yes`.
-pub fn approval(request: &str, kind: ToolKind) -> Request {
+pub fn approval(request: &str, kind: ToolKind) -> InteractionRequest {
     let mut tool = ToolCall::default();
     tool.kind = Some(kind);
-    let mut request = Request::new(id(request), InteractionKind::Approval, "Use a tool");
+    let mut request = InteractionRequest::new(id(request), InteractionKind::Approval, "Use a tool");
     request.tool = Some(tool.into());
     request.options = vec![
         InteractionOption::new("always", "Always", OptionKind::AllowAlways),
@@ -115,7 +115,7 @@ pub fn said(turn: &TurnKey, message: &str, text: &str) -> Report {
 }
 
 /// The report that the agent asks `request`.
-pub fn asked(turn: &TurnKey, request: Request) -> Report {
+pub fn asked(turn: &TurnKey, request: InteractionRequest) -> Report {
     Report::Asked { turn: turn.to_ref(), request }
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use downbeat_conformance::terms::{id, ms, prompt, session};
-use downbeat_conformance::{Fixture, Stage, eventually};
+use downbeat_conformance::{Fixture, Harness, eventually};
 use downbeat_domain::{OperationKind, Result, Scope, Tx};
 use downbeat_memory::MemoryStore;
 use downbeat_ports::{Lock, Output, ReadJob, Signals, Store, WriteJob};
@@ -16,13 +16,13 @@ type Rival = Box<dyn Fn(&mut Tx<'_>) -> Result<bool> + Send>;
 
 /// A store in which a rival gets in ahead of each write.
 #[derive(Clone, Default)]
-struct Contested {
+struct RacingStore {
     store: Arc<MemoryStore>,
     rival: Arc<Mutex<Option<Rival>>>,
 }
 
-impl Contested {
-    fn let_in(&self, rival: impl Fn(&mut Tx<'_>) -> Result<bool> + Send + 'static) {
+impl RacingStore {
+    fn set_rival(&self, rival: impl Fn(&mut Tx<'_>) -> Result<bool> + Send + 'static) {
         *self.rival.lock().unwrap() = Some(Box::new(rival));
     }
 
@@ -32,7 +32,7 @@ impl Contested {
 }
 
 #[async_trait]
-impl Store for Contested {
+impl Store for RacingStore {
     async fn write(&self, _: Lock, job: WriteJob) -> Result<Output> {
         let is_done =
             |rival: &mut Rival| self.store.write_now(|rows| rival(&mut Tx::new(rows, ms(0))));
@@ -50,7 +50,7 @@ impl Store for Contested {
 }
 
 #[async_trait]
-impl Fixture for Contested {
+impl Fixture for RacingStore {
     async fn open(&self) -> Result<Arc<dyn Store>> {
         Ok(Arc::new(self.clone()))
     }
@@ -62,17 +62,17 @@ impl Fixture for Contested {
 
 #[test]
 fn no_agent_is_registered_for_a_prompt_that_has_just_been_canceled() {
-    let (fixture, key) = (Contested::default(), session("s"));
-    let stage = Stage::new(&fixture);
-    let store = stage.store();
+    let (fixture, key) = (RacingStore::default(), session("s"));
+    let harness = Harness::new(&fixture);
+    let store = harness.store();
     store.create(&key);
     let turn = store.at(0).submit(&key, prompt("Work.")).unwrap().key();
-    fixture.let_in(|tx| {
+    fixture.set_rival(|tx| {
         let is_claimed = tx.read().rows().open_operations(&Scope::Store)?[0].lease().is_some();
         Ok(is_claimed && tx.close_session(&session("s"))?.is_some())
     });
 
-    stage.step();
+    harness.step();
 
     assert!(!store.operation_on(&turn, OperationKind::DeliverPrompt, None).is_open());
     assert_eq!(store.session(&key).runtimes_started, 0);
@@ -80,24 +80,24 @@ fn no_agent_is_registered_for_a_prompt_that_has_just_been_canceled() {
 
 #[test]
 fn a_lease_that_is_renewed_just_before_a_claim_is_taken_over_when_it_runs_out() {
-    let (fixture, key) = (Contested::default(), session("s"));
-    let mut stage = Stage::empty(&fixture);
-    stage.start();
-    stage.store().create(&key);
-    let leased = stage.store().at(0).write(&key, |tx, key| {
+    let (fixture, key) = (RacingStore::default(), session("s"));
+    let mut harness = Harness::empty(&fixture);
+    harness.start();
+    harness.store().create(&key);
+    let leased = harness.store().at(0).write(&key, |tx, key| {
         tx.submit(key, &prompt("Work."))?;
         let delivery = tx.read().rows().open_operations(&Scope::Store)?.remove(0);
         tx.claim_in_order(&delivery, &id("other"), ms(100))
     });
     let lease = leased.unwrap().unwrap().lease().unwrap();
-    fixture.let_in(move |tx| tx.renew(&lease, ms(5000)).map(|()| true));
+    fixture.set_rival(move |tx| tx.renew(&lease, ms(5000)).map(|()| true));
 
-    stage.at(100);
+    harness.at(100);
     fixture.await_rival();
 
     let mut now = 100;
     eventually(|| {
         now += 100;
-        stage.at(now).prompts() == ["Work."]
+        harness.at(now).prompts() == ["Work."]
     });
 }

@@ -5,7 +5,7 @@ use std::ops::RangeBounds;
 
 use downbeat_domain::Page;
 
-/// Ends a transaction, at a cost in proportion to what it wrote.
+/// Commits or rolls back a transaction. The cost is proportional to what it wrote.
 pub(crate) trait Journal {
     fn commit(&mut self);
     fn roll_back(&mut self);
@@ -50,7 +50,7 @@ impl<K: Ord + Clone, V: Clone> Table<K, V> {
         self.page(&Page::oldest(usize::MAX), K::clone, keep)
     }
 
-    /// A page of the rows that `keep` picks. `key_of` completes the id that the page goes on from.
+    /// A page of the rows that `keep` picks. `key_of` makes a key of the id that the page starts after.
     pub(crate) fn page<Id>(
         &self,
         page: &Page<Id>,

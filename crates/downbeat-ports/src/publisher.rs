@@ -12,6 +12,6 @@ pub type PublishError = Box<dyn std::error::Error + Send + Sync>;
 #[cfg_attr(feature = "mocks", mockall::automock)]
 #[async_trait]
 pub trait Publisher: Send + Sync {
-    /// Takes one event. A receiver tells a repeat by its cursor.
+    /// Takes one event. A receiver recognises a repeat by its cursor.
     async fn publish(&self, event: &Event) -> Result<(), PublishError>;
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use downbeat_domain::{
-    Agent, AgentInfo, AgentSettings, Answer, CancelVerdict, Context, Disposition, Failure,
-    NumberedReport, OperationId, PromptContent, RequestId, RuntimeId, SessionKey, TurnRef,
+    Agent, AgentInfo, AgentSettings, Answer, CancelVerdict, ConversationStart, Disposition,
+    Failure, NumberedReport, OperationId, PromptContent, RequestId, RuntimeId, SessionKey, TurnRef,
 };
 use serde::{Deserialize, Serialize};
 
@@ -32,7 +32,7 @@ pub trait RuntimeController: Send + Sync {
     /// processes are gone; the code is `context_lost` if only the context was at fault.
     async fn start(&self, runtime: &RuntimeId, launch: Launch) -> RuntimeResult<AgentInfo>;
 
-    /// Whether the runtime may still be alive. Slow is not dead, and this never waits for it.
+    /// Whether the runtime may still be alive. A slow runtime counts as alive, and this never waits.
     async fn is_alive(&self, runtime: &RuntimeId) -> bool;
 
     /// The [`Launch::environment`] that the runtime was started with.
@@ -73,7 +73,7 @@ pub trait RuntimeController: Send + Sync {
     /// Waits until a report numbered above `after` has been made, then returns the first of
     /// those that are not yet acknowledged: a bounded batch, which may be empty.
     ///
-    /// A dead runtime yields what it left behind, and then [`RuntimeError::Gone`].
+    /// A dead runtime returns its unacknowledged reports, and then [`RuntimeError::Gone`].
     async fn reports(&self, runtime: &RuntimeId, after: u64) -> RuntimeResult<Vec<NumberedReport>>;
 
     /// Says that reports up to `number` are committed, so the runtime may drop them.
@@ -94,7 +94,7 @@ pub enum RuntimeError {
     /// The runtime is known to be dead, or was never started.
     #[error("the agent's process is gone")]
     Gone,
-    /// The call had no effect, and another try would fare no better.
+    /// The call had no effect, and another try would fail too.
     #[error(transparent)]
     Refused(Failure),
 }
@@ -148,7 +148,7 @@ pub struct McpServer {
     pub environment: Environment,
 }
 
-/// All that it takes to start an agent.
+/// Everything that is needed to start an agent.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Launch {
@@ -158,8 +158,8 @@ pub struct Launch {
     pub agent: Agent,
     /// The folder that it works in.
     pub cwd: String,
-    /// The conversation that it takes up.
-    pub context: Context,
+    /// Whether it starts a new conversation, or resumes or forks one.
+    pub context: ConversationStart,
     /// The latest [`Usage::context_cost`](downbeat_domain::Usage::context_cost) of that
     /// conversation. An agent counts on from there, and no turn must be charged for it again.
     #[serde(default)]
@@ -273,7 +273,7 @@ impl CancelReply {
     }
 }
 
-/// How to end an agent. Take a way that you do not know as [`Stop::Now`].
+/// How to end an agent. Treat a variant that you do not know as [`Stop::Now`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

@@ -11,7 +11,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use downbeat_domain::{Cursor, Event, EventBody, EventPage, Scope, limits};
 use tokio::sync::Notify;
 
-/// The most that the tail holds, by [`weight`].
+/// The most that the tail holds, by [`size_in_memory`].
 const TAIL_BYTES: usize = 2 << 20;
 
 /// The head of the log, its last few events, and the wake-ups for both readers and workers.
@@ -58,7 +58,7 @@ impl Signals {
         }
     }
 
-    /// Announces that the log reaches `head` through commits whose events are not at hand.
+    /// Announces that the log reaches `head` through commits whose events this process has not read.
     pub fn advanced(&self, head: Cursor) {
         let mut state = self.state();
         let (head, work_version) = (state.head.max(head), state.work_version + 1);
@@ -82,11 +82,11 @@ impl Signals {
         }
         let start = state.tail.partition_point(|(event, _)| event.cursor <= after);
         let (mut page, mut bytes) = (EventPage::new(Vec::new(), after), 0);
-        for (event, weight) in state.tail.range(start..) {
+        for (event, size) in state.tail.range(start..) {
             page.cursor = event.cursor;
             if scope.covers(event) {
                 page.events.push(event.clone());
-                bytes += weight;
+                bytes += size;
             }
             if bytes > limits::EVENT_PAGE_BYTES {
                 break;
@@ -132,22 +132,22 @@ impl Signals {
 impl State {
     fn push(&mut self, event: Event) {
         // A deleted session's events must not be served from memory either.
-        let room = if event.body == EventBody::SessionRemoved { 0 } else { TAIL_BYTES };
-        let weight = weight(&event);
+        let capacity = if event.body == EventBody::SessionRemoved { 0 } else { TAIL_BYTES };
+        let bytes = size_in_memory(&event);
         self.head = event.cursor;
-        self.tail_bytes += weight;
-        self.tail.push_back((event, weight));
-        while self.tail_bytes > room
-            && let Some((oldest, weight)) = self.tail.pop_front()
+        self.tail_bytes += bytes;
+        self.tail.push_back((event, bytes));
+        while self.tail_bytes > capacity
+            && let Some((oldest, bytes)) = self.tail.pop_front()
         {
             self.floor = oldest.cursor;
-            self.tail_bytes -= weight;
+            self.tail_bytes -= bytes;
         }
     }
 }
 
 /// Roughly the memory that an event takes.
-fn weight(event: &Event) -> usize {
+fn size_in_memory(event: &Event) -> usize {
     struct Counter(usize);
     impl std::io::Write for Counter {
         fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {

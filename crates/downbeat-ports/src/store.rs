@@ -16,9 +16,9 @@ pub type WriteJob = Box<dyn Fn(&mut dyn Rows) -> Result<Output> + Send>;
 /// The body of a read.
 pub type ReadJob = Box<dyn FnOnce(&dyn ReadRows) -> Result<Output> + Send>;
 
-/// What a transaction must have to itself. A store may always lock more.
+/// What a transaction needs exclusive access to. A store may always lock more.
 ///
-/// Take a kind that you do not know as [`Lock::Store`].
+/// Treat a variant that you do not know as [`Lock::Store`].
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Lock {
@@ -49,8 +49,8 @@ pub trait Store: Send + Sync {
     /// Runs `job` as one transaction, and returns once that is durable.
     ///
     /// If the job fails, nothing changes. Concurrent calls act as if run one after the other. A
-    /// caller that drops the future does not tear the transaction, and [`Store::signals`] hears of
-    /// its events all the same.
+    /// caller that drops the future does not tear the transaction, and [`Store::signals`] still
+    /// announces its events.
     async fn write(&self, lock: Lock, job: WriteJob) -> Result<Output>;
 
     /// Runs `job` on one consistent state that holds every commit acknowledged so far.

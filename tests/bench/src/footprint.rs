@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::site::Site;
+use crate::scratch_home::ScratchHome;
 use crate::table::{Goal, rounded, row};
 
 const IDLE_SESSIONS: usize = 10;
@@ -18,13 +18,13 @@ const SETTLING: Duration = Duration::from_secs(12);
 const WATCHED: Duration = Duration::from_secs(20);
 
 pub fn measure(scratch: &Path) -> Result<()> {
-    let site = Site::new(scratch, "footprint")?;
+    let home = ScratchHome::new(scratch, "footprint")?;
     let print = |work, mb: f64, goal| row(work, &format!("{} MB", rounded(mb)), "", mb, goal);
-    site.run(&["ls"])?;
-    let daemon = site.json(&["daemon", "status"])?["pid"].to_string();
+    home.run(&["ls"])?;
+    let daemon = home.json(&["daemon", "status"])?["pid"].to_string();
     print("Memory of an idle daemon", megabytes(&daemon)?, Goal::AtMost(20.0, 12.0));
 
-    site.warm(IDLE_SESSIONS)?;
+    home.warm(IDLE_SESSIONS)?;
     sleep(SETTLING);
     let keepers = children(&daemon)?;
     ensure!(keepers.len() == IDLE_SESSIONS, "{} keepers were found", keepers.len());
@@ -46,15 +46,15 @@ pub fn measure(scratch: &Path) -> Result<()> {
         Goal::AtMost(0.0, 0.0),
     );
 
-    site.warm(STREAMING_SESSIONS)?;
-    site.prompt_all(STREAMING_SESSIONS, &format!("paced 25 {SECONDS}"))?;
+    home.warm(STREAMING_SESSIONS)?;
+    home.prompt_all(STREAMING_SESSIONS, &format!("paced 25 {SECONDS}"))?;
     let mut most = 0_f64;
     for _ in 0..SECONDS {
         sleep(Duration::from_secs(1));
         most = most.max(megabytes(&daemon)?);
     }
     for number in 0..STREAMING_SESSIONS {
-        let turn = site.json(&["wait", &format!("s{number}")])?;
+        let turn = home.json(&["wait", &format!("s{number}")])?;
         ensure!(turn["text"].as_str().map(str::len) == Some(25 * SECONDS * 40), "text is missing");
     }
     print("Memory of a daemon with 200 streaming sessions", most, Goal::AtMost(150.0, 60.0));

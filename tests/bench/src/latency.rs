@@ -10,7 +10,7 @@ use anyhow::{Result, anyhow, ensure};
 use serde_json::Value;
 
 use crate::bare::BareSqlite;
-use crate::site::Site;
+use crate::scratch_home::ScratchHome;
 use crate::table::{Goal, percentile, rounded, row, timed};
 
 const SESSIONS: usize = 100;
@@ -25,10 +25,12 @@ struct Sample {
 }
 
 pub fn measure(scratch: &Path) -> Result<()> {
-    let (site, bare) =
-        (Site::new(scratch, "latency")?, BareSqlite::open(&scratch.join("bare-latency.db"))?);
-    site.warm(SESSIONS)?;
-    let events = site.http("GET /v1/events", "")?;
+    let (home, bare) = (
+        ScratchHome::new(scratch, "latency")?,
+        BareSqlite::open(&scratch.join("bare-latency.db"))?,
+    );
+    home.warm(SESSIONS)?;
+    let events = home.http("GET /v1/events", "")?;
     let is_over = &AtomicBool::new(false);
     let (chunks, commits) = std::thread::scope(|scope| {
         let commits = scope.spawn(move || {
@@ -42,7 +44,7 @@ pub fn measure(scratch: &Path) -> Result<()> {
         });
         let chunks = scope.spawn(|| delays(events));
         let chunks =
-            site.prompt_all(SESSIONS, &format!("paced {RATE} {SECONDS}")).map(|()| chunks.join());
+            home.prompt_all(SESSIONS, &format!("paced {RATE} {SECONDS}")).map(|()| chunks.join());
         is_over.store(true, Ordering::Relaxed);
         (chunks, commits.join())
     });

@@ -10,7 +10,7 @@ mod plot;
 mod postgres;
 mod prose;
 mod scale;
-mod site;
+mod scratch_home;
 mod stream;
 mod table;
 mod writes;

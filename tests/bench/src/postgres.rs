@@ -10,7 +10,7 @@ use downbeat_ports::Store;
 use downbeat_postgres::PostgresStore;
 use tokio::runtime::Runtime;
 
-use crate::site::output;
+use crate::scratch_home::output;
 use crate::table::{Goal, Rounds};
 use crate::writes::load;
 

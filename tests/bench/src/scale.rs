@@ -13,7 +13,7 @@ use downbeat_sqlite::SqliteStore;
 use serde_json::Value;
 
 use crate::prose::prose;
-use crate::site::Site;
+use crate::scratch_home::ScratchHome;
 use crate::table::{Goal, Rounds, timed};
 
 const SESSIONS: usize = 10_000;
@@ -21,12 +21,12 @@ const EVENTS_PER_SESSION: usize = 100;
 const SESSIONS_PER_COMMIT: usize = 100;
 const TURNS_PER_SESSION: usize = 4;
 
-type Work = fn(&Site) -> Result<f64>;
+type Work = fn(&ScratchHome) -> Result<f64>;
 
 pub fn measure(scratch: &Path, rounds: usize) -> Result<()> {
     let (large, small) = (filled(scratch, SESSIONS)?, filled(scratch, SESSIONS / 10)?);
     let works: [(&str, Work); 4] = [
-        ("A new turn", |site| timed(|| site.follow_up("s0"))),
+        ("A new turn", |home| timed(|| home.follow_up("s0"))),
         ("`ls`", list),
         ("The first page of a transcript", first_page),
         ("Start-up", start_up),
@@ -38,17 +38,17 @@ pub fn measure(scratch: &Path, rounds: usize) -> Result<()> {
     Ok(())
 }
 
-fn list(site: &Site) -> Result<f64> {
+fn list(home: &ScratchHome) -> Result<f64> {
     timed(|| {
-        ensure!(site.run(&["ls"])?.contains("s0"), "the newest session is not listed");
+        ensure!(home.run(&["ls"])?.contains("s0"), "the newest session is not listed");
         Ok(())
     })
 }
 
-fn first_page(site: &Site) -> Result<f64> {
+fn first_page(home: &ScratchHome) -> Result<f64> {
     timed(|| {
         let page: Value =
-            serde_json::from_reader(site.http("GET /v1/sessions/old-500/messages", "")?)?;
+            serde_json::from_reader(home.http("GET /v1/sessions/old-500/messages", "")?)?;
         ensure!(
             page["messages"].as_array().map(Vec::len) == Some(TURNS_PER_SESSION),
             "a short page"
@@ -58,25 +58,25 @@ fn first_page(site: &Site) -> Result<f64> {
 }
 
 /// From the start of `serve` until it is ready.
-fn start_up(site: &Site) -> Result<f64> {
-    site.run(&["daemon", "stop"])?;
-    let mut serve = site.command(&["serve", "--listen", "0"]);
+fn start_up(home: &ScratchHome) -> Result<f64> {
+    home.run(&["daemon", "stop"])?;
+    let mut serve = home.command(&["serve", "--listen", "0"]);
     let mut daemon = None;
     let taken = timed(|| {
         let daemon = daemon.insert(serve.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?);
         let mut lines = BufReader::new(daemon.stdout.as_mut().context("no stdout")?).lines();
         lines.next().context("the daemon did not start")?.map(drop).map_err(Into::into)
     })?;
-    site.run(&["daemon", "stop"])?;
+    home.run(&["daemon", "stop"])?;
     daemon.context("no daemon")?.wait()?;
     Ok(taken)
 }
 
-/// A site whose store has `sessions` old ones, and one warm one.
-fn filled(scratch: &Path, sessions: usize) -> Result<Site> {
-    let site = Site::new(scratch, &format!("scale-{sessions}"))?;
+/// A home whose store has `sessions` old ones, and one warm one.
+fn filled(scratch: &Path, sessions: usize) -> Result<ScratchHome> {
+    let home = ScratchHome::new(scratch, &format!("scale-{sessions}"))?;
     {
-        let store: &dyn Store = &SqliteStore::open(site.home.join("downbeat.db"))?;
+        let store: &dyn Store = &SqliteStore::open(home.path.join("downbeat.db"))?;
         for first in (0..sessions).step_by(SESSIONS_PER_COMMIT) {
             block_on(store.transact(Lock::Store, SystemClock::default().now(), move |tx| {
                 (first..first + SESSIONS_PER_COMMIT).try_for_each(|number| add_session(tx, number))
@@ -85,7 +85,7 @@ fn filled(scratch: &Path, sessions: usize) -> Result<Site> {
         let events = store.signals().head().0 as usize;
         ensure!(events >= sessions * EVENTS_PER_SESSION, "only {events} events are stored");
     }
-    site.warm(1).map(|()| site)
+    home.warm(1).map(|()| home)
 }
 
 fn add_session(tx: &mut Tx<'_>, number: usize) -> downbeat_domain::Result<()> {

@@ -14,7 +14,7 @@ use downbeat_sqlite::SqliteStore;
 use serde_json::{Value, json};
 
 use crate::prose::prose;
-use crate::site::{Site, agent};
+use crate::scratch_home::{ScratchHome, agent};
 use crate::table::{Goal, Rounds, rounded, row, timed};
 
 const CHUNK_BYTES: usize = 40;
@@ -25,27 +25,27 @@ const SIZE_GOAL: Goal = Goal::AtMost(4.0, 2.0);
 pub fn measure(scratch: &Path, rounds: usize) -> Result<()> {
     let (text, file) = (prose(1, CHUNKS * CHUNK_BYTES), scratch.join("text"));
     fs::write(&file, &text)?;
-    let (site, prompt, agent) =
-        (Site::new(scratch, "stream")?, format!("file {}", file.display()), agent()?);
-    site.run(&["ls"])?;
+    let (home, prompt, agent) =
+        (ScratchHome::new(scratch, "stream")?, format!("file {}", file.display()), agent()?);
+    home.run(&["ls"])?;
     let is_whole = |said: String| {
         ensure!(said.trim_end() == text.trim_end(), "the text did not come through whole");
         Ok(())
     };
-    let through_downbeat = || timed(|| is_whole(site.run(&["run", &prompt])?));
+    let through_downbeat = || timed(|| is_whole(home.run(&["run", &prompt])?));
     let taken = Rounds::take(rounds, through_downbeat, || {
         timed(|| is_whole(bare_client(&agent, &prompt)?))
     })?;
-    for session in site.json(&["ls"])?.as_array().context("no list")? {
-        let stored = site.json(&["show", session["id"].as_str().context("no id")?])?;
+    for session in home.json(&["ls"])?.as_array().context("no list")? {
+        let stored = home.json(&["show", session["id"].as_str().context("no id")?])?;
         is_whole(stored["turns"][0]["text"].as_str().unwrap_or_default().into())?;
     }
     taken.print("20,000 chunks through `downbeat run`", "ms", Goal::AtMost(2.0, 1.2));
 
-    site.run(&["daemon", "stop"])?;
+    home.run(&["daemon", "stop"])?;
     print_size(
         "Store size, chunks in a burst",
-        &site.home.join("downbeat.db"),
+        &home.path.join("downbeat.db"),
         rounds * text.len(),
     )?;
     let file = scratch.join("size.db");

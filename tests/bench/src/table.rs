@@ -27,7 +27,7 @@ impl Goal {
     }
 }
 
-/// A measurement and its baseline, taken in turns.
+/// A measurement and its baseline, taken alternately.
 pub struct Rounds(Vec<[f64; 2]>);
 
 impl Rounds {
@@ -57,7 +57,7 @@ pub fn row(work: &str, measured: &str, baseline: &str, figure: f64, goal: Goal) 
     println!("| {work} | {measured} | {baseline} | {} | {} |", rounded(figure), goal.judge(figure));
 }
 
-/// With about three digits that count.
+/// With about three significant digits.
 pub fn rounded(value: f64) -> String {
     let decimals = if value > 0.0 { (2.0 - value.log10().floor()).max(0.0) } else { 0.0 };
     format!("{value:.*}", decimals as usize)

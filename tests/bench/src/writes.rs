@@ -83,13 +83,13 @@ impl Caller {
 
     async fn work(mut self, until: Instant) -> Result<Self> {
         while Instant::now() < until {
-            self.live_one_approval().await?;
+            self.run_one_approval().await?;
             self.lives += 1;
         }
         Ok(self)
     }
 
-    async fn live_one_approval(&mut self) -> Result<()> {
+    async fn run_one_approval(&mut self) -> Result<()> {
         static TURNS: AtomicU64 = AtomicU64::new(0);
         // As scattered as the ids of real turns.
         let number = TURNS.fetch_add(1, Ordering::Relaxed).to_string();

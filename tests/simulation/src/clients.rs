@@ -5,10 +5,10 @@ use downbeat_domain::{
     CollaborationRequest, InteractionId, InteractionStatus, NewSession, Operation, Outcome, Policy,
     PromptContent, Result, SessionId, SessionKey, Submission, TurnKey, WorkspaceId,
 };
-use downbeat_host::{Caller, Canceled, Destination, Host, Submit};
+use downbeat_host::{Caller, CancelReport, Destination, Host, Submit};
 
 use crate::audit::Record;
-use crate::dice::Dice;
+use crate::random::Random;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Command {
@@ -23,12 +23,12 @@ pub enum Command {
     Step,
 }
 
-/// What a client is told when its command is accepted.
+/// The reply to a client when its command is accepted.
 #[derive(Debug)]
-pub enum Told {
+pub enum Reply {
     Submitted(TurnKey),
     Answered(Box<Answered>),
-    Canceled(Box<Canceled>),
+    Canceled(Box<CancelReport>),
     Collaborating(Box<Collaboration>),
     PlanApproved(Box<Operation>),
     Done,
@@ -40,26 +40,26 @@ pub fn root(n: u32) -> SessionKey {
 }
 
 impl Command {
-    /// A command that fits the record, or did a moment ago. Its `serial` makes its text unique.
-    pub fn invent(record: &Record, roots: u32, serial: usize, dice: &mut Dice) -> Option<Self> {
-        type Maker = fn(&Record, ClientRequestId, &mut Dice) -> Option<Command>;
+    /// A random command that fits the record. Its `serial` makes its text unique.
+    pub fn random(record: &Record, roots: u32, serial: usize, random: &mut Random) -> Option<Self> {
+        type Maker = fn(&Record, ClientRequestId, &mut Random) -> Option<Command>;
         let request = ClientRequestId::labeled("request", serial);
-        if record.sessions.is_empty() || dice.chance(220) {
-            return Some(Self::submit(root(dice.within(0..=roots - 1)), request, dice));
+        if record.sessions.is_empty() || random.chance(220) {
+            return Some(Self::submit(root(random.within(0..=roots - 1)), request, random));
         }
         let makers: [(u32, Maker); 8] = [
-            (5, |record, request, dice| {
-                Some(Self::submit(any_session(record, dice)?, request, dice))
+            (5, |record, request, random| {
+                Some(Self::submit(any_session(record, random)?, request, random))
             }),
             (35, Self::answer),
             (14, Self::cancel),
             (18, Self::collaborate),
             (12, Self::approve_plan),
-            (6, |record, _, dice| any_session(record, dice).map(Self::Resume)),
-            (3, |record, _, dice| any_session(record, dice).map(Self::Close)),
+            (6, |record, _, random| any_session(record, random).map(Self::Resume)),
+            (3, |record, _, random| any_session(record, random).map(Self::Close)),
             (7, |_, _, _| Some(Self::Step)),
         ];
-        dice.weighted(makers)?(record, request, dice)
+        random.weighted(makers)?(record, request, random)
     }
 
     pub fn name(&self) -> &'static str {
@@ -75,80 +75,80 @@ impl Command {
         }
     }
 
-    pub async fn send_to(&self, host: &Host) -> Result<Told> {
+    pub async fn send_to(&self, host: &Host) -> Result<Reply> {
         let caller = Caller::default();
         Ok(match self.clone() {
             Self::Submit(key, submission) => {
                 let new = Destination::New(NewSession::new(key, Agent::named("agent"), "/"));
-                Told::Submitted(host.submit(Submit::new(new, submission)).await?)
+                Reply::Submitted(host.submit(Submit::new(new, submission)).await?)
             }
-            Self::Answer(id, answer) => Told::Answered(host.answer(&id, answer).await?.into()),
-            Self::Cancel(turn, force) => Told::Canceled(host.cancel(&turn, force).await?.into()),
+            Self::Answer(id, answer) => Reply::Answered(host.answer(&id, answer).await?.into()),
+            Self::Cancel(turn, force) => Reply::Canceled(host.cancel(&turn, force).await?.into()),
             Self::Collaborate(request) => {
-                Told::Collaborating(host.collaborate(*request, &caller).await?.into())
+                Reply::Collaborating(host.collaborate(*request, &caller).await?.into())
             }
             Self::ApprovePlan(turn, key) => {
-                Told::PlanApproved(host.approve_plan(&turn, key, &caller).await?.into())
+                Reply::PlanApproved(host.approve_plan(&turn, key, &caller).await?.into())
             }
-            Self::Resume(key) => host.resume_queue(&key).await.map(|_| Told::Done)?,
-            Self::Close(key) => host.close(&key).await.map(|()| Told::Done)?,
-            Self::Step => host.step().await.map(|()| Told::Done)?,
+            Self::Resume(key) => host.resume_queue(&key).await.map(|_| Reply::Done)?,
+            Self::Close(key) => host.close(&key).await.map(|()| Reply::Done)?,
+            Self::Step => host.step().await.map(|()| Reply::Done)?,
         })
     }
 
-    fn submit(session: SessionKey, request: ClientRequestId, dice: &mut Dice) -> Self {
+    fn submit(session: SessionKey, request: ClientRequestId, random: &mut Random) -> Self {
         let mut submission = Submission::new(request.clone(), PromptContent::new(request.as_str()));
         submission.policy =
-            Some(dice.one_of([Policy::Ask, Policy::Ask, Policy::Reads, Policy::None]));
-        submission.mode = dice.chance(300).then(|| "plan".to_owned());
-        submission.allow_restart = dice.chance(600);
+            Some(random.one_of([Policy::Ask, Policy::Ask, Policy::Reads, Policy::None]));
+        submission.mode = random.chance(300).then(|| "plan".to_owned());
+        submission.allow_restart = random.chance(600);
         Self::Submit(session, submission)
     }
 
-    fn answer(record: &Record, request: ClientRequestId, dice: &mut Dice) -> Option<Self> {
-        let is_late = dice.chance(150);
+    fn answer(record: &Record, request: ClientRequestId, random: &mut Random) -> Option<Self> {
+        let is_late = random.chance(150);
         let asked = record.interactions.values();
         let asked =
-            dice.pick(asked.filter(|it| is_late || it.status == InteractionStatus::Pending))?;
-        let mut answer = Answer::from(dice.one_of([Action::Approve, Action::Deny]));
-        if answer.action == Some(Action::Deny) && dice.chance(600) {
+            random.pick(asked.filter(|it| is_late || it.status == InteractionStatus::Pending))?;
+        let mut answer = Answer::from(random.one_of([Action::Approve, Action::Deny]));
+        if answer.action == Some(Action::Deny) && random.chance(600) {
             answer.follow_up = Some(request.to_string());
         }
         Some(Self::Answer(asked.id.clone(), answer))
     }
 
-    fn cancel(record: &Record, _: ClientRequestId, dice: &mut Dice) -> Option<Self> {
-        let turn = if dice.chance(150) {
-            dice.pick(record.prompts.keys())
+    fn cancel(record: &Record, _: ClientRequestId, random: &mut Random) -> Option<Self> {
+        let turn = if random.chance(150) {
+            random.pick(record.prompts.keys())
         } else {
-            dice.pick(record.turns.iter().filter(|(_, turn)| turn.is_open()).map(|(key, _)| key))
+            random.pick(record.turns.iter().filter(|(_, turn)| turn.is_open()).map(|(key, _)| key))
         };
-        Some(Self::Cancel(turn?.clone(), dice.chance(200)))
+        Some(Self::Cancel(turn?.clone(), random.chance(200)))
     }
 
-    fn collaborate(record: &Record, id: ClientRequestId, dice: &mut Dice) -> Option<Self> {
+    fn collaborate(record: &Record, id: ClientRequestId, random: &mut Random) -> Option<Self> {
         use CollaborationKind::{Consult, Delegate, Fork, Handoff};
-        let kind = dice.weighted([(8, Delegate), (3, Consult), (1, Handoff), (1, Fork)])?;
-        let may_be_idle = kind == Fork || dice.chance(200);
+        let kind = random.weighted([(8, Delegate), (3, Consult), (1, Handoff), (1, Fork)])?;
+        let may_be_idle = kind == Fork || random.chance(200);
         let sources = record.sessions.values().filter(|it| may_be_idle || it.active_turn.is_some());
-        let mut request = CollaborationRequest::new(kind, dice.pick(sources)?.key(), id.clone());
+        let mut request = CollaborationRequest::new(kind, random.pick(sources)?.key(), id.clone());
         request.content = Some(PromptContent::new(id.as_str()));
-        if kind.makes_a_child() && dice.chance(500) {
+        if kind.makes_a_child() && random.chance(500) {
             request.asker = Asker::Agent;
         }
         Some(Self::Collaborate(Box::new(request)))
     }
 
-    fn approve_plan(record: &Record, key: ClientRequestId, dice: &mut Dice) -> Option<Self> {
+    fn approve_plan(record: &Record, key: ClientRequestId, random: &mut Random) -> Option<Self> {
         let latest =
             record.sessions.values().filter_map(|it| Some(it.key().turn(it.last_turn.as_ref()?)));
         let has_plan = |key: &TurnKey| {
             record.turns[key].planned && record.turns[key].outcome() == Some(Outcome::Completed)
         };
-        Some(Self::ApprovePlan(dice.pick(latest.filter(has_plan))?, key))
+        Some(Self::ApprovePlan(random.pick(latest.filter(has_plan))?, key))
     }
 }
 
-fn any_session(record: &Record, dice: &mut Dice) -> Option<SessionKey> {
-    dice.pick(record.sessions.keys()).cloned()
+fn any_session(record: &Record, random: &mut Random) -> Option<SessionKey> {
+    random.pick(record.sessions.keys()).cloned()
 }

@@ -6,10 +6,10 @@
 //!
 //! | Module | Its part |
 //! |---|---|
-//! | `world` | The course of a history: a storm, then a calm in which everything must settle. |
-//! | `weather` | How often each fault strikes in one history. |
-//! | `process`, `wire` | One life of the host, and its ports. |
-//! | `agents`, `clients` | Everybody else. |
+//! | `world` | Runs a history: a phase with faults, then one in which everything must settle. |
+//! | `fault_rates` | How often each fault occurs in one history. |
+//! | `process`, `ports` | One run of the host, from start to crash, and its ports. |
+//! | `agents`, `clients` | Simulated agents and clients. |
 //! | `audit` | The invariants, checked at each commit, call and reply. |
 
 #![allow(clippy::expect_used, clippy::unwrap_used, reason = "a test fails by panic")]
@@ -17,10 +17,10 @@
 mod agents;
 mod audit;
 mod clients;
-mod dice;
+mod fault_rates;
+mod ports;
 mod process;
-mod weather;
-mod wire;
+mod random;
 mod world;
 
 use std::collections::BTreeMap;
@@ -32,12 +32,12 @@ pub type Tally = BTreeMap<String, u64>;
 
 /// Plays the history of `seed`, and counts what happens in it.
 ///
-/// `narrator`, if there is one, gets a line for everything that happens.
+/// `tracer`, if there is one, gets a line for everything that happens.
 pub fn simulate(
     seed: u64,
     tally: &mut Tally,
-    narrator: Option<&mut dyn FnMut(String)>,
+    tracer: Option<&mut dyn FnMut(String)>,
 ) -> Result<(), Violation> {
-    let narrator = narrator.map(|narrator| narrator as _);
-    world::World::new(dice::Dice::new(seed), tally, narrator).play()
+    let tracer = tracer.map(|tracer| tracer as _);
+    world::World::new(random::Random::new(seed), tally, tracer).play()
 }

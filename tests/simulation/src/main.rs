@@ -10,7 +10,7 @@ const VIOLATED: u8 = 3;
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let numbers: Result<Vec<u64>, _> = arguments.iter().map(|text| text.parse()).collect();
-    let (first, count, narrates) = match numbers.as_deref() {
+    let (first, count, is_traced) = match numbers.as_deref() {
         Ok(&[seed]) => (seed, 1, true),
         Ok(&[first, count]) => (first, count, false),
         _ => {
@@ -22,7 +22,7 @@ fn main() -> ExitCode {
     let mut tally = Tally::new();
     for seed in (first..=u64::MAX).take(count.try_into().unwrap_or(usize::MAX)) {
         let mut print = |line| println!("{line}");
-        if let Err(violation) = simulate(seed, &mut tally, narrates.then_some(&mut print)) {
+        if let Err(violation) = simulate(seed, &mut tally, is_traced.then_some(&mut print)) {
             println!("seed {seed}: {violation}");
             return ExitCode::from(VIOLATED);
         }

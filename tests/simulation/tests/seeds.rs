@@ -26,15 +26,15 @@ fn fixed_seeds_keep_every_invariant_and_meet_every_fault() {
 
 #[test]
 fn a_seed_replays_exactly() {
-    let story = |seed| {
+    let trace_of = |seed| {
         let mut lines = Vec::new();
         simulate(seed, &mut Tally::new(), Some(&mut |line| lines.push(line))).unwrap();
         lines
     };
     for seed in 0..6 {
-        let first = story(seed);
-        let elsewhere = std::thread::spawn(move || story(seed)).join().unwrap();
-        assert!(first == elsewhere, "seed {seed} went another way");
+        let first = trace_of(seed);
+        let on_other_thread = std::thread::spawn(move || trace_of(seed)).join().unwrap();
+        assert!(first == on_other_thread, "seed {seed} went another way");
     }
-    assert!(story(0) != story(1));
+    assert!(trace_of(0) != trace_of(1));
 }

@@ -10,10 +10,10 @@ use downbeat_conformance::terms::{
     wrote,
 };
 use downbeat_domain::{
-    Agent, AgentInfo, CancelReason, CollaborationKind, Completion, Context, DeliveryOutcome,
-    Disposition, ExitCause, FailureCode, Lease, MessageKind, MessageStatus, NewSession, Operation,
-    Outcome, Page, Phase, PlanApproved, PlanDecision, Report, Result, Scope, Session, SessionKey,
-    Stopped, TargetOutcome, Task, ToolKind, TreeLimits, TurnKey, Tx,
+    Agent, AgentInfo, CancelReason, CollaborationKind, Completion, ConversationStart,
+    DeliveryOutcome, Disposition, ExitCause, FailureCode, Lease, MessageKind, MessageStatus,
+    NewSession, Operation, Outcome, Page, Phase, PlanApproved, PlanDecision, Report, Result, Scope,
+    Session, SessionKey, Stopped, TargetOutcome, Task, ToolKind, TreeLimits, TurnKey, Tx,
 };
 use downbeat_tests::WORKSPACES;
 use fastrand::Rng;
@@ -151,7 +151,7 @@ fn work(tx: &mut Tx<'_>, rng: &mut Rng) -> Reply {
     on(claim(tx, rng)?, |(lease, operation)| {
         let completion: Box<dyn Completion> = match operation.task {
             Task::Deliver(_) => {
-                let runtime = tx.register_runtime(&lease.session, &Context::Fresh)?.id;
+                let runtime = tx.register_runtime(&lease.session, &ConversationStart::Fresh)?.id;
                 let mut info = AgentInfo::default();
                 info.plan_mode = Some("plan".to_owned());
                 tx.runtime_ready(&runtime, &info)?;

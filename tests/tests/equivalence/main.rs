@@ -9,7 +9,7 @@ mod commands;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use downbeat_conformance::Bench;
+use downbeat_conformance::TestStore;
 use downbeat_domain::Cursor;
 use downbeat_memory::MemoryStore;
 use downbeat_tests::{Contents, SqliteFile};
@@ -23,7 +23,8 @@ fn sqlite_and_memory_agree_on_random_commands() {
     let mut accepted = BTreeSet::new();
     for seed in 0..seeds {
         let (file, mut rng, mut now) = (SqliteFile::default(), Rng::with_seed(seed), 10_000);
-        let (memory, mut sqlite) = (Bench::new(Arc::new(MemoryStore::new())), Bench::open(&file));
+        let (memory, mut sqlite) =
+            (TestStore::new(Arc::new(MemoryStore::new())), TestStore::open(&file));
         for step in 1..=COMMANDS {
             now += rng.i64(-200..1000);
             let (name, command) = commands::random(&mut rng);
@@ -34,7 +35,7 @@ fn sqlite_and_memory_agree_on_random_commands() {
 
             if step % 100 == 0 {
                 drop(sqlite);
-                sqlite = Bench::open(&file);
+                sqlite = TestStore::open(&file);
                 let [expected, got] = [&memory, &sqlite].map(Contents::of);
                 assert_eq!(got, expected, "seed {seed}, step {step}");
                 assert_eq!(sqlite.head(), memory.head(), "seed {seed}, step {step}");

@@ -16,7 +16,7 @@ use crate::tally::Tally;
 
 /// The faults of one round. The milder they are, the more the checks can demand.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Menu {
+pub enum FaultSet {
     Hosts,
     Processes,
     Disks,
@@ -29,13 +29,13 @@ enum Fault {
     Crash,
     /// A process is slow, which must not be taken for dead.
     Freeze(Role),
-    /// The shared database dies with no goodbye, and recovers.
+    /// The shared database is killed, and recovers.
     DatabaseCrash,
     FullDisk,
     FailingWrites(Role),
 }
 
-impl Menu {
+impl FaultSet {
     pub fn of(seed: u64) -> Self {
         [Self::Hosts, Self::Processes, Self::Disks][(seed % 3) as usize]
     }
@@ -67,7 +67,7 @@ impl Menu {
     }
 }
 
-impl fmt::Display for Menu {
+impl fmt::Display for FaultSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Hosts => "sparing the agents",
@@ -77,31 +77,31 @@ impl fmt::Display for Menu {
     }
 }
 
-/// Inflicts faults until `kills` processes have died, and leaves no lasting one behind.
-pub fn inflict(load: &Load, menu: Menu, kills: u64, rng: Rng) -> Result<Tally> {
+/// Injects faults until `kills` processes have died, and leaves no lasting one behind.
+pub fn inject(load: &Load, fault_set: FaultSet, kills: u64, rng: Rng) -> Result<Tally> {
     let of_database = load.rig.database.as_ref().map(|_| &(2, Fault::DatabaseCrash));
-    let weighted = menu.faults().iter().chain(of_database);
+    let weighted = fault_set.faults().iter().chain(of_database);
     let weighted = weighted.flat_map(|&(weight, fault)| [fault].repeat(weight));
-    let mut torturer = Torturer { load, faults: weighted.collect(), rng, tally: Tally::default() };
-    while torturer.tally.kills() < kills && !load.is_over.load(Ordering::Relaxed) {
-        torturer.bide()?;
-        let fault = *pick(&mut torturer.rng, &torturer.faults);
-        torturer.strike(fault)?;
+    let mut injector = Injector { load, faults: weighted.collect(), rng, tally: Tally::default() };
+    while injector.tally.kills() < kills && !load.is_over.load(Ordering::Relaxed) {
+        injector.wait_for_progress()?;
+        let fault = *pick(&mut injector.rng, &injector.faults);
+        injector.inject_one(fault)?;
     }
-    Ok(torturer.tally)
+    Ok(injector.tally)
 }
 
-struct Torturer<'a> {
+struct Injector<'a> {
     load: &'a Load<'a>,
     faults: Vec<Fault>,
     rng: Rng,
     tally: Tally,
 }
 
-impl Torturer<'_> {
+impl Injector<'_> {
     /// Mostly waits for some work to be done, so that a slow machine gets as far as a fast one.
     /// At times it does not, so that a fault also hits the recovery from the last.
-    fn bide(&mut self) -> Result<()> {
+    fn wait_for_progress(&mut self) -> Result<()> {
         let progress = || self.load.progress.load(Ordering::Relaxed);
         if self.rng.u8(..4) > 0 {
             let goal = progress() + self.rng.u64(1..80);
@@ -111,7 +111,7 @@ impl Torturer<'_> {
         Ok(())
     }
 
-    fn strike(&mut self, fault: Fault) -> Result<()> {
+    fn inject_one(&mut self, fault: Fault) -> Result<()> {
         let node = pick(&mut self.rng, &self.load.rig.nodes);
         match fault {
             Fault::Kill(role) => {
@@ -126,26 +126,26 @@ impl Torturer<'_> {
             Fault::Freeze(role) => {
                 let Some(victim) = self.any(role) else { return Ok(()) };
                 victim.signal(Signal::STOP);
-                self.endure("frozen process")?;
+                self.sustain("frozen process")?;
                 victim.signal(Signal::CONT);
             }
             Fault::DatabaseCrash => {
                 let Some(database) = &self.load.rig.database else { return Ok(()) };
                 database.crash();
-                self.endure("database crash")?;
+                self.sustain("database crash")?;
                 database.start();
             }
             Fault::FullDisk => {
                 node.fill_disk(*pick(&mut self.rng, &[0, 0, 4 << 10, 64 << 10]))?;
-                self.endure("full disk")?;
-                node.make_room()?;
+                self.sustain("full disk")?;
+                node.free_disk()?;
             }
             Fault::FailingWrites(role) => {
                 let Some(victim) = self.any(role) else { return Ok(()) };
                 let most = *pick(&mut self.rng, &[256, 16 << 10, 4 << 20]);
                 let bytes = self.rng.u64(..most);
                 if process::limit_file_size(Some(victim.pid), Some(bytes)).is_ok() {
-                    self.endure("failing writes")?;
+                    self.sustain("failing writes")?;
                 }
                 // Its children have inherited the limit, and may be passing it on just now.
                 for process in (0..3).flat_map(|_| process::all()) {
@@ -157,11 +157,11 @@ impl Torturer<'_> {
     }
 
     /// Lets a lasting fault go on for a while, perhaps with a kill in the midst of it.
-    fn endure(&mut self, trouble: &str) -> Result<()> {
-        self.tally.add_trouble(trouble);
+    fn sustain(&mut self, fault_name: &str) -> Result<()> {
+        self.tally.add_fault(fault_name);
         self.pause(1000);
         if let kill @ Fault::Kill(_) = *pick(&mut self.rng, &self.faults) {
-            self.strike(kill)?;
+            self.inject_one(kill)?;
             self.pause(500);
         }
         Ok(())

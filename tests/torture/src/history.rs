@@ -1,4 +1,4 @@
-//! All that is known of a round, from its three witnesses: clients, agents and the store.
+//! All that is known of a round, from three sources: clients, agents and the store.
 
 use std::collections::BTreeSet;
 
@@ -14,18 +14,18 @@ pub struct History {
     pub agents_were_spared: bool,
     /// Every prompt that a client sent, or tried to.
     pub scripts: Vec<Script>,
-    pub told: Vec<Told>,
+    pub replies: Vec<Reply>,
     /// The events that each reader got, across all its connections.
     pub readers: Vec<Vec<Value>>,
 
     pub received: Vec<Entry>,
-    /// The names of the scripts that an agent followed to their ending.
+    /// The names of the scripts that an agent ran to their end.
     pub finished: BTreeSet<String>,
 
     pub turns: Vec<Turn>,
     pub log: Vec<Value>,
 
-    /// What was waited for in vain, once the faults had stopped.
+    /// The waits that timed out after the faults had stopped.
     pub overdue: Vec<String>,
     /// Processes and files that were still there when they should have been gone.
     pub strays: Vec<String>,
@@ -33,7 +33,7 @@ pub struct History {
 
 /// A reply that a client got.
 #[derive(Debug, Clone, Serialize)]
-pub enum Told {
+pub enum Reply {
     Accepted {
         script: String,
         session: String,
@@ -61,7 +61,7 @@ pub enum Told {
         status: String,
     },
     /// A reply that no fault explains.
-    Nonsense(String),
+    Unexpected(String),
 }
 
 /// A turn, or a prompt that never became one, as the store holds it in the end.

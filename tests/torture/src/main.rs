@@ -19,7 +19,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::Result;
 use clap::Parser;
 
-use self::faults::Menu;
+use self::faults::FaultSet;
 use self::rig::sandbox;
 use self::tally::Tally;
 
@@ -45,7 +45,7 @@ struct Options {
 }
 
 fn main() -> Result<ExitCode> {
-    rig::be_the_agent_if_asked()?;
+    rig::run_agent_if_asked()?;
     let options = Options::parse();
     if !sandbox::is_entered() {
         return sandbox::run_again_inside();
@@ -57,7 +57,7 @@ fn main() -> Result<ExitCode> {
         let rig = rig::Rig::new(&options.downbeat, options.nodes)?;
         let (history, mut tally) = round::play(&rig, seed, kills)?;
         tally.add_work(&history);
-        println!("seed {seed}, {}: {tally}", Menu::of(seed));
+        println!("seed {seed}, {}: {tally}", FaultSet::of(seed));
         let violations = check::all(&history);
         if !violations.is_empty() {
             violations.iter().for_each(|violation| println!("{violation}"));

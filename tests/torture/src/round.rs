@@ -1,4 +1,4 @@
-//! One round: load and faults, then calm, then a look at what the store holds.
+//! One round: load with faults, a wait until all has settled, and an audit of the store.
 
 use std::sync::atomic::Ordering;
 use std::thread::{self, ScopedJoinHandle, sleep};
@@ -8,10 +8,10 @@ use anyhow::Result;
 use fastrand::Rng;
 use serde_json::Value;
 
-use crate::faults::{self, Menu};
-use crate::history::{History, Told, Turn};
+use crate::faults::{self, FaultSet};
+use crate::history::{History, Reply, Turn};
 use crate::load::readers::cursor_of;
-use crate::load::{Client, GLANCE, Load, attendant, readers, users, within};
+use crate::load::{Client, Load, POLL_INTERVAL, attendant, readers, users, within};
 use crate::rig::process::{self, Role};
 use crate::rig::{Request, Rig};
 use crate::tally::Tally;
@@ -26,17 +26,17 @@ const USERS: [Job; 5] = [
     users::over_http,
     users::at_the_command_line,
 ];
-const ONLOOKERS: [Job; 4] =
+const OBSERVERS: [Job; 4] =
     [attendant::attend, readers::over_http, readers::over_http, readers::at_the_command_line];
 /// Long enough for a loaded machine. Only a round that fails waits this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 pub fn play(rig: &Rig, seed: u64, kills: u64) -> Result<(History, Tally)> {
-    let (load, menu, mut rng) = (&Load::new(rig), Menu::of(seed), Rng::with_seed(seed));
+    let (load, fault_set, mut rng) = (&Load::new(rig), FaultSet::of(seed), Rng::with_seed(seed));
     let is_over = || load.is_over.load(Ordering::Relaxed);
     let note_failure = |done: Result<()>| {
         if let (Err(error), false) = (done, is_over()) {
-            lock(&load.history).told.push(Told::Nonsense(format!("{error:#}")));
+            lock(&load.history).replies.push(Reply::Unexpected(format!("{error:#}")));
         }
     };
     let tally = thread::scope(|scope| {
@@ -44,16 +44,16 @@ pub fn play(rig: &Rig, seed: u64, kills: u64) -> Result<(History, Tally)> {
             let client = load.client(&mut rng);
             scope.spawn(move || note_failure(job(client)))
         };
-        let (users, onlookers) = (USERS.map(&mut start), ONLOOKERS.map(&mut start));
+        let (users, onlookers) = (USERS.map(&mut start), OBSERVERS.map(&mut start));
         for node in &rig.nodes {
             scope.spawn(move || {
                 while !is_over() {
-                    note_failure(node.revive());
-                    sleep(GLANCE);
+                    note_failure(node.ensure_daemon());
+                    sleep(POLL_INTERVAL);
                 }
             });
         }
-        let tally = faults::inflict(load, menu, kills, rng.fork());
+        let tally = faults::inject(load, fault_set, kills, rng.fork());
         load.is_winding_down.store(true, Ordering::Relaxed);
 
         let are_done = |clients: &[ScopedJoinHandle<()>]| clients.iter().all(|it| it.is_finished());
@@ -62,16 +62,16 @@ pub fn play(rig: &Rig, seed: u64, kills: u64) -> Result<(History, Tally)> {
         let auditor = load.client(&mut rng);
         let audit = [scope.spawn(move || note_failure(audit(load, auditor)))];
         // Every wait of the audit has a limit, but a daemon that never answers has none.
-        note_failure(expect_within(load, 4 * PATIENCE, "a daemon", || Ok(are_done(&audit))));
+        note_failure(expect_within(load, 4 * TIMEOUT, "a daemon", || Ok(are_done(&audit))));
         load.is_over.store(true, Ordering::Relaxed);
         while !(are_done(&users) && are_done(&onlookers) && are_done(&audit)) {
             rig.nodes.iter().for_each(|node| node.crash());
-            sleep(GLANCE);
+            sleep(POLL_INTERVAL);
         }
         tally
     })?;
     let mut history = std::mem::take(&mut *lock(&load.history));
-    history.agents_were_spared = menu == Menu::Hosts;
+    history.agents_were_spared = fault_set == FaultSet::Hosts;
     (history.received, history.finished) = (rig.received(), rig.finished()?);
     Ok((history, tally))
 }
@@ -88,13 +88,13 @@ fn audit(load: &Load, mut auditor: Client) -> Result<()> {
             && check::open_operations(&lock(&load.history).readers[0]).is_empty())
     })?;
     let mut strays = Vec::new();
-    within(PATIENCE, || {
+    within(TIMEOUT, || {
         strays = leftovers(load.rig)?;
         Ok(strays.is_empty())
     })?;
     lock(&load.history).strays.extend(strays);
 
-    // What a new daemon knows, it has from the store.
+    // A new daemon knows only what is in the store.
     load.rig.nodes.iter().for_each(|node| node.crash());
     let turns = stored_turns(load, &mut auditor)?;
     let log =
@@ -106,7 +106,7 @@ fn audit(load: &Load, mut auditor: Client) -> Result<()> {
     let mut history = lock(&load.history);
     (history.turns, history.log) = (turns, log);
     drop(history);
-    load.rig.nodes[0].examine()
+    load.rig.nodes[0].run_doctor()
 }
 
 /// An idle agent is shut down, so all that may be left is daemons and their clients.
@@ -123,17 +123,19 @@ fn leftovers(rig: &Rig) -> Result<Vec<String>> {
 fn stored_turns(load: &Load, auditor: &mut Client) -> Result<Vec<Turn>> {
     let mut turns = Vec::new();
     for session in auditor.sessions()? {
-        let whole =
-            auditor.demand(&Request::get(&format!("sessions/{}", string(&session["id"]))))?;
+        let whole = auditor.send_expecting_success(&Request::get(&format!(
+            "sessions/{}",
+            string(&session["id"])
+        )))?;
         turns.extend(items(&whole["turns"]).iter().map(|turn| stored(turn, &whole)));
     }
     // A session does not list the prompts that were removed from its queue.
-    let told = lock(&load.history).told.clone();
-    for told in told {
-        if let Told::Accepted { session, turn, .. } = told
+    let replies = lock(&load.history).replies.clone();
+    for reply in replies {
+        if let Reply::Accepted { session, turn, .. } = reply
             && !turns.iter().any(|known| known.id == turn)
-            && let (200, turn) =
-                auditor.insist(&Request::get(&format!("sessions/{session}/turns/{turn}")))?
+            && let (200, turn) = auditor
+                .send_with_retries(&Request::get(&format!("sessions/{session}/turns/{turn}")))?
         {
             turns.push(stored(&turn, &Value::Null));
         }
@@ -153,7 +155,7 @@ fn stored(turn: &Value, session: &Value) -> Turn {
 }
 
 fn expect(load: &Load, what: &str, holds: impl FnMut() -> Result<bool>) -> Result<()> {
-    expect_within(load, PATIENCE, what, holds)
+    expect_within(load, TIMEOUT, what, holds)
 }
 
 fn expect_within(

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::history::{History, Told};
+use crate::history::{History, Reply};
 
 const KILLS: &str = "kills";
 
@@ -20,8 +20,8 @@ impl Tally {
         self.count(KILLS, victim, 1);
     }
 
-    pub fn add_trouble(&mut self, trouble: &str) {
-        self.count("other faults", trouble, 1);
+    pub fn add_fault(&mut self, fault_name: &str) {
+        self.count("other faults", fault_name, 1);
     }
 
     pub fn add_work(&mut self, history: &History) {
@@ -32,8 +32,8 @@ impl Tally {
                 1,
             );
         }
-        for told in &history.told {
-            if let Told::Answer { won, .. } = told {
+        for reply in &history.replies {
+            if let Reply::Answer { won, .. } = reply {
                 self.count("answers", if *won { "won" } else { "lost" }, 1);
             }
         }

@@ -4,8 +4,8 @@ use std::future::pending;
 
 use async_trait::async_trait;
 use downbeat_domain::{
-    AgentInfo, AgentSettings, Context, Disposition, FailureCode, NumberedReport, Report, RequestId,
-    RuntimeId, SessionKey, TurnRef,
+    AgentInfo, AgentSettings, ConversationStart, Disposition, FailureCode, NumberedReport, Report,
+    RequestId, RuntimeId, SessionKey, TurnRef,
 };
 use downbeat_ports::{
     AnswerCall, AnswerReply, CancelCall, CancelReply, Environment, Launch, PromptCall,
@@ -13,27 +13,27 @@ use downbeat_ports::{
 };
 
 use super::keeper::{Keeper, Progress};
-use super::{Call, Method, Mishap, ScriptedRuntime, State};
+use super::{Call, FaultEffect, Method, ScriptedRuntime, State};
 
 /// The most reports that one call returns.
 const BATCH: usize = 256;
 
 impl State {
-    /// A keeper, or what is left of it.
-    fn known(&mut self, id: &RuntimeId) -> RuntimeResult<&mut Keeper> {
+    /// A keeper that has not been released. It may be dead.
+    fn unreleased(&mut self, id: &RuntimeId) -> RuntimeResult<&mut Keeper> {
         let found = self.keepers.iter_mut().find(|keeper| &keeper.id == id && !keeper.is_released);
         found.ok_or(RuntimeError::Gone)
     }
 
     fn live(&mut self, id: &RuntimeId) -> RuntimeResult<&mut Keeper> {
-        Some(self.known(id)?).filter(|keeper| keeper.is_alive).ok_or(RuntimeError::Gone)
+        Some(self.unreleased(id)?).filter(|keeper| keeper.is_alive).ok_or(RuntimeError::Gone)
     }
 
     fn start(&mut self, id: &RuntimeId, launch: Launch) -> RuntimeResult<AgentInfo> {
         if self.keepers.iter().all(|keeper| &keeper.id != id) {
             let mut info = self.info.clone();
             info.context = match &launch.context {
-                Context::Resume(context) => context.clone(),
+                ConversationStart::Resume(context) => context.clone(),
                 _ => format!("context-{}", self.keepers.len() + 1),
             };
             self.keepers.push(Keeper::new(id.clone(), launch, info));
@@ -43,52 +43,54 @@ impl State {
 }
 
 impl ScriptedRuntime {
-    /// Records a call, and returns the mishap that it meets.
-    fn arrive(
+    /// Records a call, and returns the effect of the first fault that applies to it.
+    fn record_call(
         &self,
         method: Method,
         id: &RuntimeId,
         session: Option<SessionKey>,
-    ) -> Option<Mishap> {
+    ) -> Option<FaultEffect> {
         let mut state = self.state();
         state.calls.push(Call { method, runtime: id.clone(), at: self.clock.now() });
-        let session = session.or_else(|| Some(state.known(id).ok()?.launch.session.clone()));
-        state.faults.iter_mut().find_map(|fault| fault.strike(method, session.as_ref()))
+        let session = session.or_else(|| Some(state.unreleased(id).ok()?.launch.session.clone()));
+        state.faults.iter_mut().find_map(|fault| fault.trigger(method, session.as_ref()))
     }
 
     async fn serve<T>(
         &self,
         method: Method,
         id: &RuntimeId,
-        effect: impl FnOnce(&mut State) -> RuntimeResult<T>,
+        action: impl FnOnce(&mut State) -> RuntimeResult<T>,
     ) -> RuntimeResult<T> {
-        let effect = async { effect(&mut self.state()) };
-        self.suffer(self.arrive(method, id, None), effect).await
+        let action = async { action(&mut self.state()) };
+        self.run_with_fault(self.record_call(method, id, None), action).await
     }
 
-    async fn suffer<T>(
+    async fn run_with_fault<T>(
         &self,
-        mishap: Option<Mishap>,
-        effect: impl Future<Output = RuntimeResult<T>>,
+        fault: Option<FaultEffect>,
+        action: impl Future<Output = RuntimeResult<T>>,
     ) -> RuntimeResult<T> {
-        let reply = match mishap {
-            Some(Mishap::Fails(error)) => return Err(error),
-            Some(Mishap::Hangs) => pending().await,
-            _ => effect.await,
+        let reply = match fault {
+            Some(FaultEffect::Fails(error)) => return Err(error),
+            Some(FaultEffect::Hangs) => pending().await,
+            _ => action.await,
         };
         self.changed.notify_waiters();
-        match mishap {
-            Some(Mishap::LosesReply) => Err(RuntimeError::Unavailable("no reply came".to_owned())),
-            Some(Mishap::HangsAfter) => pending().await,
+        match fault {
+            Some(FaultEffect::LosesReply) => {
+                Err(RuntimeError::Unavailable("no reply came".to_owned()))
+            }
+            Some(FaultEffect::HangsAfter) => pending().await,
             _ => reply,
         }
     }
 
     /// Returns once there is a report beyond `after`.
-    async fn made_after(&self, id: &RuntimeId, after: u64) -> RuntimeResult<()> {
+    async fn wait_for_report_after(&self, id: &RuntimeId, after: u64) -> RuntimeResult<()> {
         loop {
             let changed = self.changed.notified();
-            match self.state().known(id)? {
+            match self.state().unreleased(id)? {
                 keeper if keeper.last_report > after => return Ok(()),
                 keeper if !keeper.is_alive => return Err(RuntimeError::Gone),
                 _ => {}
@@ -101,8 +103,8 @@ impl ScriptedRuntime {
 #[async_trait]
 impl RuntimeController for ScriptedRuntime {
     async fn start(&self, id: &RuntimeId, launch: Launch) -> RuntimeResult<AgentInfo> {
-        let mishap = self.arrive(Method::Start, id, Some(launch.session.clone()));
-        self.suffer(mishap, async { self.state().start(id, launch) }).await
+        let fault = self.record_call(Method::Start, id, Some(launch.session.clone()));
+        self.run_with_fault(fault, async { self.state().start(id, launch) }).await
     }
 
     async fn is_alive(&self, id: &RuntimeId) -> bool {
@@ -125,7 +127,7 @@ impl RuntimeController for ScriptedRuntime {
 
     async fn prompt(&self, id: &RuntimeId, call: PromptCall) -> RuntimeResult<()> {
         self.serve(Method::Prompt, id, |state| match state.live(id)?.turns.get(&call.turn) {
-            Some(Progress::Forestalled) => {
+            Some(Progress::CanceledEarly) => {
                 Err(RuntimeError::Refused(FailureCode::PromptRefused.because("it was canceled")))
             }
             Some(_) => Ok(()),
@@ -145,7 +147,7 @@ impl RuntimeController for ScriptedRuntime {
 
     async fn has_prompt(&self, id: &RuntimeId, turn: &TurnRef) -> RuntimeResult<bool> {
         self.serve(Method::HasPrompt, id, |state| {
-            Ok(state.live(id)?.turns.get(turn).is_some_and(|turn| *turn != Progress::Forestalled))
+            Ok(state.live(id)?.turns.get(turn).is_some_and(|turn| *turn != Progress::CanceledEarly))
         })
         .await
     }
@@ -190,7 +192,7 @@ impl RuntimeController for ScriptedRuntime {
 
     async fn stop(&self, id: &RuntimeId, _: Stop) -> RuntimeResult<u64> {
         self.serve(Method::Stop, id, |state| {
-            let keeper = state.known(id)?;
+            let keeper = state.unreleased(id)?;
             if keeper.is_alive {
                 let cause = FailureCode::AgentExited.because("the agent was stopped");
                 keeper.report(self.clock.now(), Report::Exited { cause });
@@ -201,17 +203,17 @@ impl RuntimeController for ScriptedRuntime {
     }
 
     async fn reports(&self, id: &RuntimeId, after: u64) -> RuntimeResult<Vec<NumberedReport>> {
-        // A fault meets the batch, so that it also reaches a call that was already waiting.
-        self.made_after(id, after).await?;
-        let mishap = self.arrive(Method::Reports, id, None);
-        let first = match mishap {
-            Some(Mishap::Replays) => after,
-            Some(Mishap::Skips) => after + 2,
+        // Faults are looked up after the wait, so that one also hits a call that was already waiting.
+        self.wait_for_report_after(id, after).await?;
+        let fault = self.record_call(Method::Reports, id, None);
+        let first = match fault {
+            Some(FaultEffect::Replays) => after,
+            Some(FaultEffect::Skips) => after + 2,
             _ => after + 1,
         };
-        self.suffer(mishap, async {
+        self.run_with_fault(fault, async {
             let mut state = self.state();
-            let spool = state.known(id)?.spool.iter();
+            let spool = state.unreleased(id)?.spool.iter();
             Ok(spool.filter(|report| report.number >= first).take(BATCH).cloned().collect())
         })
         .await
@@ -219,7 +221,7 @@ impl RuntimeController for ScriptedRuntime {
 
     async fn acknowledge(&self, id: &RuntimeId, number: u64) -> RuntimeResult<()> {
         self.serve(Method::Acknowledge, id, |state| {
-            let keeper = state.known(id)?;
+            let keeper = state.unreleased(id)?;
             keeper.acknowledged = keeper.acknowledged.max(number);
             Ok(())
         })
@@ -228,7 +230,7 @@ impl RuntimeController for ScriptedRuntime {
 
     async fn release(&self, id: &RuntimeId) -> RuntimeResult<()> {
         self.serve(Method::Release, id, |state| {
-            if let Ok(keeper) = state.known(id) {
+            if let Ok(keeper) = state.unreleased(id) {
                 (keeper.is_alive, keeper.is_released) = (false, true);
             }
             Ok(())

@@ -22,10 +22,10 @@ pub enum Method {
     Release,
 }
 
-/// What happens to a call.
+/// What a [`Fault`] does to a call.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
-pub enum Mishap {
+pub enum FaultEffect {
     /// It has no effect, and returns this error.
     Fails(RuntimeError),
     /// It has no effect, and never returns.
@@ -36,30 +36,30 @@ pub enum Mishap {
     HangsAfter,
     /// A batch of reports starts with the last one that the host has already applied.
     Replays,
-    /// A batch of reports lacks its first.
+    /// A batch of reports leaves out its first report.
     Skips,
 }
 
-impl Mishap {
+impl FaultEffect {
     /// The call never arrives, which the caller cannot know.
     pub fn lost_link() -> Self {
         Self::Fails(RuntimeError::Unavailable("the link was lost".to_owned()))
     }
 }
 
-/// A mishap, and the calls that meet it.
+/// A [`FaultEffect`], and the calls that it applies to.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Fault {
     method: Method,
-    mishap: Mishap,
+    effect: FaultEffect,
     session: Option<SessionKey>,
     remaining: usize,
 }
 
 impl Fault {
-    /// `mishap` for every call of `method`.
-    pub fn new(method: Method, mishap: Mishap) -> Self {
-        Self { method, mishap, session: None, remaining: usize::MAX }
+    /// Applies `effect` to every call of `method`.
+    pub fn new(method: Method, effect: FaultEffect) -> Self {
+        Self { method, effect, session: None, remaining: usize::MAX }
     }
 
     /// Only for the next `count` calls.
@@ -74,16 +74,16 @@ impl Fault {
         Self { session: Some(session.clone()), ..self }
     }
 
-    /// The mishap, if this call meets it.
-    pub(super) fn strike(
+    /// The effect, if the fault applies to this call. That uses up one of its times.
+    pub(super) fn trigger(
         &mut self,
         method: Method,
         session: Option<&SessionKey>,
-    ) -> Option<Mishap> {
-        let is_meant = self.session.as_ref().is_none_or(|only| Some(only) == session);
-        (self.method == method && is_meant && self.remaining > 0).then(|| {
+    ) -> Option<FaultEffect> {
+        let matches_session = self.session.as_ref().is_none_or(|only| Some(only) == session);
+        (self.method == method && matches_session && self.remaining > 0).then(|| {
             self.remaining -= 1;
-            self.mishap.clone()
+            self.effect.clone()
         })
     }
 }

@@ -14,7 +14,7 @@ pub(super) enum Progress {
     Running,
     Ended(Outcome),
     /// It was canceled before its prompt came.
-    Forestalled,
+    CanceledEarly,
 }
 
 pub(super) struct Keeper {
@@ -85,12 +85,12 @@ impl Keeper {
     pub(super) fn cancel(&mut self, now: Timestamp, turns: &[TurnRef]) -> CancelVerdict {
         let mut stopped = Vec::new();
         for turn in turns {
-            match *self.turns.entry(turn.clone()).or_insert(Progress::Forestalled) {
+            match *self.turns.entry(turn.clone()).or_insert(Progress::CanceledEarly) {
                 Progress::Running => {
                     let result = Outcome::Canceled.into();
                     self.report(now, Report::Ended { turn: turn.clone(), result });
                 }
-                Progress::Forestalled | Progress::Ended(Outcome::Canceled) => {}
+                Progress::CanceledEarly | Progress::Ended(Outcome::Canceled) => {}
                 Progress::Ended(_) => continue,
             }
             stopped.push(turn.clone());

@@ -1,4 +1,4 @@
-//! Agents in their keepers, played in memory and directed by a test.
+//! A fake of the agents and their keepers, in memory, which a test controls.
 
 mod controller;
 mod fault;
@@ -13,7 +13,7 @@ use downbeat_domain::{
 use downbeat_ports::{AnswerCall, Clock, Launch, PromptCall};
 use tokio::sync::Notify;
 
-pub use self::fault::{Fault, Method, Mishap};
+pub use self::fault::{Fault, FaultEffect, Method};
 use self::keeper::Keeper;
 
 type Responder = Box<dyn Fn(&PromptCall) -> Vec<Report> + Send>;
@@ -21,7 +21,7 @@ type Responder = Box<dyn Fn(&PromptCall) -> Vec<Report> + Send>;
 /// A [`RuntimeController`](downbeat_ports::RuntimeController) whose agents do what a test says.
 ///
 /// Like keepers, it numbers its reports, holds them while no host listens, recognises
-/// repeated calls and confirms cancels. Hand the same one to a new host to play a restart.
+/// repeated calls and confirms cancels. Hand the same one to a new host to simulate a restart.
 pub struct ScriptedRuntime {
     clock: Arc<dyn Clock>,
     state: Mutex<State>,
@@ -105,7 +105,7 @@ impl ScriptedRuntime {
     /// Like [`ScriptedRuntime::report`], for a report that is stamped `at`.
     #[track_caller]
     pub fn report_at(&self, session: &SessionKey, at: Timestamp, report: Report) -> u64 {
-        self.direct(session, |keeper| keeper.report(at, report))
+        self.with_latest_keeper(session, |keeper| keeper.report(at, report))
     }
 
     /// Has the latest agent of `session` die, which its keeper reports. Returns the report's number.
@@ -114,22 +114,22 @@ impl ScriptedRuntime {
         self.report(session, Report::Exited { cause })
     }
 
-    /// Has the latest keeper of `session` die without a word. Its spool is left.
+    /// Has the latest keeper of `session` die with no report of it. Its spool remains.
     #[track_caller]
     pub fn kill_keeper(&self, session: &SessionKey) {
-        self.direct(session, |keeper| keeper.is_alive = false);
+        self.with_latest_keeper(session, |keeper| keeper.is_alive = false);
     }
 
     /// Whether the latest agent of `session` is alive.
     #[track_caller]
     pub fn is_running(&self, session: &SessionKey) -> bool {
-        self.direct(session, |keeper| keeper.is_alive)
+        self.with_latest_keeper(session, |keeper| keeper.is_alive)
     }
 
     /// The last report of the latest agent of `session` that was acknowledged.
     #[track_caller]
     pub fn acknowledged(&self, session: &SessionKey) -> u64 {
-        self.direct(session, |keeper| keeper.acknowledged)
+        self.with_latest_keeper(session, |keeper| keeper.acknowledged)
     }
 
     /// Every call of `method` so far.
@@ -142,7 +142,7 @@ impl ScriptedRuntime {
         self.state().keepers.iter().map(|keeper| keeper.launch.clone()).collect()
     }
 
-    /// The prompts that reached an agent. A repeat that its keeper held back is not here.
+    /// The prompts that reached an agent. Repeats, which a keeper drops, are left out.
     pub fn prompts(&self) -> Vec<PromptCall> {
         self.state().prompts.clone()
     }
@@ -158,7 +158,7 @@ impl ScriptedRuntime {
     }
 
     #[track_caller]
-    fn direct<T>(&self, session: &SessionKey, act: impl FnOnce(&mut Keeper) -> T) -> T {
+    fn with_latest_keeper<T>(&self, session: &SessionKey, act: impl FnOnce(&mut Keeper) -> T) -> T {
         let mut state = self.state();
         let output = state.keepers.iter_mut().rfind(|k| &k.launch.session == session).map(act);
         drop(state);

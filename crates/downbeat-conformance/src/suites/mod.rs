@@ -12,25 +12,25 @@ use std::thread;
 
 use downbeat_domain::{Answer, AnswerDelivery, Failure, FailureCode, Operation, Phase, TurnKey};
 
-use crate::Bench;
+use crate::TestStore;
 use crate::terms::{asked, entered, id, question, turn};
 
 /// `turn` in a new root session, waiting since 2, with the question `request` pending since 3.
-fn waiting_on(store: &Bench, turn: &TurnKey, request: &str) {
+fn waiting_on(store: &TestStore, turn: &TurnKey, request: &str) {
     store.at(1).create(&turn.session);
     store.at(2).accept(turn, entered(turn, Phase::Waiting));
     store.at(3).accept(turn, asked(turn, question(request)));
 }
 
 /// `turn-1` of `session-1`, waiting on `request-1`.
-fn subject(store: &Bench) -> TurnKey {
+fn subject(store: &TestStore) -> TurnKey {
     let turn = turn("session-1", "turn-1");
     waiting_on(store, &turn, "request-1");
     turn
 }
 
 /// The plain prepare of the operation `name`, an empty answer to `request`.
-fn prepare_answer(store: &Bench, turn: &TurnKey, request: &str, name: &str) -> Operation {
+fn prepare_answer(store: &TestStore, turn: &TurnKey, request: &str, name: &str) -> Operation {
     let prepared =
         store.prepare(turn, name, AnswerDelivery::new(id(request), Answer::default())).unwrap();
     assert!(prepared.created);
@@ -38,7 +38,7 @@ fn prepare_answer(store: &Bench, turn: &TurnKey, request: &str, name: &str) -> O
 }
 
 /// `operation-1`, prepared at 10 for the [`subject`].
-fn prepared(store: &Bench, turn: &TurnKey) -> Operation {
+fn prepared(store: &TestStore, turn: &TurnKey) -> Operation {
     prepare_answer(&store.at(10), turn, "request-1", "operation-1")
 }
 

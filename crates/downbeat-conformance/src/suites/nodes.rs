@@ -13,19 +13,19 @@ use downbeat_ports::{Clock, Environment};
 use crate::terms::{
     allow, approval, asked, collaboration, ended, id, ms, prompt, refusal, said, session,
 };
-use crate::{Bench, Fixture, ManualClock, ScriptedRuntime, block_on, eventually};
+use crate::{Fixture, ManualClock, ScriptedRuntime, TestStore, block_on, eventually};
 
-/// A machine. It has a clock of its own, so one whose clock is not moved is frozen.
+/// One node. It has its own clock, so it is frozen while the test does not move that clock.
 struct Machine {
     name: &'static str,
-    store: Bench,
+    store: TestStore,
     clock: Arc<ManualClock>,
     agents: Arc<ScriptedRuntime>,
     host: Host,
 }
 
 impl Machine {
-    fn new(store: &Bench, name: &'static str) -> Self {
+    fn new(store: &TestStore, name: &'static str) -> Self {
         let clock = Arc::new(ManualClock::new(ms(0)));
         let agents = Arc::new(ScriptedRuntime::new(clock.clone()));
         let host = boot(store, &agents, &clock, name, name).unwrap();
@@ -59,8 +59,8 @@ impl Machine {
         turn
     }
 
-    /// Lets this machine's time pass until `is_met`.
-    fn live_until(&self, mut is_met: impl FnMut() -> bool) {
+    /// Advances this machine's clock until `is_met`.
+    fn advance_until(&self, mut is_met: impl FnMut() -> bool) {
         eventually(|| {
             self.clock.advance(Duration::from_millis(500));
             is_met()
@@ -68,7 +68,7 @@ impl Machine {
     }
 
     fn await_status(&self, of: &Self, status: NodeStatus) {
-        self.live_until(|| self.store.read(&id(of.name), |it, id| it.node(id)).status == status);
+        self.advance_until(|| self.store.read(&id(of.name), |it, id| it.node(id)).status == status);
     }
 
     fn prompts(&self) -> Vec<String> {
@@ -77,7 +77,7 @@ impl Machine {
 }
 
 fn boot(
-    store: &Bench,
+    store: &TestStore,
     agents: &Arc<ScriptedRuntime>,
     clock: &Arc<ManualClock>,
     name: &str,
@@ -87,12 +87,12 @@ fn boot(
     block_on(host.node(id(name), home).start())
 }
 
-fn pair(fixture: &dyn Fixture) -> (Bench, Machine, Machine) {
-    let store = Bench::open(fixture);
+fn pair(fixture: &dyn Fixture) -> (TestStore, Machine, Machine) {
+    let store = TestStore::open(fixture);
     (store.clone(), Machine::new(&store, "a"), Machine::new(&store, "b"))
 }
 
-fn node_events(store: &Bench) -> Vec<NodeStatus> {
+fn node_events(store: &TestStore) -> Vec<NodeStatus> {
     let status = |body| match body {
         EventBody::NodeChanged { status, .. } => Some(status),
         _ => None,
@@ -175,7 +175,7 @@ pub fn a_silent_node_is_unreachable_until_it_catches_up(fixture: &dyn Fixture) {
     assert_eq!(node_events(&store), [NodeStatus::Unreachable, NodeStatus::Up]);
 }
 
-/// A cancel that nobody saw work is not taken for done, and no queued prompt starts.
+/// An unconfirmed cancel is not recorded as done, and no queued prompt starts.
 pub fn a_lost_node_ends_its_turns_as_unknown(fixture: &dyn Fixture) {
     let (store, a, mut b) = pair(fixture);
     let (running, canceled) = (b.run("running"), b.run("canceled"));
@@ -217,12 +217,13 @@ pub fn a_lost_node_that_was_only_frozen_is_fenced(fixture: &dyn Fixture) {
     store.without_events(|| {
         b.agents.report(&turn.session, said(&turn, "answer", "from beyond"));
         assert_eq!(refusal(b.submit(Some("a"), "new", "text")), ErrorCode::StoreLocked);
-        b.live_until(|| !b.agents.is_running(&turn.session));
+        b.advance_until(|| !b.agents.is_running(&turn.session));
         assert_eq!(block_on(b.host.fenced()).code, ErrorCode::StoreLocked);
     });
 }
 
-/// A second life fences the first; another machine, or a host that is no node, is refused.
+/// Starting a node again fences its earlier process. Another machine with the same name is
+/// refused, and so is a host that is not a node.
 pub fn a_node_has_one_life_and_one_home(fixture: &dyn Fixture) {
     let (store, a, _b) = pair(fixture);
     let elsewhere = boot(&store, &a.agents, &a.clock, "a", "another home");
@@ -230,7 +231,7 @@ pub fn a_node_has_one_life_and_one_home(fixture: &dyn Fixture) {
     assert_eq!([elsewhere, no_node].map(refusal), [ErrorCode::Conflict, ErrorCode::StoreLocked]);
     a.submit(Some("b"), "before", "text").unwrap();
 
-    let _second_life = boot(&store, &a.agents, &a.clock, "a", "a").unwrap();
+    let _restarted = boot(&store, &a.agents, &a.clock, "a", "a").unwrap();
 
     assert_eq!(refusal(a.submit(Some("b"), "after", "text")), ErrorCode::StoreLocked);
 }

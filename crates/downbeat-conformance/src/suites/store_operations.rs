@@ -10,13 +10,13 @@ use serde_json::json;
 
 use super::{prepare_answer, prepared, race, retry_later, subject, waiting_on};
 use crate::terms::{ended, id, ms, refusal, session, spawned, turn, update, workspace, wrote};
-use crate::{Bench, DurableFixture, Fixture, block_on};
+use crate::{DurableFixture, Fixture, TestStore, block_on};
 
 const ANSWERED: Disposition = Disposition::Answered;
 
 /// A repeat returns the stored operation, which a reopened store still lists.
 pub fn prepare_is_idempotent_and_survives_crash(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let turn = subject(&store);
     let yes =
         AnswerDelivery::new(id("request-1"), Answer::default().with_data(json!({"answer": "yes"})));
@@ -29,13 +29,13 @@ pub fn prepare_is_idempotent_and_survives_crash(fixture: &dyn Fixture) {
     assert_eq!(repeat.operation.id, first.operation.id);
 
     drop(store);
-    let claimable = Bench::open(fixture).at(20).claimable(&Scope::Workspace(workspace()), 10);
+    let claimable = TestStore::open(fixture).at(20).claimable(&Scope::Workspace(workspace()), 10);
     assert_eq!(claimable, [first.operation]);
 }
 
 /// A checkpoint can neither change the answer nor drop the follow-up.
 pub fn answer_checkpoint_only_adds_follow_up(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let turn = subject(&store);
     let answered =
         store.at(10).answer(&turn, "request-1", option("deny"), Some("operation-follow-up"));
@@ -64,7 +64,7 @@ pub fn answer_checkpoint_only_adds_follow_up(fixture: &dyn Fixture) {
 
 /// Both racers see the answer that won.
 pub fn claiming_prepare_has_one_winner(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let turn = subject(&store);
     let answer = |at, choice| {
         store.at(at).answer(&turn, "request-1", option(choice), Some("operation-claim")).unwrap()
@@ -80,7 +80,7 @@ pub fn claiming_prepare_has_one_winner(fixture: &dyn Fixture) {
 
 /// Expiry lets another claim, and until then the holder may still release.
 pub fn lease_follows_clock_and_allows_takeover(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let operation = prepared(&store, &subject(&store));
     let scope = Scope::Workspace(workspace());
 
@@ -102,7 +102,7 @@ pub fn lease_follows_clock_and_allows_takeover(fixture: &dyn Fixture) {
 
 /// The operation loses its owner and keeps its attempt.
 pub fn startup_requeues_unexpired_lease(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let operation = prepared(&store, &subject(&store));
     store.at(20).claim(&operation, "dead-worker", 1000);
 
@@ -116,7 +116,7 @@ pub fn startup_requeues_unexpired_lease(fixture: &dyn Fixture) {
 
 /// The same request id in another session stays pending.
 pub fn answer_completion_is_atomic_and_session_scoped(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let (first, second) = (turn("session-1", "turn-1"), turn("session-2", "turn-1"));
     waiting_on(&store, &first, "same-request");
     waiting_on(&store, &second, "same-request");
@@ -132,7 +132,7 @@ pub fn answer_completion_is_atomic_and_session_scoped(fixture: &dyn Fixture) {
 
 /// The result says that the request was gone, and the interaction stays answered.
 pub fn superseded_result_keeps_claimed_answer(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let turn = subject(&store);
     let approve = Action::Approve.into();
 
@@ -148,7 +148,7 @@ pub fn superseded_result_keeps_claimed_answer(fixture: &dyn Fixture) {
 
 /// Whichever commits first, both take effect.
 pub fn answer_and_tool_completion_converge(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let turn = subject(&store);
     let lease = claimed(&store, &prepared(&store, &turn));
     let mut tool = ToolCall::default();
@@ -169,7 +169,7 @@ pub fn answer_and_tool_completion_converge(fixture: &dyn Fixture) {
 
 /// The interaction stays pending, and the operation leased.
 pub fn completion_rolls_back_when_event_write_fails(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let turn = subject(&store);
     let operation = prepared(&store, &turn);
     let lease = claimed(&store, &operation);
@@ -183,7 +183,7 @@ pub fn completion_rolls_back_when_event_write_fails(fixture: &dyn Fixture) {
 
 /// The turn had settled before, so it is not among the settled targets.
 pub fn cancel_completion_on_canceled_turn_clears_error(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let turn = subject(&store);
     let lease = claimed(&store, &cancel(&store.at(10), "cancel-1", &[&turn]));
     let error = FailureCode::AgentError.because("context canceled");
@@ -203,7 +203,7 @@ pub fn cancel_completion_on_canceled_turn_clears_error(fixture: &dyn Fixture) {
 
 /// Each target gets its own outcome, in one transaction.
 pub fn cancel_settles_root_and_unconfirmed_child_together(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let root = root(&store);
     let child = child(&store, &root);
     let lease = claimed(&store, &cancel(&store.at(20), "cancel-tree", &[&child, &root]));
@@ -221,7 +221,7 @@ pub fn cancel_settles_root_and_unconfirmed_child_together(fixture: &dyn Fixture)
 
 /// The refusal leaves no session behind.
 pub fn stored_root_cancel_rejects_late_child(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let root = root(&store);
     cancel(&store.at(20), "cancel-root", &[&root]);
 
@@ -235,7 +235,7 @@ pub fn stored_root_cancel_rejects_late_child(fixture: &dyn Fixture) {
 
 /// The held root takes its recorded result, and the event names it.
 pub fn child_cancel_settles_finished_root(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let root = root(&store);
     let child = child(&store, &root);
 
@@ -251,18 +251,18 @@ pub fn child_cancel_settles_finished_root(fixture: &dyn Fixture) {
 
 /// No row is lost.
 pub fn migration_reruns_without_its_row(fixture: &dyn DurableFixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let operation = prepared(&store, &subject(&store));
     drop(store);
 
     block_on(fixture.forget_operations_migration());
 
-    assert_eq!(Bench::open(fixture).reread(&operation), operation);
+    assert_eq!(TestStore::open(fixture).reread(&operation), operation);
 }
 
 /// Across workspaces the oldest comes first.
 pub fn global_lists_are_ordered_and_limited(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let mut stored = Vec::new();
     for (workspace, name, at) in [("ws-1", "operation-1", 10), ("ws-2", "operation-2", 11)] {
         let turn = SessionKey::new(&id(workspace), &id("session-1")).turn(&id("turn-1"));
@@ -283,17 +283,17 @@ pub fn global_lists_are_ordered_and_limited(fixture: &dyn Fixture) {
     assert_eq!(store.pending(None, 1), [event]);
 }
 
-fn claimed(store: &Bench, operation: &Operation) -> Lease {
+fn claimed(store: &TestStore, operation: &Operation) -> Lease {
     store.at(20).claim(operation, "worker-a", 40)
 }
 
-fn root(store: &Bench) -> TurnKey {
+fn root(store: &TestStore) -> TurnKey {
     let root = turn("root", "root-turn");
     store.at(10).create_running(&root);
     root
 }
 
-fn child(store: &Bench, root: &TurnKey) -> TurnKey {
+fn child(store: &TestStore, root: &TurnKey) -> TurnKey {
     let child = turn("child", "child-turn");
     store.at(20).accept(root, spawned(root, &child, "spawn-1"));
     assert_eq!(store.turn(&child).phase(), Phase::Running);
@@ -301,7 +301,7 @@ fn child(store: &Bench, root: &TurnKey) -> TurnKey {
 }
 
 /// Stores the cancel `name` of the last of `targets`, which must be its targets.
-fn cancel(store: &Bench, name: &str, targets: &[&TurnKey]) -> Operation {
+fn cancel(store: &TestStore, name: &str, targets: &[&TurnKey]) -> Operation {
     let intent = Cancel::new(CancelReason::UserRequested);
     let prepared = store.prepare(targets.last().unwrap(), name, intent).unwrap();
     assert!(prepared.created);
@@ -320,11 +320,11 @@ fn outcome(target: &TurnKey, outcome: Outcome) -> TargetOutcome {
     TargetOutcome::new(target.to_ref(), outcome)
 }
 
-fn statuses(store: &Bench, turn: &TurnKey) -> Vec<InteractionStatus> {
+fn statuses(store: &TestStore, turn: &TurnKey) -> Vec<InteractionStatus> {
     store.interactions(turn).iter().map(|interaction| interaction.status).collect()
 }
 
-fn only_pending(store: &Bench) -> EventBody {
+fn only_pending(store: &TestStore) -> EventBody {
     let mut pending = store.pending(Some(workspace()), 10);
     assert_eq!(pending.len(), 1, "{pending:?}");
     pending.remove(0).body

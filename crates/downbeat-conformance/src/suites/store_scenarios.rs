@@ -14,12 +14,12 @@ use crate::terms::{
     approval, asked, collaboration, ended, entered, id, refusal, said, turn, update, workspace,
     wrote,
 };
-use crate::{Bench, DurableFixture, Fixture, block_on};
+use crate::{DurableFixture, Fixture, TestStore, block_on};
 
 /// Every pair of phases is tried.
 pub fn turn_transitions_follow_the_table(fixture: &dyn Fixture) {
     use Phase::{Running, Settled, Settling, Submitted, Waiting};
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let table: [(Phase, &[Phase]); 5] = [
         (Submitted, &[Running, Waiting, Settling, Settled]),
         (Running, &[Waiting, Settling, Settled]),
@@ -58,7 +58,7 @@ pub fn turn_transitions_follow_the_table(fixture: &dyn Fixture) {
 
 /// The fence compares the attempt as well as the owner.
 pub fn old_attempt_of_same_owner_is_fenced(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let operation = prepared(&store, &subject(&store));
     let old = store.at(20).claim(&operation, "a", 30);
     let current = store.at(30).claim(&operation, "a", 60);
@@ -82,7 +82,7 @@ pub fn old_attempt_of_same_owner_is_fenced(fixture: &dyn Fixture) {
 
 /// Neither refusal changes a lease, the schema or a row.
 pub fn locked_or_newer_store_is_untouched(fixture: &dyn DurableFixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let operation = prepared(&store, &subject(&store));
     let lease = store.at(20).claim(&operation, "first-host", 1000);
 
@@ -100,7 +100,7 @@ pub fn locked_or_newer_store_is_untouched(fixture: &dyn DurableFixture) {
 
 /// Late output changes neither the turn nor its final answer.
 pub fn settlement_closes_and_late_output_is_kept(fixture: &dyn Fixture) {
-    let (store, turn) = (Bench::open(fixture), turn("session-1", "turn-1"));
+    let (store, turn) = (TestStore::open(fixture), turn("session-1", "turn-1"));
     store.create_running(&turn);
     store.accept(&turn, said(&turn, "answer", "Done."));
     store.accept(&turn, wrote(&turn, update("tool", MessageKind::ToolCall)));
@@ -123,7 +123,7 @@ pub fn settlement_closes_and_late_output_is_kept(fixture: &dyn Fixture) {
 
 /// The ten-thousandth append costs about as much as the first.
 pub fn streaming_cost_follows_the_chunk(fixture: &dyn DurableFixture) {
-    let (store, turn) = (Bench::open(fixture), turn("session-1", "turn-1"));
+    let (store, turn) = (TestStore::open(fixture), turn("session-1", "turn-1"));
     store.create_running(&turn);
     let chunk = |n| if n % 7 == 0 { " \n\t       ".to_owned() } else { format!("{n:>9},") };
     let chunks: Vec<String> = (0..10_000).map(chunk).collect();
@@ -151,7 +151,7 @@ pub fn streaming_cost_follows_the_chunk(fixture: &dyn DurableFixture) {
 /// A snapshot and the events after it give the current state, under eight writers.
 pub fn log_resumes_without_gaps(fixture: &dyn Fixture) {
     const WRITERS: usize = 8;
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let write = |writer| {
         let turn = turn(&format!("writer-{writer}"), "turn-1");
         store.create_running(&turn);
@@ -186,7 +186,7 @@ pub fn log_resumes_without_gaps(fixture: &dyn Fixture) {
 
 /// A refusal stores nothing, and a settled child makes room.
 pub fn collaboration_limits_hold(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let request = |from: &_, task: &str| collaboration(CollaborationKind::Delegate, from, task);
     let assert_refused = |from: &_| {
         let refused = request(from, "one too many");

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use downbeat_conformance::Bench;
+use downbeat_conformance::TestStore;
 use downbeat_conformance::terms::{collaboration, ended, id, ms, prompt, said, session, turn};
 use downbeat_domain::{
     AgentInfo, CollaborationKind, DeliveryOutcome, Dispatched, Lease, OperationKind, Outcome,
@@ -11,17 +11,17 @@ use downbeat_domain::{
 };
 use downbeat_memory::MemoryStore;
 
-/// A [`Bench`] whose transactions and queries may borrow.
+/// A [`TestStore`] whose transactions and queries may borrow.
 pub struct Store {
     pub memory: Arc<MemoryStore>,
-    bench: Bench,
+    bench: TestStore,
     now: i64,
 }
 
 impl Deref for Store {
-    type Target = Bench;
+    type Target = TestStore;
 
-    fn deref(&self) -> &Bench {
+    fn deref(&self) -> &TestStore {
         &self.bench
     }
 }
@@ -29,7 +29,7 @@ impl Deref for Store {
 impl Store {
     pub fn new() -> Self {
         let memory = Arc::new(MemoryStore::new());
-        Self { bench: Bench::new(memory.clone()), memory, now: 1 }
+        Self { bench: TestStore::new(memory.clone()), memory, now: 1 }
     }
 
     /// A store with the idle session `main`.

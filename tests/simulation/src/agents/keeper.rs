@@ -1,4 +1,4 @@
-//! One keeper, which keeps the promises of the runtime port and no more.
+//! One keeper, which does what the runtime port requires and no more.
 
 use downbeat_domain::{
     AgentInfo, Answer, CancelVerdict, Disposition, Failure, FailureCode, NumberedReport, Outcome,
@@ -9,31 +9,31 @@ use downbeat_ports::{
     RuntimeResult,
 };
 
-use crate::dice::Dice;
-use crate::wire::Call;
+use crate::ports::Call;
+use crate::random::Random;
 
 /// What an agent does when it is asked to stop.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Temper {
+pub enum OnCancel {
     /// It has stopped by the time of the reply.
-    Prompt,
+    StopsAtOnce,
     /// It stops some time later, unless it finishes first.
-    Slow,
+    StopsLater,
     /// It carries on.
-    Deaf,
+    Ignores,
     /// Its runtime refuses the call.
-    Unable,
+    Refuses,
     /// Its runtime has lost track of it.
-    Forgetful,
+    LosesState,
     /// Its runtime no longer lists the turn, whose end it has yet to report.
-    Tardy,
+    ReportsLate,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum End {
     /// The agent reported this outcome.
-    Said(Outcome),
-    /// It stopped without a word.
+    Reported(Outcome),
+    /// It stopped with no report.
     CutOff,
 }
 
@@ -61,10 +61,10 @@ pub struct Question {
 pub struct Keeper {
     pub id: RuntimeId,
     pub session: SessionKey,
-    /// Its place among the keepers, oldest first.
+    /// Its index among the keepers, oldest first.
     pub serial: usize,
     pub info: AgentInfo,
-    pub temper: Temper,
+    pub on_cancel: OnCancel,
     pub refusal: Option<Failure>,
     pub is_alive: bool,
     pub is_frozen: bool,
@@ -74,7 +74,7 @@ pub struct Keeper {
     pub spool: Vec<NumberedReport>,
     acknowledged: u64,
     /// Turns that were canceled before their prompt came.
-    overtaken: Vec<TurnRef>,
+    canceled_early: Vec<TurnRef>,
 }
 
 impl Job {
@@ -99,7 +99,7 @@ impl Keeper {
             session,
             serial,
             info: AgentInfo::default(),
-            temper: Temper::Prompt,
+            on_cancel: OnCancel::StopsAtOnce,
             refusal: None,
             is_alive: true,
             is_frozen: false,
@@ -107,7 +107,7 @@ impl Keeper {
             jobs: Vec::new(),
             spool: Vec::new(),
             acknowledged: 0,
-            overtaken: Vec::new(),
+            canceled_early: Vec::new(),
         }
     }
 
@@ -115,9 +115,11 @@ impl Keeper {
         self.spool.len() as u64
     }
 
-    /// Whether `call` would be the first that its agent hears of that turn.
+    /// Whether the agent would get `call` as a new prompt.
     pub fn would_take(&self, call: &PromptCall) -> bool {
-        self.is_alive && self.find(&call.turn).is_none() && !self.overtaken.contains(&call.turn)
+        self.is_alive
+            && self.find(&call.turn).is_none()
+            && !self.canceled_early.contains(&call.turn)
     }
 
     /// The agent dies, and its keeper says so.
@@ -140,13 +142,13 @@ impl Keeper {
         &mut self,
         call: &Call,
         now: Timestamp,
-        dice: &mut Dice,
+        random: &mut Random,
     ) -> RuntimeResult<Output> {
         Ok(match call {
             Call::IsAlive => Box::new(self.is_alive),
             &Call::Reports(after) if after < self.last_report() => {
                 let unsent = self.spool.iter().skip(after.max(self.acknowledged) as usize);
-                Box::new(unsent.take(dice.one_of([1, 2, 100])).cloned().collect::<Vec<_>>())
+                Box::new(unsent.take(random.one_of([1, 2, 100])).cloned().collect::<Vec<_>>())
             }
             Call::Release => {
                 self.die();
@@ -212,36 +214,41 @@ impl Keeper {
     }
 
     fn cancel(&mut self, turns: &[TurnRef], now: Timestamp) -> RuntimeResult<CancelVerdict> {
-        match self.temper {
-            Temper::Unable => {
+        match self.on_cancel {
+            OnCancel::Refuses => {
                 return Err(RuntimeError::Refused(FailureCode::Unsupported.because("it cannot")));
             }
-            Temper::Forgetful => return Ok(CancelVerdict::StateLost),
-            Temper::Prompt | Temper::Slow | Temper::Deaf | Temper::Tardy => {}
+            OnCancel::LosesState => return Ok(CancelVerdict::StateLost),
+            OnCancel::StopsAtOnce
+            | OnCancel::StopsLater
+            | OnCancel::Ignores
+            | OnCancel::ReportsLate => {}
         }
         let (mut stopped, mut is_running) = (Vec::new(), false);
         for turn in turns {
             let Some(job) = self.find(turn) else {
-                self.overtaken.push(turn.clone());
+                self.canceled_early.push(turn.clone());
                 stopped.push(turn.clone());
                 continue;
             };
             let was_asked = std::mem::replace(&mut self.jobs[job].is_asked_to_stop, true);
-            if self.temper == Temper::Prompt {
-                self.end(job, End::Said(Outcome::Canceled), now);
+            if self.on_cancel == OnCancel::StopsAtOnce {
+                self.end(job, End::Reported(Outcome::Canceled), now);
             }
             match self.jobs[job].end {
-                None if was_asked && self.temper == Temper::Tardy => {}
+                None if was_asked && self.on_cancel == OnCancel::ReportsLate => {}
                 None => is_running = true,
-                Some(End::Said(Outcome::Canceled)) => stopped.push(turn.clone()),
+                Some(End::Reported(Outcome::Canceled)) => stopped.push(turn.clone()),
                 Some(_) => {}
             }
         }
         Ok(match (is_running, stopped.is_empty()) {
             (true, _) => CancelVerdict::DeliveryUnconfirmed,
             (false, true) => CancelVerdict::TargetAbsent,
-            // A confirmation would vouch for the turns that it leaves out as well.
-            (false, false) if self.temper == Temper::Tardy => CancelVerdict::DeliveryUnconfirmed,
+            // A confirmation would also cover the turns that it leaves out.
+            (false, false) if self.on_cancel == OnCancel::ReportsLate => {
+                CancelVerdict::DeliveryUnconfirmed
+            }
             (false, false) => CancelVerdict::Confirmed(stopped),
         })
     }

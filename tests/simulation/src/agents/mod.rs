@@ -1,14 +1,14 @@
-//! Agents in their keepers. What is here is the truth that the record is held to.
+//! Simulated agents and keepers. The audit compares the record with what these really did.
 
 mod keeper;
 mod moves;
 
-use downbeat_domain::{Context, FailureCode, RuntimeId, Timestamp, TurnKey};
+use downbeat_domain::{ConversationStart, FailureCode, RuntimeId, Timestamp, TurnKey};
 use downbeat_ports::{Launch, Output, RuntimeError, RuntimeResult};
 
-pub use self::keeper::{End, Job, Keeper, Temper};
-use crate::dice::Dice;
-use crate::wire::Call;
+pub use self::keeper::{End, Job, Keeper, OnCancel};
+use crate::ports::Call;
+use crate::random::Random;
 
 #[derive(Default)]
 pub struct Agents {
@@ -33,7 +33,7 @@ impl Agents {
         self.jobs().find(|job| &job.turn == turn)
     }
 
-    /// Whether `call` has its reply, or must go on waiting.
+    /// Whether `call` can be answered now.
     pub fn can_serve(&self, id: &RuntimeId, call: &Call) -> bool {
         match (self.keeper(id).filter(|keeper| keeper.is_alive), call) {
             (None, _) | (_, Call::IsAlive) => true,
@@ -43,43 +43,53 @@ impl Agents {
         }
     }
 
-    /// `bad_temper` is how many agents in a thousand misbehave.
+    /// `misbehavior_rate` is how many agents in a thousand misbehave.
     pub fn serve(
         &mut self,
         id: &RuntimeId,
         call: &Call,
         now: Timestamp,
-        bad_temper: u32,
-        dice: &mut Dice,
+        misbehavior_rate: u32,
+        random: &mut Random,
     ) -> RuntimeResult<Output> {
         if let (Call::Start(launch), None) = (call, self.keeper(id)) {
-            self.launch(id, launch, bad_temper, dice);
+            self.launch(id, launch, misbehavior_rate, random);
         }
         let keeper = self.keepers.iter_mut().find(|keeper| &keeper.id == id && !keeper.is_released);
         match (keeper, call) {
-            (Some(keeper), _) => keeper.serve(call, now, dice),
+            (Some(keeper), _) => keeper.serve(call, now, random),
             (None, Call::IsAlive) => Ok(Box::new(false)),
             (None, Call::Release) => Ok(Box::new(())),
             (None, _) => Err(RuntimeError::Gone),
         }
     }
 
-    fn launch(&mut self, id: &RuntimeId, launch: &Launch, bad_temper: u32, dice: &mut Dice) {
+    fn launch(
+        &mut self,
+        id: &RuntimeId,
+        launch: &Launch,
+        misbehavior_rate: u32,
+        random: &mut Random,
+    ) {
         let mut keeper = Keeper::new(id.clone(), launch.session.clone(), self.keepers.len());
         keeper.info.context = match &launch.context {
-            Context::Resume(context) => context.clone(),
+            ConversationStart::Resume(context) => context.clone(),
             _ => format!("context-{}", self.keepers.len()),
         };
-        (keeper.info.can_resume, keeper.info.can_fork) = (dice.chance(850), dice.chance(500));
+        (keeper.info.can_resume, keeper.info.can_fork) = (random.chance(850), random.chance(500));
         keeper.info.plan_mode = Some("plan".to_owned());
-        keeper.temper = dice.one_of([Temper::Prompt, Temper::Slow]);
-        if dice.chance(bad_temper) {
-            keeper.temper =
-                dice.one_of([Temper::Deaf, Temper::Unable, Temper::Forgetful, Temper::Tardy]);
+        keeper.on_cancel = random.one_of([OnCancel::StopsAtOnce, OnCancel::StopsLater]);
+        if random.chance(misbehavior_rate) {
+            keeper.on_cancel = random.one_of([
+                OnCancel::Ignores,
+                OnCancel::Refuses,
+                OnCancel::LosesState,
+                OnCancel::ReportsLate,
+            ]);
         }
-        if dice.chance(bad_temper / 4) {
+        if random.chance(misbehavior_rate / 4) {
             let code = match launch.context {
-                Context::Fresh => FailureCode::AgentStartFailed,
+                ConversationStart::Fresh => FailureCode::AgentStartFailed,
                 _ => FailureCode::ContextLost,
             };
             (keeper.refusal, keeper.is_alive) = (Some(code.because("it did not start")), false);

@@ -1,13 +1,14 @@
 //! What an agent does by itself.
 
 use downbeat_domain::{
-    Disposition, InteractionKind, MessageId, MessageKind, MessageUpdate, NativeChild, Outcome,
-    Report, Request, RequestId, Role, SessionId, SessionKey, Timestamp, ToolCall, ToolKind, TurnId,
+    Disposition, InteractionKind, InteractionRequest, MessageId, MessageKind, MessageUpdate,
+    NativeChild, Outcome, Report, RequestId, Role, SessionId, SessionKey, Timestamp, ToolCall,
+    ToolKind, TurnId,
 };
 
 use super::keeper::Question;
-use super::{End, Job, Keeper, Temper};
-use crate::dice::Dice;
+use super::{End, Job, Keeper, OnCancel};
+use crate::random::Random;
 
 enum Move {
     Say,
@@ -15,54 +16,54 @@ enum Move {
     Ask,
     Withdraw,
     Spawn,
-    Babble,
+    SendNoise,
     End(Outcome),
 }
 
 impl Keeper {
     /// The jobs that can go on without an answer.
     pub fn unblocked(&self) -> impl Iterator<Item = usize> {
-        let can_go_on = |job: &Job| job.waiting().next().is_none() || self.heeds(job);
+        let can_go_on = |job: &Job| job.waiting().next().is_none() || self.obeys_cancel(job);
         (0..self.jobs.len()).filter(move |&j| self.jobs[j].is_running() && can_go_on(&self.jobs[j]))
     }
 
     /// Ends a job, as an agent does that has no more to add.
-    pub fn wind_up(&mut self, job: usize, now: Timestamp) {
+    pub fn finish(&mut self, job: usize, now: Timestamp) {
         let outcome =
-            if self.heeds(&self.jobs[job]) { Outcome::Canceled } else { Outcome::Completed };
-        self.end(job, End::Said(outcome), now);
+            if self.obeys_cancel(&self.jobs[job]) { Outcome::Canceled } else { Outcome::Completed };
+        self.end(job, End::Reported(outcome), now);
     }
 
     /// Makes one move in one of its jobs. An idle agent may add late output to its last.
-    pub fn make_move(&mut self, now: Timestamp, dice: &mut Dice) {
+    pub fn make_move(&mut self, now: Timestamp, random: &mut Random) {
         let running = (0..self.jobs.len()).filter(|&job| self.jobs[job].is_running());
-        let Some(job) = dice.pick(running) else {
-            if !self.jobs.is_empty() && dice.chance(50) {
+        let Some(job) = random.pick(running) else {
+            if !self.jobs.is_empty() && random.chance(50) {
                 self.say(self.jobs.len() - 1, now);
             }
             return;
         };
         let waits = u32::from(self.jobs[job].waiting().next().is_some());
-        let heeds = u32::from(self.heeds(&self.jobs[job]));
-        let next = dice.weighted([
+        let obeys_cancel = u32::from(self.obeys_cancel(&self.jobs[job]));
+        let next = random.weighted([
             (30, Move::Say),
             (4, Move::UseTool),
             (16 - 12 * waits, Move::Ask),
             (4 * waits, Move::Withdraw),
             (8, Move::Spawn),
-            (1, Move::Babble),
+            (1, Move::SendNoise),
             (22 - 20 * waits, Move::End(Outcome::Completed)),
             (3, Move::End(Outcome::Failed)),
-            (1 + 60 * heeds, Move::End(Outcome::Canceled)),
+            (1 + 60 * obeys_cancel, Move::End(Outcome::Canceled)),
         ]);
         match next.expect("there are weights") {
             Move::Say => self.say(job, now),
             Move::UseTool => self.use_tool(job, now),
-            Move::Ask => self.ask(job, dice.one_of([ToolKind::Read, ToolKind::Edit]), now),
+            Move::Ask => self.ask(job, random.one_of([ToolKind::Read, ToolKind::Edit]), now),
             Move::Withdraw => self.withdraw(job, now),
             Move::Spawn => self.spawn(job, now),
-            Move::Babble => self.report(now, Report::Unreadable { reason: "noise".to_owned() }),
-            Move::End(outcome) => self.end(job, End::Said(outcome), now),
+            Move::SendNoise => self.report(now, Report::Unreadable { reason: "noise".to_owned() }),
+            Move::End(outcome) => self.end(job, End::Reported(outcome), now),
         }
     }
 
@@ -71,11 +72,11 @@ impl Keeper {
         if !self.jobs[job].is_running() {
             return;
         }
-        if end != End::Said(Outcome::Completed) {
+        if end != End::Reported(Outcome::Completed) {
             self.cut_off_below(job);
         }
         self.close(job, end);
-        if let End::Said(outcome) = end {
+        if let End::Reported(outcome) = end {
             let turn = self.jobs[job].turn.to_ref();
             self.report(now, Report::Ended { turn, result: outcome.into() });
         }
@@ -97,8 +98,8 @@ impl Keeper {
         }
     }
 
-    fn heeds(&self, job: &Job) -> bool {
-        job.is_asked_to_stop && !matches!(self.temper, Temper::Deaf | Temper::Tardy)
+    fn obeys_cancel(&self, job: &Job) -> bool {
+        job.is_asked_to_stop && !matches!(self.on_cancel, OnCancel::Ignores | OnCancel::ReportsLate)
     }
 
     /// A word that no other report has.
@@ -124,7 +125,8 @@ impl Keeper {
         let id = RequestId::labeled("ask", self.jobs[job].questions.len());
         let mut tool = ToolCall::default();
         tool.kind = Some(kind);
-        let mut request = Request::new(id.clone(), InteractionKind::Approval, "Use a tool");
+        let mut request =
+            InteractionRequest::new(id.clone(), InteractionKind::Approval, "Use a tool");
         request.tool = Some(Box::new(tool));
         self.jobs[job].questions.push(Question { request: id, answer: None, reply: None });
         self.report(now, Report::Asked { turn: self.jobs[job].turn.to_ref(), request });

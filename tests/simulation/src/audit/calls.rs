@@ -6,7 +6,7 @@ use downbeat_ports::PromptCall;
 use super::outcomes::is_unknown;
 use super::{Audit, Checked, require};
 use crate::agents::{Agents, Job, Keeper};
-use crate::wire::Call;
+use crate::ports::Call;
 
 impl Audit {
     /// The host has just made `call`.

@@ -1,4 +1,4 @@
-//! What must be so once everything has come to rest.
+//! The checks at the end of a history, when everything has settled.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use super::{Audit, Checked, require};
 use crate::agents::Agents;
 
 impl Audit {
-    pub fn at_rest(&self, agents: &Agents, had_faults: bool) -> Checked {
+    pub fn check_final_state(&self, agents: &Agents, had_faults: bool) -> Checked {
         let record = &self.record;
         let mut outputs = BTreeMap::<TurnKey, String>::new();
         for event in &self.log.events {
@@ -42,8 +42,8 @@ impl Audit {
         let twice = planned.windows(2).find(|pair| pair[0] == pair[1]);
         require!(NothingTwice, twice.is_none(), "the plan of {twice:?} has two prompts");
 
-        // Admitting ignorance is never false, so only this stops the host from always doing it.
-        // A sub-agent cannot be killed alone, so for that a slow stop is cause enough.
+        // An unknown outcome passes every other check, so with no faults it must not occur.
+        // A sub-agent cannot be killed alone, so a slow stop may leave its outcome unknown.
         let unknown = record
             .prompts
             .keys()

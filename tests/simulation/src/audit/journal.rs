@@ -24,13 +24,13 @@ pub struct Journal<'a> {
     pub rows: &'a mut dyn Rows,
     pub changes: &'a mut Vec<Change>,
     /// How many more rows can be written before the store fails.
-    pub room: u32,
+    pub row_budget: u32,
 }
 
 impl Journal<'_> {
     fn spend(&mut self) -> Result<()> {
         let full = || ErrorCode::StoreUnavailable.because("the disk is full");
-        self.room = self.room.checked_sub(1).ok_or_else(full)?;
+        self.row_budget = self.row_budget.checked_sub(1).ok_or_else(full)?;
         Ok(())
     }
 }
@@ -56,10 +56,10 @@ macro_rules! writes {
 impl ReadRows for Journal<'_> {
     reads! {
         session(key: &SessionKey) -> Option<Session>;
-        session_named(space: &WorkspaceId, name: &SessionName) -> Option<Session>;
-        session_ids(space: &WorkspaceId, prefix: &str, limit: usize) -> Vec<SessionId>;
-        sessions(space: &WorkspaceId, page: &Page<SessionId>) -> Vec<Session>;
-        roots_in(space: &WorkspaceId, folder: &str) -> Vec<Session>;
+        session_named(workspace: &WorkspaceId, name: &SessionName) -> Option<Session>;
+        session_ids(workspace: &WorkspaceId, prefix: &str, limit: usize) -> Vec<SessionId>;
+        sessions(workspace: &WorkspaceId, page: &Page<SessionId>) -> Vec<Session>;
+        roots_in(workspace: &WorkspaceId, folder: &str) -> Vec<Session>;
         children(key: &SessionKey) -> Vec<Session>;
         turn(key: &TurnKey) -> Option<Turn>;
         turns(key: &SessionKey, page: &Page<TurnId>) -> Vec<Turn>;
@@ -72,11 +72,11 @@ impl ReadRows for Journal<'_> {
         messages(key: &SessionKey, turn: Option<&TurnId>, page: &Page<MessageId>) -> Vec<Message>;
         open_messages(key: &TurnKey) -> Vec<Message>;
         message_text(key: &SessionKey, id: &MessageId, enough: usize) -> String;
-        search(space: &WorkspaceId, query: &str, limit: usize) -> Vec<Message>;
+        search(workspace: &WorkspaceId, query: &str, limit: usize) -> Vec<Message>;
         interaction(id: &InteractionId) -> Option<Interaction>;
         interactions(key: &TurnKey) -> Vec<Interaction>;
         pending_interactions(scope: &Scope) -> Vec<Interaction>;
-        operation(space: &WorkspaceId, id: &OperationId) -> Option<Operation>;
+        operation(workspace: &WorkspaceId, id: &OperationId) -> Option<Operation>;
         operations_on(subject: &Subject) -> Vec<Operation>;
         open_operations(scope: &Scope) -> Vec<Operation>;
         runtime(id: &RuntimeId) -> Option<Runtime>;
@@ -88,7 +88,7 @@ impl ReadRows for Journal<'_> {
         head() -> Cursor;
         events(scope: &Scope, after: Cursor, limit: usize) -> Vec<Event>;
         last_event_at(key: &SessionKey) -> Option<Timestamp>;
-        outbox(space: Option<&WorkspaceId>, limit: usize) -> Vec<Event>;
+        outbox(workspace: Option<&WorkspaceId>, limit: usize) -> Vec<Event>;
     }
 }
 

@@ -1,4 +1,4 @@
-//! The log tells of every change, and its readers and its publisher miss none of it.
+//! The log records every change, and its readers and its publisher miss none of it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -55,7 +55,7 @@ impl Log {
         }
         for event in events {
             require!(LogIsWhole, event.cursor > self.head(), "{event:?} is out of order");
-            if let Some((row, state)) = state_told(event) {
+            if let Some((row, state)) = state_logged(event) {
                 touched.push(row.clone());
                 self.logged.insert(row, state);
             }
@@ -125,7 +125,7 @@ fn state_written(change: &Change) -> (Row, String) {
     }
 }
 
-fn state_told(event: &Event) -> Option<(Row, String)> {
+fn state_logged(event: &Event) -> Option<(Row, String)> {
     let session = event.session_key();
     let turn = event.turn.as_ref().map(|turn| session.turn(turn));
     let operation = |id: &OperationId| Row::Operation(event.workspace.clone(), id.clone());

@@ -1,4 +1,4 @@
-//! Holds the record to what the agents really did.
+//! Compares the record with what the agents really did.
 
 use downbeat_domain::{
     FailureCode, Operation, OperationResult, OperationState, Outcome, Task, Turn, TurnState,
@@ -7,7 +7,7 @@ use downbeat_domain::{
 use super::{Audit, Checked, require};
 use crate::agents::{Agents, End};
 
-/// Whether the turn has ended with the admission that nobody knows how.
+/// Whether the turn ended as `execution_status_unknown`.
 pub(super) fn is_unknown(turn: &Turn) -> bool {
     matches!(&turn.state, TurnState::Held(result) | TurnState::Settled(result)
         if result.has_code(FailureCode::ExecutionStatusUnknown))
@@ -29,11 +29,11 @@ impl Audit {
             None => outcome != Outcome::Completed || !self.record.prompts.contains_key(&turn.key()),
             Some(None) => false,
             Some(Some(End::CutOff)) => outcome != Outcome::Completed,
-            Some(Some(End::Said(_))) if was_held && outcome == Outcome::Canceled => true,
-            Some(Some(End::Said(Outcome::Canceled))) => {
+            Some(Some(End::Reported(_))) if was_held && outcome == Outcome::Canceled => true,
+            Some(Some(End::Reported(Outcome::Canceled))) => {
                 matches!(outcome, Outcome::Canceled | Outcome::Interrupted)
             }
-            Some(Some(End::Said(said))) => outcome == said,
+            Some(Some(End::Reported(said))) => outcome == said,
         };
         require!(NoFalseOutcome, is_true, "the record has {turn:?}, and the agent {job:?}");
         Ok(())

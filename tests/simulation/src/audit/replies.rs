@@ -4,7 +4,7 @@ use downbeat_domain::{Disposition, ErrorCode, Prompt, PromptState, Result, Turn}
 use downbeat_host::CancelStatus;
 
 use super::{Audit, Checked, require};
-use crate::clients::{Command, Told};
+use crate::clients::{Command, Reply};
 
 impl Audit {
     pub fn sending(&mut self, command: &Command) {
@@ -16,9 +16,9 @@ impl Audit {
         &self.sent
     }
 
-    pub fn replied(&self, command: &Command, reply: &Result<Told>) -> Checked {
-        let told = match reply {
-            Ok(told) => told,
+    pub fn replied(&self, command: &Command, reply: &Result<Reply>) -> Checked {
+        let accepted = match reply {
+            Ok(accepted) => accepted,
             Err(error) => {
                 let is_repeatable =
                     matches!(command, Command::Submit(..) | Command::Collaborate(_));
@@ -28,32 +28,32 @@ impl Audit {
             }
         };
         let record = &self.record;
-        let is_stored = match (command, told) {
-            (Command::Submit(session, submission), Told::Submitted(turn)) => {
+        let is_stored = match (command, accepted) {
+            (Command::Submit(session, submission), Reply::Submitted(turn)) => {
                 turn == &Prompt::turn_for(session, &submission.request)
                     && record.prompts.contains_key(turn)
             }
-            (Command::Answer(id, answer), Told::Answered(answered)) => {
+            (Command::Answer(id, answer), Reply::Answered(answered)) => {
                 let has_won = record.interactions[id].answer.as_ref() == Some(answer);
                 has_won == (answered.disposition == Disposition::Answered)
                     && answered.operation.iter().all(|operation| record.has(operation))
             }
-            (Command::Cancel(key, _), Told::Canceled(canceled)) => match canceled.status {
+            (Command::Cancel(key, _), Reply::Canceled(canceled)) => match canceled.status {
                 CancelStatus::AlreadySettled(outcome) | CancelStatus::Settled(outcome) => {
                     record.turns.get(key).and_then(Turn::outcome) == Some(outcome)
                 }
                 CancelStatus::Removed => record.prompts[key].state == PromptState::Removed,
                 _ => canceled.operation.as_ref().is_some_and(|operation| record.has(operation)),
             },
-            (Command::Collaborate(request), Told::Collaborating(made)) => {
+            (Command::Collaborate(request), Reply::Collaborating(made)) => {
                 made.target_key() == request.target()
                     && record.collaborations.contains_key(&request.target())
                     && made.target_turn_key().is_some_and(|turn| record.turns.contains_key(&turn))
             }
-            (Command::ApprovePlan(..), Told::PlanApproved(operation)) => record.has(operation),
-            (_, told) => matches!(told, Told::Done),
+            (Command::ApprovePlan(..), Reply::PlanApproved(operation)) => record.has(operation),
+            (_, accepted) => matches!(accepted, Reply::Done),
         };
-        require!(NothingLost, is_stored, "{command:?} was told {told:?}, which is not stored");
+        require!(NothingLost, is_stored, "{command:?} was told {accepted:?}, which is not stored");
         Ok(())
     }
 }

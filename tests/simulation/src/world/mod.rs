@@ -1,8 +1,8 @@
-//! The course of one history.
+//! Runs one history.
 
-mod calm;
-mod errands;
-mod storm;
+mod fault_phase;
+mod serve;
+mod settle_phase;
 
 use std::fmt::Display;
 
@@ -14,17 +14,17 @@ use crate::Tally;
 use crate::agents::Agents;
 use crate::audit::{Audit, Checked};
 use crate::clients::Command;
-use crate::dice::Dice;
-use crate::process::{News, Process};
-use crate::weather::{self, Weather};
-use crate::wire::{Errand, Request};
+use crate::fault_rates::{self, FaultRates};
+use crate::ports::{PendingCall, PortCall};
+use crate::process::{HostEvent, Process};
+use crate::random::Random;
 
 /// Far enough from the epoch for the clock to go back.
 const START: i64 = 1_000_000;
 
 pub struct World<'a> {
-    dice: Dice,
-    weather: Weather,
+    random: Random,
+    rates: FaultRates,
     config: Config,
     now: Timestamp,
     /// The latest time that the clock has shown.
@@ -34,50 +34,50 @@ pub struct World<'a> {
     /// None while the host is down.
     process: Option<Process>,
     /// The host's calls that have yet to be served, and its timers.
-    errands: Vec<Errand>,
+    pending_calls: Vec<PendingCall>,
     /// Commands that wait for their reply.
     in_flight: Vec<Command>,
     /// Commands whose client never learned what came of them.
     to_retry: Vec<Command>,
-    /// How many keepers there were when this life of the host began.
+    /// How many keepers there were when this run of the host began.
     older_keepers: usize,
     audit: Audit,
     tally: &'a mut Tally,
-    narrator: Option<&'a mut dyn FnMut(String)>,
+    tracer: Option<&'a mut dyn FnMut(String)>,
 }
 
 impl<'a> World<'a> {
     pub fn new(
-        mut dice: Dice,
+        mut random: Random,
         tally: &'a mut Tally,
-        narrator: Option<&'a mut dyn FnMut(String)>,
+        tracer: Option<&'a mut dyn FnMut(String)>,
     ) -> Self {
         Self {
-            weather: Weather::new(&mut dice),
-            config: weather::config(&mut dice),
-            dice,
+            rates: FaultRates::new(&mut random),
+            config: fault_rates::config(&mut random),
+            random,
             now: Timestamp::from_millis(START),
             latest: Timestamp::from_millis(START),
             store: MemoryStore::new(),
             agents: Agents::default(),
             process: None,
-            errands: Vec::new(),
+            pending_calls: Vec::new(),
             in_flight: Vec::new(),
             to_retry: Vec::new(),
             older_keepers: 0,
             audit: Audit::default(),
             tally,
-            narrator,
+            tracer,
         }
     }
 
     pub fn play(mut self) -> Checked {
-        let (weather, timing) = (self.weather, self.config.timing);
-        self.narrate(format_args!("{weather:?} {timing:?}"));
-        self.storm()?;
-        self.weather = Weather::default();
-        self.calm()?;
-        self.audit.at_rest(&self.agents, weather != Weather::default())
+        let (rates, timing) = (self.rates, self.config.timing);
+        self.trace(format_args!("{rates:?} {timing:?}"));
+        self.run_fault_phase()?;
+        self.rates = FaultRates::default();
+        self.run_settle_phase()?;
+        self.audit.check_final_state(&self.agents, rates != FaultRates::default())
     }
 
     fn is_up(&self) -> bool {
@@ -85,20 +85,20 @@ impl<'a> World<'a> {
     }
 
     fn boot(&mut self) {
-        self.narrate("the host starts");
+        self.trace("the host starts");
         self.older_keepers = self.agents.keepers.len();
         self.process = Some(Process::start(self.config.clone(), self.now, self.audit.log.head()));
     }
 
-    /// What the host had asked for either happens now or never does.
+    /// Kills the host. Each of its pending calls either takes effect now or is dropped.
     fn crash(&mut self) -> Checked {
         self.process = None;
         self.to_retry.append(&mut self.in_flight);
-        for Errand { request, .. } in std::mem::take(&mut self.errands) {
+        for PendingCall { request, .. } in std::mem::take(&mut self.pending_calls) {
             match request {
-                _ if self.dice.chance(500) => {}
-                Request::Write(job) => drop(self.commit(&job, u32::MAX)?),
-                Request::Runtime(id, call) if self.agents.can_serve(&id, &call) => {
+                _ if self.random.chance(500) => {}
+                PortCall::Write(job) => drop(self.commit(&job, u32::MAX)?),
+                PortCall::Runtime(id, call) if self.agents.can_serve(&id, &call) => {
                     drop(self.reach_agent(&id, &call)?);
                 }
                 _ => {}
@@ -108,7 +108,7 @@ impl<'a> World<'a> {
     }
 
     fn send(&mut self, command: Command) {
-        self.narrate(format_args!("a client sends {command:?}"));
+        self.trace(format_args!("a client sends {command:?}"));
         self.audit.sending(&command);
         self.in_flight.push(command.clone());
         self.process.as_ref().expect("the host is up").send(command);
@@ -116,40 +116,40 @@ impl<'a> World<'a> {
 
     fn set_time(&mut self, now: Timestamp) {
         (self.now, self.latest) = (now, self.latest.max(now));
-        self.process.iter().for_each(|process| process.wire.set_time(now));
+        self.process.iter().for_each(|process| process.ports.set_time(now));
     }
 
-    /// Lets the host run as far as it can, and takes in what it did.
+    /// Lets the host run as far as it can, and queues the calls that it made.
     fn run_host(&mut self) -> Checked {
         while let Some(process) = &self.process {
-            let news = process.run();
-            for errand in process.wire.take_errands() {
-                self.accept(errand)?;
+            let events = process.run();
+            for queued in process.ports.take_pending_calls() {
+                self.accept(queued)?;
             }
-            if news.is_empty() {
+            if events.is_empty() {
                 break;
             }
-            news.into_iter().try_for_each(|news| self.hear(news))?;
+            events.into_iter().try_for_each(|event| self.handle(event))?;
         }
         Ok(())
     }
 
-    fn hear(&mut self, news: News) -> Checked {
-        match news {
-            News::Started(Ok(host)) => {
-                self.narrate("the host is up");
+    fn handle(&mut self, event: HostEvent) -> Checked {
+        match event {
+            HostEvent::Started(Ok(host)) => {
+                self.trace("the host is up");
                 let process = self.process.as_mut().expect("it has started");
                 process.host = Some(host);
                 for (reader, (scope, after)) in self.audit.log.readers.iter().enumerate() {
                     process.follow(reader, scope.clone(), *after);
                 }
             }
-            News::Started(Err(_)) => {
+            HostEvent::Started(Err(_)) => {
                 self.note("fault: start-up fails");
                 self.crash()?;
             }
-            News::Replied(command, reply) => {
-                self.narrate(format_args!("{command:?} is told {reply:?}"));
+            HostEvent::Replied(command, reply) => {
+                self.trace(format_args!("{command:?} is told {reply:?}"));
                 self.audit.replied(&command, &reply)?;
                 let sent = self.in_flight.iter().position(|it| *it == *command);
                 let command = self.in_flight.remove(sent.expect("it was sent"));
@@ -161,7 +161,7 @@ impl<'a> World<'a> {
                     Err(_) => self.to_retry.push(command),
                 }
             }
-            News::Read(reader, events) => self.audit.log.read(reader, &events)?,
+            HostEvent::Read(reader, events) => self.audit.log.read(reader, &events)?,
         }
         Ok(())
     }
@@ -169,7 +169,7 @@ impl<'a> World<'a> {
     fn count_endings(&mut self, events: &[Event]) {
         for event in events {
             let (session, turn) = (&event.session, &event.turn);
-            self.narrate(format_args!("  {}/{session} {turn:?} {:?}", event.workspace, event.body));
+            self.trace(format_args!("  {}/{session} {turn:?} {:?}", event.workspace, event.body));
             match &event.body {
                 EventBody::TurnSettled(result) => match &result.error {
                     Some(error) => {
@@ -196,14 +196,14 @@ impl<'a> World<'a> {
         *self.tally.entry(what.to_string()).or_default() += 1;
     }
 
-    fn narrate(&mut self, line: impl Display) {
-        if let Some(narrator) = &mut self.narrator {
-            narrator(format!("{:>9} {line}", self.now.millis() - START));
+    fn trace(&mut self, line: impl Display) {
+        if let Some(tracer) = &mut self.tracer {
+            tracer(format!("{:>9} {line}", self.now.millis() - START));
         }
     }
 
     fn note(&mut self, what: &str) {
-        self.narrate(what);
+        self.trace(what);
         self.count(what);
     }
 }

@@ -25,45 +25,47 @@ fn explore(child: Child) -> BTreeSet<String> {
     let first = State::new(child);
     let mut numbers = HashMap::from([(first.identity(), 0)]);
     // For each state, the steps that lead to it. The first of them is on a shortest path.
-    let mut ways_in: Vec<Vec<(usize, String)>> = vec![Vec::new()];
-    let (mut unvisited, mut at_rest) = (VecDeque::from([(0, first)]), Vec::new());
+    let mut predecessors: Vec<Vec<(usize, String)>> = vec![Vec::new()];
+    let (mut unvisited, mut settled) = (VecDeque::from([(0, first)]), Vec::new());
     let mut endings = BTreeSet::new();
 
     while let Some((number, state)) = unvisited.pop_front() {
         if let Some(ending) = state.ending() {
             endings.insert(ending);
-            at_rest.push(number);
+            settled.push(number);
         }
         for step in state.steps() {
             let next = state.after(step);
             if let Err(fault) = next.check(&state) {
-                panic!("{fault} after {:?} and {step:?}", path_to(number, &ways_in));
+                panic!("{fault} after {:?} and {step:?}", path_to(number, &predecessors));
             }
             let reached = *numbers.entry(next.identity()).or_insert_with(|| {
-                unvisited.push_back((ways_in.len(), next));
-                ways_in.push(Vec::new());
-                ways_in.len() - 1
+                unvisited.push_back((predecessors.len(), next));
+                predecessors.push(Vec::new());
+                predecessors.len() - 1
             });
-            ways_in[reached].push((number, format!("{step:?}")));
+            predecessors[reached].push((number, format!("{step:?}")));
         }
     }
 
-    let mut can_rest: BTreeSet<usize> = at_rest.iter().copied().collect();
-    while let Some(number) = at_rest.pop() {
-        at_rest.extend(ways_in[number].iter().map(|way| way.0).filter(|&it| can_rest.insert(it)));
+    let mut can_settle: BTreeSet<usize> = settled.iter().copied().collect();
+    while let Some(number) = settled.pop() {
+        settled.extend(
+            predecessors[number].iter().map(|edge| edge.0).filter(|&it| can_settle.insert(it)),
+        );
     }
-    if let Some(stuck) = (0..ways_in.len()).find(|number| !can_rest.contains(number)) {
-        panic!("nothing can settle after {:?}", path_to(stuck, &ways_in));
+    if let Some(stuck) = (0..predecessors.len()).find(|number| !can_settle.contains(number)) {
+        panic!("nothing can settle after {:?}", path_to(stuck, &predecessors));
     }
-    let steps: usize = ways_in.iter().map(Vec::len).sum();
-    println!("{child:?}: {} states, {steps} steps", ways_in.len());
+    let steps: usize = predecessors.iter().map(Vec::len).sum();
+    println!("{child:?}: {} states, {steps} steps", predecessors.len());
     endings
 }
 
-fn path_to(mut number: usize, ways_in: &[Vec<(usize, String)>]) -> Vec<&str> {
+fn path_to(mut number: usize, predecessors: &[Vec<(usize, String)>]) -> Vec<&str> {
     let mut path = Vec::new();
     while number != 0 {
-        let (before, step) = &ways_in[number][0];
+        let (before, step) = &predecessors[number][0];
         path.insert(0, step.as_str());
         number = *before;
     }

@@ -5,10 +5,10 @@
 
 use downbeat_domain::{
     Agent, AgentInfo, AgentTargets, Asker, Cancel, CancelReason, CancelVerdict, CollaborationKind,
-    CollaborationRequest, Context, DeliveryOutcome, FailureCode, Lease, NativeChild, NewSession,
-    NumberedReport, Operation, OperationKind, Outcome, Page, Phase, PromptContent, Reader, Report,
-    Result, RuntimeId, Scope, SessionKey, Stopped, Task, Timestamp, TreeLimits, Turn, TurnKey,
-    TurnRef, Tx, WorkspaceId,
+    CollaborationRequest, ConversationStart, DeliveryOutcome, FailureCode, Lease, NativeChild,
+    NewSession, NumberedReport, Operation, OperationKind, Outcome, Page, Phase, PromptContent,
+    Reader, Report, Result, RuntimeId, Scope, SessionKey, Stopped, Task, Timestamp, TreeLimits,
+    Turn, TurnKey, TurnRef, Tx, WorkspaceId,
 };
 use downbeat_memory::MemoryStore;
 
@@ -32,9 +32,9 @@ pub enum Step {
     ClaimCancel,
     Ask,
     /// The agent is asked, and its reply is lost.
-    AskInVain,
+    AskAndLoseReply,
     Kill,
-    Judge,
+    ApplyVerdict,
     Conclude,
 }
 
@@ -69,7 +69,7 @@ struct Outside {
     keepers: Vec<Keeper>,
     jobs: Vec<Job>,
     /// Turns whose prompt their keeper will refuse.
-    overtaken: Vec<TurnRef>,
+    canceled_early: Vec<TurnRef>,
     is_prompt_under_way: bool,
     attempt: Option<Attempt>,
     was_canceled: bool,
@@ -131,9 +131,9 @@ impl State {
             (Step::PromptArrives, outside.is_prompt_under_way),
             (Step::ClaimCancel, is_open(OperationKind::CancelTurn) && attempt.is_none()),
             (Step::Ask, is_calling),
-            (Step::AskInVain, is_calling),
+            (Step::AskAndLoseReply, is_calling),
             (Step::Kill, is_calling),
-            (Step::Judge, attempt.is_some_and(|it| matches!(it.reply, Some((_, _, 0))))),
+            (Step::ApplyVerdict, attempt.is_some_and(|it| matches!(it.reply, Some((_, _, 0))))),
             (Step::Conclude, attempt.is_some_and(|it| it.reply.is_none() && it.to_call.is_empty())),
         ];
         for (index, job) in outside.jobs.iter().enumerate().filter(|(_, job)| job.end.is_none()) {
@@ -166,11 +166,11 @@ impl State {
                 let Task::Cancel(cancel) = next.claim(OperationKind::CancelTurn).task else {
                     unreachable!("it is a cancel")
                 };
-                let (cancel, to_call) = next.survey(cancel);
+                let (cancel, to_call) = next.agents_to_stop(cancel);
                 next.outside.attempt = Some(Attempt { cancel, to_call, reply: None });
             }
-            Step::Ask | Step::AskInVain | Step::Kill => next.call(step),
-            Step::Judge => next.judge(),
+            Step::Ask | Step::AskAndLoseReply | Step::Kill => next.call(step),
+            Step::ApplyVerdict => next.apply_verdict(),
             Step::Conclude => next.conclude(),
         }
         next
@@ -269,7 +269,7 @@ impl State {
         self.outside.is_prompt_under_way = false;
         let delivery = self.open_of(OperationKind::DeliverPrompt).unwrap();
         let (lease, turn) = (delivery.lease().unwrap(), delivery.subject.turn.to_ref());
-        if self.outside.overtaken.contains(&turn) || !self.outside.keepers[1].is_alive {
+        if self.outside.canceled_early.contains(&turn) || !self.outside.keepers[1].is_alive {
             self.must(|tx| tx.fail(&lease, &FailureCode::PromptRefused.because("too late")));
         } else {
             self.begin(turn, 1);
@@ -290,7 +290,7 @@ impl State {
             CancelVerdict::Confirmed(targets.turns())
         };
         self.outside.attempt.as_mut().unwrap().reply = Some(match how {
-            Step::AskInVain => (targets, CancelVerdict::DeliveryUnconfirmed, 0),
+            Step::AskAndLoseReply => (targets, CancelVerdict::DeliveryUnconfirmed, 0),
             _ => (targets, verdict, self.outside.keepers[agent].spool.len()),
         });
     }
@@ -299,7 +299,7 @@ impl State {
         let (mut stopped, mut is_running) = (turns.to_vec(), false);
         for turn in turns {
             match self.outside.jobs.iter_mut().find(|job| &job.turn == turn) {
-                None => self.outside.overtaken = vec![turn.clone()],
+                None => self.outside.canceled_early = vec![turn.clone()],
                 Some(job) if job.end.is_none() => (job.is_asked_to_stop, is_running) = (true, true),
                 Some(job) if job.end == Some(Outcome::Canceled) => {}
                 Some(_) => stopped.retain(|other| other != turn),
@@ -322,7 +322,7 @@ impl State {
         }
     }
 
-    fn judge(&mut self) {
+    fn apply_verdict(&mut self) {
         let attempt = self.outside.attempt.as_mut().unwrap();
         let (targets, verdict, _) = attempt.reply.take().unwrap();
         attempt.cancel.apply_verdict(&targets, &verdict);
@@ -332,7 +332,7 @@ impl State {
 
     fn conclude(&mut self) {
         let (attempt, lease) = (self.outside.attempt.take().unwrap(), self.cancel_lease());
-        let (cancel, still_running) = self.survey(attempt.cancel);
+        let (cancel, still_running) = self.agents_to_stop(attempt.cancel);
         if still_running.is_empty() {
             self.must(|tx| tx.complete(&lease, &Stopped(cancel.outcomes)));
         } else {
@@ -346,7 +346,7 @@ impl State {
     }
 
     fn start_agent(&mut self, session: &SessionKey) -> RuntimeId {
-        let id = self.must(|tx| tx.register_runtime(session, &Context::Fresh)).id;
+        let id = self.must(|tx| tx.register_runtime(session, &ConversationStart::Fresh)).id;
         self.must(|tx| tx.runtime_ready(&id, &AgentInfo::default()));
         self.outside.keepers.push(Keeper { id: id.clone(), is_alive: true, spool: Vec::new() });
         id
@@ -361,7 +361,7 @@ impl State {
         self.open_of(OperationKind::CancelTurn).unwrap().lease().unwrap()
     }
 
-    fn survey(&self, mut cancel: Cancel) -> (Cancel, Vec<AgentTargets>) {
+    fn agents_to_stop(&self, mut cancel: Cancel) -> (Cancel, Vec<AgentTargets>) {
         let agents = self.read(|read| read.agents_to_stop(&WorkspaceId::default(), &mut cancel));
         (cancel, agents)
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::Breach::{Lost, Twice, Untrue};
 use super::Findings;
-use crate::history::{History, Told};
+use crate::history::{History, Reply};
 use crate::string;
 
 /// What an agent is told when its question goes with its turn.
@@ -27,8 +27,8 @@ pub(super) fn check(history: &History, found: &mut Findings) {
             found.add(Untrue, format!("the agent got {choice} for {question}; the store differs"));
         }
     }
-    for told in &history.told {
-        let Told::Answer { question, choice, won } = told else { continue };
+    for reply in &history.replies {
+        let Reply::Answer { question, choice, won } = reply else { continue };
         let (question, choice) = (question.as_str(), choice.as_str());
         if *won && stored.get(question) != Some(&choice) {
             found.add(Lost, format!("{choice} won {question}, and is not its stored answer"));

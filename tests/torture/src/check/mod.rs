@@ -1,4 +1,4 @@
-//! Holds a history against the promises. Nothing here does I/O.
+//! Checks a history against the promises. Nothing here does I/O.
 
 mod answers;
 mod log;
@@ -13,7 +13,7 @@ use scripted_agent::Entry;
 use serde_json::Value;
 
 pub use self::log::open_operations;
-use crate::history::{History, Told, Turn};
+use crate::history::{History, Reply, Turn};
 use crate::script::Script;
 use crate::string;
 
@@ -51,8 +51,8 @@ pub fn all(history: &History) -> Vec<Violation> {
     for stray in &history.strays {
         found.add(Breach::Stray, stray.clone());
     }
-    for told in &history.told {
-        if let Told::Nonsense(reply) = told {
+    for reply in &history.replies {
+        if let Reply::Unexpected(reply) = reply {
             found.add(Breach::Untrue, reply.clone());
         }
     }

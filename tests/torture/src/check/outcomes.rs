@@ -2,7 +2,7 @@
 
 use super::Breach::{Lost, Stuck, Untrue};
 use super::Findings;
-use crate::history::{History, Told, Turn};
+use crate::history::{History, Reply, Turn};
 use crate::script::{Ending, Script};
 
 /// The errors which say that no agent got the prompt.
@@ -27,7 +27,7 @@ pub(super) fn check(history: &History, found: &mut Findings) {
             against_agent(history, script, turn, found);
         }
     }
-    history.told.iter().for_each(|told| against_client(history, told, found));
+    history.replies.iter().for_each(|reply| against_client(history, reply, found));
 }
 
 fn is_stopped(turn: &Turn) -> bool {
@@ -36,9 +36,10 @@ fn is_stopped(turn: &Turn) -> bool {
 
 /// A client canceled it, or a turn above it did not complete.
 fn had_cause_to_stop(history: &History, turn: &Turn) -> bool {
-    let is_cancel = |told: &Told| matches!(told, Told::Cancel { turn: id, .. } if *id == turn.id);
+    let is_cancel =
+        |reply: &Reply| matches!(reply, Reply::Cancel { turn: id, .. } if *id == turn.id);
     let parent = turn.parent.as_deref().and_then(|parent| history.turn(parent));
-    history.told.iter().any(is_cancel)
+    history.replies.iter().any(is_cancel)
         || parent.is_some_and(|it| it.outcome != "completed" || had_cause_to_stop(history, it))
 }
 
@@ -81,20 +82,20 @@ fn against_agent(history: &History, script: &Script, turn: &Turn, found: &mut Fi
     }
 }
 
-fn against_client(history: &History, told: &Told, found: &mut Findings) {
-    match told {
-        Told::Ended { turn, outcome }
+fn against_client(history: &History, reply: &Reply, found: &mut Findings) {
+    match reply {
+        Reply::Ended { turn, outcome }
             if history.turn(turn).is_none_or(|it| it.outcome != *outcome) =>
         {
             found.add(Untrue, format!("{turn} was said to be {outcome}; the store differs"));
         }
-        Told::Printed { turn, text } => {
+        Reply::Printed { turn, text } => {
             let in_time = history.events("text", turn).filter(|event| event["late"] != true);
             if *text != in_time.map(|event| crate::string(&event["text"])).collect::<String>() {
                 found.add(Untrue, format!("`run` printed other text for {turn} than is stored"));
             }
         }
-        Told::Cancel { turn, status } => {
+        Reply::Cancel { turn, status } => {
             let is_stored = match status.as_str() {
                 "already_settled" => true,
                 "removed" => history.turn(turn).is_some_and(|it| it.phase == "removed"),

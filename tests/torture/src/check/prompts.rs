@@ -2,7 +2,7 @@
 
 use super::Breach::{Lost, Twice, Untrue};
 use super::Findings;
-use crate::history::{History, Told};
+use crate::history::{History, Reply};
 
 pub(super) fn check(history: &History, found: &mut Findings) {
     for script in &history.scripts {
@@ -17,14 +17,14 @@ pub(super) fn check(history: &History, found: &mut Findings) {
         if received > 0 && turns.is_empty() {
             found.add(Lost, format!("an agent got {name}, which is not in the store"));
         }
-        for told in &history.told {
-            match told {
-                Told::Accepted { script, turn, .. }
+        for reply in &history.replies {
+            match reply {
+                Reply::Accepted { script, turn, .. }
                     if script == name && !turns.iter().any(|stored| stored.id == *turn) =>
                 {
                     found.add(Lost, format!("{name} was accepted as {turn}, which is not stored"));
                 }
-                Told::Refused { script } if script == name && !turns.is_empty() => {
+                Reply::Refused { script } if script == name && !turns.is_empty() => {
                     found.add(Untrue, format!("{name} was refused, and is stored"));
                 }
                 _ => {}

@@ -1,10 +1,10 @@
-//! Each check can fail: a sound history is doctored in one way, and that is found.
+//! Each check can fail: a sound history is corrupted in one way, and that is found.
 
 use scripted_agent::Entry;
 use serde_json::json;
 
 use super::Breach::{self, Gap, Lost, Stray, Stuck, Twice, Untrue};
-use crate::history::{History, Told, Turn};
+use crate::history::{History, Reply, Turn};
 use crate::script::{Ending, Script, Step};
 
 const PARENT: usize = 0;
@@ -39,13 +39,13 @@ fn sound() -> History {
     log.iter_mut().zip(1..).for_each(|(event, cursor)| event["cursor"] = cursor.into());
     History {
         agents_were_spared: true,
-        told: vec![
-            Told::Accepted { script: "p0".into(), session: "s".into(), turn: "parent".into() },
-            Told::Answer { question: "p0-q0".into(), choice: "yes".into(), won: true },
-            Told::Answer { question: "p0-q0".into(), choice: "no".into(), won: false },
-            Told::Cancel { turn: "child".into(), status: "settled".into() },
-            Told::Printed { turn: "parent".into(), text: "p0:p0-q0: yes\n0 1 ".into() },
-            Told::Ended { turn: "parent".into(), outcome: "completed".into() },
+        replies: vec![
+            Reply::Accepted { script: "p0".into(), session: "s".into(), turn: "parent".into() },
+            Reply::Answer { question: "p0-q0".into(), choice: "yes".into(), won: true },
+            Reply::Answer { question: "p0-q0".into(), choice: "no".into(), won: false },
+            Reply::Cancel { turn: "child".into(), status: "settled".into() },
+            Reply::Printed { turn: "parent".into(), text: "p0:p0-q0: yes\n0 1 ".into() },
+            Reply::Ended { turn: "parent".into(), outcome: "completed".into() },
         ],
         readers: vec![log.clone()],
         received: vec![prompt(&scripts[PARENT]), answer("yes"), prompt(&scripts[CHILD])],
@@ -74,9 +74,9 @@ fn fail(turn: &mut Turn, error: &str) {
 }
 
 #[track_caller]
-fn finds<T>(breach: Breach, words: &str, doctor: impl FnOnce(&mut History) -> T) {
+fn finds<T>(breach: Breach, words: &str, corrupt: impl FnOnce(&mut History) -> T) {
     let mut history = sound();
-    doctor(&mut history);
+    corrupt(&mut history);
     let found = super::all(&history);
     assert!(found.iter().any(|it| it.breach == breach && it.detail.contains(words)), "{found:#?}");
 }
@@ -95,7 +95,7 @@ fn what_is_lost_is_found() {
     finds(Lost, "16 of its 18 bytes", |it| it.log.remove(4));
     finds(Lost, "the cancel of child", |it| it.log.remove(5));
     finds(Lost, "the cancel of parent", |it| {
-        it.told.push(Told::Cancel { turn: "parent".into(), status: "removed".into() });
+        it.replies.push(Reply::Cancel { turn: "parent".into(), status: "removed".into() });
     });
     finds(Lost, "no end of child", |it| it.log.remove(6));
     finds(Lost, "not harmed", |it| fail(&mut it.turns[CHILD], "execution_status_unknown"));
@@ -117,7 +117,7 @@ fn a_false_record_is_found() {
     finds(Untrue, "never said", |it| it.finished.clear());
     finds(Untrue, "never said", |it| it.turns[CHILD].outcome = "completed".into());
     finds(Untrue, "never said", |it| fail(&mut it.turns[PARENT], "agent_error"));
-    finds(Untrue, "nobody asked", |it| it.told.remove(3));
+    finds(Untrue, "nobody asked", |it| it.replies.remove(3));
     finds(Untrue, "an agent got p1", |it| it.turns[CHILD].phase = "removed".into());
     finds(Untrue, "an agent got p1", |it| fail(&mut it.turns[CHILD], "agent_start_failed"));
     finds(Untrue, "changed after its end", |it| it.log[6]["outcome"] = "failed".into());
@@ -127,11 +127,11 @@ fn a_false_record_is_found() {
 
 #[test]
 fn a_false_reply_is_found() {
-    finds(Untrue, "was refused", |it| it.told.push(Told::Refused { script: "p1".into() }));
+    finds(Untrue, "was refused", |it| it.replies.push(Reply::Refused { script: "p1".into() }));
     finds(Untrue, "no lost", |it| it.received[1] = answer("no"));
     finds(Untrue, "said to be completed", |it| it.turns[PARENT].outcome = "canceled".into());
     finds(Untrue, "printed other text", |it| it.log[4]["late"] = true.into());
-    finds(Untrue, "500", |it| it.told.push(Told::Nonsense("500".into())));
+    finds(Untrue, "500", |it| it.replies.push(Reply::Unexpected("500".into())));
 }
 
 #[test]

@@ -5,8 +5,8 @@ use std::thread::{self, sleep};
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use super::{Client, GLANCE};
-use crate::history::Told;
+use super::{Client, POLL_INTERVAL};
+use crate::history::Reply;
 use crate::rig::Request;
 use crate::script::Script;
 use crate::{items, string};
@@ -14,14 +14,15 @@ use crate::{items, string};
 pub fn attend(mut attendant: Client) -> Result<()> {
     loop {
         for _ in 0..5 {
-            for question in items(&attendant.demand(&Request::get("interactions"))?) {
+            for question in items(&attendant.send_expecting_success(&Request::get("interactions"))?)
+            {
                 attendant.race_to_answer(question)?;
             }
-            sleep(2 * GLANCE);
+            sleep(2 * POLL_INTERVAL);
         }
         for session in attendant.sessions()?.iter().filter(|session| session["paused"] != 0) {
             let path = format!("sessions/{}/queue/resume", string(&session["id"]));
-            attendant.demand(&Request::post(&path, &json!({})))?;
+            attendant.send_expecting_success(&Request::post(&path, &json!({})))?;
         }
     }
 }
@@ -45,13 +46,13 @@ impl Client<'_> {
 
     fn answer(&mut self, question: &Value, answer: &Value) -> Result<()> {
         let path = format!("interactions/{}/answer", string(&question["id"]));
-        let won = match self.insist(&Request::post(&path, answer))? {
+        let won = match self.send_with_retries(&Request::post(&path, answer))? {
             (200, _) => true,
             (409, _) => false,
             (status, body) => bail!("an answer got {status} {body}"),
         };
         let (question, choice) = (string(&question["title"]), string(&answer["choice"]));
-        self.note(Told::Answer { question: question.into(), choice: choice.into(), won });
+        self.note(Reply::Answer { question: question.into(), choice: choice.into(), won });
         Ok(())
     }
 }

@@ -13,13 +13,13 @@ use anyhow::{Result, bail};
 use fastrand::Rng;
 use serde_json::Value;
 
-use crate::history::{History, Told};
+use crate::history::{History, Reply};
 use crate::rig::{Node, Request, Rig};
 use crate::script::Script;
 use crate::{items, lock, pick, string};
 
-/// The pause between two tries, or two looks.
-pub const GLANCE: Duration = Duration::from_millis(40);
+/// The pause between two tries or two polls.
+pub const POLL_INTERVAL: Duration = Duration::from_millis(40);
 
 pub struct Load<'a> {
     pub rig: &'a Rig,
@@ -50,27 +50,27 @@ impl<'a> Load<'a> {
 }
 
 impl<'a> Client<'a> {
-    /// Sends `request` to one node after another, until one gives a verdict.
-    pub fn insist(&mut self, request: &Request) -> Result<(u16, Value)> {
+    /// Sends `request` to one node after another, until one accepts or refuses it.
+    pub fn send_with_retries(&mut self, request: &Request) -> Result<(u16, Value)> {
         while !self.is_over() {
             match request.send(self.any_node()) {
-                Ok((503, _)) | Err(_) => sleep(GLANCE),
+                Ok((503, _)) | Err(_) => sleep(POLL_INTERVAL),
                 Ok(verdict) => return Ok(verdict),
             }
         }
         bail!("no verdict on {request:?}")
     }
 
-    /// The body of the verdict on a request that nothing may refuse.
-    pub fn demand(&mut self, request: &Request) -> Result<Value> {
-        match self.insist(request)? {
+    /// The body of the reply to a request that must not be refused.
+    pub fn send_expecting_success(&mut self, request: &Request) -> Result<Value> {
+        match self.send_with_retries(request)? {
             (200, body) => Ok(body),
             (status, body) => bail!("{request:?} got {status} {body}"),
         }
     }
 
     pub fn sessions(&mut self) -> Result<Vec<Value>> {
-        let page = self.demand(&Request::get("sessions?limit=1000"))?;
+        let page = self.send_expecting_success(&Request::get("sessions?limit=1000"))?;
         Ok(items(&page).to_vec())
     }
 
@@ -82,14 +82,14 @@ impl<'a> Client<'a> {
         self.load.is_over.load(Ordering::Relaxed)
     }
 
-    fn note(&self, told: Told) {
-        lock(&self.load.history).told.push(told);
+    fn note(&self, reply: Reply) {
+        lock(&self.load.history).replies.push(reply);
     }
 
     /// Notes a turn's outcome, if `turn` has one.
     fn note_end(&self, turn: &Value) {
         if let Some(outcome) = turn["outcome"].as_str() {
-            self.note(Told::Ended { turn: string(&turn["id"]).into(), outcome: outcome.into() });
+            self.note(Reply::Ended { turn: string(&turn["id"]).into(), outcome: outcome.into() });
         }
     }
 
@@ -113,7 +113,7 @@ pub fn within(limit: Duration, mut holds: impl FnMut() -> Result<bool>) -> Resul
         if start.elapsed() > limit {
             return Ok(false);
         }
-        sleep((start.elapsed() / 8).clamp(GLANCE / 10, GLANCE * 10));
+        sleep((start.elapsed() / 8).clamp(POLL_INTERVAL / 10, POLL_INTERVAL * 10));
     }
     Ok(true)
 }

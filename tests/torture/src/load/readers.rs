@@ -7,15 +7,15 @@ use std::thread::sleep;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::{Client, GLANCE};
-use crate::history::Told;
+use super::{Client, POLL_INTERVAL};
+use crate::history::Reply;
 use crate::rig::{Request, process};
 use crate::script::COMMAND_MARK;
 use crate::{lock, string};
 
 /// Reads server-sent events, and hangs up now and then.
 pub fn over_http(mut reader: Client) -> Result<()> {
-    let place = reader.enrol();
+    let place = reader.register();
     while !reader.is_over() {
         let request = Request::get("events").header("Last-Event-ID", reader.cursor(place));
         let events = request.events(reader.any_node()).into_iter().flatten();
@@ -25,14 +25,14 @@ pub fn over_http(mut reader: Client) -> Result<()> {
             }
             reader.take(place, event);
         }
-        sleep(GLANCE);
+        sleep(POLL_INTERVAL);
     }
     Ok(())
 }
 
 /// Reads what `downbeat watch` prints.
 pub fn at_the_command_line(mut reader: Client) -> Result<()> {
-    let place = reader.enrol();
+    let place = reader.register();
     while !reader.is_over() {
         let after = reader.cursor(place).to_string();
         let mut watch = reader.any_node().command(&["watch", "--after", &after]).spawn()?;
@@ -40,14 +40,14 @@ pub fn at_the_command_line(mut reader: Client) -> Result<()> {
         let printed = lines.map_while(|line| serde_json::from_str::<Value>(&line.ok()?).ok());
         printed.filter(|line| line["cursor"].is_u64()).for_each(|event| reader.take(place, event));
         watch.wait()?;
-        sleep(GLANCE);
+        sleep(POLL_INTERVAL);
     }
     Ok(())
 }
 
 impl Client<'_> {
     /// Returns the place of this reader's events in the history.
-    fn enrol(&self) -> usize {
+    fn register(&self) -> usize {
         let readers = &mut lock(&self.load.history).readers;
         readers.push(Vec::new());
         readers.len() - 1
@@ -65,8 +65,8 @@ impl Client<'_> {
     /// From the moment that a turn is canceled, none of its commands may be alive.
     fn look_for_commands_of(&self, canceled: &str) {
         let history = &mut *lock(&self.load.history);
-        let script = history.told.iter().find_map(|told| match told {
-            Told::Accepted { script, turn, .. } if turn == canceled => Some(script.as_str()),
+        let script = history.replies.iter().find_map(|reply| match reply {
+            Reply::Accepted { script, turn, .. } if turn == canceled => Some(script.as_str()),
             _ => None,
         });
         let Some(script) = script else { return };

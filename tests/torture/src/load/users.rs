@@ -8,16 +8,16 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use super::{Client, GLANCE, within};
-use crate::history::Told;
+use super::{Client, POLL_INTERVAL, within};
+use crate::history::Reply;
 use crate::rig::Request;
 use crate::script::{Ending, Script};
 use crate::{pick, string};
 
 /// Few, so that prompts often meet in a queue.
 const SESSIONS: [&str; 5] = ["alpha", "bravo", "charlie", "delta", "echo"];
-/// The longest that a user looks on before doing something else.
-const ATTENTION: Duration = Duration::from_secs(5);
+/// The longest that a user watches a turn before doing something else.
+const MAX_WATCH_TIME: Duration = Duration::from_secs(5);
 
 /// Works through the HTTP API.
 pub fn over_http(mut user: Client) -> Result<()> {
@@ -27,7 +27,7 @@ pub fn over_http(mut user: Client) -> Result<()> {
         let body = json!({ "prompt": script.prompt(), "cwd": user.load.rig.folder() });
         let request = Request::post(&format!("sessions/{session}/turns"), &body);
         let Some(turn) = user.start(&script, request)? else { bail!("a prompt was refused") };
-        user.see_through(&script, &turn)?;
+        user.watch_turn(&script, &turn)?;
     }
     Ok(())
 }
@@ -42,7 +42,7 @@ pub fn at_the_command_line(mut user: Client) -> Result<()> {
             if user.is_over() {
                 bail!("`run` never saw the end of {}", script.name);
             }
-            sleep(GLANCE);
+            sleep(POLL_INTERVAL);
         }
     }
     Ok(())
@@ -53,12 +53,12 @@ impl Client<'_> {
     fn start(&mut self, script: &Script, request: Request) -> Result<Option<Value>> {
         let request = request.header("Idempotency-Key", &script.name);
         loop {
-            let (status, body) = self.insist(&request)?;
+            let (status, body) = self.send_with_retries(&request)?;
             let turn = match status {
                 200 => body.get("turn").unwrap_or(&body),
                 // The parent is being canceled, or its tree is at a limit.
                 409 | 422 => {
-                    self.note(Told::Refused { script: script.name.clone() });
+                    self.note(Reply::Refused { script: script.name.clone() });
                     return Ok(None);
                 }
                 _ => bail!("{request:?} got {status} {body}"),
@@ -70,8 +70,8 @@ impl Client<'_> {
         }
     }
 
-    /// Perhaps delegates below `turn`, and cancels it if it would never end, or on a whim.
-    fn see_through(&mut self, script: &Script, turn: &Value) -> Result<()> {
+    /// Perhaps delegates below `turn`, and cancels it if it would never end, or at random.
+    fn watch_turn(&mut self, script: &Script, turn: &Value) -> Result<()> {
         let (session, id) = (string(&turn["session"]), string(&turn["id"]));
         let mut child = None;
         if self.one_in(4) {
@@ -83,18 +83,18 @@ impl Client<'_> {
         if script.needs_cancel() || self.one_in(6) {
             if !self.one_in(4) {
                 let look = Request::get(&format!("sessions/{session}/turns/{id}"));
-                within(ATTENTION, || Ok(self.demand(&look)?["text"] != ""))?;
+                within(MAX_WATCH_TIME, || Ok(self.send_expecting_success(&look)?["text"] != ""))?;
             }
             sleep(Duration::from_millis(self.rng.u64(..400)));
             self.cancel(session, id)?;
         }
         if let Some((task, turn)) = child {
-            self.see_through(&task, &turn)?;
+            self.watch_turn(&task, &turn)?;
         }
         if !self.one_in(5) {
-            let millis = ATTENTION.as_millis();
+            let millis = MAX_WATCH_TIME.as_millis();
             let wait = format!("sessions/{session}/wait?turn={id}&timeout_ms={millis}");
-            let waited = self.demand(&Request::get(&wait))?;
+            let waited = self.send_expecting_success(&Request::get(&wait))?;
             self.note_end(&waited["turn"]);
         }
         Ok(())
@@ -102,8 +102,9 @@ impl Client<'_> {
 
     fn cancel(&mut self, session: &str, turn: &str) -> Result<()> {
         let body = json!({ "turn": turn, "force": self.one_in(5) });
-        let reply = self.demand(&Request::post(&format!("sessions/{session}/cancel"), &body))?;
-        self.note(Told::Cancel { turn: turn.into(), status: string(&reply["status"]).into() });
+        let reply = self
+            .send_expecting_success(&Request::post(&format!("sessions/{session}/cancel"), &body))?;
+        self.note(Reply::Cancel { turn: turn.into(), status: string(&reply["status"]).into() });
         self.note_end(&reply["turn"]);
         Ok(())
     }
@@ -125,8 +126,8 @@ impl Client<'_> {
         let (turn, outcome) = (string(&end["turn"]).to_owned(), string(&end["outcome"]));
         let chunks = own().filter(|event| event["type"] == "text");
         let text = chunks.map(|event| string(&event["text"])).collect();
-        self.note(Told::Printed { turn: turn.clone(), text });
-        self.note(Told::Ended { turn, outcome: outcome.into() });
+        self.note(Reply::Printed { turn: turn.clone(), text });
+        self.note(Reply::Ended { turn, outcome: outcome.into() });
         match (outcome, ran.status.code()) {
             ("completed", Some(0)) | ("canceled", Some(130)) | (_, None) => {}
             ("failed" | "interrupted", Some(1)) => {}
@@ -137,6 +138,6 @@ impl Client<'_> {
 
     fn note_accepted(&self, script: &Script, session: &Value, turn: &Value) {
         let (session, turn) = (string(session).into(), string(turn).into());
-        self.note(Told::Accepted { script: script.name.clone(), session, turn });
+        self.note(Reply::Accepted { script: script.name.clone(), session, turn });
     }
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::Node;
 
 /// Longer than a stream's silence between two keep-alives.
-const SILENCE: Duration = Duration::from_secs(60);
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
 pub struct Request {
@@ -54,7 +54,7 @@ impl Request {
             "{line} HTTP/1.0\r\nHost: localhost\r\nContent-Length: {length}\r\n{headers}\r\n{body}"
         );
         let mut connection = node.connect()?;
-        connection.set_read_timeout(Some(SILENCE))?;
+        connection.set_read_timeout(Some(READ_TIMEOUT))?;
         connection.write_all(text.as_bytes())?;
         let mut reply = BufReader::new(connection);
         let lines = (&mut reply).lines().map_while(Result::ok);

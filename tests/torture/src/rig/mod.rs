@@ -25,10 +25,10 @@ use crate::script::FINISHED;
 const AGENT_MODE: &str = "__agent";
 const AGENT_LOG: &str = "agent.log";
 
-pub fn be_the_agent_if_asked() -> Result<()> {
+pub fn run_agent_if_asked() -> Result<()> {
     let mut arguments = std::env::args_os().skip(1);
     if arguments.next().is_some_and(|word| word == AGENT_MODE) {
-        // It is a witness, so it must not inherit the failing writes of its daemon.
+        // Its log is evidence, so it must not inherit the failing writes of its daemon.
         process::limit_file_size(None, None)?;
         scripted_agent::main_with(arguments);
     }

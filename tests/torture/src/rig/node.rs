@@ -16,7 +16,7 @@ use super::{names_in, run};
 /// The variable that names a process's node. Everything that a command starts inherits it.
 pub const NODE_MARK: &str = "TORTURE_NODE";
 const DISK: &str = "size=64m,mode=700";
-const BALLAST: &str = "ballast";
+const FILLER_FILE: &str = "ballast";
 
 /// Dropping it kills its processes.
 pub struct Node {
@@ -59,15 +59,15 @@ impl Node {
     }
 
     /// Starts a daemon if there is none, as any command does. Under faults that may fail.
-    pub fn revive(&self) -> Result<()> {
+    pub fn ensure_daemon(&self) -> Result<()> {
         if self.connect().is_err() {
             self.command(&["pending"]).output()?;
         }
         Ok(())
     }
 
-    /// What `downbeat doctor` has to say against the store.
-    pub fn examine(&self) -> Result<()> {
+    /// Fails if `downbeat doctor` finds a problem in the store.
+    pub fn run_doctor(&self) -> Result<()> {
         run(&mut self.command(&["doctor"]))
     }
 
@@ -91,7 +91,7 @@ impl Node {
 
     /// Takes all of the disk but `room` bytes.
     pub fn fill_disk(&self, room: u64) -> Result<()> {
-        let mut ballast = File::create(self.home.join(BALLAST))?;
+        let mut ballast = File::create(self.home.join(FILLER_FILE))?;
         let mut zeros = io::BufReader::with_capacity(1 << 20, io::repeat(0).take(u64::MAX));
         match io::copy(&mut zeros, &mut ballast) {
             Err(error) if error.kind() != io::ErrorKind::StorageFull => Err(error.into()),
@@ -99,8 +99,8 @@ impl Node {
         }
     }
 
-    pub fn make_room(&self) -> Result<()> {
-        Ok(fs::remove_file(self.home.join(BALLAST))?)
+    pub fn free_disk(&self) -> Result<()> {
+        Ok(fs::remove_file(self.home.join(FILLER_FILE))?)
     }
 }
 

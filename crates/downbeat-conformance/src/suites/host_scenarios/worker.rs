@@ -12,98 +12,99 @@ use downbeat_ports::{PublishError, Publisher};
 
 use super::{asking, call_times, step_seconds};
 use crate::terms::{allow, ms, prompt, session};
-use crate::{DurableFixture, Fault, Fixture, Method, Mishap, Stage, block_on, eventually};
+use crate::{DurableFixture, Fault, FaultEffect, Fixture, Harness, Method, block_on, eventually};
 
 /// The pause doubles up to 30 seconds, and the tenth attempt is the last.
 pub fn retries_back_off_then_fail(fixture: &dyn Fixture) {
-    let stage = Stage::new(fixture);
-    let answer = store_answer(&stage, &asking(&stage, "s", &["edit"]), "edit");
+    let harness = Harness::new(fixture);
+    let answer = store_answer(&harness, &asking(&harness, "s", &["edit"]), "edit");
     for method in [Method::Answer, Method::AnswerStatus] {
-        stage.agents().inject(Fault::new(method, Mishap::lost_link()));
+        harness.agents().inject(Fault::new(method, FaultEffect::lost_link()));
     }
 
-    step_seconds(&stage, 0, 200);
+    step_seconds(&harness, 0, 200);
 
     // A retry first asks what became of the request, and gets no further.
-    let attempts = [Method::Answer, Method::AnswerStatus].map(|call| call_times(&stage, call));
+    let attempts = [Method::Answer, Method::AnswerStatus].map(|call| call_times(&harness, call));
     assert_eq!(attempts.concat(), [0, 1, 3, 7, 15, 31, 61, 91, 121, 151].map(|s| s * 1000));
-    assert_eq!(failure(&stage, &answer), FailureCode::RuntimeUnavailable);
+    assert_eq!(failure(&harness, &answer), FailureCode::RuntimeUnavailable);
 }
 
-/// Otherwise it could bring back an agent that nobody follows. No timeout is needed to end it.
+/// Closing a session ends a start that hangs, with no timeout. A later start could otherwise bring
+/// back an agent that no host reads from.
 pub fn a_start_never_outlasts_the_release_of_its_runtime(fixture: &dyn Fixture) {
-    let (mut stage, key) = (Stage::empty(fixture), session("s"));
-    stage.agents().inject(Fault::new(Method::Start, Mishap::Hangs));
-    stage.start();
-    let (store, turn) = (stage.store(), stage.submit(&key, prompt("Work.")).unwrap());
-    eventually(|| !stage.agents().calls(Method::Start).is_empty());
+    let (mut harness, key) = (Harness::empty(fixture), session("s"));
+    harness.agents().inject(Fault::new(Method::Start, FaultEffect::Hangs));
+    harness.start();
+    let (store, turn) = (harness.store(), harness.submit(&key, prompt("Work.")).unwrap());
+    eventually(|| !harness.agents().calls(Method::Start).is_empty());
 
-    block_on(stage.host().close(&key)).unwrap();
+    block_on(harness.host().close(&key)).unwrap();
 
     eventually(|| !store.operation_on(&turn, OperationKind::DeliverPrompt, None).is_open());
-    assert_eq!(stage.agents().calls(Method::Start).len(), 1);
+    assert_eq!(harness.agents().calls(Method::Start).len(), 1);
     assert_eq!(store.session(&key).runtime, None);
 }
 
-/// Its own later operations do wait, and the call times out by the host's clock.
+/// Later operations of the hung session do wait, and the call times out by the host's clock.
 pub fn hung_session_does_not_block_others(fixture: &dyn Fixture) {
-    let mut stage = Stage::new(fixture);
-    let (a, b) = (asking(&stage, "a", &["first", "second"]), asking(&stage, "b", &["only"]));
-    stage.crash();
-    stage.agents().inject(Fault::new(Method::Answer, Mishap::Hangs).in_session(&a.session));
-    stage.start();
-    let store = stage.store();
+    let mut harness = Harness::new(fixture);
+    let (a, b) = (asking(&harness, "a", &["first", "second"]), asking(&harness, "b", &["only"]));
+    harness.crash();
+    harness.agents().inject(Fault::new(Method::Answer, FaultEffect::Hangs).in_session(&a.session));
+    harness.start();
+    let store = harness.store();
 
-    let hung = store_answer(&stage, &a, "first");
-    eventually(|| call_times(&stage, Method::Answer).len() == 1);
-    let held_back = store_answer(&stage, &a, "second");
-    let other = store_answer(&stage, &b, "only");
+    let hung = store_answer(&harness, &a, "first");
+    eventually(|| call_times(&harness, Method::Answer).len() == 1);
+    let held_back = store_answer(&harness, &a, "second");
+    let other = store_answer(&harness, &b, "only");
 
     eventually(|| store.reread(&other).result() == Some(OperationResult::Answered));
     assert_eq!(store.reread(&held_back).attempt, 0);
     assert_eq!(store.reread(&hung).status(), OperationStatus::Leased);
 
-    stage.at(20_000);
+    harness.at(20_000);
     eventually(|| store.reread(&hung).status() == OperationStatus::Prepared);
     assert_eq!(store.reread(&hung).state, OperationState::Prepared { due: ms(21_000) });
     assert_eq!(store.reread(&held_back).attempt, 0, "one in backoff holds back the next");
 }
 
-/// It holds up neither start-up nor the operation behind it.
+/// An unreadable operation blocks neither start-up nor the operation after it.
 pub fn bad_row_is_quarantined(fixture: &dyn DurableFixture) {
-    let mut stage = Stage::new(fixture);
-    let turn = asking(&stage, "s", &["older", "newer"]);
-    let [bad, good] = ["older", "newer"].map(|request| store_answer(&stage, &turn, request));
-    stage.crash();
+    let mut harness = Harness::new(fixture);
+    let turn = asking(&harness, "s", &["older", "newer"]);
+    let [bad, good] = ["older", "newer"].map(|request| store_answer(&harness, &turn, request));
+    harness.crash();
     block_on(fixture.corrupt_operation(&bad.id, "{\"answer\": tru"));
 
-    stage.start();
+    harness.start();
 
-    eventually(|| stage.store().reread(&good).result() == Some(OperationResult::Answered));
-    assert_eq!(failure(&stage, &bad), FailureCode::Quarantined);
-    assert_eq!(stage.store().reread(&bad).task, Task::Unreadable("{\"answer\": tru".to_owned()));
-    assert_eq!(call_times(&stage, Method::Answer).len(), 1);
+    eventually(|| harness.store().reread(&good).result() == Some(OperationResult::Answered));
+    assert_eq!(failure(&harness, &bad), FailureCode::Quarantined);
+    assert_eq!(harness.store().reread(&bad).task, Task::Unreadable("{\"answer\": tru".to_owned()));
+    assert_eq!(call_times(&harness, Method::Answer).len(), 1);
 }
 
 /// A publisher that fails undoes nothing.
 pub fn outbox_is_at_least_once(fixture: &dyn Fixture) {
-    let (mut stage, receiver) = (Stage::empty(fixture), Arc::new(Receiver::default()));
-    stage.publish_to(receiver.clone());
-    stage.open();
-    let answer = store_answer(&stage, &asking(&stage, "s", &["edit"]), "edit");
+    let (mut harness, receiver) = (Harness::empty(fixture), Arc::new(Receiver::default()));
+    harness.publish_to(receiver.clone());
+    harness.open();
+    let answer = store_answer(&harness, &asking(&harness, "s", &["edit"]), "edit");
     receiver.sent.lock().unwrap().clear();
 
     receiver.fails.store(true, SeqCst);
-    stage.step();
-    assert_eq!(stage.store().reread(&answer).status(), OperationStatus::Completed);
-    let [event] = <[Event; 1]>::try_from(stage.store().pending(None, 10)).unwrap();
+    harness.step();
+    assert_eq!(harness.store().reread(&answer).status(), OperationStatus::Completed);
+    let [event] = <[Event; 1]>::try_from(harness.store().pending(None, 10)).unwrap();
     assert_eq!(event.body.ended_operation(), Some(&answer.id));
 
     receiver.fails.store(false, SeqCst);
-    stage.step();
+    harness.step();
     assert_eq!(*receiver.sent.lock().unwrap(), [event.cursor; 2]);
-    assert_eq!(stage.store().pending(None, 10), []);
-    assert!(stage.store().events_after(Cursor(0)).contains(&event));
+    assert_eq!(harness.store().pending(None, 10), []);
+    assert!(harness.store().events_after(Cursor(0)).contains(&event));
 }
 
 #[derive(Default)]
@@ -121,15 +122,15 @@ impl Publisher for Receiver {
 }
 
 /// Stores an answer and leaves it to the worker.
-fn store_answer(stage: &Stage<'_>, turn: &TurnKey, request: &str) -> Operation {
-    stage.store().answer(turn, request, allow(), None).unwrap().operation.unwrap()
+fn store_answer(harness: &Harness<'_>, turn: &TurnKey, request: &str) -> Operation {
+    harness.store().answer(turn, request, allow(), None).unwrap().operation.unwrap()
 }
 
 /// The code that `operation` failed with, which its one pending event must have too.
-fn failure(stage: &Stage<'_>, operation: &Operation) -> FailureCode {
-    let stored = stage.store().reread(operation);
+fn failure(harness: &Harness<'_>, operation: &Operation) -> FailureCode {
+    let stored = harness.store().reread(operation);
     let OperationState::Failed(error) = &stored.state else { panic!("{stored:?}") };
-    let mut events = stage.store().pending(None, 100);
+    let mut events = harness.store().pending(None, 100);
     events.retain(|event| event.body.ended_operation() == Some(&operation.id));
     let [Event { body: EventBody::OperationFailed { error: told, .. }, .. }] = &events[..] else {
         panic!("{events:?}")

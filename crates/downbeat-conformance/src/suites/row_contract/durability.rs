@@ -1,27 +1,27 @@
-//! What a store that outlives its process does with what it finds.
+//! How a durable store treats its rows after reopening, damaged ones included.
 
 use downbeat_domain::{Cursor, ErrorCode, EventBody, Outcome, Page, Phase, Scope, Task};
 
 use super::{ids, populate, rows_of};
 use crate::suites::{prepared, retry_later, subject};
 use crate::terms::{asked, ended, entered, id, question, refusal, said, session, turn, workspace};
-use crate::{Bench, DurableFixture, Record, block_on};
+use crate::{DurableFixture, Record, TestStore, block_on};
 
 /// Rows of every kind, the log and the outbox.
 pub fn everything_survives_reopening(fixture: &dyn DurableFixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let turn = populate(&store, "a needle");
     let before = (store.read(&turn, rows_of), store.head());
 
     drop(store);
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
 
     assert_eq!((store.read(&turn, rows_of), store.head()), before);
 }
 
 /// Asking for such a row itself is `store_damaged`, and it does not use up a page.
 pub fn damaged_rows_are_left_out_of_lists(fixture: &dyn DurableFixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let (bad, good) = (turn("good", "bad"), turn("good", "good"));
     store.create(&session("bad"));
     store.create_running(&bad);
@@ -58,9 +58,9 @@ pub fn damaged_rows_are_left_out_of_lists(fixture: &dyn DurableFixture) {
     assert_eq!(lookups, [ErrorCode::StoreDamaged; 4]);
 }
 
-/// So it can be claimed and given up like any other.
+/// A damaged operation can still be claimed and given up like any other.
 pub fn damaged_operation_is_listed_and_keeps_its_payload(fixture: &dyn DurableFixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let operation = prepared(&store, &subject(&store));
     block_on(fixture.corrupt_operation(&operation.id, "{not json"));
     let raw = Task::Unreadable("{not json".to_owned());
@@ -73,7 +73,7 @@ pub fn damaged_operation_is_listed_and_keeps_its_payload(fixture: &dyn DurableFi
 
 /// Its neighbours are read as they were.
 pub fn damaged_event_is_unreadable_at_its_cursor(fixture: &dyn DurableFixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     subject(&store);
     let mut log = store.events_after(Cursor(0));
 

@@ -5,16 +5,16 @@ use downbeat_domain::{
 };
 
 use super::records::{assert_pages, assert_scopes, four_scopes};
-use super::{elsewhere, ids};
+use super::{ids, in_other_workspace};
 use crate::suites::{prepare_answer, retry_later};
 use crate::terms::{
     asked, ended, entered, id, ms, question, said, session, turn, update, workspace, wrote,
 };
-use crate::{Bench, Fixture};
+use crate::{Fixture, TestStore};
 
-/// One that is closed later keeps its place.
+/// A message that is closed later keeps its position.
 pub fn messages_are_paged_by_session_and_turn(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let (first, second, other) = (turn("s", "first"), turn("s", "second"), turn("other", "second"));
     store.create_running(&other);
     store.accept(&other, said(&other, "a", "elsewhere"));
@@ -46,8 +46,8 @@ pub fn messages_are_paged_by_session_and_turn(fixture: &dyn Fixture) {
 
 /// NUL, whitespace and non-ASCII text come back as they went in, also from the log.
 pub fn message_text_is_its_chunks_byte_for_byte(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
-    let (turn, twin) = (turn("s", "t"), elsewhere("s").turn(&id("t")));
+    let store = TestStore::open(fixture);
+    let (turn, twin) = (turn("s", "t"), in_other_workspace("s").turn(&id("t")));
     let chunks =
         ["\0", " ", "a\0b", "\r\n", "日本語 🎉", "'\"\\u0000%", "\u{feff}e\u{301}", "0012", "null"];
     [&turn, &twin].into_iter().for_each(|turn| store.create_running(turn));
@@ -76,8 +76,8 @@ pub fn message_text_is_its_chunks_byte_for_byte(fixture: &dyn Fixture) {
 
 /// Case plays no part, and nothing in a query is an operator.
 pub fn search_needs_every_word_and_takes_any_query(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
-    let (turn, twin) = (turn("s", "t"), elsewhere("s").turn(&id("t")));
+    let store = TestStore::open(fixture);
+    let (turn, twin) = (turn("s", "t"), in_other_workspace("s").turn(&id("t")));
     [&turn, &twin].into_iter().for_each(|turn| store.create_running(turn));
     say_whole(&store, &turn, "older", "The quick brown fox.");
     say_whole(&store, &turn, "newer", "A FOX,\0and a Straße in Москва");
@@ -107,7 +107,7 @@ pub fn search_needs_every_word_and_takes_any_query(fixture: &dyn Fixture) {
 
 /// The last event of a session is the one with the highest cursor, whatever its time.
 pub fn events_are_read_by_scope_after_a_cursor(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     assert_eq!(store.head(), Cursor(0));
     let turns = four_scopes(&store);
     store.at(90).accept(&turns[1], said(&turns[1], "answer", "hello"));
@@ -132,7 +132,7 @@ pub fn events_are_read_by_scope_after_a_cursor(fixture: &dyn Fixture) {
 
 /// An event that is larger than a page still comes, alone.
 pub fn a_page_of_events_ends_past_its_size(fixture: &dyn Fixture) {
-    let (store, turn) = (Bench::open(fixture), turn("s", "t"));
+    let (store, turn) = (TestStore::open(fixture), turn("s", "t"));
     store.create_running(&turn);
     store.accept(&turn, said(&turn, "answer", "x"));
     let mut after = store.head();
@@ -150,7 +150,7 @@ pub fn a_page_of_events_ends_past_its_size(fixture: &dyn Fixture) {
 
 /// Acknowledging is idempotent, and leaves the event in the log.
 pub fn outbox_holds_operation_events_until_acknowledged(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let turns = four_scopes(&store);
     for (index, name, at) in [(1, "z", 30), (3, "twin", 20), (2, "a", 10)] {
         let (store, turn) = (store.at(at), &turns[index]);
@@ -173,7 +173,7 @@ pub fn outbox_holds_operation_events_until_acknowledged(fixture: &dyn Fixture) {
     assert_eq!(store.events_after(Cursor(0)), log);
 }
 
-fn say_whole(store: &Bench, turn: &TurnKey, name: &str, text: &str) {
+fn say_whole(store: &TestStore, turn: &TurnKey, name: &str, text: &str) {
     let message = update(name, MessageKind::Text).appending(text);
     store.accept(turn, wrote(turn, message.with_status(MessageStatus::Completed)));
 }

@@ -11,11 +11,11 @@ use downbeat_domain::{
 };
 
 pub use self::{durability::*, log::*, records::*, transactions::*};
-use crate::Bench;
+use crate::TestStore;
 use crate::terms::{allow, approval, asked, collaboration, ended, id, prompt, said};
 
 /// The session `name` of the workspace `ws-2`.
-fn elsewhere(name: &str) -> SessionKey {
+fn in_other_workspace(name: &str) -> SessionKey {
     SessionKey::new(&id("ws-2"), &id(name))
 }
 
@@ -25,7 +25,7 @@ fn ids<T, Id: ToString>(rows: &[T], id: impl Fn(&T) -> &Id) -> Vec<String> {
 }
 
 /// Makes a root that has rows of every kind, and returns its open turn.
-fn populate(store: &Bench, name: &str) -> TurnKey {
+fn populate(store: &TestStore, name: &str) -> TurnKey {
     let source = crate::terms::turn(&format!("{name}-source"), "turn-1");
     store.create_running(&source);
     store.accept(&source, ended(&source, Outcome::Completed));

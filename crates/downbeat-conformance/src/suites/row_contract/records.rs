@@ -5,25 +5,28 @@ use downbeat_domain::{
     PromptState, RuntimeState, Scope, SessionKey, ToolKind, TurnKey,
 };
 
-use super::{elsewhere, ids};
+use super::{ids, in_other_workspace};
 use crate::suites::{prepare_answer, retry_later};
 use crate::terms::{
     allow, approval, asked, collaboration, ended, entered, id, ms, prompt, question, session,
     spawned, turn, workspace,
 };
-use crate::{Bench, Fixture};
+use crate::{Fixture, TestStore};
 
 /// A prefix is plain text, whatever the database's wildcards and collation are.
 pub fn sessions_are_found_by_key_name_and_prefix(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     ["ab2", "aB3", "ab1", "a%", "a_", "é1", "b"].iter().for_each(|id| store.create(&session(id)));
-    store.create(&elsewhere("ab0"));
+    store.create(&in_other_workspace("ab0"));
     let mut new = NewSession::new(session("c"), Agent::named("codex"), "/src/ü");
     new.name = Some(id("Répété"));
     let named = store.write(&new, |tx, new| tx.create_session(new)).unwrap();
 
     let by_key = |key| store.read(&key, |read, key| read.rows().session(key));
-    assert_eq!((by_key(session("c")), by_key(elsewhere("c"))), (Some(named.clone()), None));
+    assert_eq!(
+        (by_key(session("c")), by_key(in_other_workspace("c"))),
+        (Some(named.clone()), None)
+    );
     let by_name = |space, name| {
         store.read(&(id(space), id(name)), |read, (space, name)| {
             read.rows().session_named(space, name)
@@ -49,10 +52,10 @@ pub fn sessions_are_found_by_key_name_and_prefix(fixture: &dyn Fixture) {
 
 /// A row that is written again keeps its place.
 pub fn sessions_are_paged_in_the_order_first_written(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     for (name, at) in [("c", 30), ("a", 10), ("b", 20)] {
         store.at(at).create(&session(name));
-        store.create(&elsewhere(name));
+        store.create(&in_other_workspace(name));
     }
     let mut first = store.session(&session("c"));
     first.closed = true;
@@ -67,7 +70,7 @@ pub fn sessions_are_paged_in_the_order_first_written(fixture: &dyn Fixture) {
 
 /// Children, other folders and other workspaces do not count.
 pub fn latest_root_is_the_last_updated_then_the_newer(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let latest = |cwd: &'static str| {
         let found =
             store.read(&workspace(), move |read, ws| Ok(read.continued(ws, cwd, &id("new")).ok()));
@@ -80,22 +83,22 @@ pub fn latest_root_is_the_last_updated_then_the_newer(fixture: &dyn Fixture) {
 
     store.at(20).accept(&older, entered(&older, Phase::Running));
     store.at(30).accept(&older, spawned(&older, &turn("child", "turn-1"), "spawn"));
-    store.at(40).create(&elsewhere("other"));
+    store.at(40).create(&in_other_workspace("other"));
     assert_eq!(latest("/project"), Some(older.session.id));
     assert_eq!(latest("/project/src"), None);
 }
 
 /// A held turn is open, and a settled child is still a child.
 pub fn children_and_open_turns_follow_the_tree(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let [root, z, done, a, leaf] = ["root", "z", "done", "a", "leaf"].map(|name| turn(name, "t"));
-    let twin = elsewhere("root").turn(&id("t"));
+    let twin = in_other_workspace("root").turn(&id("t"));
     store.create_running(&root);
     for (parent, child) in [(&root, &z), (&root, &done), (&root, &a), (&z, &leaf)] {
         store.accept(&root, spawned(parent, child, "spawn"));
     }
     store.create_running(&twin);
-    store.accept(&twin, spawned(&twin, &elsewhere("stranger").turn(&id("t")), "spawn"));
+    store.accept(&twin, spawned(&twin, &in_other_workspace("stranger").turn(&id("t")), "spawn"));
     store.accept(&root, ended(&done, Outcome::Completed));
     store.accept(&root, ended(&z, Outcome::Completed));
 
@@ -112,8 +115,8 @@ pub fn children_and_open_turns_follow_the_tree(fixture: &dyn Fixture) {
 
 /// Equal ids in other sessions play no part.
 pub fn turns_are_paged_within_their_session(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
-    for key in [session("other"), elsewhere("s"), session("s")] {
+    let store = TestStore::open(fixture);
+    for key in [session("other"), in_other_workspace("s"), session("s")] {
         store.create(&key);
         for name in ["c", "a", "b"] {
             let turn = key.turn(&id(name));
@@ -134,9 +137,9 @@ pub fn turns_are_paged_within_their_session(fixture: &dyn Fixture) {
     });
 }
 
-/// Paused prompts are in it; started and removed ones are not.
+/// Paused prompts are in the queue; started and removed ones are not.
 pub fn queue_holds_waiting_prompts_by_position(fixture: &dyn Fixture) {
-    let (store, key) = (Bench::open(fixture), session("s"));
+    let (store, key) = (TestStore::open(fixture), session("s"));
     store.create(&key);
     let mut first = prompt("started");
     first.content.text = "a\0b\r\n日本語 🎉".to_owned();
@@ -155,15 +158,15 @@ pub fn queue_holds_waiting_prompts_by_position(fixture: &dyn Fixture) {
 
     let queue = |key| store.read(&key, |read, key| read.rows().queue(key));
     assert_eq!(ids(&queue(key), |prompt| &prompt.request), ["jumper", "queued", "paused"]);
-    assert_eq!(queue(elsewhere("s")), []);
+    assert_eq!(queue(in_other_workspace("s")), []);
     assert_eq!(store.read(&removed.key(), |read, key| read.rows().prompt(key)), Some(removed));
     let content = |key| store.read(&key, |read, key| read.rows().prompt_content(key));
     assert_eq!((content(started.key()), content(turn("s", "none"))), (Some(first.content), None));
 }
 
-/// One that is answered stays in its turn's list, in its place.
+/// An answered interaction stays in its turn's list, in its place.
 pub fn interactions_are_listed_by_turn_and_scope(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let turns = four_scopes(&store);
     let root = &turns[1];
     store.accept(root, asked(root, approval("z", ToolKind::Edit)));
@@ -179,9 +182,9 @@ pub fn interactions_are_listed_by_turn_and_scope(fixture: &dyn Fixture) {
     });
 }
 
-/// Open ones are oldest first, even if the clock went back.
+/// Open operations are oldest first, even if the clock went back.
 pub fn operations_are_listed_by_subject_scope_and_age(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let turns = four_scopes(&store);
     let root = &turns[1];
     turns.iter().for_each(|turn| store.accept(turn, asked(turn, question("a"))));
@@ -209,10 +212,10 @@ pub fn operations_are_listed_by_subject_scope_and_age(fixture: &dyn Fixture) {
     assert_eq!((tried[0].attempt, tried[1].created_at), (1, ms(10)));
 }
 
-/// Deleting one that is not there is no error.
+/// Deleting a runtime that is not there is no error.
 pub fn runtimes_are_listed_replaced_and_deleted(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
-    let started = [session("c"), elsewhere("a"), session("b")].map(|key| {
+    let store = TestStore::open(fixture);
+    let started = [session("c"), in_other_workspace("a"), session("b")].map(|key| {
         store.create(&key);
         store.start_agent(&key, AgentInfo::default())
     });
@@ -231,9 +234,9 @@ pub fn runtimes_are_listed_replaced_and_deleted(fixture: &dyn Fixture) {
     assert_eq!((by_id(&started[0]), by_id(&started[1])), (Some(expected.remove(0)), None));
 }
 
-/// One outlives its source, and can still be written.
+/// A collaboration outlives its source, and can still be written.
 pub fn collaborations_are_found_by_target_and_debt(fixture: &dyn Fixture) {
-    let (store, source) = (Bench::open(fixture), session("source"));
+    let (store, source) = (TestStore::open(fixture), session("source"));
     store.create(&source);
     let mut made = ["c", "paid", "a"].map(|task| {
         store.collaborate(collaboration(CollaborationKind::Fork, &source, task)).unwrap()
@@ -245,7 +248,7 @@ pub fn collaborations_are_found_by_target_and_debt(fixture: &dyn Fixture) {
 
     let owed = |key: &SessionKey| store.read(key, |read, key| read.rows().owed_collaborations(key));
     assert_eq!(owed(&source), [made[0].clone(), made[2].clone()]);
-    assert_eq!(owed(&elsewhere("source")), []);
+    assert_eq!(owed(&in_other_workspace("source")), []);
     assert_eq!(store.read(&source, |read, key| read.rows().collaboration(key)), None);
 
     store.write_rows(&source, |rows, source| rows.delete_session(source)).unwrap();
@@ -273,12 +276,12 @@ pub(super) fn assert_pages<Id: std::str::FromStr<Err: std::fmt::Debug>>(
 }
 
 /// Running turns of a child, its root, another root, and a root of another workspace.
-pub(super) fn four_scopes(store: &Bench) -> [TurnKey; 4] {
+pub(super) fn four_scopes(store: &TestStore) -> [TurnKey; 4] {
     let turns = [
         turn("child", "t"),
         turn("root", "t"),
         turn("other", "t"),
-        elsewhere("root").turn(&id("t")),
+        in_other_workspace("root").turn(&id("t")),
     ];
     turns[1..].iter().for_each(|root| store.create_running(root));
     store.accept(&turns[1], spawned(&turns[1], &turns[0], "spawn"));

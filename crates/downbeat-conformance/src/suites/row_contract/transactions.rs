@@ -1,4 +1,4 @@
-//! What commits, what rolls back, and who hears of it.
+//! What commits, what rolls back, and how commits are announced.
 
 use std::pin::pin;
 use std::task::{Context, Waker};
@@ -8,11 +8,11 @@ use downbeat_domain::{Agent, ErrorCode, NewSession, Outcome, Page, Scope, Tx};
 
 use super::{is_absent, populate, rows_of};
 use crate::terms::{ended, id, ms, refusal, said, session, turn, workspace};
-use crate::{Bench, Fixture, block_on};
+use crate::{Fixture, TestStore, block_on};
 
 /// A cursor is never used again, even if it was the last and its event is gone.
 pub fn delete_takes_one_session_whole_and_keeps_the_head(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let (kept, deleted) = (populate(&store, "kept needle"), populate(&store, "deleted needle"));
     let (before, head) = (store.read(&kept, rows_of), store.head());
     assert!(!store.read(&deleted, rows_of).iter().any(|entry| is_absent(entry)));
@@ -25,7 +25,7 @@ pub fn delete_takes_one_session_whole_and_keeps_the_head(fixture: &dyn Fixture) 
     assert_eq!(store.head(), head);
 
     drop(store);
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     assert_eq!((store.head(), store.store().signals().head()), (head, head));
     store.create(&deleted.session);
     assert_eq!(store.event_names_after(head), ["session_created"]);
@@ -34,9 +34,9 @@ pub fn delete_takes_one_session_whole_and_keeps_the_head(fixture: &dyn Fixture) 
     assert_eq!(text, "", "a new session with the same id inherits nothing");
 }
 
-/// Inside it, reads see the writes before them.
+/// Inside the transaction, reads see the writes before them.
 pub fn failed_transaction_leaves_nothing(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let turns = [populate(&store, "changed needle"), populate(&store, "deleted needle")];
     let state = || turns.clone().map(|turn| store.read(&turn, rows_of));
     let (before, head) = (state(), store.head());
@@ -58,7 +58,7 @@ pub fn failed_transaction_leaves_nothing(fixture: &dyn Fixture) {
 
 /// A store that commits waiting transactions together must still keep them apart.
 pub fn a_failure_does_not_undo_its_neighbours(fixture: &dyn Fixture) {
-    let store = Bench::open(fixture);
+    let store = TestStore::open(fixture);
     let create = |n: usize| {
         let new = NewSession::new(session(&format!("s{n}")), Agent::named("codex"), "/");
         store.write(&new, move |tx, new| {
@@ -81,9 +81,9 @@ pub fn a_failure_does_not_undo_its_neighbours(fixture: &dyn Fixture) {
     assert_eq!(store.event_names_after(Default::default()), ["session_created"; 8]);
 }
 
-/// Also a commit whose caller has stopped waiting for it.
+/// A commit is announced even if its caller has stopped waiting for it.
 pub fn commits_are_announced_with_their_cursors(fixture: &dyn Fixture) {
-    let (store, turn) = (Bench::open(fixture), turn("s", "t"));
+    let (store, turn) = (TestStore::open(fixture), turn("s", "t"));
     let signals = store.store().signals();
     store.create_running(&turn);
     let (start, work) = (store.head(), signals.work_version());

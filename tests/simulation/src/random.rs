@@ -1,10 +1,10 @@
-//! The one source of chance in a history.
+//! The only source of randomness in a history.
 
 use std::ops::RangeInclusive;
 
-pub struct Dice(fastrand::Rng);
+pub struct Random(fastrand::Rng);
 
-impl Dice {
+impl Random {
     pub fn new(seed: u64) -> Self {
         Self(fastrand::Rng::with_seed(seed))
     }

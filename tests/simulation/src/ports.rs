@@ -1,4 +1,4 @@
-//! The host's ports. Each call becomes an errand, which the world serves when and how it likes.
+//! The host's ports. Each call is queued, and the simulation decides when and how it is served.
 
 use std::future::pending;
 use std::sync::Mutex;
@@ -33,7 +33,8 @@ pub enum Call {
     Release,
 }
 
-pub enum Request {
+/// A call to any port.
+pub enum PortCall {
     Write(WriteJob),
     Read(ReadJob),
     Runtime(RuntimeId, Call),
@@ -43,22 +44,23 @@ pub enum Request {
     Reply(Output),
 }
 
-pub struct Errand {
-    pub request: Request,
+/// A call that waits to be served.
+pub struct PendingCall {
+    pub request: PortCall,
     /// Dropping this loses the reply, and the caller waits for ever.
     pub caller: oneshot::Sender<Output>,
     pub stalled_until: Option<Timestamp>,
 }
 
-pub struct Wire {
+pub struct SimulatedPorts {
     now: Mutex<Timestamp>,
-    errands: Mutex<Vec<Errand>>,
+    pending_calls: Mutex<Vec<PendingCall>>,
     signals: Signals,
 }
 
-impl Wire {
+impl SimulatedPorts {
     pub fn new(now: Timestamp, head: Cursor) -> Self {
-        Self { now: Mutex::new(now), errands: Mutex::default(), signals: Signals::new(head) }
+        Self { now: Mutex::new(now), pending_calls: Mutex::default(), signals: Signals::new(head) }
     }
 
     pub fn set_time(&self, now: Timestamp) {
@@ -66,13 +68,17 @@ impl Wire {
     }
 
     /// The calls made since this was last asked.
-    pub fn take_errands(&self) -> Vec<Errand> {
-        std::mem::take(&mut self.errands.lock().unwrap())
+    pub fn take_pending_calls(&self) -> Vec<PendingCall> {
+        std::mem::take(&mut self.pending_calls.lock().unwrap())
     }
 
-    async fn ask<T: 'static>(&self, request: Request) -> T {
+    async fn ask<T: 'static>(&self, request: PortCall) -> T {
         let (caller, reply) = oneshot::channel();
-        self.errands.lock().unwrap().push(Errand { request, caller, stalled_until: None });
+        self.pending_calls.lock().unwrap().push(PendingCall {
+            request,
+            caller,
+            stalled_until: None,
+        });
         match reply.await {
             Ok(reply) => typed(reply),
             Err(_) => pending().await,
@@ -80,7 +86,7 @@ impl Wire {
     }
 
     async fn call<T: 'static>(&self, id: &RuntimeId, call: Call) -> RuntimeResult<T> {
-        self.ask::<RuntimeResult<Output>>(Request::Runtime(id.clone(), call)).await.map(typed)
+        self.ask::<RuntimeResult<Output>>(PortCall::Runtime(id.clone(), call)).await.map(typed)
     }
 }
 
@@ -89,13 +95,13 @@ fn typed<T: 'static>(output: Output) -> T {
 }
 
 #[async_trait]
-impl Store for Wire {
+impl Store for SimulatedPorts {
     async fn write(&self, _: Lock, job: WriteJob) -> Result<Output> {
-        self.ask(Request::Write(job)).await
+        self.ask(PortCall::Write(job)).await
     }
 
     async fn read(&self, job: ReadJob) -> Result<Output> {
-        self.ask(Request::Read(job)).await
+        self.ask(PortCall::Read(job)).await
     }
 
     fn signals(&self) -> &Signals {
@@ -104,28 +110,28 @@ impl Store for Wire {
 }
 
 #[async_trait]
-impl Clock for Wire {
+impl Clock for SimulatedPorts {
     fn now(&self) -> Timestamp {
         *self.now.lock().unwrap()
     }
 
     async fn sleep_until(&self, time: Timestamp) {
         while self.now() < time {
-            self.ask::<()>(Request::Sleep(time)).await;
+            self.ask::<()>(PortCall::Sleep(time)).await;
         }
     }
 }
 
 #[async_trait]
-impl Publisher for Wire {
+impl Publisher for SimulatedPorts {
     async fn publish(&self, event: &Event) -> Result<(), PublishError> {
-        let is_taken = self.ask(Request::Publish(Box::new(event.clone()))).await;
+        let is_taken = self.ask(PortCall::Publish(Box::new(event.clone()))).await;
         if is_taken { Ok(()) } else { Err("the receiver is down".into()) }
     }
 }
 
 #[async_trait]
-impl RuntimeController for Wire {
+impl RuntimeController for SimulatedPorts {
     async fn start(&self, id: &RuntimeId, launch: Launch) -> RuntimeResult<AgentInfo> {
         self.call(id, Call::Start(Box::new(launch))).await
     }

@@ -5,10 +5,10 @@ use downbeat_domain::{
     OperationKind, Outcome, Page, Scope, Session, SessionKey, Subject, Turn, TurnKey, WorkspaceId,
 };
 
-use super::Bench;
+use super::TestStore;
 use crate::terms::id;
 
-impl Bench {
+impl TestStore {
     /// One session.
     #[track_caller]
     pub fn session(&self, key: &SessionKey) -> Session {

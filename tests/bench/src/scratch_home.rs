@@ -11,8 +11,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 /// Dropping it ends its daemon and its agents.
-pub struct Site {
-    pub home: PathBuf,
+pub struct ScratchHome {
+    pub path: PathBuf,
     program: PathBuf,
 }
 
@@ -30,18 +30,18 @@ pub fn output(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(ran.stdout)?)
 }
 
-impl Site {
+impl ScratchHome {
     pub fn new(scratch: &Path, name: &str) -> Result<Self> {
-        let home = scratch.join(name);
-        fs::create_dir(&home)?;
+        let path = scratch.join(name);
+        fs::create_dir(&path)?;
         let settings = format!("default_agent = 'bench'\nagents.bench.command = {:?}", agent()?);
-        fs::write(home.join("config.toml"), settings)?;
-        Ok(Self { home, program: std::env::current_exe()?.with_file_name("downbeat") })
+        fs::write(path.join("config.toml"), settings)?;
+        Ok(Self { path, program: std::env::current_exe()?.with_file_name("downbeat") })
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.program);
-        command.args(arguments).env("DOWNBEAT_HOME", &self.home).env_remove("DOWNBEAT_STORE");
+        command.args(arguments).env("DOWNBEAT_HOME", &self.path).env_remove("DOWNBEAT_STORE");
         command
     }
 
@@ -55,7 +55,7 @@ impl Site {
 
     /// The body of the daemon's successful reply to `request`, such as `GET /v1/events`.
     pub fn http(&self, request: &str, body: &str) -> Result<BufReader<UnixStream>> {
-        let mut socket = UnixStream::connect(self.home.join("daemon.sock"))?;
+        let mut socket = UnixStream::connect(self.path.join("daemon.sock"))?;
         socket.set_read_timeout(Some(Duration::from_secs(120)))?;
         // HTTP/1.0, so that the body is not in chunks.
         let message = format!("{request} HTTP/1.0\r\nContent-Length: {}\r\n\r\n{body}", body.len());
@@ -86,7 +86,7 @@ impl Site {
     }
 }
 
-impl Drop for Site {
+impl Drop for ScratchHome {
     fn drop(&mut self) {
         if let Err(error) = self.run(&["daemon", "stop", "--all"]) {
             eprintln!("a daemon may be left running: {error:#}");

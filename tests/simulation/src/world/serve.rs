@@ -1,4 +1,4 @@
-//! Serving the host's calls, well or badly.
+//! Serves the host's calls, and injects faults into them.
 
 use std::time::Duration;
 
@@ -9,75 +9,77 @@ use downbeat_ports::{Output, RuntimeError, RuntimeResult, Store, WriteJob};
 
 use super::World;
 use crate::audit::{Change, Checked, Journal};
-use crate::wire::{Call, Errand, Request};
+use crate::ports::{Call, PendingCall, PortCall};
 
 impl World<'_> {
-    pub(super) fn accept(&mut self, mut errand: Errand) -> Checked {
-        if let Request::Runtime(id, call) = &errand.request {
+    pub(super) fn accept(&mut self, mut queued: PendingCall) -> Checked {
+        if let PortCall::Runtime(id, call) = &queued.request {
             self.audit.calling(id, call)?;
         }
-        if !matches!(errand.request, Request::Sleep(_)) && self.dice.chance(self.weather.stall) {
+        if !matches!(queued.request, PortCall::Sleep(_)) && self.random.chance(self.rates.stall) {
             self.count("fault: a call or its reply stalls");
-            let delay = Duration::from_millis(self.dice.within(1..=60_000).into());
-            errand.stalled_until = Some(self.now + delay);
+            let delay = Duration::from_millis(self.random.within(1..=60_000).into());
+            queued.stalled_until = Some(self.now + delay);
         }
-        self.errands.push(errand);
+        self.pending_calls.push(queued);
         Ok(())
     }
 
-    /// The errands that can be served now.
-    pub(super) fn ready_errands(&mut self) -> Vec<usize> {
-        // A call whose caller has given up may still arrive, if it has an effect to have.
-        self.errands.retain(|errand| {
-            !errand.caller.is_closed()
-                || matches!(&errand.request, Request::Write(_) | Request::Publish(_))
-                || matches!(&errand.request, Request::Runtime(_, call) if can_come_late(call))
+    /// The indexes of the calls that can be served now.
+    pub(super) fn ready_calls(&mut self) -> Vec<usize> {
+        // A call whose caller has given up may still arrive, if it has an effect.
+        self.pending_calls.retain(|queued| {
+            !queued.caller.is_closed()
+                || matches!(&queued.request, PortCall::Write(_) | PortCall::Publish(_))
+                || matches!(&queued.request, PortCall::Runtime(_, call) if can_come_late(call))
         });
-        let is_ready = |errand: &Errand| match &errand.request {
-            _ if errand.stalled_until.is_some_and(|until| until > self.now) => false,
-            Request::Sleep(until) => *until <= self.now,
-            Request::Runtime(id, call) => self.agents.can_serve(id, call),
+        let is_ready = |queued: &PendingCall| match &queued.request {
+            _ if queued.stalled_until.is_some_and(|until| until > self.now) => false,
+            PortCall::Sleep(until) => *until <= self.now,
+            PortCall::Runtime(id, call) => self.agents.can_serve(id, call),
             _ => true,
         };
-        (0..self.errands.len()).filter(|&index| is_ready(&self.errands[index])).collect()
+        (0..self.pending_calls.len())
+            .filter(|&index| is_ready(&self.pending_calls[index]))
+            .collect()
     }
 
-    /// When time alone next makes an errand ready.
+    /// The next time at which a timer or a stall ends.
     pub(super) fn next_timer(&self) -> Option<Timestamp> {
-        let due = self.errands.iter().filter_map(|errand| match errand.request {
-            Request::Sleep(until) => Some(until),
-            _ => errand.stalled_until,
+        let due = self.pending_calls.iter().filter_map(|queued| match queued.request {
+            PortCall::Sleep(until) => Some(until),
+            _ => queued.stalled_until,
         });
         due.filter(|due| *due > self.now).min()
     }
 
     pub(super) fn serve(&mut self, index: usize) -> Checked {
-        let Errand { request, caller, .. } = self.errands.remove(index);
-        let is_last_leg = matches!(request, Request::Reply(_) | Request::Sleep(_));
+        let PendingCall { request, caller, .. } = self.pending_calls.remove(index);
+        let is_reply = matches!(request, PortCall::Reply(_) | PortCall::Sleep(_));
         let reply: Option<Output> = match request {
-            Request::Reply(reply) => Some(reply),
-            Request::Sleep(_) => Some(Box::new(())),
-            Request::Write(job) => self.write(&job)?.map(|result| Box::new(result) as _),
-            Request::Read(_) if self.dice.chance(self.weather.store / 4) => {
+            PortCall::Reply(reply) => Some(reply),
+            PortCall::Sleep(_) => Some(Box::new(())),
+            PortCall::Write(job) => self.write(&job)?.map(|result| Box::new(result) as _),
+            PortCall::Read(_) if self.random.chance(self.rates.store / 4) => {
                 self.note("fault: a read fails");
                 Some(Box::new(Result::<Output>::Err(unavailable())))
             }
-            Request::Read(job) => Some(Box::new(self.store.read_now(job))),
-            Request::Runtime(id, call) => {
+            PortCall::Read(job) => Some(Box::new(self.store.read_now(job))),
+            PortCall::Runtime(id, call) => {
                 self.call(&id, &call)?.map(|result| Box::new(result) as _)
             }
-            Request::Publish(_) if self.dice.chance(self.weather.link) => {
+            PortCall::Publish(_) if self.random.chance(self.rates.link) => {
                 self.note("fault: the publisher fails");
                 Some(Box::new(false))
             }
-            Request::Publish(event) => {
+            PortCall::Publish(event) => {
                 self.audit.log.published(&event).map(|()| Some(Box::new(true) as _))?
             }
         };
         match reply {
-            Some(reply) if !is_last_leg && self.dice.chance(300) => {
-                self.accept(Errand {
-                    request: Request::Reply(reply),
+            Some(reply) if !is_reply && self.random.chance(300) => {
+                self.accept(PendingCall {
+                    request: PortCall::Reply(reply),
                     caller,
                     stalled_until: None,
                 })?;
@@ -90,8 +92,8 @@ impl World<'_> {
 
     /// Returns no reply if the host dies.
     fn write(&mut self, job: &WriteJob) -> Checked<Option<Result<Output>>> {
-        if self.dice.chance(self.weather.crash) {
-            if self.dice.chance(500) {
+        if self.random.chance(self.rates.crash) {
+            if self.random.chance(500) {
                 self.note("fault: crash before a commit");
             } else {
                 drop(self.commit(job, u32::MAX)?);
@@ -99,14 +101,14 @@ impl World<'_> {
             }
             return self.crash().map(|()| None);
         }
-        if !self.dice.chance(self.weather.store) {
+        if !self.random.chance(self.rates.store) {
             return self.commit(job, u32::MAX).map(Some);
         }
-        Ok(Some(match self.dice.within(1..=3) {
+        Ok(Some(match self.random.within(1..=3) {
             1 => {
                 self.note("fault: a write fails halfway");
-                let room = self.dice.within(0..=4);
-                self.commit(job, room)?
+                let row_budget = self.random.within(0..=4);
+                self.commit(job, row_budget)?
             }
             2 => {
                 self.note("fault: a transaction is run again");
@@ -121,13 +123,14 @@ impl World<'_> {
         }))
     }
 
-    /// Runs a transaction that can write `room` rows, and audits it.
-    pub(super) fn commit(&mut self, job: &WriteJob, room: u32) -> Checked<Result<Output>> {
+    /// Runs a transaction that can write `row_budget` rows, and audits it.
+    pub(super) fn commit(&mut self, job: &WriteJob, row_budget: u32) -> Checked<Result<Output>> {
         let mut changes = Vec::new();
-        let result =
-            self.store.write_now(|rows| job(&mut Journal { rows, changes: &mut changes, room }));
+        let result = self
+            .store
+            .write_now(|rows| job(&mut Journal { rows, changes: &mut changes, row_budget }));
         if let Err(error) = &result {
-            self.narrate(format_args!("a transaction fails: {error}"));
+            self.trace(format_args!("a transaction fails: {error}"));
             if error.code == ErrorCode::LeaseLost {
                 self.count("lease: a stale attempt is fenced");
             }
@@ -142,7 +145,7 @@ impl World<'_> {
         (0..takeovers).for_each(|_| self.count("lease: an expired one is taken over"));
         self.audit.committed(changes, &events, &self.agents)?;
         if let Some(process) = &self.process {
-            process.wire.signals().committed(events);
+            process.ports.signals().committed(events);
         }
         Ok(result)
     }
@@ -156,14 +159,14 @@ impl World<'_> {
 
     /// Returns no reply if the caller is to be left waiting.
     fn call(&mut self, id: &RuntimeId, call: &Call) -> Checked<Option<RuntimeResult<Output>>> {
-        if matches!(call, Call::IsAlive) || !self.dice.chance(self.weather.link) {
+        if matches!(call, Call::IsAlive) || !self.random.chance(self.rates.link) {
             return self.reach_agent(id, call).map(Some);
         }
         if let &Call::Reports(after) = call
             && let Some(keeper) = self.agents.keeper(id).filter(|it| it.last_report() > after)
-            && self.dice.chance(700)
+            && self.random.chance(700)
         {
-            let (first, fault) = self.dice.one_of([
+            let (first, fault) = self.random.one_of([
                 (after.saturating_sub(2), "fault: reports are repeated"),
                 (after + 1, "fault: a report is skipped"),
             ]);
@@ -171,7 +174,7 @@ impl World<'_> {
             self.note(fault);
             return Ok(Some(Ok(Box::new(batch))));
         }
-        match self.dice.within(1..=5) {
+        match self.random.within(1..=5) {
             1 | 2 => self.note("fault: a runtime call is lost"),
             3 | 4 => {
                 drop(self.reach_agent(id, call)?);
@@ -183,7 +186,7 @@ impl World<'_> {
                 return self.reach_agent(id, call).map(Some);
             }
         }
-        let is_noticed = self.dice.chance(700);
+        let is_noticed = self.random.chance(700);
         Ok(is_noticed.then(|| Err(RuntimeError::Unavailable("the link was lost".to_owned()))))
     }
 
@@ -192,11 +195,11 @@ impl World<'_> {
         id: &RuntimeId,
         call: &Call,
     ) -> Checked<RuntimeResult<Output>> {
-        self.narrate(format_args!("runtime {id} gets {call:?}"));
+        self.trace(format_args!("runtime {id} gets {call:?}"));
         self.audit.arriving(id, call, &self.agents)?;
-        let reply = self.agents.serve(id, call, self.now, self.weather.temper, &mut self.dice);
+        let reply = self.agents.serve(id, call, self.now, self.rates.misbehavior, &mut self.random);
         if let Err(error) = &reply {
-            self.narrate(format_args!("  and replies {error:?}"));
+            self.trace(format_args!("  and replies {error:?}"));
         }
         Ok(reply)
     }

@@ -1,4 +1,4 @@
-//! How often each fault strikes.
+//! How often each fault occurs.
 //!
 //! Each history switches on its own subset. One with every fault at once seldom gets far enough to
 //! meet the rare states.
@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use downbeat_host::Config;
 
-use crate::dice::Dice;
+use crate::random::Random;
 
-/// Each figure is a number of times in a thousand. The default is a calm.
+/// Each figure is a number of times in a thousand. The default has no faults.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Weather {
+pub struct FaultRates {
     /// Of writes: the host dies just before or just after the commit.
     pub crash: u32,
     /// Of store calls: it fails, at once, halfway or after its commit.
@@ -26,18 +26,18 @@ pub struct Weather {
     pub death: u32,
     /// Of steps: a keeper hangs, or wakes up.
     pub freeze: u32,
-    /// Of steps: the row of an open operation rots.
-    pub rot: u32,
+    /// Of steps: the row of an open operation is corrupted.
+    pub corruption: u32,
     /// Of agents: it fails to start, or does not stop when asked.
-    pub temper: u32,
+    pub misbehavior: u32,
 }
 
-impl Weather {
-    pub fn new(dice: &mut Dice) -> Self {
-        if dice.chance(50) {
+impl FaultRates {
+    pub fn new(random: &mut Random) -> Self {
+        if random.chance(50) {
             return Self::default();
         }
-        let mut rate = |most| if dice.chance(500) { dice.within(1..=most) } else { 0 };
+        let mut rate = |most| if random.chance(500) { random.within(1..=most) } else { 0 };
         Self {
             crash: rate(60),
             store: rate(120),
@@ -46,17 +46,17 @@ impl Weather {
             clock: rate(20),
             death: rate(10),
             freeze: rate(8),
-            rot: rate(3),
-            temper: rate(700),
+            corruption: rate(3),
+            misbehavior: rate(700),
         }
     }
 }
 
 /// The host's settings. Low limits are reached in short histories.
-pub fn config(dice: &mut Dice) -> Config {
+pub fn config(random: &mut Random) -> Config {
     let mut config = Config::default();
-    config.timing.attempt_cap = dice.one_of([2, 3, 10]);
-    config.timing.idle_timeout = Duration::from_secs(dice.one_of([20, 600]));
-    config.tree.depth = dice.one_of([2, 4]);
+    config.timing.attempt_cap = random.one_of([2, 3, 10]);
+    config.timing.idle_timeout = Duration::from_secs(random.one_of([20, 600]));
+    config.tree.depth = random.one_of([2, 4]);
     config
 }

@@ -2,14 +2,15 @@
 
 use downbeat_domain::{
     Agent, AgentInfo, Answer, Answered, CancelReason, Collaboration, CollaborationRequest,
-    Completed, Completion, Context, Failure, Interaction, Lease, NewSession, Operation, Phase,
-    Prepared, Prompt, Report, Result, RuntimeId, SessionKey, Submission, Task, TreeLimits, TurnKey,
+    Completed, Completion, ConversationStart, Failure, Interaction, Lease, NewSession, Operation,
+    Phase, Prepared, Prompt, Report, Result, RuntimeId, SessionKey, Submission, Task, TreeLimits,
+    TurnKey,
 };
 
-use super::Bench;
+use super::TestStore;
 use crate::terms::{entered, id, ms};
 
-impl Bench {
+impl TestStore {
     /// Makes the root session `key`, of the agent `claude-code` in `/project`.
     #[track_caller]
     pub fn create(&self, key: &SessionKey) {
@@ -29,7 +30,7 @@ impl Bench {
     pub fn start_agent(&self, key: &SessionKey, info: AgentInfo) -> RuntimeId {
         let session = key.clone();
         let started = self.transact(key, move |tx| {
-            let runtime = tx.register_runtime(&session, &Context::Fresh)?.id;
+            let runtime = tx.register_runtime(&session, &ConversationStart::Fresh)?.id;
             tx.runtime_ready(&runtime, &info).map(|_| runtime)
         });
         started.unwrap()

@@ -1,4 +1,4 @@
-//! A link to a store that dies at a chosen commit, as it does when its host is killed.
+//! A store wrapper that stops answering at a chosen commit, to simulate a host that is killed.
 
 use std::future::pending;
 use std::sync::Arc;
@@ -9,20 +9,20 @@ use downbeat_domain::{Reader, Result};
 use downbeat_ports::{Lock, Output, ReadJob, Signals, Store, WriteJob};
 use tokio::sync::watch;
 
-/// Sees the store as each transaction is about to leave it.
-pub(crate) type Witness = Arc<dyn Fn(Reader<'_>) + Send + Sync>;
+/// Called at the end of each transaction, before its commit.
+pub(crate) type Observer = Arc<dyn Fn(Reader<'_>) + Send + Sync>;
 
 /// Passes calls on to a [`Store`] until it is cut. After that no call starts, and none returns.
-pub(crate) struct MortalStore {
+pub(crate) struct CrashableStore {
     inner: Arc<dyn Store>,
-    witness: Witness,
+    observer: Observer,
     writes_left: AtomicUsize,
     is_cut: watch::Sender<bool>,
 }
 
-impl MortalStore {
-    pub(crate) fn new(inner: Arc<dyn Store>, witness: Witness) -> Self {
-        Self { inner, witness, writes_left: usize::MAX.into(), is_cut: watch::Sender::new(false) }
+impl CrashableStore {
+    pub(crate) fn new(inner: Arc<dyn Store>, observer: Observer) -> Self {
+        Self { inner, observer, writes_left: usize::MAX.into(), is_cut: watch::Sender::new(false) }
     }
 
     /// Lets `writes` more transactions through, and cuts the link when the next one is asked for.
@@ -31,7 +31,7 @@ impl MortalStore {
     }
 
     /// Returns once the link has been cut.
-    pub(crate) async fn severed(&self) {
+    pub(crate) async fn wait_until_cut(&self) {
         self.is_cut.subscribe().wait_for(|is_cut| *is_cut).await.expect("the link is borrowed");
     }
 
@@ -41,14 +41,15 @@ impl MortalStore {
 }
 
 #[async_trait]
-impl Store for MortalStore {
+impl Store for CrashableStore {
     async fn write(&self, lock: Lock, job: WriteJob) -> Result<Output> {
         if self.writes_left.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1)).is_err() {
             self.is_cut.send_replace(true);
             return pending().await;
         }
-        let witness = self.witness.clone();
-        let job: WriteJob = Box::new(move |rows| job(rows).inspect(|_| witness(Reader::new(rows))));
+        let observer = self.observer.clone();
+        let job: WriteJob =
+            Box::new(move |rows| job(rows).inspect(|_| observer(Reader::new(rows))));
         let output = self.inner.write(lock, job).await;
         if self.is_cut() { pending().await } else { output }
     }

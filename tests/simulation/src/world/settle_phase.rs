@@ -1,4 +1,4 @@
-//! The second part of a history: no new fault comes, and everything must come to rest.
+//! The second part of a history: no new fault comes, and everything must settle.
 
 use std::time::Duration;
 
@@ -11,63 +11,67 @@ use crate::audit::{Checked, require};
 use crate::clients::Command;
 
 /// Far more than any history needs, so that only an endless one meets these.
-const MOST_STEPS: u32 = 100_000;
-const MOST_TIME: Duration = Duration::from_secs(12 * 3600);
+const MAX_STEPS: u32 = 100_000;
+const MAX_TIME: Duration = Duration::from_secs(12 * 3600);
 /// Enough for the last stall, a lease and a backoff to run out.
-const AFTERMATH: Duration = Duration::from_secs(150);
+const RECOVERY_TIME: Duration = Duration::from_secs(150);
 
-/// Says what has yet to come to rest.
-type Unrest = fn(&World<'_>) -> Option<String>;
+/// Describes some work that is still open, if there is any.
+type DescribeOpenWork = fn(&World<'_>) -> Option<String>;
 
 impl World<'_> {
-    pub(super) fn calm(&mut self) -> Checked {
-        self.narrate("the faults stop, but hung keepers stay hung");
+    pub(super) fn run_settle_phase(&mut self) -> Checked {
+        self.trace("the faults stop, but hung keepers stay hung");
         let since = self.latest;
-        self.until_rest(since, |_| false, |world| world.open_operation())?;
+        self.run_until_idle(since, |_| false, |world| world.open_operation())?;
 
-        self.narrate("keepers wake, agents finish and clients help them");
+        self.trace("keepers wake, agents finish and clients help them");
         self.agents.living().for_each(|keeper| keeper.is_frozen = false);
-        self.until_rest(since, Self::help, |world| world.open_work())?;
+        self.run_until_idle(since, Self::advance_open_work, |world| world.open_work())?;
 
-        self.narrate("every session is closed");
+        self.trace("every session is closed");
         let roots = self.audit.record.sessions.values().filter(|it| it.lineage.is_none());
         let closes: Vec<_> = roots.map(|root| Command::Close(root.key())).collect();
         closes.into_iter().for_each(|close| self.send(close));
-        self.until_rest(since, |_| false, |world| world.open_work().or_else(|| world.leftover()))
+        self.run_until_idle(
+            since,
+            |_| false,
+            |world| world.open_work().or_else(|| world.leftover()),
+        )
     }
 
     /// Serves the host, lets others `act`, and only if neither can move lets time pass.
-    fn until_rest(
+    fn run_until_idle(
         &mut self,
         since: Timestamp,
         act: fn(&mut Self) -> bool,
-        unrest: Unrest,
+        describe_open_work: DescribeOpenWork,
     ) -> Checked {
-        let deadline = self.now + MOST_TIME;
-        for _ in 0..MOST_STEPS {
+        let deadline = self.now + MAX_TIME;
+        for _ in 0..MAX_STEPS {
             if self.process.is_none() {
                 self.boot();
             }
             self.run_host()?;
-            let ready = self.ready_errands();
-            if let Some(errand) = self.dice.pick(ready) {
-                self.serve(errand)?;
+            let ready = self.ready_calls();
+            if let Some(queued) = self.random.pick(ready) {
+                self.serve(queued)?;
             } else if self.process.is_some() && !(self.is_up() && act(self)) {
-                let Some(unrest) = unrest(self) else { return Ok(()) };
+                let Some(open_work) = describe_open_work(self) else { return Ok(()) };
                 let next = self.next_timer().filter(|next| *next < deadline);
-                require!(NothingStuck, next.is_some(), "nothing is going to end {unrest}");
+                require!(NothingStuck, next.is_some(), "nothing is going to end {open_work}");
                 self.check_cancels_are_bounded(since)?;
                 self.set_time(next.expect("it was just checked"));
             }
         }
-        require!(NothingStuck, false, "the host never rests, with {:?}", unrest(self));
+        require!(NothingStuck, false, "the host never rests, with {:?}", describe_open_work(self));
         Ok(())
     }
 
     fn check_cancels_are_bounded(&self, since: Timestamp) -> Checked {
         let timing = self.config.timing;
         for operation in self.audit.record.open_operations() {
-            let start = operation.created_at.max(since + AFTERMATH);
+            let start = operation.created_at.max(since + RECOVERY_TIME);
             let limit = start + timing.cancel_grace + timing.cancel_limit + timing.call_timeout;
             let is_cancel = operation.subject.kind == OperationKind::CancelTurn;
             require!(NothingStuck, !is_cancel || self.now <= limit, "{operation:?} is overdue");
@@ -76,11 +80,11 @@ impl World<'_> {
     }
 
     /// Does one thing that an agent or a client must do for work to end. Returns whether it did.
-    fn help(&mut self) -> bool {
+    fn advance_open_work(&mut self) -> bool {
         let now = self.now;
         for keeper in self.agents.living() {
             let Some(job) = keeper.unblocked().last() else { continue };
-            keeper.wind_up(job, now);
+            keeper.finish(job, now);
             return true;
         }
         let command = self.to_retry.pop().or_else(|| self.needed_command());

@@ -22,12 +22,12 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
 
 /// A store at one moment. A method that returns no `Result` panics if its call fails.
 #[derive(Clone)]
-pub struct Bench {
+pub struct TestStore {
     store: Arc<dyn Store>,
     now: Timestamp,
 }
 
-impl Bench {
+impl TestStore {
     /// `store` at the time 1.
     pub fn new(store: Arc<dyn Store>) -> Self {
         Self { store, now: ms(1) }
@@ -81,7 +81,7 @@ impl Bench {
         block_on(self.store.query(move |read| query(read, &input)))
     }
 
-    /// Like [`Bench::try_read`], for a query that must succeed.
+    /// Like [`TestStore::try_read`], for a query that must succeed.
     #[track_caller]
     pub fn read<I: Clone + Send + 'static, T: Send + 'static>(
         &self,

@@ -8,37 +8,37 @@ use downbeat_domain::{
     Agent, Collaboration, CollaborationKind, CollaborationRequest, NewSession, Reader, Report,
     Result, SessionKey, Submission, TurnKey,
 };
-use downbeat_host::{Caller, Canceled, Destination, Host, HostBuilder, Submit};
+use downbeat_host::{Caller, CancelReport, Destination, Host, HostBuilder, Submit};
 use downbeat_ports::{Clock, Environment, Publisher, Store};
 
-use crate::mortal_store::MortalStore;
+use crate::crashable_store::CrashableStore;
 use crate::terms::{collaboration, ms, prompt, session};
-use crate::{Bench, Fixture, ManualClock, ScriptedRuntime, block_on};
+use crate::{Fixture, ManualClock, ScriptedRuntime, TestStore, block_on};
 
 /// Only a test that is about to fail waits this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
-type Witnesses = Vec<Box<dyn Fn(Reader<'_>) + Send>>;
+type Observers = Vec<Box<dyn Fn(Reader<'_>) + Send>>;
 
 /// Waits until background work has made `is_met` true.
 #[track_caller]
 pub fn eventually(mut is_met: impl FnMut() -> bool) {
     let start = Instant::now();
     while !is_met() {
-        assert!(start.elapsed() < PATIENCE, "the condition was never met");
+        assert!(start.elapsed() < TIMEOUT, "the condition was never met");
         thread::sleep(Duration::from_millis(1));
     }
 }
 
 /// A store, agents that outlive their hosts, and at most one host. It starts at the time 0.
-pub struct Stage<'a> {
+pub struct Harness<'a> {
     fixture: &'a dyn Fixture,
     clock: Arc<ManualClock>,
     agents: Arc<ScriptedRuntime>,
     publisher: Option<Arc<dyn Publisher>>,
-    witnesses: Arc<Mutex<Witnesses>>,
+    observers: Arc<Mutex<Observers>>,
     store: Option<Arc<dyn Store>>,
-    host: Option<(Host, Arc<MortalStore>)>,
+    host: Option<(Host, Arc<CrashableStore>)>,
 }
 
 /// The values that a query has had at the host's commits, without repeats.
@@ -51,8 +51,8 @@ impl<T: Clone> Trace<T> {
     }
 }
 
-impl<'a> Stage<'a> {
-    /// A stage with no host yet.
+impl<'a> Harness<'a> {
+    /// A harness with no host yet.
     pub fn empty(fixture: &'a dyn Fixture) -> Self {
         let clock = Arc::new(ManualClock::new(ms(0)));
         let agents = Arc::new(ScriptedRuntime::new(clock.clone()));
@@ -62,17 +62,17 @@ impl<'a> Stage<'a> {
             clock,
             agents,
             publisher: None,
-            witnesses: Arc::default(),
+            observers: Arc::default(),
             store,
             host: None,
         }
     }
 
-    /// A stage whose host has no worker, so that operations move only by [`Stage::step`].
+    /// A harness whose host has no worker, so that operations move only by [`Harness::step`].
     pub fn new(fixture: &'a dyn Fixture) -> Self {
-        let mut stage = Self::empty(fixture);
-        stage.open();
-        stage
+        let mut harness = Self::empty(fixture);
+        harness.open();
+        harness
     }
 
     /// Has each later host send its outbox to `publisher`.
@@ -96,11 +96,11 @@ impl<'a> Stage<'a> {
         finish: impl FnOnce(HostBuilder) -> F,
     ) {
         assert!(self.host.is_none(), "a store has one host at a time");
-        let witnesses = self.witnesses.clone();
-        let witness = move |read: Reader<'_>| {
-            witnesses.lock().unwrap().iter().for_each(|witness| witness(read));
+        let observers = self.observers.clone();
+        let observer = move |read: Reader<'_>| {
+            observers.lock().unwrap().iter().for_each(|observer| observer(read));
         };
-        let link = Arc::new(MortalStore::new(self.store().store().clone(), Arc::new(witness)));
+        let link = Arc::new(CrashableStore::new(self.store().store().clone(), Arc::new(observer)));
         let mut builder =
             Host::builder(link.clone(), self.agents.clone()).clock(self.clock.clone());
         if let Some(publisher) = &self.publisher {
@@ -125,7 +125,7 @@ impl<'a> Stage<'a> {
         let was_cut = block_on(async {
             tokio::select! {
                 () = work(host) => false,
-                () = link.severed() => true,
+                () = link.wait_until_cut() => true,
             }
         });
         self.crash();
@@ -144,8 +144,8 @@ impl<'a> Stage<'a> {
     }
 
     /// The store, at the present time. Do not keep it across a crash.
-    pub fn store(&self) -> Bench {
-        Bench::new(self.store.clone().expect("the store is open")).at(self.clock.now().millis())
+    pub fn store(&self) -> TestStore {
+        TestStore::new(self.store.clone().expect("the store is open")).at(self.clock.now().millis())
     }
 
     /// Sets the clock to `millis`.
@@ -161,7 +161,7 @@ impl<'a> Stage<'a> {
     ) -> Trace<T> {
         let values = Arc::new(Mutex::new(Vec::new()));
         let trace = Trace(values.clone());
-        self.witnesses.lock().unwrap().push(Box::new(move |read| {
+        self.observers.lock().unwrap().push(Box::new(move |read| {
             let mut values = values.lock().unwrap();
             values.push(query(read).unwrap());
             values.dedup();
@@ -206,7 +206,7 @@ impl<'a> Stage<'a> {
 
     /// A user's cancel, with its first attempt.
     #[track_caller]
-    pub fn cancel(&self, turn: &TurnKey) -> Canceled {
+    pub fn cancel(&self, turn: &TurnKey) -> CancelReport {
         block_on(self.host().cancel(turn, false)).unwrap()
     }
 
@@ -238,7 +238,7 @@ impl<'a> Stage<'a> {
     }
 }
 
-impl Drop for Stage<'_> {
+impl Drop for Harness<'_> {
     fn drop(&mut self) {
         self.drop_host();
     }
