@@ -1,6 +1,9 @@
 #![doc = include_str!("../README.md")]
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panic")]
 
+// The files in `spec/` name this crate as any other test does.
+extern crate self as downbeat_conformance;
+
 mod clock;
 mod crashable_store;
 mod fixture;

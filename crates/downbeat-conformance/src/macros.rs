@@ -218,8 +218,9 @@ mod tests {
     fn every_scenario_is_made_into_a_test() {
         let listed: Vec<_> = include_str!("macros.rs").lines().map(str::trim).collect();
         let scenarios = scenarios_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src/suites"));
-        assert!(!scenarios.is_empty());
-        for name in scenarios {
+        let from_spec = scenarios_in(Path::new(env!("OUT_DIR")));
+        assert!(!scenarios.is_empty() && !from_spec.is_empty());
+        for name in scenarios.into_iter().chain(from_spec) {
             assert!(listed.contains(&name.as_str()), "no macro names {name}");
         }
     }

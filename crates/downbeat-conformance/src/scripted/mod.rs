@@ -137,6 +137,14 @@ impl ScriptedRuntime {
         self.state().calls.iter().filter(|call| call.method == method).cloned().collect()
     }
 
+    /// Every call so far, of all methods, in the order in which the host made them.
+    ///
+    /// A call of [`Method::Reports`] is listed once it has reports to return. That and
+    /// [`Method::Acknowledge`] come from a background task, so their place in the order can vary.
+    pub fn all_calls(&self) -> Vec<Call> {
+        self.state().calls.clone()
+    }
+
     /// What each agent was started with.
     pub fn launches(&self) -> Vec<Launch> {
         self.state().keepers.iter().map(|keeper| keeper.launch.clone()).collect()

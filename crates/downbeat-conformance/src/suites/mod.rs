@@ -1,14 +1,19 @@
 //! The bodies of the scenarios. Each takes a fixture of its own, and panics if the store fails it.
 
-pub mod host_cancel_reconciliation;
 pub mod host_scenarios;
 pub mod nodes;
 pub mod row_contract;
-pub mod store_operations;
 pub mod store_scenarios;
 
-use std::sync::Barrier;
-use std::thread;
+/// H1 to H3, which `build.rs` makes from `spec/host_cancel_reconciliation.rs`.
+pub mod host_cancel_reconciliation {
+    include!(concat!(env!("OUT_DIR"), "/host_cancel_reconciliation.rs"));
+}
+
+/// S1 to S15, which `build.rs` makes from `spec/store_operations.rs`.
+pub mod store_operations {
+    include!(concat!(env!("OUT_DIR"), "/store_operations.rs"));
+}
 
 use downbeat_domain::{Answer, AnswerDelivery, Failure, FailureCode, Operation, Phase, TurnKey};
 
@@ -44,18 +49,4 @@ fn prepared(store: &TestStore, turn: &TurnKey) -> Operation {
 
 fn retry_later() -> Failure {
     FailureCode::RuntimeUnavailable.because("retry later")
-}
-
-/// Runs two calls on two threads that start together.
-fn race<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
-    let start = Barrier::new(2);
-    thread::scope(|scope| {
-        let first = scope.spawn(|| {
-            start.wait();
-            first()
-        });
-        start.wait();
-        let second = second();
-        (first.join().unwrap(), second)
-    })
 }

@@ -1,0 +1,1 @@
+../../../tests/tests/host_cancel_reconciliation.rs

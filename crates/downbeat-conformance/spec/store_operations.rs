@@ -1,0 +1,1 @@
+../../../tests/tests/store_operations.rs
