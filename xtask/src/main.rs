@@ -3,9 +3,11 @@
 mod bench;
 mod cargo;
 mod check;
+mod checkout;
 mod migrate;
 mod semver;
 mod simulate;
+mod takeover;
 mod test;
 mod torture;
 
@@ -20,6 +22,7 @@ enum Chore {
     Test(test::Test),
     Check(check::Check),
     Semver(semver::Semver),
+    Takeover(takeover::Takeover),
     Bench(bench::Bench),
     Simulate(simulate::Simulate),
     Torture(torture::Torture),
@@ -32,6 +35,7 @@ fn main() -> ExitCode {
         Chore::Test(test) => test.run(),
         Chore::Check(check) => check.run(),
         Chore::Semver(semver) => semver.run(),
+        Chore::Takeover(takeover) => takeover.run(),
         Chore::Bench(bench) => bench.run(),
         Chore::Simulate(simulate) => simulate.run(),
         Chore::Torture(torture) => torture.run(),
