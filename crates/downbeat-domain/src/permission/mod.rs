@@ -1,5 +1,6 @@
 //! When the host answers an approval itself, and why.
 
+mod check;
 mod rule;
 mod shell;
 

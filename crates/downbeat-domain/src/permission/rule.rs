@@ -11,8 +11,8 @@ use std::path::{Component, Path, PathBuf};
 use globset::GlobBuilder;
 use serde::{Deserialize, Serialize};
 
+use super::check::check;
 use super::shell::CommandLine;
-use crate::error::refuse;
 use crate::{Result, ToolCall, ToolKind};
 
 /// What a rule does with the approvals it matches.
@@ -55,7 +55,8 @@ pub struct Rule {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
     /// A glob for the files touched: absolute, or relative to the session's folder. Unless the rule
-    /// allows, a leading `**/` stands for any folder at all.
+    /// allows, a leading `**/` stands for any folder at all, and a folder's name covers its files.
+    /// A `/` at the end covers them in any rule.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
 }
@@ -106,27 +107,20 @@ impl<'a> ToolUse<'a> {
 }
 
 impl Rule {
-    /// A rule, unless it has no condition or a pattern of it is malformed.
+    /// A rule with these conditions.
+    ///
+    /// # Errors
+    ///
+    /// `invalid_argument` if it has no condition, or cannot match as it is meant to: a pattern is
+    /// malformed or has a slip such as a no-break space, or its conditions exclude each other.
     pub fn new(
         effect: Effect,
         kind: Option<ToolKind>,
         command: Option<String>,
         path: Option<String>,
     ) -> Result<Self> {
-        if kind.is_none() && command.is_none() && path.is_none() {
-            refuse!(InvalidArgument, "a permission rule needs a kind, a command or a path");
-        }
-        if let Some(command) = &command
-            && CommandLine::pattern(command).is_none()
-        {
-            refuse!(InvalidArgument, "{command:?} is not one plain command; write one per rule");
-        }
-        if let Some(path) = &path
-            && let Err(error) = GlobBuilder::new(path).build()
-        {
-            refuse!(InvalidArgument, "{error}");
-        }
-        Ok(Self { effect, kind, command, path })
+        let rule = Self { effect, kind, command, path };
+        check(&rule).map(|()| rule)
     }
 
     pub(super) fn may_match(&self, tool_use: &ToolUse<'_>) -> bool {
@@ -172,9 +166,13 @@ impl Rule {
         let Some(pattern) = &self.path else { return false };
         let is_anywhere = self.effect != Effect::Allow && pattern.starts_with("**/");
         let base = if is_anywhere { "/".into() } else { globset::escape(&cwd.to_string_lossy()) };
+        let ends_in_a_name = !pattern.rsplit('/').next().unwrap_or(pattern).contains('*');
+        let covers_contents =
+            pattern.ends_with('/') || (self.effect != Effect::Allow && ends_in_a_name);
         let pattern = normalized(&Path::new(&base).join(pattern));
         let glob = GlobBuilder::new(&pattern.to_string_lossy()).literal_separator(true).build();
-        glob.is_ok_and(|glob| glob.compile_matcher().is_match(path))
+        let Ok(glob) = glob.map(|glob| glob.compile_matcher()) else { return false };
+        glob.is_match(path) || (covers_contents && path.ancestors().any(|it| glob.is_match(it)))
     }
 }
 

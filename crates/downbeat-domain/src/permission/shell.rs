@@ -2,11 +2,27 @@
 //!
 //! A line is *plain* if it is only words and quotes joined by `;`, `&&`, `||`, `|` or newlines.
 //! Anything that expands, redirects or groups makes it opaque, and no rule allows an opaque line.
+//! The exceptions are the [`HARMLESS_REDIRECTIONS`], which are skipped.
 
 use std::mem::take;
 
 /// Characters that end a word in some shell construct or other.
 const PUNCTUATION: &str = ";&|<>(){}`$=";
+
+/// Redirections that touch no file. `&>` is not one: a POSIX shell ends the command at its `&`.
+const HARMLESS_REDIRECTIONS: [&str; 11] = [
+    "2>&1",
+    "1>&2",
+    ">&2",
+    ">/dev/null",
+    "> /dev/null",
+    "1>/dev/null",
+    "1> /dev/null",
+    "2>/dev/null",
+    "2> /dev/null",
+    "</dev/null",
+    "< /dev/null",
+];
 
 /// One command: a program and its arguments, with quotes removed.
 #[derive(Debug, Default)]
@@ -34,10 +50,7 @@ pub(super) struct CommandLine {
 impl CommandLine {
     pub(super) fn parse(line: &str) -> Self {
         let unquoted = line.replace("\\\n", "").replace(['\'', '"', '\\'], "");
-        let words = |command: &str| {
-            let words = command.split(|c: char| c.is_whitespace() || PUNCTUATION.contains(c));
-            words.filter(|word| !word.is_empty()).map(str::to_owned).collect()
-        };
+        let words = |command| loose_words(command).map(str::to_owned).collect();
         let loose = unquoted.split([';', '&', '|', '\n']).map(words).collect();
         Self { plain: split_plain(line), loose }
     }
@@ -65,16 +78,34 @@ impl CommandLine {
     pub(super) fn may_run(&self, pattern: &str) -> bool {
         let Some(Command(wanted)) = Self::pattern(pattern) else { return false };
         let exact = self.plain.iter().flatten().map(|command| &command.0);
+        let exactly: Vec<_> = wanted.iter().map(String::as_str).collect();
+        // Loose words are cut at `=` and inside quotes, so the pattern must be too.
+        let loosely: Vec<_> = wanted.iter().flat_map(|word| loose_words(word)).collect();
+        let can_match_loosely = !loosely.is_empty();
         self.loose.iter().chain(exact).any(|words| {
-            let mut words = words.iter();
-            wanted.iter().all(|wanted| {
-                words.any(|word| {
-                    let program = word.rsplit('/').next().unwrap_or(word);
-                    word_matches(wanted, word) || word_matches(wanted, program)
-                })
-            })
+            appear_in(&exactly, words) || (can_match_loosely && appear_in(&loosely, words))
         })
     }
+}
+
+fn loose_words(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|c: char| c.is_whitespace() || PUNCTUATION.contains(c));
+    words.filter(|word| !word.is_empty())
+}
+
+/// Whether each of `wanted` may match one of `words`, in order.
+fn appear_in(wanted: &[&str], words: &[String]) -> bool {
+    let mut words = words.iter();
+    wanted.iter().enumerate().all(|(position, wanted)| {
+        words.any(|word| {
+            let program = word.rsplit('/').next().unwrap_or(word);
+            // Some file systems ignore the case of a program's name.
+            let is_program = position == 0 && wanted.eq_ignore_ascii_case(program);
+            // Claude Code's own rules write "and any arguments" as `git push:*`.
+            let is_prefix = wanted.strip_suffix(":*") == Some(program);
+            is_program || is_prefix || word_matches(wanted, word) || word_matches(wanted, program)
+        })
+    })
 }
 
 fn word_matches(pattern: &str, word: &str) -> bool {
@@ -93,8 +124,14 @@ fn split_plain(line: &str) -> Option<Vec<Command>> {
     let mut commands = Vec::new();
     let mut current = String::new();
     let mut quote = None;
-    let mut chars = line.chars().peekable();
-    while let Some(c) = chars.next() {
+    let mut chars = line.chars();
+    let mut is_word_start = true;
+    loop {
+        if is_word_start && let Some(rest) = after_harmless_redirection(chars.as_str()) {
+            chars = rest.chars();
+        }
+        let Some(c) = chars.next() else { break };
+        is_word_start = quote.is_none() && ends_word(c);
         match (quote, c) {
             (Some(open), _) if c == open => quote = None,
             (Some('\''), _) => {}
@@ -105,10 +142,12 @@ fn split_plain(line: &str) -> Option<Vec<Command>> {
             }
             (Some(_), _) => {}
             (None, '\'' | '"') => quote = Some(c),
-            (None, '&') if chars.peek() != Some(&'&') => return None,
+            (None, '&') if !chars.as_str().starts_with('&') => return None,
             (None, '<' | '>' | '(' | ')' | '{' | '}' | '#') => return None,
             (None, ';' | '|' | '&' | '\n') => {
-                chars.next_if(|&next| next == c && c == '&');
+                if c == '&' {
+                    chars.next();
+                }
                 commands.push(Command(shlex::split(&take(&mut current))?));
                 continue;
             }
@@ -119,4 +158,14 @@ fn split_plain(line: &str) -> Option<Vec<Command>> {
     commands.push(Command(shlex::split(&current)?));
     commands.retain(|command| !command.0.is_empty());
     Some(commands)
+}
+
+/// What follows the harmless redirection that `text` starts with, if that is a whole word.
+fn after_harmless_redirection(text: &str) -> Option<&str> {
+    let rest = HARMLESS_REDIRECTIONS.iter().find_map(|known| text.strip_prefix(known))?;
+    rest.chars().next().is_none_or(ends_word).then_some(rest)
+}
+
+fn ends_word(c: char) -> bool {
+    matches!(c, ' ' | '\t' | '\n' | ';' | '|' | '&')
 }

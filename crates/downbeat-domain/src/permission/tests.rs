@@ -184,3 +184,116 @@ fn what_follows_a_quote_or_a_lone_ampersand_is_seen() {
         assert_eq!(action(&permissions, running(line)), None, "{line}");
     }
 }
+
+#[test]
+fn an_allowed_command_may_redirect_but_not_to_a_file() {
+    let rules = [command_rule(Effect::Allow, "make check"), command_rule(Effect::Allow, "tail")];
+    let permissions = with(Policy::Ask, &rules);
+    for line in [
+        "make check 2>&1",
+        "make check 2>&1 | tail -5",
+        "make check 2>&1|tail",
+        "make check >/dev/null 2>&1 && tail x >&2",
+        "make check 2> /dev/null </dev/null",
+    ] {
+        assert_eq!(action(&permissions, running(line)), ALLOW, "{line}");
+    }
+    for line in [
+        "make check > file",
+        "make check 2>&1 > file",
+        "make check 2>&1>file",
+        "make check >&file",
+        "make check 2>&1x",
+        "make check 2>&1\\x",
+        "make check 2>&1 &",
+        "make check 2>&1; rm x",
+        "make check 2>/dev/null.txt",
+        "make check >/dev/null/../../x",
+        "make check >>/dev/null'x'",
+        "make check &>/dev/null rm x",
+        "make check2>&1",
+        "make check\\ 2>&1",
+        "make 2>&1 clean check",
+        "2>&1",
+    ] {
+        assert_eq!(action(&permissions, running(line)), None, "{line}");
+    }
+}
+
+#[test]
+fn a_rule_that_cannot_match_as_meant_is_refused_with_the_cause() {
+    let refuses = |effect, kind, command: Option<&str>, path: Option<&str>, cause: &str| {
+        let rule = Rule::new(effect, kind, command.map(Into::into), path.map(Into::into));
+        assert!(rule.as_ref().is_err_and(|error| error.message.contains(cause)), "{rule:?}");
+    };
+    for (command, cause) in [
+        ("git\u{A0}push", "a no-break space (U+00A0)"),
+        ("git\u{3000}push", "an unusual space (U+3000)"),
+        ("git push\u{200B}", "an invisible character (U+200B)"),
+        ("git push\r", "a control character"),
+        ("git push \u{2013}force", "does not take for `-`"),
+        ("\u{201C}git push\u{201D}", "does not take for `\"`"),
+        ("\u{FF47}it push", "does not take for `g`"),
+        ("git push, git commit", "one per rule"),
+        ("^git push", "regular expression"),
+    ] {
+        refuses(Effect::Deny, None, Some(command), None, cause);
+    }
+    for (path, cause) in [
+        ("my\u{A0}keys/**", "a no-break space"),
+        ("\u{FEFF}.env", "an invisible character"),
+        ("", "is empty"),
+        (".env ", "a space at one end"),
+        ("'.env'", "quotes"),
+        ("$HOME/.ssh/**", "variable"),
+        ("~root/.ssh/**", "home"),
+        ("!src/**", "negated"),
+        ("secrets\\**", "backslash"),
+    ] {
+        refuses(Effect::Deny, None, None, Some(path), cause);
+    }
+    refuses(Effect::Deny, Some(ToolKind::Delete), Some("rm"), None, "leave out the kind");
+    refuses(Effect::Allow, Some(ToolKind::Read), Some("cat"), None, "leave out the kind");
+    refuses(Effect::Allow, None, Some("cat"), Some("src/**"), "leave out the path");
+}
+
+#[test]
+fn unusual_names_are_not_taken_for_slips() {
+    let paths = ["Anna\u{2019}s/**", "文書/*.md", "app/\\[id\\]/*", "routes/$id.tsx", "a b/c"];
+    let rules = paths.map(|path| path_rule(Effect::Deny, path));
+    let permissions = with(Policy::All, &rules);
+    for path in ["Anna\u{2019}s/x", "文書/a.md", "app/[id]/page", "routes/$id.tsx", "a b/c"] {
+        assert_eq!(action(&permissions, touching(ToolKind::Edit, &[path])), DENY, "{path}");
+    }
+    let permissions = with(Policy::Ask, &[command_rule(Effect::Allow, "make\tvérifier 'a, b'")]);
+    assert_eq!(action(&permissions, running("make vérifier 'a, b'")), ALLOW);
+}
+
+#[test]
+fn a_denied_command_is_caught_however_the_rule_spells_it() {
+    for (pattern, line) in [
+        ("git push:*", "git push origin"),
+        ("Git push", "git push"),
+        ("dd of=/dev/*", "dd of=/dev/sda < image"),
+        ("psql -c 'drop table'", "sh -c \"psql -c 'drop table'\""),
+    ] {
+        let permissions = with(Policy::All, &[command_rule(Effect::Deny, pattern)]);
+        assert_eq!(action(&permissions, running(line)), DENY, "{pattern}");
+        assert_eq!(action(&permissions, running("git pull")), ALLOW, "{pattern}");
+    }
+}
+
+#[test]
+fn a_rule_for_a_folder_covers_its_files() {
+    let editing = |effect, pattern, path| {
+        action(&with(Policy::Ask, &[path_rule(effect, pattern)]), touching(ToolKind::Edit, &[path]))
+    };
+    for pattern in ["secrets", "secrets/", "./secrets", "**/secrets"] {
+        assert_eq!(editing(Effect::Deny, pattern, "secrets/prod/key"), DENY, "{pattern}");
+        assert_eq!(editing(Effect::Deny, pattern, "secrets.md"), None, "{pattern}");
+    }
+    assert_eq!(editing(Effect::Deny, "*", "src/a.rs"), None);
+    assert_eq!(editing(Effect::Allow, "src/", "src/a.rs"), ALLOW);
+    assert_eq!(editing(Effect::Allow, "src/", "src/../a.rs"), None);
+    assert_eq!(editing(Effect::Allow, "src", "src/a.rs"), None);
+}

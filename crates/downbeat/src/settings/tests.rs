@@ -50,6 +50,16 @@ fn every_error_names_its_line_and_its_key() {
         ("[notify]\nwebhook = \"example.org\"", "line 2: `notify.webhook`"),
         ("[[permissions]]\neffect = \"deny\"\nkind = \"exec\"", "line 3: `permissions[0].kind`"),
         ("\n[[permissions]]\neffect = \"allow\"", "line 2: `permissions[0]`: a permission rule"),
+        (
+            "[[permissions]]\neffect = 'deny'\ncommand = 'git\u{A0}push'",
+            "line 3: `permissions[0].command`: \"git\\u{a0}push\" has a no-break space",
+        ),
+        ("[[permissions]]\neffect = 'deny'\npath = '.env '", "line 3: `permissions[0].path`"),
+        (
+            "[[permissions]]\neffect = 'deny'\ncommand = 'rm'\n\
+             [[permissions]]\neffect = 'deny'\ncommand = 'rm'\nkind = 'delete'",
+            "line 4: `permissions[1]`: a command has the kind",
+        ),
     ];
     for (text, expected) in cases {
         let message = parse(text).unwrap_err().to_string();

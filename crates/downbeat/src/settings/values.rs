@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use downbeat_domain::{Effect, Rule, ToolKind};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 use toml::Value;
 
 use crate::text::{expand_home, parse_duration};
@@ -94,25 +94,52 @@ impl TryFrom<String> for Webhook {
     }
 }
 
+/// One `[[permissions]]`. With `try_from`, an error would get the line of the first of them.
 #[derive(Debug, Deserialize)]
-#[serde(try_from = "RuleEntry")]
-pub struct PermissionRule(pub Rule);
+pub struct PermissionRule(#[serde(deserialize_with = "checked_rule")] pub Rule);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct RuleEntry {
     effect: Effect,
     kind: Option<Kind>,
-    command: Option<String>,
-    path: Option<String>,
+    command: Option<CommandPattern>,
+    path: Option<PathPattern>,
 }
 
-impl TryFrom<RuleEntry> for PermissionRule {
+fn checked_rule<'de, D: Deserializer<'de>>(source: D) -> Result<Rule, D::Error> {
+    let RuleEntry { effect, kind, command, path } = RuleEntry::deserialize(source)?;
+    let command = command.and_then(|pattern| pattern.0.command);
+    let path = path.and_then(|pattern| pattern.0.path);
+    Rule::new(effect, kind.map(|kind| kind.0), command, path).map_err(de::Error::custom)
+}
+
+/// A rule's `command`. It is first checked as a rule of its own, so that an error has its line.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct CommandPattern(Rule);
+
+impl TryFrom<String> for CommandPattern {
     type Error = downbeat_domain::Error;
 
-    fn try_from(entry: RuleEntry) -> Result<Self, Self::Error> {
-        let RuleEntry { effect, kind, command, path } = entry;
-        Rule::new(effect, kind.map(|kind| kind.0), command, path.map(expanded)).map(Self)
+    fn try_from(command: String) -> Result<Self, Self::Error> {
+        Rule::new(Effect::Deny, None, Some(command), None).map(Self)
+    }
+}
+
+/// A rule's `path`, which is checked in the same way.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct PathPattern(Rule);
+
+impl TryFrom<String> for PathPattern {
+    type Error = downbeat_domain::Error;
+
+    fn try_from(path: String) -> Result<Self, Self::Error> {
+        // Expanding the home drops a last `/`, which has a meaning here.
+        let is_folder = path.starts_with("~/") && path.ends_with('/');
+        let path = expanded(path) + if is_folder { "/" } else { "" };
+        Rule::new(Effect::Deny, None, None, Some(path)).map(Self)
     }
 }
 
