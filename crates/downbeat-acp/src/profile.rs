@@ -119,10 +119,16 @@ impl Profile {
 
     /// The `_meta` of the request that opens a session.
     ///
-    /// In plan mode, Claude Code would have a model approve its commands, and not the client.
+    /// In plan mode, Claude Code would have a model approve its commands, and not the client. It
+    /// sends the events of its own only if they are asked for.
     pub(crate) fn session_meta(self) -> Option<Value> {
         let options = json!({ "settings": { "useAutoModeDuringPlan": false } });
-        (self == Self::Claude).then(|| json!({ "claudeCode": { "options": options } }))
+        let events = json!([
+            { "type": "system", "subtype": "api_retry" },
+            { "type": "rate_limit_event" },
+        ]);
+        let meta = json!({ "claudeCode": { "options": options, "emitRawSDKMessages": events } });
+        (self == Self::Claude).then_some(meta)
     }
 
     /// Whether a fork's running cost starts from its source's.
@@ -143,6 +149,52 @@ impl Profile {
             Self::Claude | Self::Gemini => Some("default"),
             Self::Codex => Some("read-only"),
             Self::OpenCode | Self::Shell => None,
+        }
+    }
+
+    /// The modes to try when everything is allowed, if its `own` lets a model turn a call down.
+    ///
+    /// In these it asks the client instead, so the call is allowed and the answer is recorded.
+    pub(crate) fn unattended_modes(self, own: &str) -> &'static [&'static str] {
+        match (self, own) {
+            (Self::Codex, "read-only" | "workspace-write" | "agent-full-access") => &[],
+            (Self::Codex, _) => &["workspace-write", "read-only"],
+            (Self::Claude, "auto" | "dontAsk") => &["default"],
+            _ => &[],
+        }
+    }
+
+    /// Whether an id names one tool call, however the call is described from message to message.
+    pub(crate) fn has_unique_tool_ids(self) -> bool {
+        matches!(self, Self::Claude | Self::Codex)
+    }
+
+    /// Whether its count of input tokens already holds the cached ones.
+    pub(crate) fn input_includes_cached_tokens(self) -> bool {
+        self == Self::Gemini
+    }
+
+    /// Whether this chunk means that the text before it came from a request that broke off.
+    pub(crate) fn retracts_text(self, update: &Value) -> bool {
+        self == Self::Gemini && ["retry", "reset"].iter().any(|flag| update["_meta"][flag] == true)
+    }
+
+    /// What to tell the user, if `update` says that a request to the provider is tried again.
+    pub(crate) fn retry_in(self, update: &Value) -> Option<String> {
+        match self {
+            Self::Codex => {
+                let error =
+                    Some(&update["_meta"]["codex"]["error"]).filter(|e| e["willRetry"] == true)?;
+                let parts = ["message", "additionalDetails"].map(|part| error[part].as_str());
+                Some(parts.into_iter().flatten().collect::<Vec<_>>().join(": "))
+            }
+            // It sends them as thoughts, which are hidden by default.
+            Self::Gemini => {
+                let text = update["content"]["text"].as_str()?;
+                let is_retry = update["_meta"]["retry"] == true || text.starts_with("[Retry ");
+                is_retry.then(|| text.trim_matches('_').to_owned())
+            }
+            _ => None,
         }
     }
 

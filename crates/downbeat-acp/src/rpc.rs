@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::limits;
@@ -10,8 +11,12 @@ use crate::limits;
 pub const ACP_VERSION: u64 = 1;
 /// ACP's error code for an agent that needs a person to log in.
 pub const AUTH_REQUIRED: i64 = -32000;
+pub const INVALID_REQUEST: i64 = -32600;
 pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INTERNAL_ERROR: i64 = -32603;
+
+/// What stands in for a part of a message that is nested over the limit.
+const TOO_DEEP: &str = "(nested too deeply)";
 
 /// One message from the other side.
 #[derive(Debug, PartialEq)]
@@ -32,7 +37,8 @@ pub struct RpcError {
 impl Incoming {
     /// The message on `line`, or `None` if it is not JSON-RPC.
     pub fn parse(line: &str) -> Option<Self> {
-        let mut message: Value = serde_json::from_str(line).ok().or_else(|| repaired(line))?;
+        let read = |line: &str| serde_json::from_str(line).ok().or_else(|| repaired(line));
+        let mut message: Value = read(line).or_else(|| read(&flattened(line)?))?;
         prune(&mut message, limits::JSON_DEPTH);
         let fields = message.as_object_mut()?;
         let mut take = |name| fields.get_mut(name).map(Value::take);
@@ -54,11 +60,52 @@ impl Incoming {
 /// Puts a placeholder in place of what is nested over `depth` levels deep.
 fn prune(value: &mut Value, depth: usize) {
     match value {
-        Value::Array(_) | Value::Object(_) if depth == 0 => *value = "(nested too deeply)".into(),
+        Value::Array(_) | Value::Object(_) if depth == 0 => *value = TOO_DEEP.into(),
         Value::Array(items) => items.iter_mut().for_each(|item| prune(item, depth - 1)),
         Value::Object(fields) => fields.values_mut().for_each(|field| prune(field, depth - 1)),
         _ => {}
     }
+}
+
+/// Does to the text what [`prune`] does to a value, for a line that is too deep to be parsed.
+///
+/// Returns `None` if nothing in it is too deep.
+fn flattened(line: &str) -> Option<String> {
+    let mut flat = String::new();
+    let mut depth = 0_usize;
+    let mut in_string = false;
+    let mut is_escaped = false;
+    let mut is_changed = false;
+    for letter in line.chars() {
+        if !in_string && matches!(letter, '[' | '{') {
+            depth += 1;
+            if depth == limits::JSON_DEPTH + 1 {
+                flat.extend(["\"", TOO_DEEP, "\""]);
+                is_changed = true;
+            }
+        }
+        if depth <= limits::JSON_DEPTH {
+            flat.push(letter);
+        }
+        match letter {
+            ']' | '}' if !in_string => depth = depth.saturating_sub(1),
+            '"' if !is_escaped => in_string = !in_string,
+            _ => {}
+        }
+        is_escaped = in_string && !is_escaped && letter == '\\';
+    }
+    is_changed.then_some(flat)
+}
+
+/// The id of a request whose parameters cannot be parsed, such as for a number out of range.
+pub fn unreadable_request(line: &str) -> Option<Value> {
+    #[derive(Deserialize)]
+    struct Envelope {
+        id: Value,
+        #[serde(rename = "method")]
+        _method: String,
+    }
+    serde_json::from_str::<Envelope>(line).ok().map(|envelope| envelope.id)
 }
 
 /// Reads a message behind noise that lacked a newline, or one with half a surrogate pair in it,
@@ -154,6 +201,17 @@ mod tests {
         assert_eq!(params(r#"Loading...{"jsonrpc":"2.0","method":"m","params":1}"#), 1);
         let cut = r#"{"method":"m","params":"\ud83d\ude00 \\ud83d \ud83d"}"#;
         assert_eq!(params(cut), "😀 \\ud83d \u{FFFD}");
+    }
+
+    #[test]
+    fn a_message_of_any_depth_is_read_down_to_the_limit() {
+        for depth in [limits::JSON_DEPTH, 128, 100_000] {
+            let deep = format!("{}{}", "[".repeat(depth), "]".repeat(depth));
+            let line = format!(r#"{{"method":"m","params":{{"a":"\\\"[","b":{deep},"c":1}}}}"#);
+            let params = params(&line);
+            assert_eq!((&params["a"], &params["c"]), (&json!("\\\"["), &json!(1)));
+            assert!(params["b"].to_string().contains(TOO_DEEP));
+        }
     }
 
     #[test]

@@ -62,7 +62,7 @@ pub use runtime::{ExitCause, Runtime, RuntimeState};
 pub use search::search_words;
 pub use session::{ChildKind, Lineage, NewSession, Session, Worktree};
 pub use time::Timestamp;
-pub use turn::{Outcome, Phase, Turn, TurnResult, TurnState};
+pub use turn::{Outcome, Phase, Turn, TurnOrigin, TurnResult, TurnState};
 pub use tx::Tx;
 pub use usage::Usage;
 pub use view::{

@@ -153,6 +153,11 @@ impl Message {
     pub(crate) fn is_answer(&self) -> bool {
         (self.role, self.kind) == (Role::Assistant, MessageKind::Text)
     }
+
+    /// Whether it is answer text that the agent took back, as after a stream that broke off.
+    pub fn is_retracted(&self) -> bool {
+        self.is_answer() && self.status == MessageStatus::Failed
+    }
 }
 
 /// What kind of thing a tool does.
@@ -230,6 +235,14 @@ pub struct ToolCall {
 }
 
 impl ToolCall {
+    /// The name of a call that stands for a message to or from a sub-agent. Its output is the text.
+    pub const SUBAGENT_MESSAGE: &str = "subagent_message";
+
+    /// Whether it is a message to or from a sub-agent.
+    pub fn is_subagent_message(&self) -> bool {
+        self.name.as_deref() == Some(Self::SUBAGENT_MESSAGE)
+    }
+
     /// This call, with the fields that `newer` mentions replaced.
     #[must_use]
     pub fn updated(self, newer: Self) -> Self {

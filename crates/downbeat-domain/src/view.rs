@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     ChildKind, CollaborationKind, Cursor, Failure, Message, MessageId, MessageKind, NodeId,
     NodeStatus, Outcome, Phase, Policy, Role, SessionId, SessionName, Timestamp, TurnId,
-    TurnResult, Usage, WorkspaceId, Worktree,
+    TurnOrigin, TurnResult, Usage, WorkspaceId, Worktree,
 };
 
 /// What a session is doing.
@@ -180,6 +180,9 @@ pub struct TurnView {
     /// Its number in the session; 1 is the first. A waiting prompt has the number that it gets if
     /// the queue runs as it stands, and a removed one has none.
     pub number: Option<u32>,
+    /// What started it.
+    #[serde(default)]
+    pub origin: TurnOrigin,
     /// The session.
     pub session: SessionId,
     /// What was asked.

@@ -113,7 +113,10 @@ impl Settings {
             chosen.filter(|&m| m == PLAN_MODE && self.offers(Topic::Planning, m).is_some());
         let planning = switched.or(self.values(Topic::Planning).find(|&mode| mode != PLAN_MODE));
         let asking = profile.and_then(Profile::asking_mode);
-        let asking = asking.filter(|_| wanted.supervision != Supervision::Unattended);
+        let asking = match wanted.supervision {
+            Supervision::Unattended => self.unattended_mode(profile),
+            _ => asking,
+        };
         let mode = chosen.filter(|_| switched.is_none()).or(asking).or(self.own_mode());
 
         let model = wanted.model.as_deref();
@@ -159,6 +162,12 @@ impl Settings {
         };
         Err(FailureCode::InvalidSetting
             .because(format!("the agent has no {what} {value:?}; {advice}")))
+    }
+
+    /// The mode to use in place of its own when everything is allowed, if its own will not do.
+    fn unattended_mode(&self, profile: Option<Profile>) -> Option<&str> {
+        let modes = profile?.unattended_modes(self.own_mode()?);
+        modes.iter().copied().find(|mode| self.offers(Topic::Mode, mode).is_some())
     }
 
     /// The mode that the agent picks by itself. A restored session may open in plan mode.
@@ -238,7 +247,7 @@ mod tests {
         let settings = codex("default");
         let full = Some("agent-full-access");
         assert_eq!(changes(&settings, None, Supervision::Asking), ["mode=read-only"]);
-        assert_eq!(changes(&settings, None, Supervision::Unattended), [""; 0]);
+        assert_eq!(changes(&settings, None, Supervision::Unattended), ["mode=read-only"]);
         assert_eq!(changes(&settings, full, Supervision::Asking), ["mode=agent-full-access"]);
         assert_eq!(changes(&settings, full, Supervision::ReadOnly), ["mode=read-only"]);
     }
@@ -253,7 +262,7 @@ mod tests {
         );
         assert_eq!(
             changes(&codex("plan"), None, Supervision::Unattended),
-            ["collaboration_mode=default"]
+            ["mode=read-only", "collaboration_mode=default"]
         );
     }
 }

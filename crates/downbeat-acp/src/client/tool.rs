@@ -3,6 +3,7 @@
 use std::hash::{DefaultHasher, Hasher};
 
 use downbeat_domain::{MessageId, MessageKind, MessageUpdate, Role, ToolCall, ToolKind};
+use serde_json::Value;
 
 use super::wire::{self, Progress, ToolUpdate};
 use crate::Profile;
@@ -11,6 +12,17 @@ use crate::process::SpawnTime;
 /// How much of the end of the output is kept, to find it again in a window that has moved on.
 const OVERLAP_BYTES: usize = 256;
 
+/// The kind of message in which an agent names a tool call.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Mention {
+    /// A `tool_call`.
+    Announcement,
+    /// A `tool_call_update`.
+    Update,
+    /// A request for permission.
+    Question,
+}
+
 pub struct Tool {
     pub id: String,
     message: MessageId,
@@ -18,6 +30,8 @@ pub struct Tool {
     pub call: ToolCall,
     progress: Progress,
     output: Output,
+    was_announced: bool,
+    was_asked_about: bool,
     /// No process of this call started earlier.
     pub since: SpawnTime,
 }
@@ -30,6 +44,8 @@ impl Tool {
             call: ToolCall::default(),
             progress: Progress::Pending,
             output: Output::default(),
+            was_announced: false,
+            was_asked_about: false,
             since,
         }
     }
@@ -38,12 +54,66 @@ impl Tool {
         !matches!(self.progress, Progress::Ended(_))
     }
 
+    /// Whether `update`, which has this call's id, is about this call and not another one.
+    ///
+    /// Ids often come from the model's provider, and some providers give every call the same one.
+    pub fn matches(&self, update: &ToolUpdate, mention: Mention, profile: Option<Profile>) -> bool {
+        let trusts_ids = profile.is_some_and(Profile::has_unique_tool_ids);
+        let has_only_titles = self.call.input.is_none() && update.call.input.is_none();
+        let is_renamed = has_only_titles && self.has_other_title(update);
+        match (mention, self.progress) {
+            (Mention::Announcement | Mention::Question, Progress::Ended(_)) => false,
+            (Mention::Announcement, _) if self.was_announced => {
+                !self.has_other_input(update) && !is_renamed
+            }
+            _ if trusts_ids => true,
+            (Mention::Announcement, _) => !self.has_other_input(update),
+            (Mention::Question, _) => {
+                !(self.has_other_input(update) || (self.was_asked_about && is_renamed))
+            }
+            // Its input may still be streaming in.
+            (Mention::Update, Progress::Pending) => true,
+            (Mention::Update, Progress::Running) => !self.has_other_command(update),
+            (Mention::Update, ended) => {
+                let starts_over = |progress| progress != ended || self.has_other_title(update);
+                !self.has_other_command(update) && !update.progress.is_some_and(starts_over)
+            }
+        }
+    }
+
+    /// Whether `update` gives a title or an input, and it is not this call's.
+    pub fn differs_from(&self, update: &ToolUpdate) -> bool {
+        self.has_other_title(update) || self.has_other_input(update)
+    }
+
+    fn has_other_title(&self, update: &ToolUpdate) -> bool {
+        both_differ(self.call.title.as_ref(), update.call.title.as_ref())
+    }
+
+    fn has_other_command(&self, update: &ToolUpdate) -> bool {
+        let command = update.call.input.as_ref().and_then(wire::command);
+        both_differ(self.call.command.as_ref(), command.as_ref())
+    }
+
+    /// An input that only adds fields is the same input, told more fully.
+    fn has_other_input(&self, update: &ToolUpdate) -> bool {
+        match (&self.call.input, &update.call.input) {
+            (Some(Value::Object(known)), Some(Value::Object(newer))) => {
+                known.iter().any(|(name, value)| both_differ(Some(value), newer.get(name)))
+            }
+            (known, newer) => both_differ(known.as_ref(), newer.as_ref()),
+        }
+    }
+
     /// Applies `update`, and returns what is new in it.
     pub fn update(
         &mut self,
         update: ToolUpdate,
+        mention: Mention,
         profile: Option<Profile>,
     ) -> Option<MessageUpdate> {
+        self.was_announced |= mention == Mention::Announcement;
+        self.was_asked_about |= mention == Mention::Question;
         let mut change =
             MessageUpdate::new(self.message.clone(), Role::Assistant, MessageKind::ToolCall);
         let is_first = self.call.call.is_none();
@@ -81,6 +151,10 @@ impl Tool {
         let merged = merged.updated(newer.clone());
         (merged != std::mem::replace(&mut self.call, merged.clone())).then_some(newer)
     }
+}
+
+fn both_differ<T: PartialEq>(known: Option<T>, newer: Option<T>) -> bool {
+    known.zip(newer).is_some_and(|(known, newer)| known != newer)
 }
 
 /// What has been reported of a tool's output, without the output itself.

@@ -8,13 +8,16 @@ use downbeat_domain::{
 };
 
 use super::outbox::Outbox;
-use super::tool::Tool;
+use super::tool::{Mention, Tool};
 use super::wire::ToolUpdate;
 use crate::process::SpawnTime;
 use crate::{Profile, limits};
 
 /// An id this long is taken to be unique. A short one may be reused in every turn.
 const UNIQUE_ID_BYTES: usize = 16;
+
+const SHARED_ID: &str = "The agent gave one id to several tool calls that run at once. \
+                         A result that does not name its call is shown under the newest of them.";
 
 pub struct Transcript {
     pub turn: TurnRef,
@@ -25,6 +28,10 @@ pub struct Transcript {
     agent_message: Option<String>,
     plan: Option<MessageId>,
     tools: VecDeque<Tool>,
+    /// Whether two calls have been open under one id.
+    shares_tool_ids: bool,
+    /// The agent's id for the latest message to or from a sub-agent, with ours.
+    exchange: Option<(String, MessageUpdate)>,
     /// The start of the latest text, which is where some agents explain a failure.
     pub last_text: String,
 }
@@ -38,6 +45,8 @@ impl Transcript {
             agent_message: None,
             plan: None,
             tools: VecDeque::new(),
+            shares_tool_ids: false,
+            exchange: None,
             last_text: String::new(),
         }
     }
@@ -70,6 +79,36 @@ impl Transcript {
         self.report(MessageUpdate::new(message, Role::Assistant, kind).appending(text), outbox);
     }
 
+    /// Marks the text that is streaming as failed, because the agent has taken it back.
+    pub fn retract(&mut self, outbox: &mut Outbox) {
+        if let Some((message, kind)) = self.stream.take_if(|(_, kind)| *kind == MessageKind::Text) {
+            let update = MessageUpdate::new(message, Role::Assistant, kind);
+            self.report(update.with_status(MessageStatus::Failed), outbox);
+            self.last_text.clear();
+        }
+    }
+
+    /// Records a message to or from a sub-agent, or more of it. `blank` makes the empty message.
+    pub fn exchange(
+        &mut self,
+        id: &str,
+        text: String,
+        blank: impl FnOnce(MessageId) -> MessageUpdate,
+        outbox: &mut Outbox,
+    ) {
+        let update = match &self.exchange {
+            Some((known, first)) if known == id && !id.is_empty() => {
+                MessageUpdate::new(first.id.clone(), first.role, first.kind)
+            }
+            _ => {
+                let first = blank(self.begin(outbox)).with_status(MessageStatus::Completed);
+                self.exchange = Some((id.to_owned(), first.clone()));
+                first
+            }
+        };
+        self.report(update.appending(text), outbox);
+    }
+
     pub fn plan(&mut self, entries: Vec<PlanEntry>, outbox: &mut Outbox) {
         let message = self.plan.clone().unwrap_or_else(|| self.next_id());
         self.plan = Some(message.clone());
@@ -83,29 +122,61 @@ impl Transcript {
         self.report(update.appending(text).with_status(MessageStatus::Completed), outbox);
     }
 
-    /// Starts a tool call, none of whose processes started before `since`.
-    pub fn open_tool(&mut self, id: &str, since: SpawnTime, outbox: &mut Outbox) {
+    /// The position of the call that `update` is about, unless it is about a new one.
+    pub fn find_tool(
+        &self,
+        update: &ToolUpdate,
+        mention: Mention,
+        profile: Option<Profile>,
+    ) -> Option<usize> {
+        let namesakes =
+            || self.tools.iter().enumerate().rev().filter(|(_, tool)| tool.id == update.id);
+        let matches = |(_, tool): &(usize, &Tool)| tool.matches(update, mention, profile);
+        let open = || namesakes().filter(|(_, tool)| tool.is_open()).filter(matches);
+        let found = open()
+            .find(|(_, tool)| !tool.differs_from(update))
+            .or_else(|| open().next())
+            .or_else(|| namesakes().next().filter(matches));
+        found.map(|(position, _)| position)
+    }
+
+    /// Starts a tool call, none of whose processes started before `since`. Returns its position.
+    pub fn open_tool(&mut self, id: &str, since: SpawnTime, outbox: &mut Outbox) -> usize {
         if self.tools.len() >= limits::TOOL_CALLS {
             self.tools.remove(self.tools.iter().position(|tool| !tool.is_open()).unwrap_or(0));
         }
+        if !self.shares_tool_ids && self.open_tools().any(|tool| tool.id == id) {
+            self.shares_tool_ids = true;
+            self.notice(SHARED_ID.to_owned(), outbox);
+        }
         let message = self.begin(outbox);
         self.tools.push_back(Tool::new(id.to_owned(), message, since));
+        self.tools.len() - 1
     }
 
     pub fn update_tool(
         &mut self,
+        position: usize,
         update: ToolUpdate,
+        mention: Mention,
         profile: Option<Profile>,
         outbox: &mut Outbox,
     ) {
-        let tool = self.tools.iter_mut().rfind(|tool| tool.id == update.id);
-        if let Some(change) = tool.and_then(|tool| tool.update(update, profile)) {
+        if let Some(change) = self.tools[position].update(update, mention, profile) {
             self.report(change, outbox);
         }
     }
 
-    pub fn tool(&self, id: &str) -> Option<&Tool> {
-        self.tools.iter().rfind(|tool| tool.id == id)
+    pub fn tool(&self, position: usize) -> &Tool {
+        &self.tools[position]
+    }
+
+    /// Whether `update`, which came in the next turn, is late news of one of this turn's calls.
+    pub fn has_late_update(&self, update: &ToolUpdate, profile: Option<Profile>) -> bool {
+        self.find_tool(update, Mention::Update, profile).is_some_and(|position| {
+            let tool = &self.tools[position];
+            update.id.len() >= UNIQUE_ID_BYTES || (tool.is_open() && !tool.differs_from(update))
+        })
     }
 
     /// The calls that have not ended, oldest first.
@@ -115,6 +186,11 @@ impl Transcript {
 
     pub fn runs_a_command(&self) -> bool {
         self.open_tools().any(|tool| tool.call.kind == Some(ToolKind::Execute))
+    }
+
+    /// Whether `text` is the latest text, as far as the start of that shows.
+    pub fn has_said(&self, text: &str) -> bool {
+        !self.last_text.is_empty() && text.trim_start().starts_with(self.last_text.trim())
     }
 
     /// Whether a chunk with the agent's message id `id` certainly belongs here.

@@ -13,6 +13,8 @@ use downbeat_ports::{McpServer, PromptCall};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::Profile;
+
 pub fn string(value: &Value) -> Option<String> {
     value.as_str().map(str::to_owned)
 }
@@ -24,6 +26,11 @@ pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
 /// The text of a content block, if it has any.
 pub fn text(block: &Value) -> Option<&str> {
     block["text"].as_str().or(block["resource"]["text"].as_str())
+}
+
+/// The text of one content block, or of a list of them.
+pub fn texts(content: &Value) -> String {
+    items(content).chain([content]).filter_map(text).collect::<Vec<_>>().join("\n")
 }
 
 /// A `tool_call` or a `tool_call_update`, or the call in a request for permission.
@@ -45,8 +52,12 @@ pub enum Progress {
 }
 
 impl ToolUpdate {
-    pub fn read(update: &Value) -> Option<Self> {
-        let id = string(&update["toolCallId"])?;
+    /// A call with no id gets the empty one, so that it is recorded all the same.
+    pub fn read(update: &Value) -> Self {
+        let id = match &update["toolCallId"] {
+            Value::Number(number) => number.to_string(),
+            id => string(id).unwrap_or_default(),
+        };
         let mut call = ToolCall::default();
         call.call = Some(id.clone());
         call.name = string(&update["name"]);
@@ -67,7 +78,7 @@ impl ToolUpdate {
         };
         let deltas = ["terminal_output_delta", "terminal_output"];
         let more_output = deltas.iter().find_map(|name| string(&update["_meta"][name]["data"]));
-        Some(Self { id, call, progress, output: output(update), more_output })
+        Self { id, call, progress, output: output(update), more_output }
     }
 }
 
@@ -118,12 +129,15 @@ pub fn options(request: &Value) -> Vec<InteractionOption> {
     items(&request["options"]).filter_map(option).collect()
 }
 
-/// The token counts that come with the end of a turn. ACP counts cached input apart.
-pub fn tokens(end: &Value) -> Option<Usage> {
+/// The token counts that come with the end of a turn. Most agents count cached input apart.
+pub fn tokens(end: &Value, profile: Option<Profile>) -> Option<Usage> {
     let count = |name: &str| end["usage"][name].as_u64();
-    let input = ["inputTokens", "cachedReadTokens", "cachedWriteTokens"];
+    let input: &[&str] = match profile.is_some_and(Profile::input_includes_cached_tokens) {
+        true => &["inputTokens"],
+        false => &["inputTokens", "cachedReadTokens", "cachedWriteTokens"],
+    };
     let mut usage = Usage::default();
-    usage.input_tokens = input.into_iter().filter_map(count).reduce(u64::saturating_add);
+    usage.input_tokens = input.iter().copied().filter_map(count).reduce(u64::saturating_add);
     usage.output_tokens = count("outputTokens");
     (usage != Usage::default()).then_some(usage)
 }

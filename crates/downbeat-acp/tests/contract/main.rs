@@ -27,6 +27,7 @@ mod process;
 mod profile;
 mod prompt;
 mod question;
+mod record;
 mod report;
 mod rig;
 mod seen;
@@ -46,6 +47,7 @@ fn main() -> std::process::ExitCode {
         start::tests,
         prompt::tests,
         report::tests,
+        record::tests,
         question::tests,
         settings::tests,
         noise::tests,

@@ -24,7 +24,7 @@ tests! {
         without_a_key_it_says_how_to_log_in,
     ],
     CLAUDE_AND_OPENCODE: [a_subagent_asks_or_is_not_started],
-    ALL_BUT_OPENCODE: [it_asks_inside_the_turn_to_leave_plan_mode],
+    ALL_BUT_OPENCODE: [it_asks_inside_the_turn_to_leave_plan_mode, unattended_it_asks_no_model_for_permission_and_its_retries_are_shown],
     GEMINI: [a_rejected_key_says_how_to_log_in],
 }
 
@@ -264,8 +264,21 @@ async fn a_subagent_asks_or_is_not_started(rig: &mut Rig) {
     let [child] = rig.seen.children()[..] else { panic!("{:?}", rig.seen.children()) };
     assert_eq!((&child.parent, &*child.task), (&turn, "scout"));
     assert_eq!(rig.seen.asked(), [(&child.child, &asked[0])]);
+    assert!(rig.seen.text(&child.child).starts_with("[[ask touch made]]"), "it has its task");
+    assert_eq!(rig.seen.calls(&turn)[0], "To sub-agent scout: [[ask touch made]]");
     assert_eq!(rig.seen.end(&child.child).unwrap().outcome, Outcome::Completed);
     assert!(rig.has_file("work/made"));
+}
+
+async fn unattended_it_asks_no_model_for_permission_and_its_retries_are_shown(rig: &mut Rig) {
+    rig.try_start(launch(rig)).await.unwrap();
+    configure(rig, |settings| settings.supervision = Supervision::Unattended).await;
+    let (_, asked) = run(rig, "[[ask echo x > f]]", Action::Approve).await;
+    assert!(asked.len() == 1 && rig.has_file("work/f"), "{asked:?}");
+
+    let turn = rig.send("[[fail 500]]").await;
+    let notice = rig.see(|seen| Some(seen.notices(&turn).first()?.to_string())).await;
+    assert!(notice.contains("Retry 1") || notice.contains("Reconnecting"), "{notice}");
 }
 
 async fn it_asks_inside_the_turn_to_leave_plan_mode(rig: &mut Rig) {

@@ -45,6 +45,25 @@ impl Seen {
         updates.iter().filter_map(|update| update.tool.as_deref()).collect()
     }
 
+    /// Each tool call of a turn, as `LABEL: OUTPUT`.
+    pub fn calls(&self, turn: &TurnRef) -> Vec<String> {
+        let mut calls: Vec<(&MessageUpdate, ToolCall, String)> = Vec::new();
+        for update in self.updates(turn, MessageKind::ToolCall) {
+            if calls.iter().all(|(first, ..)| first.id != update.id) {
+                calls.push((update, ToolCall::default(), String::new()));
+            }
+            let (_, call, output) =
+                calls.iter_mut().find(|(first, ..)| first.id == update.id).unwrap();
+            *call = call.clone().updated(update.tool.as_deref().cloned().unwrap_or_default());
+            output.push_str(&update.text);
+        }
+        calls.iter().map(|(_, call, output)| format!("{}: {output}", call.label())).collect()
+    }
+
+    pub fn notices(&self, turn: &TurnRef) -> Vec<&str> {
+        self.updates(turn, MessageKind::Notice).iter().map(|notice| notice.text.as_str()).collect()
+    }
+
     pub fn ends(&self) -> Vec<(&TurnRef, &TurnResult)> {
         self.all(|report| match report {
             Report::Ended { turn, result } => Some((turn, result)),

@@ -90,6 +90,7 @@ impl Reader<'_> {
 
     fn entry(&self, message: &Message) -> Result<Option<String>> {
         let (mut heading, limit) = match (message.kind, message.role) {
+            _ if message.is_retracted() => return Ok(None),
             (MessageKind::Thought | MessageKind::Notice, _) => return Ok(None),
             (MessageKind::ToolCall, _) => {
                 let label = message.tool.as_ref().map_or("tool", |tool| tool.label());

@@ -174,7 +174,7 @@ impl Reader<'_> {
         let mut page = Page::oldest(BATCH);
         loop {
             let messages = self.rows.messages(&session, Some(&turn.id), &page)?;
-            for message in messages.iter().filter(|message| message.is_answer()) {
+            for message in messages.iter().filter(|it| it.is_answer() && !it.is_retracted()) {
                 text.push_str(&text_of(&message.id)?);
             }
             let Some(newest) = messages.last() else { break };
@@ -184,6 +184,7 @@ impl Reader<'_> {
         Ok(TurnView {
             id: turn.id.clone(),
             number: Some(number),
+            origin: turn.origin,
             session: turn.session.clone(),
             prompt,
             phase: turn.phase().into(),
@@ -216,6 +217,7 @@ impl Reader<'_> {
         Ok(TurnView {
             id: prompt.turn.clone(),
             number,
+            origin: crate::TurnOrigin::User,
             session: prompt.session.clone(),
             prompt: text,
             phase: if prompt.is_waiting() { TurnPhase::Queued } else { TurnPhase::Removed },

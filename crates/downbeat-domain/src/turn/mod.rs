@@ -37,10 +37,12 @@
 //! # Ok(()) }) }
 //! ```
 
+mod origin;
 mod state;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::origin::TurnOrigin;
 pub use self::state::{Outcome, Phase, TurnResult, TurnState};
 use crate::{
     MessageId, OperationId, SessionId, SessionKey, Timestamp, TurnId, TurnKey, TurnRef, Usage,
@@ -60,6 +62,9 @@ pub struct Turn {
     /// Its number in the session. A turn of format 1 has none, so ask `Reader::turn_number`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) number: Option<u32>,
+    /// What started it.
+    #[serde(default, skip_serializing_if = "TurnOrigin::is_user")]
+    pub origin: TurnOrigin,
     /// The turn that its session is a child of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<TurnRef>,

@@ -2,7 +2,7 @@
 
 use super::Tx;
 use crate::error::refuse;
-use crate::{EventBody, Outcome, Phase, Result, Turn, TurnKey, TurnState, Usage};
+use crate::{EventBody, Outcome, Phase, Result, Turn, TurnKey, TurnOrigin, TurnState, Usage};
 
 impl Tx<'_> {
     /// Opens a turn in the phase `submitted`.
@@ -24,6 +24,7 @@ impl Tx<'_> {
         }
         let turn = Turn {
             number: Some(self.read().turn_count(&session)?.saturating_add(1)),
+            origin: if session.is_native() { TurnOrigin::Agent } else { TurnOrigin::User },
             workspace: session.workspace,
             session: session.id,
             id: key.id.clone(),

@@ -43,6 +43,7 @@ function row(entry, answerView) {
   const isHit = id === visit.transcript?.hit;
   return h("div.message", { key: id, class: `${shape} ${isHit ? "hit" : ""}` },
     late && h("span.chip", null, "Arrived after the turn ended"),
+    shape === "answer" && entry.status === "failed" && h("span.chip", null, "The agent took this back"),
     content(entry, shape, answerView),
   );
 }
@@ -62,6 +63,9 @@ function content(entry, shape, answerView) {
     case "thought":
       return fold(entry, [icon("think"), h("span.clip", null, entry.text.slice(0, LABEL_CHARS).replaceAll("*", "") || "Thinking")], () => clipped(entry, markdown));
     case "tool_call":
+      if (entry.tool?.name === "subagent_message") {
+        return h("div.card", null, h("p.label", null, icon("delegate"), entry.tool.title), clipped(entry, markdown));
+      }
       return fold(entry, toolSummary(entry), () => toolBody(entry));
     case "plan":
       return h("div.card", null, h("p.label", null, icon("plan"), "Plan"), clipped(entry, markdown), entry.plan && planSteps(entry.plan));

@@ -93,7 +93,7 @@ fn message(MessageView { message, text, truncated, .. }: &MessageView, full: boo
         (MessageKind::CollaborationResult, _) => vec![indented(&paint::cyan("│ "), text)],
         (_, Some(tool)) => {
             let output = match message.status {
-                _ if full => display::output(text, usize::MAX),
+                _ if full || tool.is_subagent_message() => display::output(text, usize::MAX),
                 MessageStatus::Failed => display::output(text, FAILURE_LINES),
                 _ => Vec::new(),
             };
@@ -102,6 +102,7 @@ fn message(MessageView { message, text, truncated, .. }: &MessageView, full: boo
         (_, None) => vec![indented("", text)],
     };
     lines.retain(|line| !line.is_empty());
+    lines.extend(message.is_retracted().then(|| paint::dim("  (the agent took this back)")));
     lines.extend(message.late.then(|| paint::dim("  (late: it came after the turn had ended)")));
     lines.extend(truncated.then(|| paint::dim("  (cut for size: `downbeat watch` has the rest)")));
     lines.join("\n")

@@ -106,11 +106,14 @@ impl Progress {
             (EventBody::ToolCall { status, .. }, Some(tool)) => {
                 let taken = Some(event.at.since(tool.started));
                 screen.note(&display::tool_line(&tool.call, *status, taken));
-                if *status == MessageStatus::Failed {
-                    display::output(&tool.output, FAILURE_LINES)
-                        .iter()
-                        .for_each(|line| screen.note(line));
-                }
+                let shown_lines = match status {
+                    MessageStatus::Failed => FAILURE_LINES,
+                    _ if tool.call.is_subagent_message() => usize::MAX,
+                    _ => 0,
+                };
+                display::output(&tool.output, shown_lines)
+                    .iter()
+                    .for_each(|line| screen.note(line));
             }
             // With no status to show it, a call that takes long would go unmentioned.
             (EventBody::ToolCall { tool, status: MessageStatus::Open, .. }, None)

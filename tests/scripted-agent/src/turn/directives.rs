@@ -38,6 +38,14 @@ impl Turn {
                 let params = json!({ "sessionId": self.session, "update": update });
                 peer::notify("session/update", params);
             }
+            "claude" => {
+                let message: Value = serde_json::from_str(argument)?;
+                peer::notify(
+                    "_claude/sdkMessage",
+                    json!({ "sessionId": self.session, "message": message }),
+                );
+            }
+            "tokens" => self.tokens = Some(serde_json::from_str(argument)?),
 
             "ask" => self.ask_to_run(argument)?,
             "ask-tool" => self.ask(vec![serde_json::from_str(argument)?]).map(drop)?,

@@ -3,9 +3,11 @@
 //! Messages and calls come in; reports go to the [`Outbox`], and lines to the [`Peer`].
 
 mod cancel;
+mod claude;
 #[cfg(test)]
 mod fuzz;
 mod subagents;
+mod tools;
 mod turns;
 mod updates;
 
@@ -46,6 +48,8 @@ pub struct Conversation {
     stopping: bool,
     /// What the session has cost so far, as the agent counts.
     pub cost: f64,
+    /// The latest warning about a usage limit, so that it is given once.
+    limit_warning: Option<String>,
     diagnostics: usize,
 }
 
@@ -61,9 +65,15 @@ impl Conversation {
             self.diagnose("the agent's stdout", &line);
         }
         match message {
-            None => {}
+            // The agent waits for a reply, however little of its request can be read.
+            None => {
+                if let Some(id) = rpc::unreadable_request(&line) {
+                    self.peer.send(rpc::error(&id, rpc::INVALID_REQUEST, "Invalid request"));
+                }
+            }
             Some(Incoming::Notification { method, params }) => match method.as_str() {
                 "session/update" => self.on_update(params),
+                claude::EVENT_METHOD => self.on_claude_event(&params["message"]),
                 "$/cancel_request" => self.questions.withdraw(
                     |question| question.rpc == params["requestId"],
                     &mut self.peer,

@@ -3,7 +3,10 @@
 //! ACP reuses a sub-agent's session for one task after another. Each task is a child of its own
 //! here, because a child belongs to the one turn that started it.
 
-use downbeat_domain::{NativeChild, Outcome, Report, SessionId, TurnId, TurnRef};
+use downbeat_domain::{
+    MessageId, MessageKind, MessageUpdate, NativeChild, Outcome, Report, Role, SessionId, ToolCall,
+    ToolKind, TurnId, TurnRef,
+};
 use serde_json::{Value, json};
 
 use super::Conversation;
@@ -46,6 +49,49 @@ impl Conversation {
         true
     }
 
+    /// Handles a message between an agent and a sub-agent, which came in turn `index`.
+    ///
+    /// The sub-agent's turn has it as a prompt or an answer, and the parent's as a tool call.
+    /// Returns whether it was used.
+    pub(super) fn on_subagent_message(&mut self, index: usize, update: &Value) -> bool {
+        let text = wire::texts(&update["content"]);
+        if text.is_empty() {
+            return false;
+        }
+        let turn = &self.turns[index];
+        let sender = update["senderSessionId"].as_str();
+        let is_sent = sender == Some(&turn.session);
+        let other = if is_sent { update["recipientSessionId"].as_str() } else { sender };
+        let child = other.and_then(|session| self.latest(session)).map(|child| &self.turns[child]);
+        let name = child.and_then(|child| match &child.source {
+            TurnSource::Subagent { parent, title, .. } if parent == turn.id() => {
+                Some(title.as_str())
+            }
+            _ => None,
+        });
+        let blank: Box<dyn FnOnce(MessageId) -> MessageUpdate> = match (name, turn.parent()) {
+            (None, Some(_)) if is_sent && turn.transcript.has_said(&text) => return true,
+            (None, Some(_)) => {
+                let role = if is_sent { Role::Assistant } else { Role::User };
+                Box::new(move |id| MessageUpdate::new(id, role, MessageKind::Text))
+            }
+            _ => {
+                let direction = if is_sent { "To" } else { "From" };
+                let mut call = ToolCall::default();
+                let title = format!("{direction} sub-agent {}", name.unwrap_or_default());
+                call.title = Some(title.trim_end().to_owned());
+                call.name = Some(ToolCall::SUBAGENT_MESSAGE.to_owned());
+                call.kind = Some(ToolKind::Other);
+                Box::new(|id| {
+                    MessageUpdate::new(id, Role::Assistant, MessageKind::ToolCall).with_tool(call)
+                })
+            }
+        };
+        let id = update["messageId"].as_str().unwrap_or_default();
+        self.turns[index].transcript.exchange(id, text, blank, &mut self.outbox);
+        true
+    }
+
     fn start_child(&mut self, parent: usize, session: &str, update: &Value) -> Option<usize> {
         let open = self.turns.iter().filter(|turn| !turn.has_ended()).count();
         let parent = &mut self.turns[parent];
@@ -61,6 +107,7 @@ impl Conversation {
         let mut started = NativeChild::new(id.clone(), child.clone(), tool_call);
         let task = wire::string(&update["title"]).or(wire::string(&update["description"]));
         started.task = task.unwrap_or_default();
+        let title = started.task.clone();
         self.outbox.push(Report::ChildStarted(started));
 
         let earlier = self.latest(session).map(|index| &self.turns[index].source);
@@ -68,7 +115,7 @@ impl Conversation {
         self.open(
             child,
             session.to_owned(),
-            TurnSource::Subagent { parent: id, can_cancel, working: false },
+            TurnSource::Subagent { parent: id, title, can_cancel, working: false },
         );
         Some(self.turns.len() - 1)
     }

@@ -40,6 +40,7 @@ pub enum TurnSource {
     Prompt(u64),
     Subagent {
         parent: TurnRef,
+        title: String,
         can_cancel: bool,
         /// Whether the agent says that it is working. If so, it may outlast its parent.
         working: bool,
@@ -161,7 +162,7 @@ impl Conversation {
     /// Handles the agent's report that a turn is over.
     pub(super) fn on_end(&mut self, index: usize, end: Reply) {
         let turn = &self.turns[index];
-        if let Some(usage) = end.as_ref().ok().and_then(wire::tokens) {
+        if let Some(usage) = end.as_ref().ok().and_then(|end| wire::tokens(end, self.profile)) {
             self.outbox.push(Report::Usage { turn: turn.id().clone(), usage });
         }
         let result = match end {

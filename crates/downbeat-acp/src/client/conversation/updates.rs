@@ -4,13 +4,14 @@
 //! one that has ended. Before the first prompt there is none, and that is why the history which
 //! an agent replays on restoring a session is never reported.
 
-use downbeat_domain::{InteractionKind, MessageKind, Report, ToolKind};
+use downbeat_domain::{InteractionKind, MessageKind, Report, ToolCall, ToolKind};
 use serde_json::{Value, json};
 
 use super::Conversation;
 use super::turns::Turn;
 use crate::client::questions;
-use crate::client::wire::{self, Progress, ToolUpdate};
+use crate::client::tool::Mention;
+use crate::client::wire::{self, ToolUpdate};
 use crate::profile::PLAN_MODE;
 
 impl Conversation {
@@ -45,14 +46,13 @@ impl Conversation {
             "agent_message_chunk" => return self.on_chunk(index, MessageKind::Text, update),
             "agent_thought_chunk" => return self.on_chunk(index, MessageKind::Thought, update),
             "subagent_update" => return self.on_subagent(index, update),
-            "tool_call" | "tool_call_update" => match ToolUpdate::read(update) {
-                Some(tool) if kind == "tool_call" => self.on_tool(index, tool, true),
-                Some(tool) => {
-                    let owner = self.owner(index, |turn| turn.transcript.tool(&tool.id).is_some());
-                    self.on_tool(owner, tool, false);
-                }
-                None => return false,
-            },
+            "session_message" | "session_message_chunk" => {
+                return self.on_subagent_message(index, update);
+            }
+            "tool_call" => {
+                self.on_tool(index, ToolUpdate::read(update), Mention::Announcement);
+            }
+            "tool_call_update" => self.on_tool_update(index, ToolUpdate::read(update)),
             "plan" => self.turns[index].transcript.plan(wire::plan(update), &mut self.outbox),
             "notice" => {
                 let parts = [&update["title"], &update["description"]].map(Value::as_str);
@@ -61,6 +61,9 @@ impl Conversation {
             }
             "session_info_update" => {
                 self.turns[index].failed |= self.profile.is_some_and(|p| p.signals_failure(update));
+                if let Some(text) = self.profile.and_then(|profile| profile.retry_in(update)) {
+                    self.turns[index].transcript.notice(text, &mut self.outbox);
+                }
             }
             _ => return false,
         }
@@ -74,34 +77,27 @@ impl Conversation {
             Some(id) => self.owner(index, |turn| turn.transcript.has_message(id)),
             None => index,
         };
-        self.turns[index].transcript.chunk(kind, id, text, &mut self.outbox);
+        let transcript = &mut self.turns[index].transcript;
+        if self.profile.is_some_and(|profile| profile.retracts_text(update)) {
+            transcript.retract(&mut self.outbox);
+        }
+        match self.profile.filter(|_| kind == MessageKind::Thought).and_then(|p| p.retry_in(update))
+        {
+            Some(retry) => transcript.notice(retry, &mut self.outbox),
+            None => transcript.chunk(kind, id, text, &mut self.outbox),
+        }
         true
     }
 
     /// The turn that an update belongs to: `index`, or the previous turn of the same session if
     /// only that one `recognizes` it.
-    fn owner(&self, index: usize, recognizes: impl Fn(&Turn) -> bool) -> usize {
+    pub(super) fn owner(&self, index: usize, recognizes: impl Fn(&Turn) -> bool) -> usize {
         let turn = &self.turns[index];
         if recognizes(turn) {
             return index;
         }
         let previous = self.turns.range(..index).rposition(|other| other.session == turn.session);
         previous.filter(|&previous| recognizes(&self.turns[previous])).unwrap_or(index)
-    }
-
-    /// An update that `announces` a call under the id of one that has ended starts a new one.
-    fn on_tool(&mut self, index: usize, update: ToolUpdate, announces: bool) {
-        let turn = &mut self.turns[index];
-        if turn.transcript.tool(&update.id).is_none_or(|tool| announces && !tool.is_open()) {
-            turn.transcript.open_tool(&update.id, self.watermark.tool_opened(), &mut self.outbox);
-            if turn.canceling {
-                turn.mark_commands_for_kill();
-            }
-        }
-        if let Some(Progress::Ended(_)) = update.progress {
-            self.watermark.tool_ended();
-        }
-        turn.transcript.update_tool(update, self.profile, &mut self.outbox);
     }
 
     fn on_settings(&mut self, turn: Option<usize>, update: &Value) -> bool {
@@ -121,6 +117,7 @@ impl Conversation {
 
     /// ACP counts cost by session, and the host by turn. A sub-agent's cost is in its parent's.
     fn on_usage(&mut self, turn: Option<usize>, is_own: bool, update: &Value) -> bool {
+        self.on_usage_limit(&update["_meta"]["_claude/rateLimit"]);
         let mut usage = wire::usage(update);
         let total = usage.cost.take().filter(|_| is_own);
         self.cost = total.unwrap_or(self.cost);
@@ -146,13 +143,10 @@ impl Conversation {
         let Some(index) = turn.filter(|_| !self.questions.is_full()) else {
             return self.peer.send(questions::reply(&rpc, None));
         };
-        let tool = ToolUpdate::read(&params["toolCall"]).and_then(|update| {
-            let id = update.id.clone();
-            // Its content and status describe the question, not the call's progress.
-            self.on_tool(index, ToolUpdate { progress: None, output: None, ..update }, true);
-            Some(self.turns[index].transcript.tool(&id)?.call.clone())
-        });
-        let tool = tool.unwrap_or_default();
+        let tool = match &params["toolCall"] {
+            call @ Value::Object(_) => self.on_tool_in_question(index, ToolUpdate::read(call)),
+            _ => ToolCall::default(),
+        };
         let switches = tool.kind == Some(ToolKind::SwitchMode)
             || self.profile.is_some_and(|profile| profile.leaves_plan_mode(&tool));
         let leaves_plan_mode = switches
