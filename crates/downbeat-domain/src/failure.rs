@@ -70,6 +70,8 @@ pub enum FailureCode {
     Rejected,
     /// The operation could not be decoded, or kept killing its worker.
     Quarantined,
+    /// The session's git worktree could not be made, and nothing of it is left.
+    WorktreeFailed,
     /// A code from a later version.
     #[serde(other)]
     Other,

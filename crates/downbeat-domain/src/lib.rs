@@ -51,11 +51,11 @@ pub use operation::{
     CancelVerdict, Completed, Completion, DeliveryOutcome, Dispatched, Ending, FollowUp, Lease,
     Operation, OperationKind, OperationResult, OperationRow, OperationState, OperationStatus,
     PlanApproved, PlanDecision, PlanStep, Prepared, PromptDelivery, Schedule, Stopped, Subject,
-    TargetOutcome, Task, Timing,
+    TargetOutcome, Task, Timing, WorktreeCreated, WorktreeCreation,
 };
 pub use permission::{Effect, Permissions, Policy, Rule};
 pub use prompt::{Attachment, Encoding, Prompt, PromptContent, PromptState, Submission};
-pub use read::{Reader, Workload};
+pub use read::{Reader, Removal, Workload};
 pub use report::{NativeChild, NumberedReport, Report};
 pub use rows::{Page, ReadRows, Rows};
 pub use runtime::{ExitCause, Runtime, RuntimeState};

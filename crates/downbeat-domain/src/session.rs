@@ -211,13 +211,23 @@ pub struct NewSession {
     pub cwd: String,
     /// The node that has that folder; by default the one that makes the session.
     pub node: Option<NodeId>,
-    /// The git worktree that `cwd` lies in, if it was made for this session.
+    /// The git worktree that `cwd` lies in, if it is this session's own.
     pub worktree: Option<Worktree>,
+    /// Whether the host has yet to make `worktree`. It does so before anything else.
+    pub make_worktree: bool,
 }
 
 impl NewSession {
     /// A session of `agent` in `cwd`.
     pub fn new(key: SessionKey, agent: Agent, cwd: impl Into<String>) -> Self {
-        Self { key, name: None, agent, cwd: cwd.into(), node: None, worktree: None }
+        Self {
+            key,
+            name: None,
+            agent,
+            cwd: cwd.into(),
+            node: None,
+            worktree: None,
+            make_worktree: false,
+        }
     }
 }

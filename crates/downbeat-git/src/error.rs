@@ -8,7 +8,7 @@ use downbeat_domain::{Error, ErrorCode};
 
 /// A file or a program failed, through no fault of the caller's input.
 pub(crate) fn failed(message: impl Into<String>) -> Error {
-    ErrorCode::SubjectState.because(message)
+    ErrorCode::Io.because(message)
 }
 
 /// For `map_err`: says that `action`, such as "read", could not be done to `path`.

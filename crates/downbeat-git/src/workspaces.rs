@@ -1,9 +1,10 @@
 //! The port's methods, each handed to the module that does the work.
 
-use std::path::PathBuf;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use downbeat_domain::{Result, Worktree};
+use downbeat_domain::{ErrorCode, Result, Worktree};
 use downbeat_ports::{Environment, Workspaces, WorktreePlan, WorktreeRequest};
 
 use crate::lock::Locks;
@@ -26,6 +27,20 @@ impl GitWorkspaces {
 
 #[async_trait]
 impl Workspaces for GitWorkspaces {
+    async fn resolve_folder(&self, folder: &str) -> Result<String> {
+        let unusable = |why: &dyn Display| {
+            ErrorCode::InvalidArgument
+                .because(format!("cannot work in the folder {folder:?}: {why}"))
+        };
+        if !Path::new(folder).is_absolute() {
+            return Err(unusable(&"its path must be absolute"));
+        }
+        // The trailing dot makes a file fail as well.
+        let real = tokio::fs::canonicalize(format!("{folder}/.")).await;
+        let real = real.map_err(|error| unusable(&error))?.into_os_string();
+        real.into_string().map_err(|_| unusable(&"its real path is not valid Unicode"))
+    }
+
     async fn plan_worktree(&self, request: &WorktreeRequest) -> Result<WorktreePlan> {
         worktree::plan(self, request).await
     }

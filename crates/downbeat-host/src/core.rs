@@ -1,7 +1,7 @@
 //! What every part of the host shares: the ports, the settings and the tasks.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use downbeat_domain::{
@@ -10,6 +10,7 @@ use downbeat_domain::{
 };
 use downbeat_ports::{
     Clock, Lock, McpServer, Publisher, RuntimeController, RuntimeError, RuntimeResult, Store,
+    Workspaces,
 };
 use tokio::sync::{Notify, SetOnce, watch};
 use tokio_util::sync::CancellationToken;
@@ -17,6 +18,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::Config;
 use crate::agents::Callers;
+use crate::worker::FileLocks;
 
 pub(crate) type Tools = dyn Fn(&Session) -> Vec<McpServer> + Send + Sync;
 
@@ -25,6 +27,7 @@ pub(crate) struct Core {
     pub(crate) runtime: Arc<dyn RuntimeController>,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) publisher: Option<Arc<dyn Publisher>>,
+    pub(crate) workspaces: OnceLock<Arc<dyn Workspaces>>,
     pub(crate) tools: Box<Tools>,
     pub(crate) worker: WorkerId,
     pub(crate) config: Mutex<Config>,
@@ -36,6 +39,7 @@ pub(crate) struct Core {
     pub(crate) attached: Mutex<BTreeMap<RuntimeId, Arc<Notify>>>,
     /// The runtimes that this host has begun to start. Sending `true` aborts the start.
     pub(crate) starts: Mutex<BTreeMap<RuntimeId, watch::Sender<bool>>>,
+    pub(crate) file_locks: FileLocks,
     pub(crate) tasks: TaskTracker,
     pub(crate) stopping: CancellationToken,
 }
@@ -47,6 +51,13 @@ impl Core {
 
     pub(crate) fn timing(&self) -> Timing {
         locked(&self.config).timing
+    }
+
+    pub(crate) fn workspaces(&self) -> Result<Arc<dyn Workspaces>> {
+        self.workspaces.get().cloned().ok_or_else(|| {
+            ErrorCode::InvalidArgument
+                .because("this host cannot reach files; give it `HostBuilder::workspaces`")
+        })
     }
 
     pub(crate) async fn write<T: Send + 'static>(

@@ -1,16 +1,17 @@
 //! Building, running and stopping a host.
 
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use downbeat_domain::{NodeId, Reader, Result, Session, WorkerId};
-use downbeat_ports::{Clock, McpServer, Publisher, RuntimeController, Store};
+use downbeat_ports::{Clock, McpServer, Publisher, RuntimeController, Store, Workspaces};
 use tokio::sync::SetOnce;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 use crate::agents::Callers;
 use crate::core::{Core, locked};
+use crate::worker::FileLocks;
 use crate::{Config, SystemClock};
 
 /// A durable host for coding agents. Clones share it, and it stops when the last is dropped.
@@ -39,6 +40,7 @@ impl Host {
             runtime,
             clock: Arc::new(SystemClock),
             publisher: None,
+            workspaces: OnceLock::new(),
             tools: Box::new(|_| Vec::new()),
             worker: WorkerId::labeled("host", std::process::id()),
             config: Mutex::default(),
@@ -47,6 +49,7 @@ impl Host {
             fenced: SetOnce::new(),
             attached: Mutex::default(),
             starts: Mutex::default(),
+            file_locks: FileLocks::default(),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
         };
@@ -100,6 +103,13 @@ impl HostBuilder {
     #[must_use]
     pub fn publisher(mut self, publisher: Arc<dyn Publisher>) -> Self {
         self.core.publisher = Some(publisher);
+        self
+    }
+
+    /// Reaches the files of sessions through `workspaces`. Without it, no worktree can be made.
+    #[must_use]
+    pub fn workspaces(mut self, workspaces: Arc<dyn Workspaces>) -> Self {
+        self.core.workspaces = workspaces.into();
         self
     }
 

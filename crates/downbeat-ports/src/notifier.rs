@@ -20,7 +20,7 @@ pub type NotifyError = Box<dyn std::error::Error + Send + Sync>;
 #[cfg_attr(feature = "mocks", mockall::automock)]
 #[async_trait]
 pub trait Notifier: Send + Sync {
-    /// A word that names it in the log, and in the name of the file that keeps its place.
+    /// A word that names it in the log.
     fn name(&self) -> &'static str;
 
     /// Whether `settings` give it somewhere to send to.
@@ -29,6 +29,12 @@ pub trait Notifier: Send + Sync {
     /// Delivers one notification. A receiver tells a repeat by its cursor.
     async fn send(&self, settings: &Notify, notification: &Notification)
     -> Result<(), NotifyError>;
+
+    /// The cursor that was last saved, if there is one.
+    async fn saved_cursor(&self) -> Option<Cursor>;
+
+    /// Keeps `cursor` for after a restart. All that comes up to it has been dealt with.
+    async fn save_cursor(&self, cursor: Cursor) -> Result<(), NotifyError>;
 }
 
 /// What a receiver gets.

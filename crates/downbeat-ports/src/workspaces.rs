@@ -14,6 +14,12 @@ use crate::Environment;
 #[cfg_attr(feature = "mocks", mockall::automock)]
 #[async_trait]
 pub trait Workspaces: Send + Sync {
+    /// The real path of `folder`, with no link in it.
+    ///
+    /// # Errors
+    /// `invalid_argument` unless it is the absolute path of a folder that exists.
+    async fn resolve_folder(&self, folder: &str) -> Result<String>;
+
     /// Chooses the folder and the branch of a new worktree. It changes nothing.
     ///
     /// # Errors
@@ -25,7 +31,7 @@ pub trait Workspaces: Send + Sync {
     /// A repeat starts again from nothing, so nobody may have worked in the folder yet.
     ///
     /// # Errors
-    /// `invalid_argument` if a hook of the repository fails, and `conflict` if the branch has been
+    /// `io` if git or a hook of the repository fails, and `conflict` if the branch has been
     /// taken since the plan. What was made so far stays until [`Workspaces::discard_worktree`].
     async fn create_worktree(&self, plan: &WorktreePlan, environment: &Environment) -> Result<()>;
 

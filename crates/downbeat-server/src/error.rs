@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use downbeat_domain::{Error, ErrorCode};
 
-use crate::api::ErrorBody;
+use downbeat_api::ErrorBody;
 
 pub(crate) type Reply<T> = Result<Json<T>, ApiError>;
 
@@ -25,7 +25,7 @@ impl ApiError {
     }
 
     pub(crate) fn stopping() -> Self {
-        ErrorCode::StoreUnavailable.because("the daemon is stopping; try again").into()
+        ErrorCode::ShuttingDown.because("the daemon is stopping; try again").into()
     }
 }
 
@@ -35,14 +35,16 @@ impl From<Error> for ApiError {
             ErrorCode::InvalidArgument => StatusCode::BAD_REQUEST,
             ErrorCode::NotFound => StatusCode::NOT_FOUND,
             ErrorCode::LimitExceeded => StatusCode::UNPROCESSABLE_ENTITY,
-            ErrorCode::StoreUnavailable => StatusCode::SERVICE_UNAVAILABLE,
+            _ if error.is_transient() => StatusCode::SERVICE_UNAVAILABLE,
             _ if error.is_refusal() => StatusCode::CONFLICT,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
         if status.is_server_error() {
             tracing::warn!(code = %error.code, %error, "a request failed");
         }
-        Self::new(status, error.code.into(), error.message)
+        // Clients know one code for "send it again", and it covers a daemon that is stopping.
+        let code = if error.is_transient() { ErrorCode::StoreUnavailable } else { error.code };
+        Self::new(status, code.into(), error.message)
     }
 }
 

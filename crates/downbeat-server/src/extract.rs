@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::Server;
-use crate::api::{BODY_BYTES, IDEMPOTENCY_KEY};
 use crate::error::ApiError;
+use downbeat_api::{BODY_BYTES, IDEMPOTENCY_KEY};
 
 /// A body past this size is parsed off the async threads.
 const LARGE_BODY_BYTES: usize = 256 << 10;
@@ -48,7 +48,7 @@ impl<T: DeserializeOwned + Send + 'static> FromRequest<Server> for Body<T> {
             return parse(&bytes).map(Self);
         }
         let parsed = tokio::task::spawn_blocking(move || parse(&bytes)).await;
-        parsed.map_err(|_| ApiError::stopping())?.map(Self)
+        parsed.map_err(|fault| ErrorCode::Internal.because(fault.to_string()))?.map(Self)
     }
 }
 
@@ -83,26 +83,27 @@ impl<T: DeserializeOwned> FromRequestParts<Server> for Params<T> {
 
 /// The `workspace` of the query string.
 #[derive(Deserialize)]
-pub(crate) struct Space {
-    pub(crate) workspace: Option<WorkspaceId>,
+pub(crate) struct InWorkspace {
+    #[serde(rename = "workspace")]
+    pub(crate) id: Option<WorkspaceId>,
 }
 
-impl Space {
+impl InWorkspace {
     pub(crate) fn or_default(&self) -> WorkspaceId {
-        self.workspace.clone().unwrap_or_default()
+        self.id.clone().unwrap_or_default()
     }
 
     pub(crate) async fn session(&self, server: &Server, name: String) -> Result<Session, ApiError> {
         let workspace = self.or_default();
-        Ok(server.0.host.read(move |store| store.resolve(&workspace, &name)).await?)
+        Ok(server.host().read(move |store| store.resolve(&workspace, &name)).await?)
     }
 }
 
-impl FromRequestParts<Server> for Space {
+impl FromRequestParts<Server> for InWorkspace {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, server: &Server) -> Result<Self, ApiError> {
-        Params::from_request_parts(parts, server).await.map(|Params(space)| space)
+        Params::from_request_parts(parts, server).await.map(|Params(workspace)| workspace)
     }
 }
 
@@ -126,7 +127,7 @@ impl FromRequestParts<Server> for Named {
 
     async fn from_request_parts(parts: &mut Parts, server: &Server) -> Result<Self, ApiError> {
         let name = path_params(parts, server).await?.into_iter().next().unwrap_or_default();
-        Space::from_request_parts(parts, server).await?.session(server, name).await.map(Self)
+        InWorkspace::from_request_parts(parts, server).await?.session(server, name).await.map(Self)
     }
 }
 

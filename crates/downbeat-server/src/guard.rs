@@ -1,4 +1,4 @@
-//! The lock on the TCP door.
+//! Who may use the TCP port.
 //!
 //! # Invariant: a web page from elsewhere can do nothing here
 //!
@@ -74,7 +74,7 @@ fn is_own_address(host: &Authority, bound: IpAddr) -> bool {
 }
 
 async fn is_listed(server: &Server, name: &Authority) -> bool {
-    let preferences = server.0.platform.preferences().await;
+    let preferences = server.app().platform().preferences().await;
     let preferences =
         preferences.inspect_err(|error| tracing::warn!(%error, "no other host is allowed"));
     let listed = preferences.map(|preferences| preferences.allowed_hosts).unwrap_or_default();

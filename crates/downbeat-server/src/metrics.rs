@@ -6,10 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
-use downbeat_domain::{Phase, Result, Scope};
+use downbeat_domain::{Phase, Result};
 
 use crate::Server;
-use crate::server::App;
 
 /// What only the server can count. The rest is read from the store when asked for.
 #[derive(Default)]
@@ -45,46 +44,29 @@ pub(crate) async fn count(State(server): State<Server>, request: Request, next: 
     response
 }
 
-pub(crate) async fn render(app: &App) -> Result<String> {
-    let mut page = app
-        .host
-        .read(|store| {
-            let (rows, mut page) = (store.rows(), Exposition::default());
-            let turns = rows.open_turns()?;
-            let by_phase =
-                [Phase::Submitted, Phase::Running, Phase::Waiting, Phase::Settling].map(|phase| {
-                    (
-                        format!("{{phase=\"{phase}\"}}"),
-                        turns.iter().filter(|turn| turn.phase() == phase).count() as u64,
-                    )
-                });
-            page.family("open_turns", "gauge", "Turns that have not settled.", &by_phase);
-            let pending = rows.pending_interactions(&Scope::Store)?.len() as u64;
-            page.single(
-                "pending_interactions",
-                "gauge",
-                "Questions that wait for an answer.",
-                pending,
-            );
-            let operations = rows.open_operations(&Scope::Store)?.len() as u64;
-            page.single("open_operations", "gauge", "Operations that have not ended.", operations);
-            page.single("agents", "gauge", "Agent processes.", rows.runtimes()?.len() as u64);
-            page.single("events_total", "counter", "The last cursor of the log.", rows.head()?.0);
-            Ok(page)
-        })
-        .await?;
+pub(crate) async fn render(server: &Server) -> Result<String> {
+    let (work, head) = server.host().read(|store| Ok((store.workload()?, store.head()?))).await?;
+    let mut page = Exposition::default();
+    let by_phase =
+        [Phase::Submitted, Phase::Running, Phase::Waiting, Phase::Settling].map(|phase| {
+            let count = work.open_turns.iter().filter(|open| **open == phase).count();
+            (format!("{{phase=\"{phase}\"}}"), count as u64)
+        });
+    page.family("open_turns", "gauge", "Turns that have not settled.", &by_phase);
+    let pending = work.pending_interactions as u64;
+    page.single("pending_interactions", "gauge", "Questions that wait for an answer.", pending);
+    let operations = work.open_operations as u64;
+    page.single("open_operations", "gauge", "Operations that have not ended.", operations);
+    page.single("agents", "gauge", "Agent processes.", work.agents as u64);
+    page.single("events_total", "counter", "The last cursor of the log.", head.0);
 
+    let Metrics { responses, streams } = &server.0.metrics;
     let responses = [2, 4, 5].map(|class| {
-        (format!("{{class=\"{class}xx\"}}"), app.metrics.responses[class].load(Ordering::Relaxed))
+        (format!("{{class=\"{class}xx\"}}"), responses[class].load(Ordering::Relaxed))
     });
     page.family("http_responses_total", "counter", "Responses of the API.", &responses);
-    page.single(
-        "event_streams",
-        "gauge",
-        "Open event streams.",
-        app.metrics.streams.load(Ordering::Relaxed),
-    );
-    let started = app.started_at.millis().unsigned_abs() / 1000;
+    page.single("event_streams", "gauge", "Open event streams.", streams.load(Ordering::Relaxed));
+    let started = server.0.started_at.millis().unsigned_abs() / 1000;
     page.single("start_time_seconds", "gauge", "When the daemon started, in Unix time.", started);
     Ok(page.0)
 }

@@ -9,7 +9,7 @@ use utoipa::openapi::{
     SecurityRequirement, Type,
 };
 
-use crate::api::ErrorBody;
+use downbeat_api::ErrorBody;
 
 const TOKEN: &str = "token";
 

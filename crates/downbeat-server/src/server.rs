@@ -8,19 +8,20 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::serve::{Listener, ListenerExt};
+use downbeat_app::App;
 use downbeat_domain::{ErrorCode, Result, Timestamp};
+use downbeat_git::GitWorkspaces;
 use downbeat_host::{Host, SystemClock};
-use downbeat_ports::Clock;
+use downbeat_ports::{Clock, Platform};
 use tokio::net::{TcpListener, UnixListener};
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::api::DaemonInfo;
 use crate::metrics::Metrics;
 use crate::pass::Tickets;
-use crate::worktrees::Worktrees;
-use crate::{Platform, guard, notify, routes, tools};
+use crate::{guard, notifiers, routes, tools};
+use downbeat_api::DaemonInfo;
 
 /// How long requests that are under way get to finish once the server stops.
 const DRAIN: Duration = Duration::from_secs(1);
@@ -53,13 +54,11 @@ impl ServerOptions {
 
 /// Serves a host over HTTP. Clones share it.
 #[derive(Clone)]
-pub struct Server(pub(crate) Arc<App>);
+pub struct Server(pub(crate) Arc<Shared>);
 
-pub(crate) struct App {
-    pub(crate) host: Host,
-    pub(crate) platform: Arc<dyn Platform>,
+pub(crate) struct Shared {
+    app: App,
     pub(crate) options: ServerOptions,
-    pub(crate) worktrees: Worktrees,
     pub(crate) metrics: Metrics,
     pub(crate) tickets: Tickets,
     pub(crate) started_at: Timestamp,
@@ -70,11 +69,12 @@ pub(crate) struct App {
 
 impl Server {
     /// Starts following the log for notifications. Nothing listens yet.
+    ///
+    /// A host that was built with no workspaces gets git's, in the folder `state_dir`.
     pub async fn start(host: Host, platform: Arc<dyn Platform>, options: ServerOptions) -> Self {
-        let server = Self(Arc::new(App {
-            host,
-            platform,
-            worktrees: Worktrees::new(options.state_dir.join("worktrees")),
+        host.default_workspaces(Arc::new(GitWorkspaces::new(&options.state_dir)));
+        let server = Self(Arc::new(Shared {
+            app: App::new(host, platform),
             options,
             metrics: Metrics::default(),
             tickets: Tickets::default(),
@@ -83,10 +83,10 @@ impl Server {
             listening: Mutex::default(),
             tasks: TaskTracker::new(),
         }));
-        for channel in [notify::Channel::Command, notify::Channel::Webhook] {
-            let notifier = notify::Notifier::resume(server.0.clone(), channel).await;
+        for notifier in notifiers::built_in(&server.0.options.state_dir) {
+            let notifications = server.app().notifications(notifier).await;
             let stopping = server.0.stopping.clone();
-            server.0.tasks.spawn(stopping.run_until_cancelled_owned(notifier.run()));
+            server.0.tasks.spawn(stopping.run_until_cancelled_owned(notifications.run()));
         }
         server
     }
@@ -108,7 +108,7 @@ impl Server {
         match tokio::fs::read_to_string(self.0.options.state_dir.join(PORT_FILE)).await {
             Ok(address) => self.listen(address.trim()).await.map(drop),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            Err(error) => Err(unavailable("the remembered port cannot be read", &error)),
+            Err(error) => Err(io_error("the remembered port cannot be read", &error)),
         }
     }
 
@@ -126,6 +126,14 @@ impl Server {
         }
     }
 
+    pub(crate) fn app(&self) -> &App {
+        &self.0.app
+    }
+
+    pub(crate) fn host(&self) -> &Host {
+        self.0.app.host()
+    }
+
     /// Makes sure that a TCP port is open, now and after a restart.
     pub(crate) async fn open_port(&self, address: Option<&str>) -> Result<SocketAddr> {
         let mut listening = self.0.listening.lock().await;
@@ -135,15 +143,15 @@ impl Server {
         let bound = self.bind(&mut listening, address.unwrap_or("0")).await?;
         let file = self.0.options.state_dir.join(PORT_FILE);
         let saved = tokio::fs::write(file, bound.to_string()).await;
-        saved.map_err(|error| unavailable("the port cannot be remembered", &error))?;
+        saved.map_err(|error| io_error("the port cannot be remembered", &error))?;
         Ok(bound)
     }
 
     pub(crate) async fn info(&self) -> DaemonInfo {
         let ServerOptions { version, built_at, store, .. } = self.0.options.clone();
         let listening = self.0.listening.lock().await.iter().map(SocketAddr::to_string).collect();
-        let (pid, started_at) = (std::process::id(), self.0.started_at);
-        let mut info = DaemonInfo::new(pid, version, built_at, started_at, store);
+        let mut info =
+            DaemonInfo::new(std::process::id(), version, built_at, self.0.started_at, store);
         info.listening = listening;
         info
     }
@@ -190,8 +198,8 @@ pub fn parse_address(text: &str) -> Result<SocketAddr> {
     })
 }
 
-fn unavailable(what: &str, error: &io::Error) -> downbeat_domain::Error {
-    ErrorCode::StoreUnavailable.because(format!("{what}: {error}"))
+fn io_error(what: &str, error: &io::Error) -> downbeat_domain::Error {
+    ErrorCode::Io.because(format!("{what}: {error}"))
 }
 
 #[cfg(test)]

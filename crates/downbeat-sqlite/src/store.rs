@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use downbeat_domain::{ReadRows, Result};
+use downbeat_domain::{ReadRows, Result, Timestamp, Tx};
 use downbeat_ports::adapter::unavailable;
 use downbeat_ports::{Lock, Output, ReadJob, Signals, Store, WriteJob};
 use tokio::sync::Mutex;
@@ -55,6 +55,20 @@ impl SqliteStore {
             maintenance: Arc::default(),
             writer,
         })
+    }
+
+    /// Applies `rules` at the time `now`, as one transaction, and blocks until that is on disk.
+    ///
+    /// This is for a program with no async runtime. In one, use `transact` of `dyn Store`.
+    ///
+    /// # Errors
+    /// The one that `rules` returns, which leaves the store unchanged, or an error of the store.
+    pub fn transact_blocking<T: Send + 'static>(
+        &self,
+        now: Timestamp,
+        rules: impl Fn(&mut Tx<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        pollster::block_on(<dyn Store>::transact(self, Lock::Store, now, rules))
     }
 
     /// Copies the store, as of one moment, to a new file that [`SqliteStore::open`] can open.

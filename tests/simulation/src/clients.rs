@@ -3,7 +3,7 @@
 use downbeat_domain::{
     Action, Agent, Answer, Answered, Asker, ClientRequestId, Collaboration, CollaborationKind,
     CollaborationRequest, InteractionId, InteractionStatus, NewSession, Operation, Outcome, Policy,
-    PromptContent, Result, SessionId, SessionKey, Submission, TurnKey, WorkspaceId,
+    PromptContent, Result, SessionId, SessionKey, Submission, TurnKey, WorkspaceId, Worktree,
 };
 use downbeat_host::{Caller, CancelReport, Destination, Host, Submit};
 
@@ -37,6 +37,22 @@ pub enum Reply {
 /// The `n`th root that clients send prompts to. Two of them differ only in their workspace.
 pub fn root(n: u32) -> SessionKey {
     SessionKey::new(&WorkspaceId::labeled("ws", n / 2), &SessionId::labeled("root", n % 2))
+}
+
+/// The session to make for `key`. The last root works in a worktree.
+fn new_root(key: SessionKey) -> NewSession {
+    let mut new = NewSession::new(key, Agent::named("agent"), "/");
+    if new.key == root(2) {
+        let worktree = worktree_for(&new.key);
+        new.cwd = worktree.path.clone();
+        new.worktree = Some(worktree);
+        new.make_worktree = true;
+    }
+    new
+}
+
+fn worktree_for(session: &SessionKey) -> Worktree {
+    Worktree::new("/".into(), format!("/{}", session.id), session.id.to_string())
 }
 
 impl Command {
@@ -79,7 +95,7 @@ impl Command {
         let caller = Caller::default();
         Ok(match self.clone() {
             Self::Submit(key, submission) => {
-                let new = Destination::New(NewSession::new(key, Agent::named("agent"), "/"));
+                let new = Destination::New(new_root(key));
                 Reply::Submitted(host.submit(Submit::new(new, submission)).await?)
             }
             Self::Answer(id, answer) => Reply::Answered(host.answer(&id, answer).await?.into()),
@@ -135,6 +151,12 @@ impl Command {
         request.content = Some(PromptContent::new(id.as_str()));
         if kind.makes_a_child() && random.chance(500) {
             request.asker = Asker::Agent;
+        }
+        if random.chance(200) {
+            let worktree = worktree_for(&request.target());
+            request.cwd = Some(worktree.path.clone());
+            request.worktree = Some(worktree);
+            request.make_worktree = true;
         }
         Some(Self::Collaborate(Box::new(request)))
     }

@@ -6,12 +6,12 @@ use std::sync::Mutex;
 use async_trait::async_trait;
 use downbeat_domain::{
     AgentInfo, AgentSettings, Cursor, Event, NumberedReport, RequestId, Result, RuntimeId,
-    Timestamp, TurnRef,
+    Timestamp, TurnRef, Worktree,
 };
 use downbeat_ports::{
     AnswerCall, AnswerReply, CancelCall, CancelReply, Clock, Environment, Launch, Lock, Output,
     PromptCall, PublishError, Publisher, ReadJob, RuntimeController, RuntimeResult, Signals, Stop,
-    Store, WriteJob,
+    Store, Workspaces, WorktreePlan, WorktreeRequest, WriteJob,
 };
 use tokio::sync::oneshot;
 
@@ -33,11 +33,19 @@ pub enum Call {
     Release,
 }
 
+/// A call that changes the worktree at this path.
+#[derive(Debug)]
+pub enum WorktreeCall {
+    Create(String),
+    Discard(String),
+}
+
 /// A call to any port.
 pub enum PortCall {
     Write(WriteJob),
     Read(ReadJob),
     Runtime(RuntimeId, Call),
+    Worktree(WorktreeCall),
     Publish(Box<Event>),
     Sleep(Timestamp),
     /// A call that has had its effect. Only its reply is still on the way.
@@ -127,6 +135,33 @@ impl Publisher for SimulatedPorts {
     async fn publish(&self, event: &Event) -> Result<(), PublishError> {
         let is_taken = self.ask(PortCall::Publish(Box::new(event.clone()))).await;
         if is_taken { Ok(()) } else { Err("the receiver is down".into()) }
+    }
+}
+
+#[async_trait]
+impl Workspaces for SimulatedPorts {
+    async fn create_worktree(&self, plan: &WorktreePlan, _: &Environment) -> Result<()> {
+        self.ask(PortCall::Worktree(WorktreeCall::Create(plan.worktree.path.clone()))).await
+    }
+
+    async fn discard_worktree(&self, worktree: &Worktree) -> Result<()> {
+        self.ask(PortCall::Worktree(WorktreeCall::Discard(worktree.path.clone()))).await
+    }
+
+    async fn resolve_folder(&self, _: &str) -> Result<String> {
+        unreachable!("only the use cases call this")
+    }
+
+    async fn plan_worktree(&self, _: &WorktreeRequest) -> Result<WorktreePlan> {
+        unreachable!("only the use cases call this")
+    }
+
+    async fn check_removable(&self, _: &Worktree) -> Result<()> {
+        unreachable!("only the use cases call this")
+    }
+
+    async fn remove_worktree(&self, _: &Worktree, _: bool) -> Result<bool> {
+        unreachable!("only the use cases call this")
     }
 }
 

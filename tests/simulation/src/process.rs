@@ -43,6 +43,7 @@ impl Process {
         let builder = Host::builder(ports.clone(), ports.clone())
             .clock(ports.clone())
             .publisher(ports.clone())
+            .workspaces(ports.clone())
             .worker(WorkerId::labeled("host", 1))
             .config(config);
         let (sender, events) = mpsc::channel();

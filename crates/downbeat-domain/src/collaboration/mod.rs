@@ -177,8 +177,10 @@ pub struct CollaborationRequest {
     pub name: Option<SessionName>,
     /// The target's folder; by default the source's.
     pub cwd: Option<String>,
-    /// The git worktree that `cwd` lies in, if it was made for the target.
+    /// The git worktree that `cwd` lies in, if it is the target's own.
     pub worktree: Option<Worktree>,
+    /// Whether the host has yet to make `worktree`. It does so before anything else.
+    pub make_worktree: bool,
     /// The target's policy; by default the source's.
     pub policy: Option<Policy>,
     /// The permission rules for a user's request. An agent's child gets those of its parent.
@@ -202,6 +204,7 @@ impl CollaborationRequest {
             name: None,
             cwd: None,
             worktree: None,
+            make_worktree: false,
             policy: None,
             rules: Vec::new(),
             model: None,

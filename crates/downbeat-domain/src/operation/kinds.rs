@@ -6,7 +6,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::rules::{Kind, Rules};
-use super::{AnswerDelivery, Cancel, Ending, Operation, PlanDecision, PromptDelivery};
+use super::{
+    AnswerDelivery, Cancel, Ending, Operation, PlanDecision, PromptDelivery, WorktreeCreation,
+};
 use crate::{EventBody, Failure, OperationId, Result, Tx};
 
 /// Makes [`OperationKind`] and [`Task`] from rows of `Kind => Variant(TaskType)`, and passes calls
@@ -104,4 +106,6 @@ kinds! {
     CancelTurn => Cancel(Cancel),
     /// Leaves plan mode and has the plan implemented.
     PlanDecision => ApprovePlan(PlanDecision),
+    /// Makes a new session's git worktree.
+    CreateWorktree => CreateWorktree(WorktreeCreation),
 }

@@ -29,6 +29,7 @@
 //! | [`AnswerDelivery`] | [`Tx::answer`] | [`Tx::submit_follow_up`] | [`Disposition`](crate::Disposition) |
 //! | [`Cancel`] | [`Tx::cancel`] | [`Tx::mark_for_kill`] | [`Stopped`] |
 //! | [`PlanDecision`] | [`Tx::prepare`] | [`Tx::take_plan_step`] | [`PlanApproved`] |
+//! | [`WorktreeCreation`] | [`Tx::create_session`] | | [`WorktreeCreated`] |
 //!
 //! # The life of one operation
 //!
@@ -100,6 +101,7 @@ mod rules;
 mod schedule;
 mod state;
 mod timing;
+mod worktree;
 
 pub use self::answer::{AnswerDelivery, Answered, FollowUp};
 pub use self::cancel::{
@@ -116,5 +118,6 @@ pub use self::rules::Completion;
 pub use self::schedule::Schedule;
 pub use self::state::{Ending, OperationResult, OperationState, OperationStatus};
 pub use self::timing::Timing;
+pub use self::worktree::{WorktreeCreated, WorktreeCreation};
 #[cfg(doc)]
 use crate::Tx;

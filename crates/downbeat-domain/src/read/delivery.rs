@@ -40,6 +40,9 @@ impl Reader<'_> {
         refusal: Option<&Failure>,
     ) -> Result<Result<ConversationStart, Failure>> {
         let session = self.session(&key.session)?;
+        if let Some(failure) = self.worktree_failure(&session)? {
+            return Ok(Err(failure));
+        }
         let may_restart = !session.has_output
             || self.rows.prompt(key)?.is_some_and(|prompt| prompt.allow_restart);
         Ok(match (&session.context, refusal) {

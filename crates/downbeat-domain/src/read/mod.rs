@@ -7,10 +7,12 @@ mod listing;
 pub(crate) mod nodes;
 mod numbering;
 mod records;
+mod removal;
 mod transcript;
 mod tree;
 
 pub use self::records::Workload;
+pub use self::removal::Removal;
 use crate::error::refuse;
 use crate::{
     ClientRequestId, Cursor, ErrorCode, EventPage, Interaction, InteractionId, Operation,

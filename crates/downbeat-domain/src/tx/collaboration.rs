@@ -23,7 +23,8 @@ impl Tx<'_> {
     /// - `conflict` if the request id was used for something else, or the target's name is taken.
     /// - `invalid_argument` if a child has no prompt, or an agent asks for a new root.
     /// - `limit_exceeded` if the tree would pass `limits`, or the prompt is too large.
-    /// - `subject_state` if an agent asks outside its turn, or the turn to fork is still open.
+    /// - `subject_state` if an agent asks outside its turn, the turn to fork is still open, or
+    ///   the source's worktree has not been made.
     /// - `cancel_started` if the turn that would be the parent is being canceled.
     pub fn collaborate(
         &mut self,
@@ -46,6 +47,7 @@ impl Tx<'_> {
         content.as_ref().map_or(Ok(()), PromptContent::check)?;
 
         let source = self.read().session(&request.source)?;
+        self.read().check_worktree_made(&source)?;
         let new = NewSession {
             key: key.clone(),
             name: request.name.clone(),
@@ -59,6 +61,7 @@ impl Tx<'_> {
             // A shared worktree is recorded in each session, and removed with the last of them.
             worktree: if request.cwd.is_some() { &request.worktree } else { &source.worktree }
                 .clone(),
+            make_worktree: request.cwd.is_some() && request.make_worktree,
         };
         let TargetStart { mut target, turn, seed } = if request.kind.makes_a_child() {
             self.prepare_child(request, &source, &new, limits)?
@@ -70,6 +73,7 @@ impl Tx<'_> {
             target.policy = request.policy.unwrap_or(target.policy);
         }
         self.insert_session(target)?;
+        self.prepare_worktree(&new)?;
 
         let collaboration = Collaboration {
             workspace: key.workspace.clone(),

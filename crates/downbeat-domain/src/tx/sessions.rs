@@ -29,7 +29,9 @@ impl Tx<'_> {
     pub fn create_session_with(&mut self, new: &NewSession, policy: Policy) -> Result<Session> {
         let session = Session { policy, ..self.build_session(new)? };
         self.check_node(&session)?;
-        self.insert_session(session)
+        let session = self.insert_session(session)?;
+        self.prepare_worktree(new)?;
+        Ok(session)
     }
 
     /// Marks a session and those below it closed, drops their queues and cancels their work.
@@ -54,12 +56,14 @@ impl Tx<'_> {
     ///
     /// # Errors
     ///
-    /// `not_found` if there is no such session, and `subject_state` if one of them is in use.
+    /// `not_found` if there is no such session, and `subject_state` if one of them is in use or
+    /// its worktree is being made.
     pub fn remove_session(&mut self, key: &SessionKey) -> Result<()> {
         for session in self.read().subtree(key)?.into_iter().rev() {
             if session.active_turn.is_some() || session.runtime.is_some() {
                 refuse!(SubjectState, "session {} is in use; close it first", session.name);
             }
+            self.read().check_no_worktree_pending(&session)?;
             self.rows.delete_session(&session.key())?;
             let root = session.root().clone();
             let body = EventBody::SessionRemoved;

@@ -19,3 +19,4 @@ mod store;
 mod trees;
 mod values;
 mod views;
+mod worktrees;

@@ -43,8 +43,7 @@ pub(crate) async fn create(
         let cause = complaint(&added);
         // Git removes the folder again unless all that failed is the hook, which runs last.
         return Err(if exists(path).await {
-            let message = format!("the post-checkout hook of {repository} failed: {cause}");
-            ErrorCode::InvalidArgument.because(message)
+            failed(format!("the post-checkout hook of {repository} failed: {cause}"))
         } else {
             failed(format!("git could not make a worktree of {repository}: {cause}"))
         });

@@ -101,7 +101,7 @@ impl Host {
 
 impl Core {
     /// The environment of the session's latest caller, or else that of the nearest one above it.
-    pub(super) async fn environment_for(&self, session: &Session) -> Result<Option<Environment>> {
+    pub(crate) async fn environment_for(&self, session: &Session) -> Result<Option<Environment>> {
         let mut session = session.clone();
         loop {
             if let Some(environment) = self.recall_environment(&session).await {

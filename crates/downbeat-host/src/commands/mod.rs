@@ -6,6 +6,7 @@ mod close;
 mod collaborate;
 mod open;
 mod submit;
+mod worktree;
 
 use std::sync::Arc;
 

@@ -12,14 +12,17 @@ impl Host {
     ///
     /// # Errors
     ///
-    /// `conflict` if its name is taken. `subject_state` if the agent does not start: the session is
-    /// then deleted again, unless somebody has used it.
+    /// `conflict` if its name is taken. `subject_state` if the agent does not start, and `io` if its
+    /// worktree cannot be made: the session is then deleted again, unless somebody has used it.
     pub async fn open_session(
         &self,
         new: NewSession,
         policy: Policy,
         caller: &Caller,
     ) -> Result<()> {
+        if new.make_worktree {
+            self.create_with_worktree(new.clone(), policy, caller).await?;
+        }
         let core = self.core.clone();
         let key = new.key.clone();
         let commit = self.core.write(&key, move |tx| {
@@ -54,5 +57,21 @@ impl Host {
             Err(ErrorCode::SubjectState.because(error.to_string()))
         };
         self.core.run_to_completion(start).await
+    }
+
+    /// Stores a session and waits for its worktree, in which its agent is to start.
+    async fn create_with_worktree(
+        &self,
+        new: NewSession,
+        policy: Policy,
+        caller: &Caller,
+    ) -> Result<()> {
+        let key = new.key.clone();
+        let commit = self.core.write(&key, move |tx| match tx.read().find_session(&new.key)? {
+            Some(_) => Ok(()),
+            None => tx.create_session_with(&new, policy).map(drop),
+        });
+        self.core.callers.with_caller(&key, caller, commit).await?;
+        self.require_worktree(&key, None).await
     }
 }

@@ -14,6 +14,7 @@ use crate::Host;
 /// The session that a prompt goes to.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "a box would change the public type")]
 pub enum Destination {
     /// One that exists.
     Existing(SessionKey),

@@ -53,6 +53,7 @@ impl Core {
                 Box::new(self.stop_targets(lease, operation.created_at, task).await?)
             }
             Task::ApprovePlan(task) => Box::new(self.implement_plan(lease, turn, task.step).await?),
+            Task::CreateWorktree(_) => Box::new(self.create_worktree(lease).await?),
             _ => {
                 let unknown = FailureCode::Unsupported.because("unknown kind of operation");
                 return Err(AttemptError::Permanent(unknown));

@@ -6,7 +6,9 @@ mod answer;
 mod attempt;
 mod cancel;
 mod deliver;
+mod file_lock;
 mod plan;
+mod worktree;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -14,6 +16,7 @@ use std::sync::Arc;
 use downbeat_domain::{Operation, Result, Schedule, Timestamp};
 use futures_util::future::join_all;
 
+pub(crate) use self::file_lock::FileLocks;
 use crate::core::Core;
 
 impl Core {

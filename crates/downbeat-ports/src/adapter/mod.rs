@@ -39,7 +39,7 @@ pub fn catch_panic<T>(job: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        Err(ErrorCode::StoreUnavailable
+        Err(ErrorCode::Internal
             .because(format!("a store call panicked ({text}) and changed nothing; this is a bug")))
     })
 }

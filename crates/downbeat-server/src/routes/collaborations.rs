@@ -4,11 +4,10 @@ use axum::Json;
 use axum::extract::State;
 use downbeat_domain::{CollaborationRequest, PromptContent};
 
-use crate::Server;
-use crate::api::{CollaborateRequest, CollaborateResponse};
 use crate::error::Reply;
 use crate::extract::{Body, Named, RequestKey};
-use crate::intake::{caller_from, chosen_agent};
+use crate::{Server, convert};
+use downbeat_api::{CollaborateRequest, CollaborateResponse};
 
 /// Starts a child of the session's turn, or a new root from its history.
 #[utoipa::path(
@@ -17,24 +16,27 @@ use crate::intake::{caller_from, chosen_agent};
     responses((status = 200, body = CollaborateResponse))
 )]
 pub(super) async fn collaborate(
-    State(Server(app)): State<Server>,
+    State(server): State<Server>,
     Named(source): Named,
     RequestKey(key): RequestKey,
     Body(body): Body<CollaborateRequest>,
 ) -> Reply<CollaborateResponse> {
     let mut request = CollaborationRequest::new(body.kind, source.key(), key);
     request.content = body.prompt.map(PromptContent::new);
-    request.agent = chosen_agent(body.agent, body.agent_command)?;
-    (request.name, request.policy, request.model) = (body.name, body.approve, body.model);
+    request.agent = convert::agent(body.agent, body.agent_command)?;
+    request.name = body.name;
+    request.policy = body.approve;
+    request.model = body.model;
     request.through = body.turn;
-    let (made, after) =
-        app.collaborate(&source, request, body.worktree, &caller_from(&body.caller)).await?;
+    let caller = convert::caller(&body.caller);
+    let accepted = server.app().collaborate(request, body.worktree, &caller).await?;
 
+    let made = accepted.collaboration;
     let target = made.target_key();
     let session =
-        app.host.read(move |store| store.session_summary(&store.session(&target)?)).await?;
+        server.host().read(move |store| store.session_summary(&store.session(&target)?)).await?;
     let turn = match made.target_turn_key() {
-        Some(turn) => Some(app.accepted(turn, after).await?),
+        Some(turn) => Some(convert::accepted(server.host(), turn, accepted.after).await?),
         None => None,
     };
     let mut response = CollaborateResponse::new(made.kind, made.status, session);

@@ -6,18 +6,18 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
-use downbeat_ports::Environment;
+use downbeat_ports::{AgentListing, Environment};
 use utoipa::openapi::OpenApi;
 
-use crate::api::{AgentListing, BackupRequest, DaemonInfo, ListenRequest, Listening, StopRequest};
 use crate::error::{ApiError, Reply};
 use crate::extract::Body;
 use crate::{Server, metrics};
+use downbeat_api::{BackupRequest, DaemonInfo, ListenRequest, Listening, StopRequest};
 
 /// The agents that a session can use, as found with the daemon's own environment.
 #[utoipa::path(get, path = "/v1/agents", responses((status = 200, body = Vec<AgentListing>)))]
 pub(super) async fn list_agents(State(server): State<Server>) -> Reply<Vec<AgentListing>> {
-    Ok(Json(server.0.platform.agents(&Environment::of_this_process()).await?))
+    Ok(Json(server.app().platform().agents(&Environment::of_this_process()).await?))
 }
 
 /// The daemon's process, version, store and ports.
@@ -33,7 +33,7 @@ pub(super) async fn stop(
     Body(request): Body<StopRequest>,
 ) -> Reply<DaemonInfo> {
     if request.all {
-        server.0.host.stop_all().await?;
+        server.host().stop_all().await?;
     }
     server.0.stopping.cancel();
     Ok(Json(server.info().await))
@@ -58,7 +58,7 @@ pub(super) async fn backup(
     if !path.is_absolute() {
         return Err(ApiError::invalid("the backup's path must be absolute"));
     }
-    server.0.platform.backup(path).await?;
+    server.app().platform().backup(path).await?;
     Ok(Json(request))
 }
 
@@ -73,13 +73,13 @@ pub(super) async fn get_openapi() -> Json<OpenApi> {
 pub(super) async fn get_metrics(
     State(server): State<Server>,
 ) -> Result<impl IntoResponse, ApiError> {
-    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], metrics::render(&server.0).await?))
+    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], metrics::render(&server).await?))
 }
 
 /// Says `ok` if the store can be read. It needs no token.
 #[utoipa::path(get, path = "/healthz", responses((status = 200, body = String, content_type = "text/plain")))]
 pub(super) async fn health(State(server): State<Server>) -> Result<&'static str, ApiError> {
-    match server.0.host.read(|store| store.rows().head()).await {
+    match server.host().read(|store| store.head()).await {
         Ok(_) => Ok("ok\n"),
         Err(error) => {
             tracing::warn!(%error, "the health check failed");

@@ -15,10 +15,10 @@ use downbeat_host::Subscription;
 use futures_util::{StreamExt, stream};
 
 use crate::Server;
-use crate::api::{EventsQuery, START_CURSOR};
 use crate::error::ApiError;
-use crate::extract::{Params, Space};
+use crate::extract::{InWorkspace, Params};
 use crate::metrics::OpenStream;
+use downbeat_api::{EventsQuery, START_CURSOR};
 
 /// Proxies close a connection that has been silent for about a minute.
 const KEEP_ALIVE: Duration = Duration::from_secs(25);
@@ -36,24 +36,24 @@ type Fault = Box<dyn std::error::Error + Send + Sync>;
 )]
 pub(super) async fn stream_events(
     State(server): State<Server>,
-    space: Space,
+    workspace: InWorkspace,
     headers: HeaderMap,
     Params(query): Params<EventsQuery>,
 ) -> Result<Response, ApiError> {
     let scope = match query.session {
         Some(name) => {
-            let session = space.session(&server, name).await?;
+            let session = workspace.session(&server, name).await?;
             let root = SessionKey::new(&session.workspace, session.root());
             if query.tree == Some(true) { Scope::Tree(root) } else { Scope::Session(session.key()) }
         }
-        None => space.workspace.map_or(Scope::Store, Scope::Workspace),
+        None => workspace.id.map_or(Scope::Store, Scope::Workspace),
     };
-    let head = server.0.host.read(|store| store.rows().head()).await?;
+    let head = server.host().read(|store| store.head()).await?;
     let after = last_event_id(&headers)?.or(query.after).map_or(head, Cursor);
 
     let feed = match query.follow {
         Some(false) => Feed::UpTo { scope, after, end: head },
-        Some(true) | None => Feed::Live(server.0.host.subscribe(scope, after)),
+        Some(true) | None => Feed::Live(server.host().subscribe(scope, after)),
     };
     let stopped = server.0.stopping.clone().cancelled_owned();
     let is_live = matches!(feed, Feed::Live(_));
@@ -91,8 +91,7 @@ impl Feed {
             Self::UpTo { scope, after, end } => {
                 let (scope, from) = (scope.clone(), *after);
                 let mut page = server
-                    .0
-                    .host
+                    .host()
                     .read(move |store| store.events(&scope, from, PAGE_EVENTS))
                     .await?;
                 *after = page.cursor;

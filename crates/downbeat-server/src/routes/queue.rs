@@ -5,9 +5,9 @@ use axum::extract::State;
 use downbeat_domain::TurnView;
 
 use crate::Server;
-use crate::api::QueueChange;
 use crate::error::Reply;
 use crate::extract::Named;
+use downbeat_api::QueueChange;
 
 /// The prompts that wait, the next one first.
 #[utoipa::path(get, path = "/v1/sessions/{session}/queue", responses((status = 200, body = Vec<TurnView>)))]
@@ -15,7 +15,7 @@ pub(super) async fn list_queue(
     State(server): State<Server>,
     Named(session): Named,
 ) -> Reply<Vec<TurnView>> {
-    Ok(Json(server.0.host.read(move |store| store.queue_view(&session.key())).await?))
+    Ok(Json(server.host().read(move |store| store.queue_view(&session.key())).await?))
 }
 
 /// Lets paused prompts run.
@@ -24,7 +24,7 @@ pub(super) async fn resume_queue(
     State(server): State<Server>,
     Named(session): Named,
 ) -> Reply<QueueChange> {
-    Ok(Json(QueueChange::new(server.0.host.resume_queue(&session.key()).await?)))
+    Ok(Json(QueueChange::new(server.host().resume_queue(&session.key()).await?)))
 }
 
 /// Removes every prompt that waits.
@@ -33,5 +33,5 @@ pub(super) async fn drop_queue(
     State(server): State<Server>,
     Named(session): Named,
 ) -> Reply<QueueChange> {
-    Ok(Json(QueueChange::new(server.0.host.drop_queue(&session.key()).await?)))
+    Ok(Json(QueueChange::new(server.host().drop_queue(&session.key()).await?)))
 }

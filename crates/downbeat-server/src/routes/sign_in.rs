@@ -8,9 +8,9 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
 use crate::Server;
-use crate::api::Ticket;
 use crate::error::ApiError;
 use crate::pass::Pass;
+use downbeat_api::Ticket;
 
 /// The page renews its cookie each time it loads.
 const COOKIE_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);

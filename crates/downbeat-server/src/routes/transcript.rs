@@ -5,9 +5,9 @@ use axum::extract::State;
 use downbeat_domain::{MessagePage, Page, SearchHit};
 
 use crate::Server;
-use crate::api::{MessagesQuery, SearchQuery};
 use crate::error::Reply;
-use crate::extract::{Named, Params, Space, page_size};
+use crate::extract::{InWorkspace, Named, Params, page_size};
+use downbeat_api::{MessagesQuery, SearchQuery};
 
 /// A page of a session's messages, with their text.
 #[utoipa::path(get, path = "/v1/sessions/{session}/messages", params(MessagesQuery), responses((status = 200, body = MessagePage)))]
@@ -19,8 +19,7 @@ pub(super) async fn list_messages(
     let newest_first = query.newest_first.unwrap_or(false);
     let page = Page { beyond: query.after, newest_first, limit: page_size(query.limit) };
     let read = server
-        .0
-        .host
+        .host()
         .read(move |store| store.transcript(&session.key(), query.turn.as_ref(), &page));
     Ok(Json(read.await?))
 }
@@ -29,12 +28,11 @@ pub(super) async fn list_messages(
 #[utoipa::path(get, path = "/v1/search", params(SearchQuery), responses((status = 200, body = Vec<SearchHit>)))]
 pub(super) async fn search(
     State(server): State<Server>,
-    space: Space,
+    workspace: InWorkspace,
     Params(query): Params<SearchQuery>,
 ) -> Reply<Vec<SearchHit>> {
     let read = server
-        .0
-        .host
-        .read(move |store| store.search(&space.or_default(), &query.q, page_size(query.limit)));
+        .host()
+        .read(move |store| store.search(&workspace.or_default(), &query.q, page_size(query.limit)));
     Ok(Json(read.await?))
 }

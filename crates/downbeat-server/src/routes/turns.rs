@@ -4,19 +4,17 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
-use downbeat_domain::{
-    Cursor, ErrorCode, OperationState, PromptState, Result, Scope, TurnId, TurnView,
-};
+use downbeat_app::RunRequest;
+use downbeat_domain::{ErrorCode, TurnId, TurnView};
 use downbeat_host::CancelStatus;
 
-use crate::Server;
-use crate::api::{
+use crate::error::{ApiError, Reply};
+use crate::extract::{Body, InWorkspace, Last, Named, Params, RequestKey};
+use crate::{Server, convert};
+use downbeat_api::{
     Accepted, CancelRequest, CancelResponse, CancelState, ImplementRequest, TurnRequest, WaitQuery,
     Waited,
 };
-use crate::error::{ApiError, Reply};
-use crate::extract::{Body, Last, Named, Params, RequestKey, Space};
-use crate::intake::caller_from;
 
 const USUAL_WAIT_MS: u32 = 30_000;
 const LONGEST_WAIT_MS: u32 = 60_000;
@@ -30,11 +28,11 @@ const LONGEST_WAIT_MS: u32 = 60_000;
 pub(super) async fn submit(
     State(server): State<Server>,
     Last(name): Last<String>,
-    space: Space,
+    workspace: InWorkspace,
     RequestKey(key): RequestKey,
     Body(request): Body<TurnRequest>,
 ) -> Reply<Accepted> {
-    Ok(Json(server.0.submit(space.or_default(), Some(name), key, request).await?))
+    run(&server, convert::run_request(workspace.or_default(), Some(name), key, request)?).await
 }
 
 /// Sends a prompt to a new session, or with `continue` to the folder's latest.
@@ -45,11 +43,16 @@ pub(super) async fn submit(
 )]
 pub(super) async fn submit_unnamed(
     State(server): State<Server>,
-    space: Space,
+    workspace: InWorkspace,
     RequestKey(key): RequestKey,
     Body(request): Body<TurnRequest>,
 ) -> Reply<Accepted> {
-    Ok(Json(server.0.submit(space.or_default(), None, key, request).await?))
+    run(&server, convert::run_request(workspace.or_default(), None, key, request)?).await
+}
+
+async fn run(server: &Server, request: RunRequest) -> Reply<Accepted> {
+    let accepted = server.app().run(request).await?;
+    Ok(Json(convert::accepted(server.host(), accepted.turn, accepted.after).await?))
 }
 
 /// One turn, or the prompt that is to become it.
@@ -59,13 +62,13 @@ pub(super) async fn get_turn(
     Named(session): Named,
     Last(turn): Last<TurnId>,
 ) -> Reply<TurnView> {
-    Ok(Json(server.0.host.read(move |store| store.turn_view(&session.key().turn(&turn))).await?))
+    Ok(Json(server.host().read(move |store| store.turn_view(&session.key().turn(&turn))).await?))
 }
 
 /// Waits, for a limited time, until a turn has ended or the session has nothing to run.
 #[utoipa::path(get, path = "/v1/sessions/{session}/wait", params(WaitQuery), responses((status = 200, body = Waited)))]
 pub(super) async fn wait(
-    State(Server(app)): State<Server>,
+    State(server): State<Server>,
     Named(session): Named,
     Params(query): Params<WaitQuery>,
 ) -> Reply<Waited> {
@@ -73,19 +76,20 @@ pub(super) async fn wait(
     let turn = query.turn.map(|turn| key.turn(&turn));
     let ended = async {
         match &turn {
-            Some(turn) => app.host.wait_for_turn(turn).await.map(Some),
-            None => app.host.wait_for_rest(&key).await,
+            Some(turn) => server.host().wait_for_turn(turn).await.map(Some),
+            None => server.host().wait_for_rest(&key).await,
         }
     };
     // However short the wait, what has ended already is found.
-    let (lookup, awaited) = (key.clone(), turn.clone());
-    let is_over = app.host.read(move |store| match &awaited {
+    let lookup = key.clone();
+    let awaited = turn.clone();
+    let is_over = server.host().read(move |store| match &awaited {
         Some(turn) => store.is_over(turn),
         None => store.is_at_rest(&lookup),
     });
     let millis = if is_over.await? { None } else { query.timeout_ms };
     let limit = Duration::from_millis(millis.unwrap_or(USUAL_WAIT_MS).min(LONGEST_WAIT_MS).into());
-    match app.stopping.run_until_cancelled(tokio::time::timeout(limit, ended)).await {
+    match server.0.stopping.run_until_cancelled(tokio::time::timeout(limit, ended)).await {
         Some(Ok(turn)) => Ok(Json(Waited::new(true, turn?))),
         Some(Err(_)) => Ok(Json(Waited::new(false, None))),
         None => Err(ApiError::stopping()),
@@ -98,15 +102,17 @@ pub(super) async fn wait(
     responses((status = 200, body = CancelResponse))
 )]
 pub(super) async fn cancel(
-    State(Server(app)): State<Server>,
+    State(server): State<Server>,
     Named(session): Named,
     Body(request): Body<CancelRequest>,
 ) -> Reply<CancelResponse> {
     let key = session.key();
     let turn = request.turn.or(session.active_turn).map(|turn| key.turn(&turn));
     let canceled = match &turn {
-        Some(turn) if request.wait => Some(app.host.cancel_and_wait(turn, request.force).await?),
-        Some(turn) => Some(app.host.cancel(turn, request.force).await?),
+        Some(turn) if request.wait => {
+            Some(server.host().cancel_and_wait(turn, request.force).await?)
+        }
+        Some(turn) => Some(server.host().cancel(turn, request.force).await?),
         None => None,
     };
     let (status, error) = match canceled.map(|canceled| canceled.status) {
@@ -117,13 +123,11 @@ pub(super) async fn cancel(
         Some(CancelStatus::Failed(error)) => (CancelState::Failed, Some(error)),
         Some(_) => (CancelState::InProgress, None),
     };
-    let response = app.host.read(move |store| {
-        let queue = store.rows().queue(&key)?;
-        let paused = queue.iter().filter(|prompt| prompt.state == PromptState::Paused).count();
+    let response = server.host().read(move |store| {
         let mut response = CancelResponse::new(status);
         response.turn = turn.map(|turn| store.turn_view(&turn)).transpose()?;
         response.error = error;
-        response.paused = paused;
+        response.paused = store.paused_prompts(&key)?;
         Ok(response)
     });
     Ok(Json(response.await?))
@@ -136,7 +140,7 @@ pub(super) async fn cancel(
     responses((status = 200, body = Accepted))
 )]
 pub(super) async fn implement(
-    State(Server(app)): State<Server>,
+    State(server): State<Server>,
     Named(session): Named,
     RequestKey(key): RequestKey,
     Body(request): Body<ImplementRequest>,
@@ -145,22 +149,7 @@ pub(super) async fn implement(
         let message = format!("{} has no turn yet; run one in the mode `plan`", session.name);
         return Err(ErrorCode::SubjectState.because(message).into());
     };
-    let turn = session.key().turn(turn);
-    let lookup = turn.clone();
-    app.host.read(move |store| store.turn(&lookup)).await?;
-    let decision = app.host.approve_plan(&turn, key, &caller_from(&request.caller)).await?;
-    let sequel = decision.implementing_turn().ok_or_else(|| {
-        ErrorCode::Internal.because("the approval was not stored as a plan decision")
-    })?;
-    let ended =
-        app.host.wait_until(Scope::Session(session.key()), move |store| -> Result<_> {
-            match store.operation(&session.workspace, &decision.id)?.state {
-                OperationState::Completed(_) => Ok(Some(())),
-                OperationState::Failed(error) => Err(ErrorCode::SubjectState
-                    .because(format!("plan mode could not be left: {error}"))),
-                OperationState::Prepared { .. } | OperationState::Leased { .. } => Ok(None),
-            }
-        });
-    ended.await?;
-    Ok(Json(app.accepted(sequel, Cursor::default()).await?))
+    let caller = convert::caller(&request.caller);
+    let accepted = server.app().implement_plan(&session.key().turn(turn), key, &caller).await?;
+    Ok(Json(convert::accepted(server.host(), accepted.turn, accepted.after).await?))
 }

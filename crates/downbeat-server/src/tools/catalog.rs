@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use downbeat_app::ChildTask;
 use rmcp::model::{Tool, ToolAnnotations};
 use rmcp::schemars::JsonSchema;
 use serde::Deserialize;
 
 /// Some agents give up on a tool after a minute.
-const USUAL_WAIT: Duration = Duration::from_secs(50);
+pub(super) const USUAL_WAIT: Duration = Duration::from_secs(50);
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
 pub(super) const INSTRUCTIONS: &str = "Start other coding agents as your children, to do a task \
@@ -56,6 +57,24 @@ pub(super) struct Task {
     pub timeout_seconds: f64,
 }
 
+impl Task {
+    pub(super) fn time_limit(&self) -> Duration {
+        if self.background { Duration::ZERO } else { time_limit(self.timeout_seconds) }
+    }
+}
+
+impl From<Task> for ChildTask {
+    fn from(arguments: Task) -> Self {
+        let mut task = Self::default();
+        task.prompt = arguments.prompt;
+        task.agent = arguments.agent;
+        task.name = arguments.name;
+        task.model = arguments.model;
+        task.worktree = arguments.worktree;
+        task
+    }
+}
+
 #[derive(Deserialize, JsonSchema)]
 #[schemars(crate = "rmcp::schemars")]
 #[serde(deny_unknown_fields)]
@@ -86,7 +105,7 @@ pub(super) struct Cancel {
 }
 
 /// How long a call with `timeout_seconds` may wait.
-pub(super) fn patience(timeout_seconds: f64) -> Duration {
+pub(super) fn time_limit(timeout_seconds: f64) -> Duration {
     if timeout_seconds > 0.0 {
         Duration::from_secs_f64(timeout_seconds.min(LONGEST_WAIT.as_secs_f64()))
     } else {

@@ -1,17 +1,15 @@
-//! The tools with which an agent starts and follows children of its own.
+//! An agent's tools for children of its own, over MCP.
 //!
 //! ```text
-//! agent ── MCP on stdio ── relay ── the daemon's socket ── routes ── host
+//! agent ── MCP on stdio ── relay ── the daemon's socket ── routes ── downbeat-app
 //! ```
 //!
 //! The relay lives as long as its agent and keeps no state, so a call outlasts the daemon. Its two
 //! routes are no part of the public API, but an old relay meets a new daemon: they may only grow.
 
 mod catalog;
-mod children;
 mod key;
 mod relay;
-mod report;
 mod routes;
 
 use downbeat_domain::SessionId;
@@ -35,15 +33,15 @@ struct Call {
     elapsed_ms: u64,
 }
 
-/// What the agent is told.
+/// The reply to a call.
 #[derive(Default, Serialize, Deserialize)]
-struct Told {
+struct CallReply {
     text: String,
     /// The children whose results are in `text`.
     results_of: Vec<SessionId>,
 }
 
-/// Word that the agent still listened when these results came.
+/// Says that the agent has received these results.
 #[derive(Serialize, Deserialize)]
 struct Collected {
     key: String,

@@ -13,10 +13,10 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde::Serialize;
 
-use super::{CALL_ROUTE, COLLECT_ROUTE, Call, Collected, Told, catalog};
-use crate::api::ErrorBody;
+use super::{CALL_ROUTE, COLLECT_ROUTE, Call, CallReply, Collected, catalog};
+use downbeat_api::ErrorBody;
 
-/// How long the daemon may be away before the agent is told so.
+/// How long the daemon may be away before the agent is reply so.
 const LONGEST_ABSENCE: Duration = Duration::from_secs(45);
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
@@ -57,8 +57,8 @@ impl ServerHandler for Relay {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         // A call that the agent gives up on collects nothing, so its results stay owed.
-        let told = context.ct.run_until_cancelled(self.call(request)).await;
-        let result = match told.unwrap_or_else(|| Err("The call was canceled.".into())) {
+        let reply = context.ct.run_until_cancelled(self.call(request)).await;
+        let result = match reply.unwrap_or_else(|| Err("The call was canceled.".into())) {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
             Err(text) => CallToolResult::error(vec![ContentBlock::text(text)]),
         };
@@ -68,17 +68,18 @@ impl ServerHandler for Relay {
 
 impl Relay {
     async fn call(&self, request: CallToolRequestParams) -> Result<String, String> {
-        let (start, arguments) = (Instant::now(), request.arguments.unwrap_or_default());
+        let start = Instant::now();
+        let arguments = request.arguments.unwrap_or_default();
         let call = || Call {
             key: self.key.clone(),
             tool: request.name.to_string(),
             arguments: arguments.clone(),
             elapsed_ms: start.elapsed().as_millis() as u64,
         };
-        let Told { text, results_of } = self.persist(CALL_ROUTE, call).await?;
+        let CallReply { text, results_of } = self.post_until_answered(CALL_ROUTE, call).await?;
         if !results_of.is_empty() {
             let collected = || Collected { key: self.key.clone(), children: results_of.clone() };
-            if let Err(error) = self.persist(COLLECT_ROUTE, collected).await {
+            if let Err(error) = self.post_until_answered(COLLECT_ROUTE, collected).await {
                 eprintln!("these results will come again with the next prompt: {error}");
             }
         }
@@ -87,11 +88,11 @@ impl Relay {
 
     /// Posts until a daemon answers. It starts none: one started from here would be a descendant
     /// of the agent, and be ended with it.
-    async fn persist<T: Serialize>(
+    async fn post_until_answered<T: Serialize>(
         &self,
         route: &str,
         body: impl Fn() -> T,
-    ) -> Result<Told, String> {
+    ) -> Result<CallReply, String> {
         let mut last_heard = Instant::now();
         loop {
             let request = self.http.post(format!("http://localhost{route}")).json(&body());

@@ -9,9 +9,8 @@ use axum::{Json, Router};
 use downbeat_domain::{CollaborationKind, SessionKey};
 use serde_json::json;
 
-use super::catalog::Request;
-use super::children::Parent;
-use super::{CALL_ROUTE, COLLECT_ROUTE, Call, Collected, Told, key};
+use super::catalog::{Request, Task, USUAL_WAIT, time_limit};
+use super::{CALL_ROUTE, COLLECT_ROUTE, Call, CallReply, Collected, key};
 use crate::Server;
 use crate::error::{ApiError, Reply};
 use crate::extract::Body;
@@ -21,40 +20,43 @@ pub(crate) fn router(server: &Server) -> Router {
     routes.with_state(server.clone())
 }
 
-async fn call(State(server): State<Server>, Body(mut call): Body<Call>) -> Reply<Told> {
+async fn call(State(server): State<Server>, Body(mut call): Body<Call>) -> Reply<CallReply> {
     let session = holder(&server, &call.key)?;
     // Models write `null` for an argument that they mean to leave out.
     call.arguments.retain(|_, value| !value.is_null());
     let request = serde_json::from_value(json!({"tool": call.tool, "arguments": call.arguments}));
     let request = request.map_err(|error| ApiError::invalid(error.to_string()))?;
 
-    let app = &server.0;
-    let session = app.host.read(move |store| store.session(&session)).await?;
-    let parent = Parent { app, session, waited: Duration::from_millis(call.elapsed_ms) };
+    let tools = server.app().child_tools(&session, Duration::from_millis(call.elapsed_ms)).await?;
+    let start = async |kind, task: Task| {
+        let limit = task.time_limit();
+        tools.start(kind, &task.into(), limit).await
+    };
+    let named = |child: String| Some(child).filter(|child| !child.is_empty());
     let work = async {
         match request {
-            Request::ListAgents(_) => parent.list_agents().await,
-            Request::Delegate(task) => parent.start(CollaborationKind::Delegate, task).await,
-            Request::Consult(task) => parent.start(CollaborationKind::Consult, task).await,
-            Request::Wait(wait) => parent.wait(wait).await,
-            Request::Read(read) => parent.read(read).await,
-            Request::Cancel(cancel) => parent.cancel(cancel).await,
+            Request::ListAgents(_) => tools.list_agents().await,
+            Request::Delegate(task) => start(CollaborationKind::Delegate, task).await,
+            Request::Consult(task) => start(CollaborationKind::Consult, task).await,
+            Request::Wait(wait) => {
+                tools.wait(named(wait.child), time_limit(wait.timeout_seconds)).await
+            }
+            Request::Read(read) => tools.read(named(read.child)).await,
+            Request::Cancel(cancel) => tools.cancel(cancel.child, USUAL_WAIT).await,
         }
     };
-    Ok(Json(app.stopping.run_until_cancelled(work).await.ok_or_else(ApiError::stopping)??))
+    let reply =
+        server.0.stopping.run_until_cancelled(work).await.ok_or_else(ApiError::stopping)??;
+    Ok(Json(CallReply { text: reply.text, results_of: reply.results_of }))
 }
 
-async fn collect(State(server): State<Server>, Body(collected): Body<Collected>) -> Reply<Told> {
+async fn collect(
+    State(server): State<Server>,
+    Body(collected): Body<Collected>,
+) -> Reply<CallReply> {
     let parent = holder(&server, &collected.key)?;
-    for child in collected.children {
-        let child = SessionKey::new(&parent.workspace, &child);
-        let lookup = child.clone();
-        let made = server.0.host.read(move |store| store.rows().collaboration(&lookup)).await?;
-        if made.is_some_and(|made| made.source == parent.id) {
-            server.0.host.collect(&child).await?;
-        }
-    }
-    Ok(Json(Told::default()))
+    server.app().collect_results(&parent, &collected.children).await?;
+    Ok(Json(CallReply::default()))
 }
 
 fn holder(server: &Server, key: &str) -> Result<SessionKey, ApiError> {

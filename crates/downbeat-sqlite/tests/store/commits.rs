@@ -63,10 +63,7 @@ async fn a_refusal_or_a_panic_undoes_only_its_own_part_of_a_commit() {
     let results = together(&store, ["first", "refused", "panics", "last"].map(job)).await;
 
     let codes: Vec<_> = results.into_iter().map(|it| it.err().map(|error| error.code)).collect();
-    assert_eq!(
-        codes,
-        [None, Some(ErrorCode::SubjectState), Some(ErrorCode::StoreUnavailable), None]
-    );
+    assert_eq!(codes, [None, Some(ErrorCode::SubjectState), Some(ErrorCode::Internal), None]);
     assert_eq!(sessions(&store).await, ["first", "last"]);
     let stored = (&store as &dyn Store).query(|it| it.events(&Scope::Store, Cursor(0), 10));
     let stored = stored.await.unwrap();
@@ -129,7 +126,7 @@ async fn reads_that_are_abandoned_or_panic_give_their_connections_back() {
         drop(gate.holding(&mut read).await);
         drop(read);
         let panicked = store.query::<()>(|_| panic!("a bug in a query")).await;
-        assert_eq!(panicked.unwrap_err().code, ErrorCode::StoreUnavailable);
+        assert_eq!(panicked.unwrap_err().code, ErrorCode::Internal);
     }
     write(store, |tx| create(tx, "a")).await.unwrap();
     assert_eq!(head(store).await, Cursor(1));

@@ -60,7 +60,7 @@ impl LiveSettings {
         let this = self.clone();
         tokio::task::spawn_blocking(move || Ok(work(&*this.read()?)))
             .await
-            .map_err(|fault| ErrorCode::StoreUnavailable.because(fault.to_string()))?
+            .map_err(|fault| ErrorCode::Internal.because(fault.to_string()))?
     }
 }
 

@@ -37,3 +37,4 @@ mod storage;
 mod terminal;
 mod torture;
 mod tree_cancel;
+mod worktrees;

@@ -3,13 +3,16 @@
 mod fault_phase;
 mod serve;
 mod settle_phase;
+mod worktrees;
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use downbeat_domain::{Event, EventBody, Timestamp};
 use downbeat_host::Config;
 use downbeat_memory::MemoryStore;
 
+use self::worktrees::Folder;
 use crate::Tally;
 use crate::agents::Agents;
 use crate::audit::{Audit, Checked};
@@ -31,6 +34,8 @@ pub struct World<'a> {
     latest: Timestamp,
     store: MemoryStore,
     agents: Agents,
+    /// By their path.
+    worktrees: BTreeMap<String, Folder>,
     /// None while the host is down.
     process: Option<Process>,
     /// The host's calls that have yet to be served, and its timers.
@@ -60,6 +65,7 @@ impl<'a> World<'a> {
             latest: Timestamp::from_millis(START),
             store: MemoryStore::new(),
             agents: Agents::default(),
+            worktrees: BTreeMap::new(),
             process: None,
             pending_calls: Vec::new(),
             in_flight: Vec::new(),
@@ -77,6 +83,7 @@ impl<'a> World<'a> {
         self.run_fault_phase()?;
         self.rates = FaultRates::default();
         self.run_settle_phase()?;
+        self.check_worktrees()?;
         self.audit.check_final_state(&self.agents, rates != FaultRates::default())
     }
 
@@ -92,12 +99,17 @@ impl<'a> World<'a> {
 
     /// Kills the host. Each of its pending calls either takes effect now or is dropped.
     fn crash(&mut self) -> Checked {
+        // Git stops when its attempt is dropped, and a later attempt waits until it has.
+        self.pending_calls.retain(|queued| {
+            !(matches!(queued.request, PortCall::Worktree(_)) && queued.caller.is_closed())
+        });
         self.process = None;
         self.to_retry.append(&mut self.in_flight);
         for PendingCall { request, .. } in std::mem::take(&mut self.pending_calls) {
             match request {
                 _ if self.random.chance(500) => {}
                 PortCall::Write(job) => drop(self.commit(&job, u32::MAX)?),
+                PortCall::Worktree(call) => self.begin_worktree_call(&call)?,
                 PortCall::Runtime(id, call) if self.agents.can_serve(&id, &call) => {
                     drop(self.reach_agent(&id, &call)?);
                 }

@@ -68,6 +68,7 @@ impl World<'_> {
             PortCall::Runtime(id, call) => {
                 self.call(&id, &call)?.map(|result| Box::new(result) as _)
             }
+            PortCall::Worktree(call) => Some(Box::new(self.serve_worktree_call(&call)?)),
             PortCall::Publish(_) if self.random.chance(self.rates.link) => {
                 self.note("fault: the publisher fails");
                 Some(Box::new(false))
@@ -197,6 +198,9 @@ impl World<'_> {
     ) -> Checked<RuntimeResult<Output>> {
         self.trace(format_args!("runtime {id} gets {call:?}"));
         self.audit.arriving(id, call, &self.agents)?;
+        if let Call::Start(launch) = call {
+            self.use_folder(&launch.cwd)?;
+        }
         let reply = self.agents.serve(id, call, self.now, self.rates.misbehavior, &mut self.random);
         if let Err(error) = &reply {
             self.trace(format_args!("  and replies {error:?}"));

@@ -1,0 +1,19 @@
+#![doc = include_str!("../README.md")]
+
+mod answer;
+mod app;
+mod child_tools;
+mod collaborate;
+mod nodes;
+mod notify;
+mod open;
+mod remove;
+mod run;
+
+pub use self::app::App;
+pub use self::child_tools::{ChildTask, ChildTools, ToolReply};
+pub use self::collaborate::AcceptedCollaboration;
+pub use self::notify::Notifications;
+pub use self::open::OpenSession;
+pub use self::remove::Removed;
+pub use self::run::{AcceptedTurn, RunRequest, RunTarget};

@@ -1,0 +1,243 @@
+//! Sending a prompt: finding or making its session, after checking what only this machine can.
+
+use std::path::Path;
+
+use downbeat_domain::{
+    Agent, Cursor, ErrorCode, NewSession, NodeId, Prompt, Result, Session, SessionKey, SessionName,
+    Submission, TurnKey, WorkspaceId,
+};
+use downbeat_host::{Caller, Destination, Submit};
+
+use crate::App;
+use crate::app::{invalid, session_name};
+use crate::nodes::only_on;
+
+/// A prompt, and what it takes to find or make its session.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct RunRequest {
+    /// The prompt. Its permission rules come after the user's own.
+    pub submission: Submission,
+    /// The session's workspace.
+    pub workspace: WorkspaceId,
+    /// The session.
+    pub target: RunTarget,
+    /// The session's agent. A new session gets the user's default otherwise.
+    pub agent: Option<Agent>,
+    /// The absolute path of the session's folder.
+    pub cwd: Option<String>,
+    /// The caller's folder, which a new session gets if `cwd` is not set. Next comes the user's home.
+    pub caller_cwd: Option<String>,
+    /// The node that has the folder; by default this one.
+    pub node: Option<NodeId>,
+    /// Whether a new session gets a git worktree and a branch of its own.
+    pub worktree: bool,
+    /// What the caller wants the agent to have.
+    pub caller: Caller,
+}
+
+/// The session that a [`RunRequest`] is for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RunTarget {
+    /// A new one, named after its id.
+    New,
+    /// The one with this name, id or prefix of an id. If there is none, it is made with this name.
+    Named(String),
+    /// The latest that was started in the request's folder.
+    Latest,
+}
+
+/// A turn that is on disk.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct AcceptedTurn {
+    /// The turn, or the prompt that is to become it.
+    pub turn: TurnKey,
+    /// A cursor that all of its events come after.
+    pub after: Cursor,
+}
+
+impl RunRequest {
+    /// `submission` for a new session, with every default.
+    pub fn new(submission: Submission) -> Self {
+        Self {
+            submission,
+            workspace: WorkspaceId::default(),
+            target: RunTarget::New,
+            agent: None,
+            cwd: None,
+            caller_cwd: None,
+            node: None,
+            worktree: false,
+            caller: Caller::default(),
+        }
+    }
+
+    fn folder(&self) -> Option<&str> {
+        self.cwd.as_deref().or(self.caller_cwd.as_deref())
+    }
+}
+
+impl App {
+    /// Stores a prompt under the user's permission rules, and makes its session if that is new.
+    ///
+    /// With a worktree, it returns once that has been made. A repeat of the request id returns the
+    /// same turn.
+    ///
+    /// # Errors
+    ///
+    /// - `invalid_argument` if the folder or the agent cannot be used, or is not the session's own.
+    /// - `not_found` if the folder has no latest session.
+    /// - `io` if the worktree could not be made. No session is left then.
+    /// - Those of [`Host::submit`](downbeat_host::Host::submit).
+    pub async fn run(&self, mut request: RunRequest) -> Result<AcceptedTurn> {
+        request.submission.content.check()?;
+        let preferences = self.platform.preferences().await?;
+        let name = match &request.target {
+            RunTarget::Named(name) => Some(session_name(name)?),
+            RunTarget::New | RunTarget::Latest => None,
+        };
+        let id = &request.submission.request;
+        let new_key = SessionKey::made_by(&request.workspace, name.as_ref(), id);
+
+        let mut after = self.host.head();
+        let (destination, node) = match self.find_target(&request, &new_key).await? {
+            Some(session) => {
+                let turn = Prompt::turn_for(&session.key(), id);
+                if self.host.read(move |store| store.find_prompt(&turn)).await?.is_some() {
+                    after = Cursor::default();
+                } else {
+                    self.check_fits(&session, &request).await?;
+                }
+                (Destination::Existing(session.key()), session.node)
+            }
+            None => {
+                let agent = request.agent.clone();
+                let agent = agent.unwrap_or_else(|| Agent::named(preferences.default_agent));
+                let new = self.new_session(new_key, name, agent, &request).await?;
+                (Destination::New(new), request.node)
+            }
+        };
+
+        request.submission.rules.splice(..0, preferences.rules);
+        let mut submit = Submit::new(destination, request.submission);
+        if self.other_node(&node).is_none() {
+            submit.caller = request.caller;
+        }
+        let turn = self.host.submit(submit).await?;
+        if request.worktree {
+            self.host.require_worktree(&turn.session, Some(&turn)).await?;
+        }
+        Ok(AcceptedTurn { turn, after })
+    }
+
+    /// The session that a request means, if it is there already. `new_key` is the one it would make.
+    async fn find_target(
+        &self,
+        request: &RunRequest,
+        new_key: &SessionKey,
+    ) -> Result<Option<Session>> {
+        let key = new_key.clone();
+        match request.target.clone() {
+            RunTarget::New => self.host.read(move |store| store.find_session(&key)).await,
+            RunTarget::Named(name) => {
+                match self.host.read(move |store| store.resolve(&key.workspace, &name)).await {
+                    Err(error) if error.code == ErrorCode::NotFound => Ok(None),
+                    found => found.map(Some),
+                }
+            }
+            RunTarget::Latest => {
+                let cwd = self.folder_or_home(request.folder()).await?;
+                let id = request.submission.request.clone();
+                let latest =
+                    self.host.read(move |store| store.continued(&key.workspace, &cwd, &id));
+                latest.await.map(Some)
+            }
+        }
+    }
+
+    async fn new_session(
+        &self,
+        key: SessionKey,
+        name: Option<SessionName>,
+        agent: Agent,
+        request: &RunRequest,
+    ) -> Result<NewSession> {
+        let mut new = NewSession::new(key, agent, "");
+        new.name = name;
+        if let Some(node) = self.other_node(&request.node) {
+            if request.worktree {
+                return Err(only_on(node, "make a worktree"));
+            }
+            let Some(cwd) = request.folder().filter(|cwd| Path::new(cwd).is_absolute()) else {
+                let message = format!("give the absolute path of a folder on {node} as `cwd`");
+                return Err(invalid(message));
+            };
+            new.cwd = cwd.to_owned();
+            new.node = Some(node.clone());
+            return Ok(new);
+        }
+
+        new.cwd = self.folder_or_home(request.folder()).await?;
+        self.check_agent(&new.agent, &new.cwd, &request.caller).await?;
+        if request.worktree {
+            let plan = self.plan_worktree(&new.key, new.name.as_ref(), &new.cwd).await?;
+            new.cwd = plan.cwd;
+            new.worktree = Some(plan.worktree);
+            new.make_worktree = true;
+        }
+        Ok(new)
+    }
+
+    /// Refuses a request for another agent, node or folder than those that `session` has for good.
+    async fn check_fits(&self, session: &Session, request: &RunRequest) -> Result<()> {
+        let name = &session.name;
+        if request.agent.as_ref().is_some_and(|agent| agent != &session.agent) {
+            let own = &session.agent.name;
+            return Err(invalid(format!(
+                "{name} runs the agent `{own}`; hand it off to change agents"
+            )));
+        }
+        // The same path is another folder on another node.
+        let by_folder = request.target == RunTarget::Latest;
+        let meant = request.node.clone().or(self.host.node().filter(|_| by_folder));
+        if meant.is_some() && meant != session.node {
+            let own = session.node.as_ref().map_or("no node", |node| node.as_str());
+            return Err(invalid(format!(
+                "{name} is on {own}; name it alone, or start a new session"
+            )));
+        }
+
+        let is_here = self.other_node(&session.node).is_none();
+        let cwd = if is_here { self.folder_of(session).await? } else { session.cwd.clone() };
+        let wants_other_folder = match (&request.cwd, &session.worktree) {
+            (_, None) if request.worktree => true,
+            (Some(asked), None) if !is_here => Path::new(asked) != Path::new(&cwd),
+            (Some(asked), None) => self.existing_folder(asked).await? != cwd,
+            (None, None) | (_, Some(_)) => false,
+        };
+        if wants_other_folder {
+            return Err(invalid(format!(
+                "{name} works in {cwd}; start a new session to work elsewhere"
+            )));
+        }
+        // With no environment from this caller, the host may hold a better one than ours.
+        if is_here && session.runtime.is_none() && request.caller.environment.is_some() {
+            self.check_agent(&session.agent, &cwd, &request.caller).await?;
+        }
+        Ok(())
+    }
+
+    /// The real path of a session's folder, once its worktree has been made.
+    pub(crate) async fn folder_of(&self, session: &Session) -> Result<String> {
+        if session.worktree.is_some()
+            && let Some(failure) = self.host.wait_for_worktree(&session.key()).await?
+        {
+            let name = &session.name;
+            let message = format!("the worktree of {name} could not be made: {failure}");
+            return Err(ErrorCode::SubjectState.because(message));
+        }
+        self.existing_folder(&session.cwd).await
+    }
+}

@@ -1,0 +1,62 @@
+//! Waiting for a new session's worktree.
+
+use std::sync::Arc;
+
+use downbeat_domain::{ErrorCode, Failure, Result, Scope, SessionKey, TurnKey};
+use downbeat_ports::Workspaces;
+
+use crate::Host;
+
+impl Host {
+    /// The adapter through which the host reaches the files of sessions.
+    ///
+    /// # Errors
+    ///
+    /// `invalid_argument` if the host was [built](crate::HostBuilder::workspaces) without one.
+    pub fn workspaces(&self) -> Result<Arc<dyn Workspaces>> {
+        self.core.workspaces()
+    }
+
+    /// Gives a running host `workspaces`, unless it has an adapter already.
+    #[doc(hidden)]
+    pub fn default_workspaces(&self, workspaces: Arc<dyn Workspaces>) {
+        self.core.workspaces.get_or_init(|| workspaces);
+    }
+
+    /// Waits until nothing is making a session's worktree. Returns why that failed, if it did.
+    ///
+    /// # Errors
+    ///
+    /// `shutting_down` if the host stops first.
+    pub async fn wait_for_worktree(&self, session: &SessionKey) -> Result<Option<Failure>> {
+        let key = session.clone();
+        self.wait_until(Scope::Session(session.clone()), move |store| {
+            Ok(match store.worktree_creation(&key)? {
+                Some(creation) if creation.is_open() => None,
+                ended => Some(ended.and_then(|creation| creation.failure().cloned())),
+            })
+        })
+        .await
+    }
+
+    /// Waits for the worktree of a session that the caller has just stored, with its turn `own`.
+    ///
+    /// # Errors
+    ///
+    /// `io` if the worktree could not be made. The session is then
+    /// [deleted again](downbeat_domain::Tx::abandon_session), unless somebody else has used it.
+    pub async fn require_worktree(
+        &self,
+        session: &SessionKey,
+        own: Option<&TurnKey>,
+    ) -> Result<()> {
+        let Some(failure) = self.wait_for_worktree(session).await? else { return Ok(()) };
+        let key = session.clone();
+        let own = own.cloned();
+        let abandoned_at = self.core.callers.next_sequence();
+        if self.core.write(session, move |tx| tx.abandon_session(&key, own.as_ref())).await? {
+            self.core.callers.forget(session, abandoned_at);
+        }
+        Err(ErrorCode::Io.because(failure.message))
+    }
+}

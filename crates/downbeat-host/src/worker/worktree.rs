@@ -1,0 +1,36 @@
+//! Makes a new session's worktree.
+
+use downbeat_domain::{FailureCode, Lease, WorktreeCreated};
+use downbeat_ports::{Environment, WorktreePlan};
+
+use crate::attempt_error::{AttemptError, AttemptResult};
+use crate::core::Core;
+
+impl Core {
+    pub(super) async fn create_worktree(&self, lease: &Lease) -> AttemptResult<WorktreeCreated> {
+        // After a restart, a server may be about to give the host its adapter.
+        let workspaces =
+            self.workspaces().map_err(|error| AttemptError::transient(error.message))?;
+        let _files = self.lock_files(lease).await?;
+        let key = lease.session.clone();
+        let session = self.read(move |store| store.session(&key)).await?;
+        let environment = self.environment_for(&session).await?;
+        let environment = environment.unwrap_or_else(Environment::of_this_process);
+        let Some(worktree) = session.worktree else {
+            let failure = FailureCode::Rejected.because("the session names no worktree");
+            return Err(AttemptError::Permanent(failure));
+        };
+
+        let plan = WorktreePlan::new(worktree, session.cwd);
+        let Err(error) = workspaces.create_worktree(&plan, &environment).await else {
+            return Ok(WorktreeCreated);
+        };
+        Err(AttemptError::Permanent(match workspaces.discard_worktree(&plan.worktree).await {
+            Ok(()) => FailureCode::WorktreeFailed.because(error.message),
+            Err(left) => FailureCode::Rejected.because(format!(
+                "{error}; part of it may be left ({left}), so remove the session {}",
+                session.name
+            )),
+        }))
+    }
+}

@@ -1,0 +1,91 @@
+//! Between the wire types and those of the use cases.
+
+use downbeat_api::{Accepted, CallerFields, OpenRequest, TurnRequest};
+use downbeat_app::{OpenSession, RunRequest, RunTarget};
+use downbeat_domain::{
+    Agent, ClientRequestId, Cursor, ErrorCode, PromptContent, Result, Submission, TurnKey,
+    WorkspaceId,
+};
+use downbeat_host::{Caller, Host};
+use downbeat_ports::McpServer;
+
+/// The prompt `body` for the session `name`, or for the one that the body chooses.
+pub(crate) fn run_request(
+    workspace: WorkspaceId,
+    name: Option<String>,
+    id: ClientRequestId,
+    body: TurnRequest,
+) -> Result<RunRequest> {
+    let mut content = PromptContent::new(body.prompt);
+    content.attachments = body.attachments;
+    let mut submission = Submission::new(id, content);
+    submission.policy = body.approve;
+    submission.mode = body.mode;
+    submission.model = body.model;
+    submission.allow_restart = body.allow_restart;
+
+    let mut request = RunRequest::new(submission);
+    request.workspace = workspace;
+    request.target = match (name, body.continue_latest) {
+        (None, false) => RunTarget::New,
+        (None, true) => RunTarget::Latest,
+        (Some(name), false) => RunTarget::Named(name),
+        (Some(_), true) => return invalid("name a session or continue the latest, not both"),
+    };
+    request.agent = agent(body.agent, body.agent_command)?;
+    request.cwd = body.cwd;
+    request.node = body.node;
+    request.worktree = body.worktree;
+    request.caller = caller(&body.caller);
+    request.caller_cwd = body.caller.cwd;
+    Ok(request)
+}
+
+pub(crate) fn open_session(
+    workspace: WorkspaceId,
+    id: ClientRequestId,
+    body: OpenRequest,
+) -> Result<OpenSession> {
+    let mut request = OpenSession::new(id);
+    request.workspace = workspace;
+    request.agent = agent(body.agent, body.agent_command)?;
+    request.policy = body.approve.unwrap_or_default();
+    request.caller = caller(&body.caller);
+    request.cwd = body.cwd.or(body.caller.cwd);
+    Ok(request)
+}
+
+/// The agent that a request names, if it names one.
+pub(crate) fn agent(name: Option<String>, command: Option<Vec<String>>) -> Result<Option<Agent>> {
+    match (name, command) {
+        (Some(_), Some(_)) => invalid("give an agent's name or its command, not both"),
+        (None, Some(command)) if command.is_empty() => invalid("the agent's command is empty"),
+        (name, command) => Ok(name.map(Agent::named).or(command.map(Agent::from_command))),
+    }
+}
+
+pub(crate) fn caller(fields: &CallerFields) -> Caller {
+    let mut caller = Caller::default();
+    caller.environment = fields.environment.as_ref().map(|variables| variables.iter().collect());
+    for spec in &fields.mcp_servers {
+        let mut server = McpServer::default();
+        server.name = spec.name.clone();
+        server.command = spec.command.clone();
+        server.environment = spec.environment.iter().collect();
+        caller.mcp_servers.push(server);
+    }
+    caller
+}
+
+/// The reply that says that `turn` is on disk, and that its events come after `after`.
+pub(crate) async fn accepted(host: &Host, turn: TurnKey, after: Cursor) -> Result<Accepted> {
+    host.read(move |store| {
+        let session_name = store.session(&turn.session)?.name;
+        Ok(Accepted::new(store.turn_view(&turn)?, session_name, after))
+    })
+    .await
+}
+
+fn invalid<T>(message: &str) -> Result<T> {
+    Err(ErrorCode::InvalidArgument.because(message))
+}
