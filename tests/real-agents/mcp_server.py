@@ -5,25 +5,9 @@ import os
 import sys
 from pathlib import Path
 
-TOOL = {
-    "name": "stamp",
-    "description": "Stamp",
-    "inputSchema": {"type": "object", "properties": {}},
-}
+sys.dont_write_bytecode = True
+from offline import mcp  # noqa: E402
 
 for request in map(json.loads, sys.stdin):
-    reply: dict[str, object]
-    match request.get("method"):
-        case "initialize":
-            version = request["params"]["protocolVersion"]
-            about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "test", "version": "1"}}
-            reply = {"result": {"protocolVersion": version, **about}}
-        case "tools/list":
-            reply = {"result": {"tools": [TOOL]}}
-        case "tools/call":
-            Path(os.environ["STAMP"]).touch()
-            reply = {"result": {"content": [{"type": "text", "text": "stamped"}]}}
-        case _:
-            reply = {"error": {"code": -32601, "message": "Method not found"}}
-    if "id" in request:
-        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
+    if reply := mcp.answer(request, Path(os.environ["STAMP"])):
+        print(json.dumps(reply), flush=True)

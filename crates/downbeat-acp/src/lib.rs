@@ -8,6 +8,7 @@ mod helper;
 mod keeper;
 mod limits;
 mod lines;
+mod login;
 mod process;
 mod profile;
 mod rpc;
@@ -16,6 +17,7 @@ mod shell;
 
 pub use catalog::{AgentCatalog, AgentDefinition, BuiltInAgents, ResolvedAgent, resolve};
 pub use helper::run_helper_if_asked;
+pub use login::{Login, LoginMethod};
 pub use profile::Profile;
 pub use runtime::AcpRuntime;
 

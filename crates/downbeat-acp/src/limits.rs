@@ -55,5 +55,11 @@ pub const GUARD_REPLY: Duration = Duration::from_secs(1);
 pub const TOOL_CALL_LAG: Duration = Duration::from_secs(1);
 /// How long a keeper has to carry out a stop before it is killed along with its agent.
 pub const KEEPER_STOP: Duration = Duration::from_secs(5);
+/// How long a known agent has to list its slash commands, when it is started only to be asked.
+pub const COMMANDS_WAIT: Duration = Duration::from_secs(15);
+/// The same for an agent that may have none.
+pub const UNKNOWN_COMMANDS_WAIT: Duration = Duration::from_secs(1);
+/// How long an agent has to say how one logs in to it. `npx` may have to fetch it first.
+pub const LOGIN_START: Duration = Duration::from_secs(180);
 /// How long a keeper holds an idle agent while no host is attached.
 pub const UNATTENDED: Duration = Duration::from_secs(600);

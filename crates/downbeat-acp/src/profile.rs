@@ -73,10 +73,12 @@ impl Profile {
     #[doc(hidden)]
     pub fn login_hint(self) -> Option<&'static str> {
         match self {
-            Self::Claude => Some("run `claude` and type /login, or set ANTHROPIC_API_KEY"),
-            Self::Codex => Some("run `codex login`"),
-            Self::Gemini => Some("run `gemini` and sign in, or set GEMINI_API_KEY"),
-            Self::OpenCode => Some("run `opencode auth login`"),
+            Self::Claude => Some("run `downbeat login claude`, or set ANTHROPIC_API_KEY"),
+            Self::Codex => {
+                Some("run `downbeat login codex` or `codex login`, or set OPENAI_API_KEY")
+            }
+            Self::Gemini => Some("run `downbeat login gemini`, or set GEMINI_API_KEY"),
+            Self::OpenCode => Some("run `downbeat login opencode`"),
             Self::Shell => None,
         }
     }
@@ -129,6 +131,35 @@ impl Profile {
         ]);
         let meta = json!({ "claudeCode": { "options": options, "emitRawSDKMessages": events } });
         (self == Self::Claude).then_some(meta)
+    }
+
+    /// The way to log in that takes a key from its environment, where the key alone is no login.
+    pub(crate) fn key_method(self) -> Option<&'static str> {
+        match self {
+            Self::Codex => Some("api-key"),
+            Self::Gemini => Some("gemini-api-key"),
+            Self::Claude | Self::OpenCode | Self::Shell => None,
+        }
+    }
+
+    /// Whether logging in one way deletes the login that it has saved for another.
+    pub(crate) fn forgets_other_logins(self) -> bool {
+        self == Self::Gemini
+    }
+
+    /// The arguments that make its program log in on a terminal, if it announces none.
+    pub(crate) fn login_arguments(self) -> Option<&'static [&'static str]> {
+        match self {
+            Self::Codex => Some(&["cli", "login"]),
+            Self::Gemini => Some(&[]),
+            Self::Claude | Self::OpenCode | Self::Shell => None,
+        }
+    }
+
+    /// The option and the value that `command` sets, if the agent will not report that change.
+    pub(crate) fn option_set_by(self, command: &str) -> Option<(&'static str, &str)> {
+        let level = command.strip_prefix("effort ").filter(|_| self == Self::Claude)?;
+        Some(("effort", if level == "auto" { "default" } else { level }))
     }
 
     /// Whether a fork's running cost starts from its source's.

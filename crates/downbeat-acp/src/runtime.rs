@@ -7,7 +7,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use downbeat_domain::{AgentInfo, AgentSettings, NumberedReport, RequestId, RuntimeId, TurnRef};
+use downbeat_domain::{
+    AgentInfo, AgentSettings, NumberedReport, OptionsView, RequestId, RuntimeId, TurnRef,
+};
 use downbeat_ports::{
     AnswerCall, AnswerReply, CancelCall, CancelReply, Environment, Launch, PromptCall,
     RuntimeController, RuntimeError, RuntimeResult, Stop,
@@ -134,6 +136,16 @@ impl RuntimeController for AcpRuntime {
 
     async fn configure(&self, runtime: &RuntimeId, settings: AgentSettings) -> RuntimeResult<()> {
         self.call(runtime, Call::Configure(settings)).await
+    }
+
+    async fn describe(
+        &self,
+        launch: Launch,
+        settings: AgentSettings,
+    ) -> RuntimeResult<OptionsView> {
+        let catalog = Arc::clone(&self.catalog);
+        let plan = off_thread(move || LaunchPlan::new(&*catalog, launch)).await;
+        Client::new(self.helper.clone()).describe(plan, &settings).await
     }
 
     async fn prompt(&self, runtime: &RuntimeId, call: PromptCall) -> RuntimeResult<()> {

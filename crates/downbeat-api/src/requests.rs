@@ -19,7 +19,7 @@ pub struct CallerFields {
     pub mcp_servers: Vec<McpServerSpec>,
 }
 
-/// An MCP server that talks over stdio.
+/// An MCP server: a program that talks over stdio, or an address.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
@@ -28,10 +28,20 @@ pub struct McpServerSpec {
     /// The name under which the agent offers its tools.
     pub name: String,
     /// The program and its arguments.
+    #[serde(default)]
     pub command: Vec<String>,
     /// Variables to add to its environment.
     #[serde(default)]
     pub environment: BTreeMap<String, String>,
+    /// Its address, in place of a program.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// The headers to send to that address.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, String>,
+    /// Whether that address speaks the older transport, with server-sent events.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sse: bool,
 }
 
 /// A prompt.
@@ -65,6 +75,9 @@ pub struct TurnRequest {
     pub mode: Option<String>,
     /// The session's model from this prompt on.
     pub model: Option<String>,
+    /// Options that the session has from this prompt on, by id. `effort` fits any agent's effort.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub options: BTreeMap<String, String>,
     /// Whether a fresh agent may take over if the context cannot be restored.
     #[serde(default)]
     pub allow_restart: bool,
@@ -95,6 +108,24 @@ pub struct OpenRequest {
     /// Its policy.
     pub approve: Option<Policy>,
     /// The caller's folder, environment and MCP servers.
+    pub caller: CallerFields,
+}
+
+/// An agent that is to be asked what it offers, without a session.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct OptionsRequest {
+    /// The agent, by name; by default that of a new session.
+    pub agent: Option<String>,
+    /// The agent, as a program and its arguments.
+    pub agent_command: Option<Vec<String>>,
+    /// The absolute path of the folder to start it in, which may have commands of its own.
+    pub cwd: Option<String>,
+    /// The model whose options are wanted; by default the agent's own choice.
+    pub model: Option<String>,
+    /// The caller's folder and environment.
     pub caller: CallerFields,
 }
 
@@ -156,6 +187,9 @@ pub struct CollaborateRequest {
     pub approve: Option<Policy>,
     /// Its model.
     pub model: Option<String>,
+    /// Its options, by id.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub options: BTreeMap<String, String>,
     /// Whether it gets a git worktree and a branch of its own.
     #[serde(default)]
     pub worktree: bool,
@@ -177,6 +211,7 @@ impl CollaborateRequest {
             name: None,
             approve: None,
             model: None,
+            options: BTreeMap::new(),
             worktree: false,
             turn: None,
             caller: CallerFields::default(),

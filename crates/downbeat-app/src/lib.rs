@@ -7,6 +7,7 @@ mod collaborate;
 mod nodes;
 mod notify;
 mod open;
+mod options;
 mod remove;
 mod run;
 

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::{AgentOption, OptionValues};
+
 /// The agent of a session: a name for the runtime to look up, or a command of its own.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -47,6 +49,12 @@ pub struct AgentInfo {
     pub plan_mode: Option<String>,
     /// The ids of its models.
     pub models: Vec<String>,
+    /// The model that it is set to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// Its other settings. A runtime that cannot set any gives none, rather than an empty list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub options: Option<Vec<AgentOption>>,
 }
 
 /// How an agent is to be set before it takes a prompt.
@@ -58,6 +66,10 @@ pub struct AgentSettings {
     pub mode: Option<String>,
     /// The model that the user chose.
     pub model: Option<String>,
+    /// The options that were asked for with this prompt. One that is not on offer is refused.
+    pub options: OptionValues,
+    /// The session's other options. One that is not on offer at present is left out.
+    pub kept_options: OptionValues,
     /// How closely the host watches what the agent does.
     pub supervision: Supervision,
 }

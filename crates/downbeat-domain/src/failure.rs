@@ -56,7 +56,7 @@ pub enum FailureCode {
     EmptyResponse,
     /// The agent wrote a line longer than the limit.
     LineTooLong,
-    /// The agent has no such mode or model.
+    /// The agent has no such mode, model or option.
     InvalidSetting,
     /// The runtime refused the prompt, so the agent never got it.
     PromptRefused,

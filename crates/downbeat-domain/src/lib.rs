@@ -11,6 +11,7 @@ pub mod limits;
 mod message;
 mod node;
 pub mod operation;
+mod options;
 mod permission;
 mod prompt;
 mod read;
@@ -53,8 +54,11 @@ pub use operation::{
     PlanApproved, PlanDecision, PlanStep, Prepared, PromptDelivery, Schedule, Stopped, Subject,
     TargetOutcome, Task, Timing, WorktreeCreated, WorktreeCreation,
 };
+pub use options::{AgentCommand, AgentOffer, AgentOption, OptionValues, OptionsView};
 pub use permission::{Effect, Permissions, Policy, Rule};
-pub use prompt::{Attachment, Encoding, Prompt, PromptContent, PromptState, Submission};
+pub use prompt::{
+    Attachment, Encoding, Prompt, PromptContent, PromptState, SlashCommand, Submission,
+};
 pub use read::{Reader, Removal, Workload};
 pub use report::{NativeChild, NumberedReport, Report};
 pub use rows::{Page, ReadRows, Rows};

@@ -10,6 +10,12 @@ pub const PROMPT_BYTES: usize = 16 * MIB;
 pub const ATTACHMENT_BYTES: usize = 24 * MIB;
 /// The most prompts that may wait in one session's queue.
 pub(crate) const QUEUED_PROMPTS: usize = 1000;
+/// The most options that one prompt may set.
+pub const OPTIONS: usize = 64;
+/// The most slash commands that are kept of an agent's list.
+pub(crate) const COMMANDS: usize = 1000;
+/// How much is kept of a session's title, or of the description of a slash command.
+pub(crate) const LABEL_BYTES: usize = 160;
 /// The most transcript that seeds a fresh agent.
 pub(crate) const SEED_BYTES: usize = 200_000;
 /// The most of a child's answer that is handed to its parent.

@@ -232,6 +232,9 @@ pub struct ToolCall {
     /// The tool's input, as the agent gave it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub input: Option<Value>,
+    /// The status that its command exited with, if the agent tells.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
 }
 
 impl ToolCall {
@@ -255,12 +258,13 @@ impl ToolCall {
             paths: if newer.paths.is_empty() { self.paths } else { newer.paths },
             diffs: if newer.diffs.is_empty() { self.diffs } else { newer.diffs },
             input: newer.input.or(self.input),
+            exit_code: newer.exit_code.or(self.exit_code),
         }
     }
 
     /// This call without the fields that can be large.
     pub(crate) fn outline(&self) -> Self {
-        let Self { call, name, title, kind, command, paths, diffs: _, input: _ } = self;
+        let Self { call, name, title, kind, command, paths, exit_code, diffs: _, input: _ } = self;
         Self {
             call: call.clone(),
             name: name.clone(),
@@ -268,6 +272,7 @@ impl ToolCall {
             kind: *kind,
             command: command.clone(),
             paths: paths.clone(),
+            exit_code: *exit_code,
             ..Self::default()
         }
     }

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::refuse;
 use crate::{
-    ClientRequestId, Permissions, Policy, Result, Rule, SessionId, SessionKey, Timestamp, TurnId,
-    TurnKey, WorkspaceId, limits,
+    ClientRequestId, OptionValues, Permissions, Policy, Result, Rule, SessionId, SessionKey,
+    Timestamp, TurnId, TurnKey, WorkspaceId, limits,
 };
 
 /// What a prompt says. It is stored once and never rewritten.
@@ -25,6 +25,11 @@ impl PromptContent {
     /// A prompt that is only `text`.
     pub fn new(text: impl Into<String>) -> Self {
         Self { text: text.into(), attachments: Vec::new() }
+    }
+
+    /// The slash command that it is, if it starts with one.
+    pub fn command(&self) -> Option<SlashCommand<'_>> {
+        slash_command(&self.text)
     }
 
     pub(crate) fn digest(&self) -> String {
@@ -48,6 +53,25 @@ impl PromptContent {
         }
         Ok(())
     }
+}
+
+/// A prompt such as `/model sonnet`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SlashCommand<'a> {
+    /// The name, without the slash.
+    pub name: &'a str,
+    /// What follows the name.
+    pub arguments: &'a str,
+}
+
+/// This goes by its form alone, since agents take commands that they do not list, such as `/clear`.
+pub(crate) fn slash_command(text: &str) -> Option<SlashCommand<'_>> {
+    let command = text.trim().strip_prefix('/')?;
+    let (name, arguments) = command.split_once(char::is_whitespace).unwrap_or((command, ""));
+    let is_in_name = |letter: char| letter.is_alphanumeric() || "-_:.$".contains(letter);
+    let is_name = (1..=limits::ID_BYTES).contains(&name.len()) && name.chars().all(is_in_name);
+    is_name.then_some(SlashCommand { name, arguments: arguments.trim_start() })
 }
 
 /// A file sent with a prompt, as it was at that moment.
@@ -151,6 +175,9 @@ pub struct Prompt {
     /// The model asked for with it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+    /// The options asked for with it.
+    #[serde(default, skip_serializing_if = "OptionValues::is_empty")]
+    pub options: OptionValues,
     /// Who answers its turn's approvals, fixed when it was submitted.
     pub permissions: Permissions,
     /// Whether a fresh agent may take over if the context cannot be restored.
@@ -195,6 +222,8 @@ pub struct Submission {
     pub mode: Option<String>,
     /// The session's model from this prompt on.
     pub model: Option<String>,
+    /// Options that the session has from this prompt on, beside those that it keeps.
+    pub options: OptionValues,
     /// Whether a fresh agent may take over if the context cannot be restored.
     pub allow_restart: bool,
 }
@@ -209,6 +238,7 @@ impl Submission {
             rules: Vec::new(),
             mode: None,
             model: None,
+            options: OptionValues::new(),
             allow_restart: false,
         }
     }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Failure, InteractionRequest, MessageUpdate, Phase, RequestId, Timestamp, TurnRef, TurnResult,
-    Usage,
+    AgentCommand, AgentOffer, Failure, InteractionRequest, MessageUpdate, Phase, RequestId,
+    Timestamp, TurnRef, TurnResult, Usage,
 };
 
 /// One thing that happened at an agent.
@@ -90,6 +90,30 @@ pub enum Report {
         /// Why it could not be.
         reason: String,
     },
+    /// What the agent offers differs from what it last did.
+    Offered(AgentOffer),
+    /// The agent listed its slash commands.
+    CommandsListed {
+        /// All of them.
+        commands: Vec<AgentCommand>,
+    },
+    /// The agent changed its model by itself.
+    ModelChanged {
+        /// The new model.
+        model: String,
+    },
+    /// The agent changed one of its options by itself.
+    OptionChanged {
+        /// The option.
+        id: String,
+        /// Its new value.
+        value: String,
+    },
+    /// The agent gave the conversation a title.
+    Titled {
+        /// The title. An empty one takes it away.
+        title: String,
+    },
 }
 
 impl Report {
@@ -104,6 +128,11 @@ impl Report {
             | Self::Usage { turn, .. } => Some(turn),
             Self::ChildStarted(child) => Some(&child.parent),
             Self::Diagnostic { turn, .. } | Self::Other { turn, .. } => turn.as_ref(),
+            Self::Offered(_)
+            | Self::CommandsListed { .. }
+            | Self::ModelChanged { .. }
+            | Self::OptionChanged { .. }
+            | Self::Titled { .. } => None,
             Self::ModeChanged { .. } | Self::Exited { .. } | Self::Unreadable { .. } => None,
         }
     }

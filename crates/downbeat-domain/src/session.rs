@@ -1,10 +1,13 @@
 //! A session: one conversation with one agent.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Agent, AgentInfo, ConversationStart, NodeId, OperationId, Policy, RuntimeId, SessionId,
-    SessionKey, SessionName, Timestamp, TurnId, TurnKey, TurnRef, Usage, WorkspaceId,
+    Agent, AgentCommand, AgentInfo, AgentOption, ConversationStart, NodeId, OperationId,
+    OptionValues, Policy, RuntimeId, SessionId, SessionKey, SessionName, Timestamp, TurnId,
+    TurnKey, TurnRef, Usage, WorkspaceId,
 };
 
 /// The mode id that means plan mode on every agent that has one.
@@ -44,6 +47,18 @@ pub struct Session {
     /// The model that the user chose.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+    /// The options that the user chose, or that the agent changed since.
+    #[serde(default, skip_serializing_if = "OptionValues::is_empty")]
+    pub options: OptionValues,
+    /// The slash commands that its agent last listed.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub commands: Arc<[AgentCommand]>,
+    /// What its agent calls the conversation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// Whether its agent has yet to be given the transcript, which a slash command could not carry.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) owes_seed: bool,
     /// What its agent said about itself when it last started.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub info: Option<AgentInfo>,
@@ -122,6 +137,13 @@ impl Session {
     /// Its chosen mode, unless that is plan mode.
     pub(crate) fn acting_mode(&self) -> Option<String> {
         self.mode.clone().filter(|_| !self.is_in_plan_mode())
+    }
+
+    /// `values`, each under the id that its agent has for that option.
+    pub(crate) fn by_own_ids(&self, values: &OptionValues) -> OptionValues {
+        let offered = self.info.as_ref().and_then(|info| info.options.as_deref()).unwrap_or(&[]);
+        let own_id = |id: &String| AgentOption::find(offered, id).map_or(id, |it| &it.id).clone();
+        values.iter().map(|(id, value)| (own_id(id), value.clone())).collect()
     }
 
     /// The folder that it was started in: where it works, or what its worktree was made from.

@@ -1,5 +1,7 @@
 //! What clients are shown. These are the JSON objects of the command line and the HTTP API.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -84,6 +86,11 @@ pub struct SessionView {
     pub mode: Option<String>,
     /// The model that the user chose.
     pub model: Option<String>,
+    /// The options that the user chose, or that the agent changed since.
+    #[serde(default)]
+    pub options: BTreeMap<String, String>,
+    /// What its agent calls the conversation.
+    pub title: Option<String>,
     /// The modes that its agent offers.
     pub modes: Vec<String>,
     /// The one of them that it asks in when none is chosen.

@@ -2,6 +2,7 @@
 
 mod list;
 mod mcp;
+mod options;
 mod permission;
 mod prompt;
 mod router;

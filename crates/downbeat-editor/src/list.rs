@@ -32,8 +32,13 @@ pub async fn page(
 }
 
 fn entry(session: &SessionView) -> acp::SessionInfo {
+    let SessionView { name, agent, .. } = session;
+    let title = match &session.title {
+        Some(title) => format!("{title} ({name}, {agent})"),
+        None => format!("{name} ({agent})"),
+    };
     acp::SessionInfo::new(session.id.to_string(), &session.cwd)
-        .title(format!("{} ({})", session.name, session.agent))
+        .title(title)
         .updated_at(session.updated_at.to_string())
 }
 

@@ -23,7 +23,20 @@ pub fn server(mut sent: Value) -> Result<McpServerSpec, String> {
             spec.command.extend(server.args);
             spec.environment = server.env.into_iter().map(|it| (it.name, it.value)).collect();
         }
-        _ => return Err(left_out("only those on stdio are passed on")),
+        acp::McpServer::Http(server) => spec = remote(server.name, server.url, server.headers),
+        acp::McpServer::Sse(server) => {
+            spec = remote(server.name, server.url, server.headers);
+            spec.sse = true;
+        }
+        _ => return Err(left_out("only those on stdio, HTTP or SSE are passed on")),
     }
     Ok(spec)
+}
+
+fn remote(name: String, url: String, headers: Vec<acp::HttpHeader>) -> McpServerSpec {
+    let mut spec = McpServerSpec::default();
+    spec.name = name;
+    spec.url = Some(url);
+    spec.headers = headers.into_iter().map(|it| (it.name, it.value)).collect();
+    spec
 }

@@ -105,6 +105,17 @@ impl Router {
                 let mode = request.mode_id.to_string();
                 self.send(&request.session_id, Command::SetMode(id, mode)).await?;
             }
+            "session/set_config_option" => {
+                let request: acp::SetSessionConfigOptionRequest = message.params()?;
+                let value = request.value.as_value_id();
+                let value = value.ok_or_else(|| rpc::invalid("`value` must be a string"))?;
+                let command = Command::SetOption {
+                    id,
+                    option: request.config_id.to_string(),
+                    value: value.to_string(),
+                };
+                self.send(&request.session_id, command).await?;
+            }
             _ => return Err(acp::Error::method_not_found()),
         }
         Ok(())
@@ -172,6 +183,7 @@ fn about() -> acp::InitializeResponse {
         .resume(acp::SessionResumeCapabilities::new());
     let capabilities = acp::AgentCapabilities::new()
         .load_session(true)
+        .mcp_capabilities(acp::McpCapabilities::new().http(true).sse(true))
         .prompt_capabilities(acp::PromptCapabilities::new().image(true).embedded_context(true))
         .session_capabilities(sessions);
     acp::InitializeResponse::new(ProtocolVersion::V1)

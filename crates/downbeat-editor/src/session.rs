@@ -15,6 +15,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::acp::{self, RequestId, SessionUpdate, StopReason};
+use crate::options::{self, Options};
 use crate::permission;
 use crate::rpc::{self, Connection, Result};
 use crate::updates::{self, Updates};
@@ -33,6 +34,7 @@ pub enum Opening {
 pub enum Command {
     Prompt(RequestId, PromptContent),
     SetMode(RequestId, String),
+    SetOption { id: RequestId, option: String, value: String },
     Cancel,
 }
 
@@ -52,8 +54,7 @@ pub struct OpenSession {
     asked: BTreeMap<InteractionId, RequestId>,
     /// The editor's own prompts that have no reply yet.
     prompts: Vec<(TurnId, RequestId)>,
-    /// A mode that the editor chose, which goes with its next prompt.
-    chosen_mode: Option<String>,
+    options: Options,
     /// Answers and cancels on their way to the daemon.
     in_flight: JoinSet<Result<()>>,
 }
@@ -79,7 +80,7 @@ impl OpenSession {
             unasked: Vec::new(),
             asked: BTreeMap::new(),
             prompts: Vec::new(),
-            chosen_mode: None,
+            options: Options::default(),
             in_flight: JoinSet::new(),
         }
     }
@@ -109,9 +110,10 @@ impl OpenSession {
     }
 
     async fn open(&mut self, id: RequestId, opening: Opening) -> Result<()> {
+        self.read_options().await?;
         if opening == Opening::New {
             let reply = acp::NewSessionResponse::new(self.known_as.clone()).modes(self.modes());
-            self.connection.respond(id, Ok(reply)).await;
+            self.connection.respond(id, Ok(reply.config_options(self.options.show()))).await;
             return Ok(());
         }
         let mut history = pin!(self.events(false));
@@ -123,7 +125,11 @@ impl OpenSession {
             }
         }
         // The reply to a resume has the same fields.
-        self.connection.respond(id, Ok(acp::LoadSessionResponse::new().modes(self.modes()))).await;
+        let reply = acp::LoadSessionResponse::new().modes(self.modes());
+        self.connection.respond(id, Ok(reply.config_options(self.options.show()))).await;
+        if opening == Opening::Resume && self.view.title.is_some() {
+            self.updates.push(options::title(self.view.title.clone()));
+        }
         Ok(())
     }
 
@@ -148,7 +154,12 @@ impl OpenSession {
 
     async fn follow(&mut self, mut inbox: mpsc::Receiver<Command>) -> Result<()> {
         let mut events = pin!(self.events(true).fuse());
+        // An editor drops the commands that come before the reply which opens the session.
+        self.options.is_stale = true;
         loop {
+            if self.options.is_stale {
+                self.refresh_options().await?;
+            }
             self.send_updates().await;
             self.ask_questions().await;
             tokio::select! {
@@ -174,7 +185,14 @@ impl OpenSession {
                 Err(error) => self.connection.fail(id, error).await,
             },
             Command::SetMode(id, mode) => {
-                let reply = self.choose_mode(mode).map(|()| acp::SetSessionModeResponse::new());
+                let chosen = self.options.choose(options::MODE.to_owned(), mode);
+                let reply = chosen.map(|()| acp::SetSessionModeResponse::new());
+                self.connection.respond(id, reply).await;
+                self.options.is_stale = true;
+            }
+            Command::SetOption { id, option, value } => {
+                let chosen = self.options.choose(option, value).map(|()| self.options.show());
+                let reply = chosen.map(acp::SetSessionConfigOptionResponse::new);
                 self.connection.respond(id, reply).await;
             }
             Command::Cancel => self.cancel(),
@@ -184,20 +202,25 @@ impl OpenSession {
     async fn submit(&mut self, content: PromptContent) -> Result<TurnId> {
         let mut request = TurnRequest::new(content.text);
         request.attachments = content.attachments;
-        request.mode.clone_from(&self.chosen_mode);
+        self.options.add_to(&mut request);
         request.caller = self.caller.clone();
         let key = new_request_id();
         let accepted = self.client.submit(Some(self.view.id.as_str()), &key, &request).await;
         let turn = accepted.map_err(rpc::from_daemon)?.turn.id;
-        self.chosen_mode = None;
+        self.options.sent_with(&turn);
         Ok(turn)
     }
 
-    fn choose_mode(&mut self, mode: String) -> Result<()> {
-        if !self.view.modes.contains(&mode) {
-            return Err(rpc::invalid(format!("there is no mode {mode:?}")));
-        }
-        self.chosen_mode = Some(mode);
+    /// Reads what the agent offers now, and tells the editor what has changed.
+    async fn refresh_options(&mut self) -> Result<()> {
+        self.read_options().await?;
+        self.options.updates().into_iter().for_each(|update| self.updates.push(update));
+        Ok(())
+    }
+
+    async fn read_options(&mut self) -> Result<()> {
+        let offered = self.client.options(self.view.id.as_str()).await;
+        self.options.adopt(offered.map_err(rpc::from_daemon)?);
         Ok(())
     }
 
@@ -248,6 +271,8 @@ impl OpenSession {
 
     async fn handle_own_event(&mut self, Event { turn, body, .. }: Event) -> Result<()> {
         let own = self.prompts.iter().position(|(prompt, _)| Some(prompt) == turn.as_ref());
+        self.options.is_stale |=
+            matches!(body, EventBody::OptionsChanged | EventBody::SessionChanged { .. });
         match (body, own) {
             (EventBody::SessionRemoved, _) => {
                 return Err(rpc::not_found("the session was deleted"));
@@ -268,6 +293,10 @@ impl OpenSession {
                     self.updates.push(SessionUpdate::CurrentModeUpdate(update));
                 }
             }
+            (EventBody::SessionTitled { title, .. }, _) => {
+                self.view.title.clone_from(&title);
+                self.updates.push(options::title(title));
+            }
             // The editor has shown what its user typed.
             (EventBody::Prompt(_), Some(_)) => {}
             (body, _) => self.updates.add(turn.as_ref(), body),
@@ -277,7 +306,8 @@ impl OpenSession {
 
     /// Replies to the editor's prompt at `index`, after all of its output.
     async fn end_prompt(&mut self, index: Option<usize>, result: &TurnResult) {
-        let Some((_, id)) = index.map(|index| self.prompts.remove(index)) else { return };
+        let Some((turn, id)) = index.map(|index| self.prompts.remove(index)) else { return };
+        self.options.end_turn(&turn);
         self.send_updates().await;
         self.connection.respond(id, stop_reason(result).map(acp::PromptResponse::new)).await;
     }

@@ -88,7 +88,10 @@ impl ShownCall {
         if status == MessageStatus::Open {
             return None;
         }
-        self.terminal_meta("terminal_exit", json!({ "exit_code": null, "signal": null }))
+        self.terminal_meta(
+            "terminal_exit",
+            json!({ "exit_code": self.tool.exit_code, "signal": null }),
+        )
     }
 
     /// `body` under `name`, if this call has a terminal. ACP's schema has no types for these.

@@ -8,7 +8,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use downbeat_domain::{
     Agent, AgentInfo, AgentSettings, Answer, CancelVerdict, ConversationStart, Disposition,
-    Failure, NumberedReport, OperationId, PromptContent, RequestId, RuntimeId, SessionKey, TurnRef,
+    Failure, FailureCode, NumberedReport, OperationId, OptionsView, PromptContent, RequestId,
+    RuntimeId, SessionKey, TurnRef,
 };
 use serde::{Deserialize, Serialize};
 
@@ -38,8 +39,20 @@ pub trait RuntimeController: Send + Sync {
     /// The [`Launch::environment`] that the runtime was started with.
     async fn environment(&self, runtime: &RuntimeId) -> RuntimeResult<Option<Environment>>;
 
-    /// Sets the agent's mode and model, where they are not so already.
+    /// Sets the agent's mode, model and options, where they are not so already.
     async fn configure(&self, runtime: &RuntimeId, settings: AgentSettings) -> RuntimeResult<()>;
+
+    /// Starts an agent only to learn what it offers once it has `settings`, and ends it again.
+    ///
+    /// It is no runtime: it takes no prompt, and must not outlive this call or this process.
+    async fn describe(
+        &self,
+        _launch: Launch,
+        _settings: AgentSettings,
+    ) -> RuntimeResult<OptionsView> {
+        let message = "this host learns an agent's options only from a session";
+        Err(RuntimeError::Refused(FailureCode::Unsupported.because(message)))
+    }
 
     /// Hands over a prompt. A repeat for the same turn sends nothing.
     ///
@@ -135,7 +148,7 @@ impl fmt::Debug for Environment {
     }
 }
 
-/// An MCP server that the agent is to start and talk to over stdio.
+/// An MCP server for an agent: a program that it starts, or an address that it calls.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -146,6 +159,12 @@ pub struct McpServer {
     pub command: Vec<String>,
     /// Variables to add to its environment.
     pub environment: Environment,
+    /// Its address, in place of a program.
+    pub url: Option<String>,
+    /// The headers to send to that address. They hold secrets, as variables do.
+    pub headers: Environment,
+    /// Whether that address speaks the older transport, with server-sent events.
+    pub sse: bool,
 }
 
 /// Everything that is needed to start an agent.

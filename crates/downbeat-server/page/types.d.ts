@@ -35,6 +35,8 @@ interface Session {
   mode: string | null;
   model: string | null;
   modes: string[];
+  options: Record<string, string>;
+  title: string | null;
   active_turn: string | null;
   last_turn: string | null;
   last_outcome: Outcome | null;
@@ -46,6 +48,20 @@ interface Session {
   created_at: string;
   updated_at: string;
   last_event_at: string;
+}
+
+interface AgentOption {
+  id: string;
+  name: string;
+  value: string;
+  choices: string[];
+}
+
+interface Offer {
+  models: string[];
+  model: string | null;
+  options: AgentOption[];
+  commands: { name: string; description: string; hint?: string }[];
 }
 
 interface QueuedPrompt {

@@ -22,6 +22,7 @@ pub(crate) fn run_request(
     submission.policy = body.approve;
     submission.mode = body.mode;
     submission.model = body.model;
+    submission.options = body.options;
     submission.allow_restart = body.allow_restart;
 
     let mut request = RunRequest::new(submission);
@@ -72,6 +73,9 @@ pub(crate) fn caller(fields: &CallerFields) -> Caller {
         server.name = spec.name.clone();
         server.command = spec.command.clone();
         server.environment = spec.environment.iter().collect();
+        server.url = spec.url.clone();
+        server.headers = spec.headers.iter().collect();
+        server.sse = spec.sse;
         caller.mcp_servers.push(server);
     }
     caller

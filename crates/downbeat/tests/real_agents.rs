@@ -36,6 +36,9 @@ macro_rules! for_each_agent {
     };
 }
 
+#[path = "real_agents/options.rs"]
+mod options;
+
 for_each_agent![
     answers_and_remembers_the_conversation_in_a_new_process,
     runs_a_command_after_approval_and_not_after_denial,

@@ -11,10 +11,10 @@ after(() => browser.close());
 
 /**
  * @param {import("node:test").TestContext} test
- * @param {{ device?: import("./browser.js").Device, settings?: string }} [options]
+ * @param {{ device?: import("./browser.js").Device, settings?: string, agents?: Record<string, string[]> }} [options]
  */
-export async function setUp(test, { device = DESKTOP, settings } = {}) {
-  const daemon = await Daemon.create(undefined, settings);
+export async function setUp(test, { device = DESKTOP, settings, agents } = {}) {
+  const daemon = await Daemon.create(agents, settings);
   const { context, faults } = await profile(browser, daemon.origin, device);
   test.after(async () => {
     await context.close();

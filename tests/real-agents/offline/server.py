@@ -1,9 +1,10 @@
-"""Serves the scripted model over HTTP on loopback."""
+"""Serves the scripted model, and an MCP server at /mcp, over HTTP on loopback."""
 
 import json
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from . import mcp
 from .apis import anthropic, chat, gemini, responses
 from .model import Json, ProviderError
 
@@ -13,6 +14,8 @@ APIS = {
     "/chat/completions": (chat.read, chat.events),
     ":streamGenerateContent": (gemini.read, gemini.events),
 }
+# The namespace is the agent's own, so the port is free, and a test can name it beforehand.
+PORT = 4141
 KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key")
 
 
@@ -20,7 +23,7 @@ class ModelServer(ThreadingHTTPServer):
     timeout = 0.5
 
     def __init__(self, log: Path) -> None:
-        super().__init__(("127.0.0.1", 0), Handler)
+        super().__init__(("127.0.0.1", PORT), Handler)
         self.log = log
 
 
@@ -29,6 +32,10 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        if self.path == "/mcp":
+            reply = mcp.answer(json.loads(body), Path(self.headers["x-stamp"]))
+            self.reply(200 if reply else 202, "application/json", json.dumps(reply) if reply else "")
+            return
         with self.server.log.open("ab") as log:
             log.write(b"%s %s\n" % (self.path.encode(), body))
         try:
@@ -40,7 +47,7 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(error.status, "application/json", text)
 
     def do_GET(self) -> None:
-        self.send_error(404)
+        self.send_error(405 if self.path == "/mcp" else 404)
 
     def answer(self, body: bytes) -> list[Json]:
         if not any(self.headers.get(name) for name in KEY_HEADERS):

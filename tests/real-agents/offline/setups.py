@@ -3,6 +3,9 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+
+REDIRECT = Path(__file__).with_name("redirect.cjs")
 
 
 @dataclass(frozen=True)
@@ -18,8 +21,13 @@ def claude(url: str, key: str | None) -> Setup:
 
 
 def codex(url: str, key: str | None) -> Setup:
-    login = {"env_key": "SCRIPTED_KEY"} if key else {"requires_openai_auth": True}
-    provider = {"name": "Scripted", "base_url": f"{url}/v1", "wire_api": "responses", **login}
+    # It logs in as with OpenAI's own service, where a key in the environment is not yet a login.
+    provider = {
+        "name": "Scripted",
+        "base_url": f"{url}/v1",
+        "wire_api": "responses",
+        "requires_openai_auth": True,
+    }
     unwanted = ["analytics.enabled", "feedback.enabled", "features.apps", "features.plugins"]
     settings = {
         "model": "gpt-5.5",
@@ -31,22 +39,23 @@ def codex(url: str, key: str | None) -> Setup:
         **{f"model_providers.scripted.{name}": value for name, value in provider.items()},
     }
     toml = "".join(f"{name} = {json.dumps(value)}\n" for name, value in settings.items())
-    return Setup({".codex/config.toml": toml}, {"SCRIPTED_KEY": key})
+    return Setup({".codex/config.toml": toml}, {"OPENAI_API_KEY": key})
 
 
 def gemini(url: str, key: str | None) -> Setup:
     settings = {
         "model": {"name": "gemini-2.5-pro"},
-        "security": {"auth": {"selectedType": "gemini-api-key"}},
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         "privacy": {"usageStatisticsEnabled": False},
     }
     return Setup(
         {".gemini/settings.json": json.dumps(settings)},
-        # In a folder that it does not trust, it starts no MCP server.
         {
-            "GOOGLE_GEMINI_BASE_URL": url,
+            # Not GOOGLE_GEMINI_BASE_URL, which it would take for a way to log in.
+            "NODE_OPTIONS": f"--require {json.dumps(str(REDIRECT), ensure_ascii=False)}",
+            "SCRIPTED_MODEL_URL": url,
             "GEMINI_API_KEY": key,
+            # In a folder that it does not trust, it starts no MCP server.
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
         },
     )
@@ -54,10 +63,11 @@ def gemini(url: str, key: str | None) -> Setup:
 
 def opencode(url: str, key: str | None) -> Setup:
     model = {"limit": {"context": 200_000, "output": 8000}, "cost": {"input": 3, "output": 15}}
+    efforts = {level: {"reasoningEffort": level} for level in ("high", "low")}
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1"} | ({"apiKey": key} if key else {}),
-        "models": {"small": model, "large": model},
+        "models": {"small": model, "large": model | {"variants": efforts}},
     }
     settings = {
         "model": "scripted/small",

@@ -115,6 +115,11 @@ impl Agent {
                 Turn::prelude(self, &self.options.on_start)?;
                 Ok(self.about())
             }
+            "authenticate" if let Some(file) = &self.options.login => {
+                std::fs::write(file, string(&params["methodId"]))
+                    .map_err(|error| Error::new(Error::INTERNAL, error.to_string()))?;
+                Ok(json!({}))
+            }
             "session/new" => self.open(method, params),
             "session/load" if self.offers(Restore::Load) => self.open(method, params),
             "session/resume" if self.offers(Restore::Resume) => self.open(method, params),
@@ -133,11 +138,15 @@ impl Agent {
     fn about(&self) -> Value {
         let offer = |way| self.offers(way).then(|| json!({}));
         let rich = !self.options.text_only;
+        let token =
+            self.options.login.as_ref().map(|_| json!({ "id": "token", "name": "A token" }));
         json!({
             "protocolVersion": 1,
+            "authMethods": Vec::from_iter(token),
             "agentInfo": { "name": self.options.name, "version": "1" },
             "agentCapabilities": {
                 "loadSession": self.offers(Restore::Load),
+                "mcpCapabilities": { "http": self.options.http_mcp },
                 "promptCapabilities": { "image": rich, "embeddedContext": rich },
                 "sessionCapabilities": {
                     "resume": offer(Restore::Resume),

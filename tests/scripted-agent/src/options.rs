@@ -26,6 +26,12 @@ pub struct Options {
     /// Take nothing but text and links in a prompt
     #[arg(long)]
     pub text_only: bool,
+    /// Take MCP servers over HTTP
+    #[arg(long)]
+    pub http_mcp: bool,
+    /// Offer the login method `token`, which makes this file
+    #[arg(long, value_name = "FILE")]
+    pub login: Option<PathBuf>,
     /// Stay alive at the end of stdin
     #[arg(long)]
     pub ignore_eof: bool,
@@ -49,4 +55,6 @@ pub enum SettingsStyle {
     Methods,
     /// `session/set_config_option`
     Options,
+    /// The same, with options that depend on the model
+    Dependent,
 }

@@ -7,6 +7,8 @@ use crate::peer::Error;
 
 const MODES: [&str; 4] = ["default", "auto", "read-only", "plan"];
 const MODELS: [&str; 2] = ["small", "large"];
+const EFFORTS: [&str; 3] = ["low", "medium", "high"];
+const SWITCH: [&str; 2] = ["off", "on"];
 
 #[derive(Clone)]
 pub struct Session {
@@ -15,6 +17,9 @@ pub struct Session {
     pub prompts: usize,
     pub mode: String,
     pub model: String,
+    pub thinking: String,
+    /// Only the large model has it.
+    pub fast: String,
     pub cost: f64,
     pub mcp_servers: Value,
 }
@@ -22,7 +27,16 @@ pub struct Session {
 impl Default for Session {
     fn default() -> Self {
         let (id, prompts, cost, mcp_servers) = Default::default();
-        Self { id, prompts, mode: MODES[0].into(), model: MODELS[0].into(), cost, mcp_servers }
+        Self {
+            id,
+            prompts,
+            mode: MODES[0].into(),
+            model: MODELS[0].into(),
+            thinking: EFFORTS[1].into(),
+            fast: SWITCH[0].into(),
+            cost,
+            mcp_servers,
+        }
     }
 }
 
@@ -30,7 +44,12 @@ impl Session {
     pub fn set(&mut self, setting: &str, value: &str) -> Result<(), Error> {
         match setting {
             "mode" if MODES.contains(&value) => self.mode = value.into(),
-            "model" if MODELS.contains(&value) => self.model = value.into(),
+            "model" if MODELS.contains(&value) => {
+                self.model = value.into();
+                self.fast = SWITCH[0].into();
+            }
+            "thinking" if EFFORTS.contains(&value) => self.thinking = value.into(),
+            "fast" if SWITCH.contains(&value) && self.model == "large" => self.fast = value.into(),
             _ => return Err(Error::new(Error::NOT_FOUND, format!("no {setting} {value}"))),
         }
         Ok(())
@@ -41,7 +60,7 @@ impl Session {
         let list = |key: &str, values: &[&str]| -> Value {
             values.iter().map(|value| json!({ key: value, "name": value })).collect()
         };
-        let option = |id: &str, current: &str, values| {
+        let option = |id: &str, current: &str, values: &[&str]| {
             json!({
                 "id": id, "name": id, "category": id, "type": "select",
                 "currentValue": current, "options": list("value", values),
@@ -59,6 +78,20 @@ impl Session {
             SettingsStyle::Options => {
                 let options =
                     [option("mode", &self.mode, &MODES), option("model", &self.model, &MODELS)];
+                json!({ "configOptions": options })
+            }
+            SettingsStyle::Dependent => {
+                let is_large = self.model == "large";
+                let modes: Vec<_> =
+                    MODES.into_iter().filter(|&it| is_large || it != "auto").collect();
+                let mut thinking = option("thinking", &self.thinking, &EFFORTS);
+                thinking["category"] = "thought_level".into();
+                let mut options = vec![
+                    option("mode", &self.mode, &modes),
+                    option("model", &self.model, &MODELS),
+                    thinking,
+                ];
+                options.extend(is_large.then(|| option("fast", &self.fast, &SWITCH)));
                 json!({ "configOptions": options })
             }
         }

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::conversation::failure;
 use super::settings::Settings;
-use super::wire::{self, PromptCapabilities};
-use super::{Client, State};
+use super::wire::PromptCapabilities;
+use super::{Client, State, mcp};
 use crate::call::LaunchPlan;
 use crate::profile::{PLAN_MODE, Profile};
 use crate::rpc::ACP_VERSION;
@@ -22,13 +22,15 @@ pub struct Handshake<'a> {
     client: &'a Client,
     plan: &'a LaunchPlan,
     profile: Option<Profile>,
+    /// The MCP servers that the agent can take, as ACP writes them.
+    servers: Vec<Value>,
     /// The request that is being waited for.
     pub step: &'static str,
 }
 
 impl<'a> Handshake<'a> {
     pub fn new(client: &'a Client, plan: &'a LaunchPlan) -> Self {
-        Self { client, plan, profile: plan.profile, step: "initialize" }
+        Self { client, plan, profile: plan.profile, servers: Vec::new(), step: "initialize" }
     }
 
     pub async fn run(&mut self) -> Result<AgentInfo, HandshakeError> {
@@ -52,10 +54,11 @@ impl<'a> Handshake<'a> {
         let mut info = AgentInfo::default();
         info.context = context.clone();
         (info.can_resume, info.can_fork) = (restore.is_some(), has("fork"));
-        (info.modes, info.models) = (settings.modes(), settings.models());
+        info.adopt(settings.offer());
         info.plan_mode = info.modes.iter().find(|&mode| mode == PLAN_MODE).cloned();
         self.client.update(|State { conversation, .. }| {
             info.default_mode = settings.default_mode(conversation.profile).map(Into::into);
+            conversation.listed.offer = settings.offer();
             (conversation.session, conversation.settings) = (context, settings);
             conversation.prompt_capabilities = PromptCapabilities::read(&capabilities);
         });
@@ -66,7 +69,11 @@ impl<'a> Handshake<'a> {
     async fn initialize(&mut self) -> Result<Value, HandshakeError> {
         let params = json!({
             "protocolVersion": ACP_VERSION,
-            "clientCapabilities": { "subagents": {}, "session": { "notices": {} } },
+            "clientCapabilities": {
+                "subagents": {},
+                "session": { "notices": {} },
+                "_meta": { "terminal_output_delta": true },
+            },
             "clientInfo": { "name": "downbeat", "version": env!("CARGO_PKG_VERSION") },
         });
         let reply = self.call("initialize", params, FailureCode::AgentStartFailed).await?;
@@ -83,6 +90,12 @@ impl<'a> Handshake<'a> {
         self.client.update(|State { conversation, .. }| {
             (conversation.profile, conversation.cost) = (self.profile, cost.unwrap_or(0.0));
         });
+        for server in &self.plan.mcp_servers {
+            match mcp::server(server, &reply["agentCapabilities"]) {
+                Ok(server) => self.servers.push(server),
+                Err(note) => self.client.update(|state| state.conversation.note(note)),
+            }
+        }
         Ok(reply["agentCapabilities"].clone())
     }
 
@@ -92,8 +105,7 @@ impl<'a> Handshake<'a> {
         method: &'static str,
         earlier: Option<&str>,
     ) -> Result<(String, Value), HandshakeError> {
-        let servers: Vec<_> = self.plan.mcp_servers.iter().filter_map(wire::mcp_server).collect();
-        let mut params = json!({ "cwd": self.plan.program.cwd, "mcpServers": servers });
+        let mut params = json!({ "cwd": self.plan.program.cwd, "mcpServers": self.servers });
         if let Some(meta) = self.profile.and_then(Profile::session_meta) {
             params["_meta"] = meta;
         }
@@ -119,8 +131,8 @@ impl<'a> Handshake<'a> {
         code: FailureCode,
     ) -> Result<Value, HandshakeError> {
         self.step = method;
-        let reply = self.client.update(|state| state.conversation.peer.call(method, params));
-        self.client.reply(reply).await.ok_or(HandshakeError::Ended)?.map_err(|error| {
+        let reply = self.client.call_logged_in(method, params, &self.plan.program.cwd).await;
+        reply.ok_or(HandshakeError::Ended)?.map_err(|error| {
             let context = match code {
                 FailureCode::ContextLost => {
                     format!("{} could not restore the conversation: ", self.plan.name)

@@ -3,9 +3,13 @@
 //! All state sits behind one lock that is never held across an `await`, and every call makes its
 //! change in one step. So a caller may drop a call at any point, or repeat it.
 
+mod configure;
 mod conversation;
+mod describe;
 mod handshake;
+mod key_login;
 mod lifecycle;
+mod mcp;
 mod outbox;
 mod peer;
 mod questions;
@@ -18,7 +22,7 @@ mod wire;
 
 use std::sync::{Arc, Mutex};
 
-use downbeat_domain::{AgentInfo, AgentSettings, Failure, FailureCode, NumberedReport};
+use downbeat_domain::{AgentInfo, Failure, NumberedReport};
 use downbeat_ports::{
     AnswerReply, CancelCall, CancelReply, CancelVerdict, Environment, RuntimeError, RuntimeResult,
     Stop,
@@ -27,7 +31,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::{Notify, oneshot};
 
-use self::conversation::{Conversation, failure};
+use self::conversation::Conversation;
 use self::peer::Reply;
 use crate::call::{Call, LaunchPlan};
 use crate::helper::Helper;
@@ -136,34 +140,6 @@ impl Client {
             Some(Ok(info)) if !state.gone => Ok(info),
             _ => Err(RuntimeError::Gone),
         })
-    }
-
-    async fn configure(&self, wanted: &AgentSettings) -> RuntimeResult<()> {
-        let _alone = self.configuring.lock().await;
-        let changes = |agent: &mut Conversation| {
-            agent.settings.changes(wanted, agent.profile).map_err(RuntimeError::Refused)
-        };
-        for change in self.when_ready(changes).await? {
-            let send = |agent: &mut Conversation| {
-                let (method, params) = agent.settings.begin(&change, &agent.session);
-                Ok(agent.peer.call(method, params))
-            };
-            let reply = self.reply(self.when_ready(send).await?).await;
-            let finish = |agent: &mut Conversation| match reply {
-                Some(Ok(reply)) => {
-                    agent.settings.finish(&change, &reply);
-                    Ok(())
-                }
-                Some(Err(error)) => {
-                    let context = format!("the agent refused {:?}: ", change.value);
-                    let code = FailureCode::InvalidSetting;
-                    Err(RuntimeError::Refused(failure(agent.profile, &error, code, &context)))
-                }
-                None => Err(RuntimeError::Unavailable("it is ending".into())),
-            };
-            self.when_ready(finish).await?;
-        }
-        Ok(())
     }
 
     async fn cancel(&self, call: &CancelCall) -> RuntimeResult<CancelReply> {

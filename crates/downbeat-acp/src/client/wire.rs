@@ -9,7 +9,7 @@ use downbeat_domain::{
     Attachment, Diff, Encoding, Failure, FailureCode, InteractionOption, MessageStatus, OptionKind,
     PlanEntry, PlanEntryStatus, ToolCall, Usage,
 };
-use downbeat_ports::{McpServer, PromptCall};
+use downbeat_ports::PromptCall;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -69,6 +69,8 @@ impl ToolUpdate {
         call.paths = locations.chain(call.diffs.iter().map(|diff| diff.path.clone())).collect();
         call.paths.sort();
         call.paths.dedup();
+        call.exit_code =
+            Deserialize::deserialize(&update["_meta"]["terminal_exit"]["exit_code"]).ok();
         let progress = match update["status"].as_str() {
             Some("pending") => Some(Progress::Pending),
             Some("in_progress") => Some(Progress::Running),
@@ -152,14 +154,6 @@ pub fn usage(update: &Value) -> Usage {
     usage
 }
 
-pub fn mcp_server(server: &McpServer) -> Option<Value> {
-    let (command, args) = server.command.split_first()?;
-    let variables = server.environment.iter();
-    let env: Vec<_> =
-        variables.map(|(name, value)| json!({ "name": name, "value": value })).collect();
-    Some(json!({ "name": server.name, "command": command, "args": args, "env": env }))
-}
-
 /// What an agent accepts in a prompt besides text and links.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct PromptCapabilities {
@@ -207,7 +201,15 @@ impl PromptCapabilities {
     }
 }
 
+/// The URI of an attachment. An editor's may be one already, such as `https://…` or `untitled:1`.
 fn file_uri(path: &str) -> String {
+    let is_scheme = |scheme: &str| {
+        scheme.starts_with(|letter: char| letter.is_ascii_alphabetic())
+            && scheme.chars().all(|letter| letter.is_ascii_alphanumeric() || "+-.".contains(letter))
+    };
+    if path.split_once(':').is_some_and(|(scheme, _)| is_scheme(scheme)) {
+        return path.to_owned();
+    }
     path.trim_start_matches('/').bytes().fold("file:///".to_owned(), |mut uri, byte| {
         if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
             uri.push(byte.into());

@@ -18,6 +18,8 @@ tests! {
         in_a_consult_it_writes_nothing_unasked,
         its_mode_and_model_can_be_set_without_a_word_in_the_transcript,
         it_calls_an_mcp_server,
+        it_calls_an_mcp_server_over_http,
+        it_tells_a_commands_exit_code_or_none,
         a_cancel_with_a_question_open_is_confirmed,
         a_cancel_kills_its_command_and_leaves_it_usable,
         a_turn_is_charged_only_its_own_cost_after_a_restore_or_a_fork,
@@ -146,6 +148,26 @@ async fn it_calls_an_mcp_server(rig: &mut Rig) {
     let stamp = rig.folder.join("stamp").to_str().unwrap().to_owned();
     server.environment =
         [("STAMP", stamp), ("PATH", std::env::var("PATH").unwrap())].into_iter().collect();
+    call_stamp(rig, server).await;
+}
+
+async fn it_calls_an_mcp_server_over_http(rig: &mut Rig) {
+    let mut server = McpServer::default();
+    server.name = "test".into();
+    server.url = Some("http://127.0.0.1:4141/mcp".into());
+    server.headers =
+        [("x-stamp", rig.folder.join("stamp").to_str().unwrap())].into_iter().collect();
+    call_stamp(rig, server).await;
+}
+
+async fn it_tells_a_commands_exit_code_or_none(rig: &mut Rig) {
+    start(rig, launch(rig)).await;
+    let (turn, _) = run(rig, "[[ask exit 3]]", Action::Approve).await;
+    let tells = matches!(rig.profile(), Profile::Claude | Profile::Codex);
+    assert_eq!(rig.seen.tools(&turn).iter().find_map(|tool| tool.exit_code), tells.then_some(3));
+}
+
+async fn call_stamp(rig: &mut Rig, server: McpServer) {
     let mut launch = launch(rig);
     launch.mcp_servers = vec![server];
     start(rig, launch).await;

@@ -187,6 +187,8 @@ pub struct CollaborationRequest {
     pub rules: Vec<Rule>,
     /// The target's model.
     pub model: Option<String>,
+    /// The target's options.
+    pub options: crate::OptionValues,
     /// The last turn that a fork keeps; by default the latest.
     pub through: Option<TurnId>,
 }
@@ -208,6 +210,7 @@ impl CollaborationRequest {
             policy: None,
             rules: Vec::new(),
             model: None,
+            options: crate::OptionValues::new(),
             through: None,
         }
     }

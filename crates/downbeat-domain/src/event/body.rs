@@ -1,5 +1,7 @@
 //! The kinds of event in the log.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -60,6 +62,9 @@ pub enum EventBody {
         mode: Option<String>,
         /// Its chosen model.
         model: Option<String>,
+        /// Its chosen options.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        options: BTreeMap<String, String>,
         /// Whether it is closed.
         closed: bool,
     },
@@ -278,6 +283,14 @@ pub enum EventBody {
         /// Why.
         error: Failure,
     },
+    /// The agent gave the conversation a title, or took it away.
+    #[non_exhaustive]
+    SessionTitled {
+        /// The title.
+        title: Option<String>,
+    },
+    /// The agent's modes, models, options or slash commands changed.
+    OptionsChanged,
     /// An entry that cannot be decoded, or that a later version wrote.
     #[serde(other)]
     Unreadable,

@@ -39,6 +39,22 @@ pub struct Dispatched {
     /// The children whose results went with it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub results: Vec<SessionId>,
+    /// Whether the transcript is left for a later prompt, because this one is a slash command.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub defers_seed: bool,
+}
+
+impl Dispatched {
+    /// The same delivery with nothing before its prompt.
+    fn without_preamble(&self) -> Self {
+        Self {
+            runtime: self.runtime.clone(),
+            context: self.context.clone(),
+            seeded: false,
+            results: Vec::new(),
+            defers_seed: false,
+        }
+    }
 }
 
 /// The [`Completion`] of a [`PromptDelivery`].
@@ -122,6 +138,8 @@ impl Tx<'_> {
         let session = self.edit_session(&turn.session, |session| {
             session.mode = settings.mode;
             session.model = settings.model;
+            session.options = settings.kept_options;
+            session.options.extend(settings.options);
         })?;
         self.edit_turn(&turn, |turn| {
             turn.dispatched = true;
@@ -141,12 +159,32 @@ impl Tx<'_> {
         let dispatched = Dispatched {
             runtime: runtime.clone(),
             context: session.info.map(|info| info.context).unwrap_or_default(),
-            seeded: is_restart || (starts_blank && inherits_history),
+            seeded: is_restart || (starts_blank && inherits_history) || session.owes_seed,
             results: owed.into_iter().map(|collaboration| collaboration.target).collect(),
+            defers_seed: false,
         };
+        let dispatched = self.spare_command(&turn, dispatched)?;
         let task = PromptDelivery { dispatched: Some(dispatched.clone()) }.into();
         self.save_operation(&Operation { task, ..operation })?;
         Ok(Some(dispatched))
+    }
+
+    /// Takes the preamble away from a slash command, which an agent would otherwise read as prose.
+    /// All that the preamble would have told stays owed, and goes with the next prompt.
+    fn spare_command(&mut self, turn: &TurnKey, dispatched: Dispatched) -> Result<Dispatched> {
+        let bare = dispatched.without_preamble();
+        if bare == dispatched {
+            return Ok(dispatched);
+        }
+        let Some(command) = self.read().command_of(turn)? else { return Ok(dispatched) };
+        // Whoever clears the conversation does not want it back.
+        let defers_seed = dispatched.seeded && command != "clear";
+        if defers_seed {
+            let text = "A command goes to the agent alone, so the transcript so far goes with \
+                        the next prompt.";
+            self.notice(turn, "command", text)?;
+        }
+        Ok(Dispatched { defers_seed, ..bare })
     }
 
     fn complete_delivery(
@@ -182,6 +220,7 @@ impl Tx<'_> {
             self.rows.put_runtime(&runtime)?;
         }
         let context = ConversationStart::Resume(dispatched.context.clone());
+        self.edit_session(&turn.session, |session| session.owes_seed = dispatched.defers_seed)?;
         self.edit_session(&turn.session, |session| session.context = context).map(drop)
     }
 }

@@ -16,10 +16,16 @@ impl Reader<'_> {
     /// How the agent must be set for a turn.
     pub fn settings_for(&self, key: &TurnKey) -> Result<AgentSettings> {
         let session = self.session(&key.session)?;
-        let (mode, model) = self.rows.prompt(key)?.map(|p| (p.mode, p.model)).unwrap_or_default();
+        let asked = self.rows.prompt(key)?.map(|it| (it.mode, it.model, it.options));
+        let (mode, model, options) = asked.unwrap_or_default();
+        let options = session.by_own_ids(&options);
+        let mut kept_options = session.by_own_ids(&session.options);
+        kept_options.retain(|id, _| !options.contains_key(id));
         Ok(AgentSettings {
             mode: mode.or(session.mode),
             model: model.or(session.model),
+            options,
+            kept_options,
             supervision: self.permissions(key)?.supervision(),
         })
     }
@@ -27,8 +33,13 @@ impl Reader<'_> {
     /// How the agent must be set to act on the plan that a turn made.
     pub fn settings_to_implement(&self, key: &TurnKey) -> Result<AgentSettings> {
         let session = self.session(&key.session)?;
-        let supervision = self.permissions(key)?.supervision();
-        Ok(AgentSettings { mode: session.acting_mode(), model: session.model, supervision })
+        Ok(AgentSettings {
+            mode: session.acting_mode(),
+            model: session.model,
+            kept_options: session.options,
+            supervision: self.permissions(key)?.supervision(),
+            ..AgentSettings::default()
+        })
     }
 
     /// The conversation that a new agent must start with for a turn, or why the turn must fail.

@@ -43,6 +43,8 @@ impl Reader<'_> {
             read_only: session.read_only,
             mode: session.mode.clone(),
             model: session.model.clone(),
+            options: session.options.clone(),
+            title: session.title.clone(),
             modes: session.info.iter().flat_map(|info| info.modes.clone()).collect(),
             default_mode: session.info.as_ref().and_then(|info| info.default_mode.clone()),
             agent_running: session.runtime.is_some(),

@@ -6,6 +6,7 @@ mod interactions;
 mod listing;
 pub(crate) mod nodes;
 mod numbering;
+mod options;
 mod records;
 mod removal;
 mod transcript;

@@ -2,6 +2,7 @@
 
 use super::Tx;
 use crate::error::refuse;
+use crate::options::Choices;
 use crate::{
     Asker, ChildKind, Collaboration, CollaborationKind, CollaborationRequest, CollaborationStatus,
     ConversationStart, EventBody, MessageId, MessageKind, MessageStatus, MessageUpdate, NewSession,
@@ -68,7 +69,14 @@ impl Tx<'_> {
         } else {
             self.prepare_root(request, &source, &new)?
         };
-        target.model = request.model.clone().or(target.model);
+        let Choices { mode, model, options } =
+            Choices::new(&None, &request.model, &request.options)?;
+        target.mode = mode.or(target.mode);
+        target.model = model.or(target.model);
+        // With a prompt, they are kept only once the agent has accepted them.
+        if content.is_none() {
+            target.options.extend(source.by_own_ids(&options));
+        }
         if request.asker == Asker::User {
             target.policy = request.policy.unwrap_or(target.policy);
         }
@@ -102,7 +110,7 @@ impl Tx<'_> {
             };
             self.submit(
                 &key,
-                &Submission { rules, ..Submission::new(request.request.clone(), content) },
+                &Submission { rules, options, ..Submission::new(request.request.clone(), content) },
             )?;
         }
         if request.kind.makes_a_child()
@@ -230,11 +238,13 @@ impl Tx<'_> {
         if is_fork && target.agent == source.agent {
             target.mode.clone_from(&source.mode);
             target.model.clone_from(&source.model);
+            target.options = source.by_own_ids(&source.options);
             if let ConversationStart::Resume(context) = &source.context
                 && source.info.as_ref().is_some_and(|info| info.can_fork)
                 && (&target.node, &target.cwd) == (&source.node, &source.cwd)
             {
                 target.context = ConversationStart::Fork(context.clone());
+                target.owes_seed = source.owes_seed;
                 target.usage.context_cost = source.usage.context_cost;
             }
         }

@@ -10,6 +10,7 @@ mod collaboration;
 mod interactions;
 mod messages;
 mod nodes;
+mod options;
 mod queue;
 mod reports;
 mod runtimes;

@@ -2,6 +2,7 @@
 
 use super::Tx;
 use crate::error::refuse;
+use crate::options::Choices;
 use crate::{
     ClientRequestId, EventBody, Message, MessageKind, MessageStatus, MessageUpdate, OperationId,
     Permissions, Prompt, PromptContent, PromptDelivery, PromptState, Result, Role, SessionKey,
@@ -199,6 +200,8 @@ impl Tx<'_> {
                 "{name} has {limit} prompts waiting; let some run, or drop them"
             );
         }
+        let Choices { mode, model, options } =
+            Choices::new(&submission.mode, &submission.model, &submission.options)?;
         let prompt = Prompt {
             workspace: key.workspace.clone(),
             session: key.id.clone(),
@@ -210,8 +213,9 @@ impl Tx<'_> {
                 Place::Front => queue.first().map_or(0, |first| first.position - 1),
                 Place::Back => queue.last().map_or(0, |last| last.position + 1),
             },
-            mode: submission.mode.clone(),
-            model: submission.model.clone(),
+            mode,
+            model,
+            options,
             permissions,
             allow_restart: submission.allow_restart,
             created_at: self.now,

@@ -55,6 +55,13 @@ impl Tx<'_> {
                 EventBody::AgentUpdate { update: update.clone() },
             ),
             (Report::ModeChanged { mode }, _) => self.record_mode_change(session, mode),
+            (Report::ModelChanged { model }, _) => self.record_model_change(session, model),
+            (Report::OptionChanged { id, value }, _) => {
+                self.record_option_change(session, id, value)
+            }
+            (Report::Offered(offer), _) => self.record_offer(session, offer),
+            (Report::CommandsListed { commands }, _) => self.record_commands(session, commands),
+            (Report::Titled { title }, _) => self.record_title(session, title),
             (Report::Exited { cause }, _) => match self.read().session(session)?.runtime {
                 Some(id) => self.end_runtime(&id, &ExitCause::Exited(cause.clone())).map(|()| true),
                 None => Ok(false),
@@ -192,13 +199,6 @@ impl Tx<'_> {
             self.record_prompt(&key, &native.task)?;
         }
         Ok(is_new)
-    }
-
-    /// The change is kept only if the user chose a mode. Otherwise the host picks one each prompt.
-    fn record_mode_change(&mut self, key: &SessionKey, mode: &str) -> Result<bool> {
-        let before = self.read().session(key)?.mode;
-        let after = before.as_ref().map(|_| mode.to_owned());
-        Ok(self.edit_session(key, |session| session.mode = after)?.mode != before)
     }
 
     fn record_diagnostic(

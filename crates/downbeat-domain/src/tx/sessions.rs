@@ -4,7 +4,7 @@ use super::Tx;
 use crate::error::refuse;
 use crate::{
     CancelReason, ChildKind, ConversationStart, Event, EventBody, Lineage, NewSession, Operation,
-    Policy, Result, Session, SessionKey, SessionName, TurnKey, Usage,
+    OptionValues, Policy, Result, Session, SessionKey, SessionName, TurnKey, Usage,
 };
 
 /// How much of its id an unnamed session is called by.
@@ -130,6 +130,10 @@ impl Tx<'_> {
             read_only: false,
             mode: None,
             model: None,
+            options: OptionValues::new(),
+            commands: Default::default(),
+            title: None,
+            owes_seed: false,
             info: None,
             context: ConversationStart::Fresh,
             has_output: false,
@@ -154,7 +158,9 @@ impl Tx<'_> {
             parent: session.lineage.as_ref().map(|lineage| lineage.parent.clone()),
         };
         self.emit(&session.key(), None, body)?;
-        if (session.policy, &session.mode, &session.model) != (Policy::default(), &None, &None) {
+        let has_choices =
+            session.mode.is_some() || session.model.is_some() || !session.options.is_empty();
+        if has_choices || session.policy != Policy::default() {
             self.emit(&session.key(), None, settings_event(&session))?;
         }
         Ok(session)
@@ -184,6 +190,7 @@ fn settings_event(session: &Session) -> EventBody {
         approve: session.policy,
         mode: session.mode.clone(),
         model: session.model.clone(),
+        options: session.options.clone(),
         closed: session.closed,
     }
 }

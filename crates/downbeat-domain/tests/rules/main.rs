@@ -13,6 +13,7 @@ mod messages;
 mod nodes;
 mod numbering;
 mod operations;
+mod options;
 mod reports;
 mod sessions;
 mod store;

@@ -5,6 +5,7 @@ mod cancel;
 mod close;
 mod collaborate;
 mod open;
+mod options;
 mod submit;
 mod worktree;
 

@@ -31,7 +31,12 @@ impl Core {
         };
 
         let key = turn.clone();
-        let settings = self.read(move |store| store.settings_for(&key)).await?;
+        let (settings, unsupported) = self
+            .read(move |store| Ok((store.settings_for(&key)?, store.unsupported_options(&key)?)))
+            .await?;
+        if let Some(failure) = unsupported {
+            return Err(AttemptError::Permanent(failure));
+        }
         match self.call(self.runtime.configure(&runtime.id, settings)).await {
             Err(RuntimeError::Gone) => {
                 self.drain_and_finalize(&runtime, ExitCause::Vanished).await?

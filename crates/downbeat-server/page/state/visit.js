@@ -10,6 +10,8 @@ export const visit = {
   transcript: undefined,
   /** @type {QueuedPrompt[]} */
   queue: [],
+  /** @type {Offer | undefined} */
+  offer: undefined,
   /** Whether a narrow screen shows the details in place of the transcript. */
   showsDetails: false,
 };
@@ -24,23 +26,34 @@ const reloadQueue = refresher(async () => {
   if (visit.transcript === transcript) visit.queue = queue;
 });
 
+const reloadOffer = refresher(async () => {
+  const { transcript } = visit;
+  if (!transcript) return;
+  const offer = await get(["sessions", transcript.session, "options"]).catch((error) => {
+    if (!hasStatus(error, 404)) throw error;
+  });
+  if (visit.transcript === transcript) visit.offer = offer;
+});
+
 export function followRoute() {
   takeAddress();
   const { session, message } = route();
   const transcript = session ? new Transcript(session, message) : undefined;
-  Object.assign(visit, { transcript, queue: [], showsDetails: false });
+  Object.assign(visit, { transcript, queue: [], offer: undefined, showsDetails: false });
   if (link.state === "live") reloadVisit();
 }
 
 export function reloadVisit() {
   visit.transcript?.reload();
   reloadQueue();
+  reloadOffer();
 }
 
 /** @param {LogEvent} event */
 export function noteVisitEvent(event) {
   if (event.session !== visit.transcript?.session) return;
   visit.transcript.take(event);
+  if (event.type === "options_changed" || event.type === "session_changed") reloadOffer();
   const mayHaveLeftQueue = event.type === "turn_started" && visit.queue.length > 0;
   if (event.type === "queue_changed" || mayHaveLeftQueue) reloadQueue();
 }

@@ -6,6 +6,7 @@ import { draft } from "../state/drafts.js";
 import { toastError } from "../state/toasts.js";
 import { visit } from "../state/visit.js";
 import { icon } from "./icons.js";
+import { chosen, commandHints, optionPickers } from "./options.js";
 import { iconButton, problem, submitting } from "./parts.js";
 
 const QUEUED_SHOWN = 50;
@@ -20,7 +21,7 @@ export function composer(session) {
   const typed = draft(`session:${id}`);
   const isBlank = !typed.get("prompt").trim();
   const send = () => typed.get("prompt").trim() && typed.send(async (requestId) => {
-    const body = { prompt: typed.get("prompt"), mode: typed.get("mode") || undefined };
+    const body = { prompt: typed.get("prompt"), mode: typed.get("mode") || undefined, ...chosen(typed, visit.offer) };
     await post(["sessions", id, "turns"], body, requestId);
     visit.transcript?.showEnd();
   });
@@ -36,6 +37,7 @@ export function composer(session) {
   return h("div.dock", null,
     visit.queue.length > 0 && queue(session),
     typed.error && problem(typed.error),
+    commandHints(typed, visit.offer),
     h("form.composer", submitting(send),
       h("textarea", { id: "prompt", rows: 1, "aria-label": "Prompt", placeholder, onkeydown, ...typed.bind("prompt") }),
       modes.length > 0 && h("select", { "aria-label": "Mode", ...typed.bind("mode") },
@@ -44,6 +46,7 @@ export function composer(session) {
       ),
       h("button.primary", { "aria-disabled": isBlank || typed.isSending }, icon("send"), h("span", null, active_turn ? "Queue" : "Send")),
     ),
+    optionPickers(typed, visit.offer),
   );
 }
 

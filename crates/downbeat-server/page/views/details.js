@@ -61,11 +61,13 @@ function usage(session) {
 }
 
 /** @param {Session} session */
-function settings({ agent, model, mode, approve, cwd, worktree, source, parent }) {
+function settings({ title, agent, model, mode, options, approve, cwd, worktree, source, parent }) {
   return facts([
+    ["Title", title],
     ["Agent", agent],
     ["Model", model],
     ["Mode", mode],
+    ["Options", Object.entries(options).map(([id, value]) => `${id}: ${value}`).join(", ")],
     ["Approvals", POLICIES[approve]],
     ["Folder", h("code", null, cwd)],
     ["Branch", worktree && h("code", null, worktree.branch)],

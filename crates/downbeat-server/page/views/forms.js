@@ -8,6 +8,7 @@ import { SESSIONS, go, sessionAddress } from "../state/route.js";
 import { sessions } from "../state/sessions.js";
 import { showToast, toastError } from "../state/toasts.js";
 import { closeDialog, openDialog } from "./dialog.js";
+import { askOffer, chosen, offerOf, optionPickers } from "./options.js";
 import { problem, submitting } from "./parts.js";
 
 /** @typedef {import("../state/drafts.js").Draft} Draft */
@@ -28,13 +29,14 @@ export function openNewSession() {
     const installed = agents.filter((agent) => agent.installed);
     return (installed.find((agent) => agent.default) ?? installed[0])?.name;
   };
+  const asked = () => ({ agent: typed.get("agent", usualAgent()) || undefined, cwd: typed.get("cwd", folders[0]).trim() || undefined });
   /** @type {Deliver} */
   const start = async (requestId, mayHaveArrived) => {
     const name = typed.get("name").trim();
     const body = {
       prompt: typed.get("prompt"),
-      agent: typed.get("agent", usualAgent()) || undefined,
-      cwd: typed.get("cwd", folders[0]).trim() || undefined,
+      ...asked(),
+      ...chosen(typed, offerOf(asked())),
       approve: typed.get("approve", "ask"),
       mode: typed.get("mode").trim() || undefined,
       worktree: Boolean(typed.get("worktree")),
@@ -57,6 +59,7 @@ export function openNewSession() {
       nameField(typed),
       field("Mode", h("input", { placeholder: "Such as plan", ...typed.bind("mode") })),
     ),
+    offerOf(asked()) ? optionPickers(typed, offerOf(asked())) : askOffer(asked()),
     checkbox(typed, "worktree", "Work in a git worktree of its own"),
   ));
 }

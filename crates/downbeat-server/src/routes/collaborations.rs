@@ -27,6 +27,7 @@ pub(super) async fn collaborate(
     request.name = body.name;
     request.policy = body.approve;
     request.model = body.model;
+    request.options = body.options;
     request.through = body.turn;
     let caller = convert::caller(&body.caller);
     let accepted = server.app().collaborate(request, body.worktree, &caller).await?;

@@ -5,6 +5,7 @@ mod daemon;
 mod events;
 mod interactions;
 mod nodes;
+mod options;
 mod queue;
 mod sessions;
 mod sign_in;
@@ -26,6 +27,8 @@ fn table() -> OpenApiRouter<Server> {
         .routes(routes!(sessions::get_session, sessions::remove_session))
         .routes(routes!(sessions::get_tree))
         .routes(routes!(sessions::close_session))
+        .routes(routes!(options::get_options))
+        .routes(routes!(options::ask_options))
         .routes(routes!(turns::submit))
         .routes(routes!(turns::submit_unnamed))
         .routes(routes!(turns::get_turn))

@@ -74,6 +74,7 @@ impl Args {
     async fn send(self, context: &Context, mut request: CollaborateRequest) -> Result<Exit> {
         let key = self.agent.key();
         request.agent_command = self.agent.command()?;
+        request.options = self.agent.options();
         request.prompt = match request.kind.makes_a_child() {
             true => Some(self.prompt.required()?),
             false => self.prompt.optional()?,

@@ -9,9 +9,11 @@ mod collaborate;
 mod context;
 mod daemon;
 mod export;
+mod login;
 mod ls;
 mod maintenance;
 mod nodes;
+mod options;
 mod questions;
 mod queue;
 mod run;
@@ -134,6 +136,10 @@ enum Command {
     Launch,
     /// List the agents, and which of them are installed
     Agents,
+    /// List an agent's modes, models, options and slash commands
+    Options(options::Args),
+    /// Log in to an agent, in its own way
+    Login(login::Args),
     /// Check the store, the settings and the agents
     Doctor,
     /// Write a consistent copy of the store, while it is in use
@@ -151,6 +157,7 @@ impl Command {
                 | Self::Serve(_)
                 | Self::Acp(_)
                 | Self::Agents
+                | Self::Login(_)
                 | Self::Doctor
                 | Self::Backup(_)
         )
@@ -196,6 +203,8 @@ impl Cli {
             }),
             Command::Launch => crate::daemon::launch().map(|()| Exit::Done),
             Command::Agents => agents::agents(context),
+            Command::Options(args) => block_on(options::options(context, args)),
+            Command::Login(args) => block_on(login::login(context, args)),
             Command::Doctor => block_on(maintenance::doctor(context)),
             Command::Backup(args) => block_on(maintenance::backup(context, args)),
             Command::Completions { shell } => completions(context, shell),

@@ -58,6 +58,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let key = args.agent.key();
     let mut request = TurnRequest::default();
     request.agent_command = args.agent.command()?;
+    request.options = args.agent.options();
     request.prompt = args.prompt.required()?;
     request.attachments = input::attachments(&args.attach)?;
     request.caller = context.caller();

@@ -71,6 +71,7 @@ fn heading(session: &SessionView) -> String {
         labeled("branch", session.worktree.as_ref().map(|worktree| worktree.branch.as_str())),
         labeled("mode", session.mode.as_deref()),
         labeled("model", session.model.as_deref()),
+        join_with_dots(session.options.iter().map(|(id, it)| labeled(&clean::line(id), Some(it)))),
         labeled("approve", Some(session.approve.into())),
         units::usage(&session.usage),
     ]);

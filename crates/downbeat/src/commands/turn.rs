@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use downbeat_api::{Accepted, CallerFields, Client};
-use downbeat_domain::{ClientRequestId, Policy};
+use downbeat_domain::{AgentOption, ClientRequestId, OptionValues, Policy};
 use downbeat_ports::Environment;
 
 use super::Context;
@@ -27,6 +27,12 @@ pub struct AgentArgs {
     /// The agent's model
     #[arg(long, value_name = "ID")]
     pub model: Option<String>,
+    /// How hard the model thinks, such as low or high
+    #[arg(long, value_name = "LEVEL")]
+    effort: Option<String>,
+    /// Set one of the agent's options, which `options` lists; may be repeated
+    #[arg(long = "option", value_name = "ID=VALUE", value_parser = id_and_value)]
+    options: Vec<(String, String)>,
     /// Which permissions are given without asking; `none` denies all [default: the session's, or ask]
     #[arg(long, value_name = "POLICY", value_parser = policy())]
     pub approve: Option<Policy>,
@@ -44,8 +50,21 @@ impl AgentArgs {
         self.agent_cmd.as_deref().map(split_command).transpose()
     }
 
+    /// `--option` and `--effort`, as one map. Of two values for one id, the later wins.
+    pub fn options(&self) -> OptionValues {
+        let effort = self.effort.clone().map(|level| (AgentOption::EFFORT.to_owned(), level));
+        self.options.iter().cloned().chain(effort).collect()
+    }
+
     pub fn key(&self) -> ClientRequestId {
         self.request_id.clone().unwrap_or_else(downbeat_api::new_request_id)
+    }
+}
+
+fn id_and_value(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=').map(|(id, value)| (id.trim(), value.trim())) {
+        Some((id, value)) if !id.is_empty() => Ok((id.to_owned(), value.to_owned())),
+        _ => Err("write it as ID=VALUE, such as fast=on"),
     }
 }
 

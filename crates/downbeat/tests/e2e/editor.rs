@@ -1,5 +1,7 @@
 //! `downbeat acp`, as an editor talks to it.
 
+mod options;
+
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};
 use std::sync::mpsc::{Receiver, sync_channel};

@@ -28,6 +28,15 @@ impl Turn {
                 let session = lock(&self.agent.session).clone();
                 self.say(&format!("mode={} model={}", session.mode, session.model));
             }
+            "options" => {
+                let session = lock(&self.agent.session).clone();
+                self.say(&format!("thinking={} fast={}", session.thinking, session.fast));
+            }
+            "set" => {
+                lock(&self.agent.session).set(first, rest)?;
+                let settings = lock(&self.agent.session).settings(self.agent.options.settings);
+                self.update("config_option_update", settings);
+            }
             "env" => self.say(&std::env::var(argument).unwrap_or_else(|_| "unset".into())),
             "cwd" => self.say(&std::env::current_dir()?.to_string_lossy()),
             "plan" => self.plan(argument),

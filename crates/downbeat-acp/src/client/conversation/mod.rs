@@ -6,6 +6,7 @@ mod cancel;
 mod claude;
 #[cfg(test)]
 mod fuzz;
+mod options;
 mod subagents;
 mod tools;
 mod turns;
@@ -16,6 +17,7 @@ use std::collections::VecDeque;
 
 use downbeat_domain::{Report, TurnRef};
 
+use self::options::Listed;
 use self::turns::Turn;
 pub use self::turns::failure;
 use super::outbox::Outbox;
@@ -33,6 +35,7 @@ pub struct Conversation {
     pub peer: Peer,
     pub questions: Questions,
     pub settings: Settings,
+    pub listed: Listed,
     pub profile: Option<Profile>,
     pub prompt_capabilities: PromptCapabilities,
     /// The agent's id for the session.

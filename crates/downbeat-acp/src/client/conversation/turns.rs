@@ -31,6 +31,8 @@ pub struct Turn {
     pub failed: bool,
     /// Whether it has started a sub-agent.
     pub has_children: bool,
+    /// Whether its prompt is a slash command, which need not have an answer.
+    pub is_command: bool,
     /// What its session had cost when it began.
     pub cost_before: f64,
 }
@@ -75,7 +77,7 @@ impl Turn {
     }
 
     fn is_empty(&self) -> bool {
-        self.transcript.is_empty() && !self.has_children
+        self.transcript.is_empty() && !self.has_children && !self.is_command
     }
 
     /// Marks the commands of its open tool calls to be killed when it stops.
@@ -107,6 +109,7 @@ impl Conversation {
         if self.turns.iter().any(|turn| turn.parent().is_none() && !turn.has_ended()) {
             return refuse("the agent is still at work on an earlier turn; cancel that first");
         }
+        let command = call.content.command().map(|it| format!("{} {}", it.name, it.arguments));
         let mut params = json!({ "sessionId": self.session });
         params["prompt"] = self.prompt_capabilities.blocks(call)?.into();
         self.watermark.reset();
@@ -117,6 +120,7 @@ impl Conversation {
         older.for_each(|turn| turn.transcript.forget());
         let request = self.peer.request("session/prompt", params);
         self.open(id, self.session.clone(), TurnSource::Prompt(request));
+        self.after_prompt(command.as_deref());
         Ok(())
     }
 
@@ -135,6 +139,7 @@ impl Conversation {
             kill_since: None,
             failed: false,
             has_children: false,
+            is_command: false,
             cost_before: self.cost,
         });
     }
@@ -274,7 +279,9 @@ pub fn failure(
     if !Profile::needs_login(profile, error) {
         return code.because(format!("{context}{error}"));
     }
-    let hint = profile.and_then(Profile::login_hint).unwrap_or("use the agent's own program");
+    let hint = profile
+        .and_then(Profile::login_hint)
+        .unwrap_or("run `downbeat login` for it, or use the agent's own program");
     FailureCode::AuthRequired
         .because(format!("the agent is not logged in ({error}); to log in, {hint}"))
 }

@@ -23,11 +23,15 @@ impl Conversation {
         if let Some(mode) = self.profile.and_then(|profile| profile.mode_announced_in(&update)) {
             update = json!({ "sessionUpdate": "current_mode_update", "currentModeId": mode });
         }
+        if is_own {
+            self.read_title(&update);
+        }
         let used = match (update["sessionUpdate"].as_str().unwrap_or_default(), turn) {
             ("current_mode_update" | "config_option_update", _) if is_own => {
                 self.on_settings(turn, &update)
             }
             ("usage_update", _) => self.on_usage(turn, is_own, &update),
+            ("available_commands_update", _) if is_own => self.on_commands(&update),
             // These matter only to a client that draws its own prompt box.
             ("available_commands_update" | "user_message_chunk", _) => true,
             (kind, Some(turn)) => self.on_turn_update(turn, kind, &update),
@@ -98,21 +102,6 @@ impl Conversation {
         }
         let previous = self.turns.range(..index).rposition(|other| other.session == turn.session);
         previous.filter(|&previous| recognizes(&self.turns[previous])).unwrap_or(index)
-    }
-
-    fn on_settings(&mut self, turn: Option<usize>, update: &Value) -> bool {
-        let before = self.settings.mode().map(str::to_owned);
-        self.settings.adopt_options(update);
-        if let Some(mode) = update["currentModeId"].as_str().or(update["modeId"].as_str()) {
-            self.settings.adopt_mode(mode);
-        }
-        // Between turns, the change is one that we asked for.
-        if turn.is_some_and(|index| self.turns[index].is_running())
-            && let Some(mode) = self.settings.mode().filter(|&mode| Some(mode) != before.as_deref())
-        {
-            self.outbox.push(Report::ModeChanged { mode: mode.to_owned() });
-        }
-        true
     }
 
     /// ACP counts cost by session, and the host by turn. A sub-agent's cost is in its parent's.
