@@ -45,6 +45,9 @@ impl Takeover {
         let question = wait_for("the question", || {
             Ok(home.call(&new, &["pending"])?[0]["id"].as_str().map(str::to_owned))
         })?;
+        // The agent offers steering, but that keeper cannot pass a message on.
+        let steered = home.call(&new, &["steer", "a", "[[say steered]]"])?;
+        ensure!(steered["delivery"] == "queued", "the message was not queued: {steered}");
         home.call(&new, &["answer", &question, "allow"])?;
         home.call(&new, &["wait", "a"])?;
         let last = "[[say last]] [[touch hanging]] [[hang]]";
@@ -58,7 +61,8 @@ impl Takeover {
         let streamed: String = (0..200).map(|number| format!("{number} ")).collect();
         let expected = [
             json!(["completed", format!("before {streamed}make: yes\nafter")]),
-            json!(["completed", "count=2"]),
+            json!(["completed", "steered"]),
+            json!(["completed", "count=3"]),
             json!(["canceled", "last"]),
         ];
         ensure!(turns == expected, "the record is {turns:#?}, and should be {expected:#?}");

@@ -5,7 +5,10 @@
 use std::time::Duration;
 
 use downbeat_domain::{AgentSettings, Context, Failure, RequestId, TurnRef};
-use downbeat_ports::{AnswerCall, CancelCall, Environment, Launch, McpServer, PromptCall, Stop};
+use downbeat_ports::{
+    AnswerCall, CancelCall, Environment, Launch, McpServer, PromptCall, SecretsCall, SteerCall,
+    Stop,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::process::Program;
@@ -26,6 +29,8 @@ pub enum Call {
     Cancel(CancelCall),
     Stop(Stop),
     Acknowledge(u64),
+    HoldSecrets(SecretsCall),
+    Steer(SteerCall),
 }
 
 /// A launch whose agent has been resolved to a program.

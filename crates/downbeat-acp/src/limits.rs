@@ -22,6 +22,8 @@ pub const DIAGNOSTICS: usize = 100;
 pub const UNSENT_LINES: usize = 1024;
 /// How many questions may wait for an answer at once.
 pub const PENDING_QUESTIONS: usize = 256;
+/// How many answers' secret values are held for one question, until one of them wins.
+pub const HELD_SECRETS: usize = 32;
 /// How many ended turns and closed questions are remembered, so that a repeat is recognised.
 pub const RECENT_ITEMS: usize = 1024;
 /// How many tool calls of one turn are tracked; past that, the oldest is forgotten.

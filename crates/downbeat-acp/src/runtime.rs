@@ -12,7 +12,7 @@ use downbeat_domain::{
 };
 use downbeat_ports::{
     AnswerCall, AnswerReply, CancelCall, CancelReply, Environment, Launch, PromptCall,
-    RuntimeController, RuntimeError, RuntimeResult, Stop,
+    RuntimeController, RuntimeError, RuntimeResult, SecretsCall, SteerCall, SteerReply, Stop,
 };
 use serde::de::DeserializeOwned;
 
@@ -167,6 +167,14 @@ impl RuntimeController for AcpRuntime {
         request: &RequestId,
     ) -> RuntimeResult<Option<AnswerReply>> {
         self.call(runtime, Call::AnswerStatus(turn.clone(), request.clone())).await
+    }
+
+    async fn hold_secrets(&self, runtime: &RuntimeId, call: SecretsCall) -> RuntimeResult<String> {
+        self.call(runtime, Call::HoldSecrets(call)).await
+    }
+
+    async fn steer(&self, runtime: &RuntimeId, call: SteerCall) -> RuntimeResult<SteerReply> {
+        self.call(runtime, Call::Steer(call)).await
     }
 
     async fn cancel(&self, runtime: &RuntimeId, call: CancelCall) -> RuntimeResult<CancelReply> {

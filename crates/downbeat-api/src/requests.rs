@@ -1,8 +1,13 @@
 //! Request bodies. An unknown field is refused, so that a typo is not silently ignored.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
-use downbeat_domain::{Attachment, CollaborationKind, NodeId, Policy, SessionName, TurnId};
+use downbeat_domain::form::Values;
+use downbeat_domain::{
+    Answer, Attachment, CollaborationKind, ErrorCode, InteractionRequest, NodeId, Policy,
+    QuestionPolicy, SessionName, TurnId,
+};
 use serde::{Deserialize, Serialize};
 
 /// The caller's folder, environment and MCP servers. None of it is stored.
@@ -71,6 +76,10 @@ pub struct TurnRequest {
     pub continue_latest: bool,
     /// The session's policy from this prompt on.
     pub approve: Option<Policy>,
+    /// What happens to the forms of this turn. By default they are declined under the policies
+    /// `all` and `none`, and otherwise wait for a person.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub questions: Option<QuestionPolicy>,
     /// The session's mode from this prompt on.
     pub mode: Option<String>,
     /// The session's model from this prompt on.
@@ -90,6 +99,43 @@ impl TurnRequest {
     /// A request that sends `prompt`, with every default.
     pub fn new(prompt: impl Into<String>) -> Self {
         Self { prompt: prompt.into(), ..Self::default() }
+    }
+}
+
+/// A message for a session's running turn.
+#[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SteerRequest {
+    /// What the agent should know.
+    pub text: String,
+    /// The caller's folder, environment and MCP servers, in case it starts an agent as a prompt.
+    #[serde(default)]
+    pub caller: CallerFields,
+}
+
+impl SteerRequest {
+    /// A request that sends `text`.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), caller: CallerFields::default() }
+    }
+}
+
+/// The new text of a prompt that waits.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct EditPromptRequest {
+    /// What the agent should do.
+    pub prompt: String,
+}
+
+impl EditPromptRequest {
+    /// A request to make the text `prompt`.
+    pub fn new(prompt: impl Into<String>) -> Self {
+        Self { prompt: prompt.into() }
     }
 }
 
@@ -135,7 +181,7 @@ pub struct OptionsRequest {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct CancelRequest {
-    /// The turn; by default the open one. A queued prompt is removed.
+    /// The turn, by its id, a prefix, its number or `last`; by default the open one. A queued prompt is removed.
     pub turn: Option<TurnId>,
     /// Whether to kill at once.
     pub force: bool,
@@ -143,16 +189,59 @@ pub struct CancelRequest {
     pub wait: bool,
 }
 
-/// The answer to a question.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+/// The answer to a question: a choice, or the values of a form.
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct AnswerRequest {
     /// An option's id, `allow` or `deny`.
+    #[serde(default)]
     pub choice: String,
+    /// The values of a form, by the names of its fields. Those of secret fields are not stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<BTreeMap<String, serde_json::Value>>))]
+    pub data: Option<Values>,
     /// With a denial, the prompt to send next.
     pub message: Option<String>,
+}
+
+impl AnswerRequest {
+    /// The answer `choice`.
+    pub fn choosing(choice: impl Into<String>) -> Self {
+        Self { choice: choice.into(), ..Self::default() }
+    }
+
+    /// The answer that fills in a form with `values`.
+    pub fn filling(values: Values) -> Self {
+        Self { data: Some(values), ..Self::default() }
+    }
+
+    /// The answer to `asked` that this stands for.
+    ///
+    /// # Errors
+    ///
+    /// `invalid_argument` if it is not on offer or does not fit the form, or says nothing.
+    pub fn into_answer(self, asked: &InteractionRequest) -> downbeat_domain::Result<Answer> {
+        let mut answer = match (self.choice.as_str(), self.data) {
+            ("" | "allow", Some(values)) => asked.fill(values)?,
+            ("", None) | (_, Some(_)) => {
+                let message = "give either a `choice`, or the `data` of a form";
+                return Err(ErrorCode::InvalidArgument.because(message));
+            }
+            (choice, None) => asked.choose(choice)?,
+        };
+        answer.follow_up = self.message;
+        Ok(answer)
+    }
+}
+
+/// It leaves out the values of a form, which may be secret.
+impl fmt::Debug for AnswerRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut shown = f.debug_struct("AnswerRequest");
+        shown.field("choice", &self.choice).field("message", &self.message).finish_non_exhaustive()
+    }
 }
 
 /// The approval of a plan.

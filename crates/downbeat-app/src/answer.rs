@@ -62,6 +62,7 @@ fn why_too_late(interaction: Interaction) -> String {
     let has_message = interaction.answer.as_ref().is_some_and(|won| won.follow_up.is_some());
     let winner = interaction
         .answer
+        .filter(|won| won.data.is_none())
         .and_then(|won| won.option.or(won.action.map(|action| action.to_string())));
     match (interaction.status, winner) {
         (InteractionStatus::Answered, Some(winner)) => {

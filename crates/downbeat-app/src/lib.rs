@@ -10,6 +10,7 @@ mod open;
 mod options;
 mod remove;
 mod run;
+mod steer;
 
 pub use self::app::App;
 pub use self::child_tools::{ChildTask, ChildTools, ToolReply};

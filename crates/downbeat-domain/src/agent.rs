@@ -41,6 +41,8 @@ pub struct AgentInfo {
     pub can_resume: bool,
     /// Whether the agent can copy the conversation into a new one.
     pub can_fork: bool,
+    /// Whether it takes a message into a turn that is running.
+    pub can_steer: bool,
     /// The ids of its modes.
     pub modes: Vec<String>,
     /// The mode that it asks in when none is chosen.

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::error::refuse;
+use crate::form::{Form, Values, Withheld};
 use crate::{
     InteractionId, RequestId, Result, SessionId, SessionKey, Timestamp, ToolCall, TurnId, TurnKey,
     WorkspaceId,
@@ -152,15 +153,36 @@ pub struct InteractionRequest {
     pub tool: Option<Box<ToolCall>>,
     /// The answers on offer. With none, any answer will do.
     pub options: Vec<InteractionOption>,
+    /// For a form, the JSON Schema of its answer: an object of one level.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schema: Option<Value>,
 }
 
 impl InteractionRequest {
     /// A request with no tool and no options.
     pub fn new(request: RequestId, kind: InteractionKind, title: impl Into<String>) -> Self {
-        Self { request, kind, title: title.into(), tool: None, options: Vec::new() }
+        Self { request, kind, title: title.into(), tool: None, options: Vec::new(), schema: None }
     }
 
-    /// The answer that a person means by `choice`: an option's id, `allow` or `deny`.
+    /// Its fields, if it is a form.
+    pub fn form(&self) -> Option<Form> {
+        self.schema.as_ref().map(Form::read)
+    }
+
+    /// The answer that fills in this form with `values`. It still holds any secret ones.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Form::complete`], and `invalid_argument` if this is no form.
+    pub fn fill(&self, values: Values) -> Result<Answer> {
+        let Some(form) = self.form() else {
+            refuse!(InvalidArgument, "this question is no form; answer it with a choice");
+        };
+        Ok(Answer::from(Action::Approve).with_data(form.complete(values)?.into()))
+    }
+
+    /// The answer that a person means by `choice`: an option's id, `allow` or `deny`. For a
+    /// form, any other text is the value of its first field.
     ///
     /// # Errors
     ///
@@ -168,6 +190,10 @@ impl InteractionRequest {
     pub fn choose(&self, choice: &str) -> Result<Answer> {
         if let Some(option) = self.options.iter().find(|option| option.id == choice) {
             return Ok(Answer::picking(option));
+        }
+        if let Some(form) = self.form().filter(|_| choice != "deny") {
+            let first = form.fields.first().map_or("", |field| field.name.as_str());
+            return self.fill(form.parse((choice != "allow").then_some((first, choice)))?);
         }
         let answer = match choice {
             "allow" => self.answer_for(Action::Approve),
@@ -193,13 +219,26 @@ impl InteractionRequest {
         }
     }
 
-    /// Refuses an answer that picks an option which is not on offer.
+    /// Refuses an answer that picks an option which is not on offer, or does not fit the form.
     pub(crate) fn check(&self, answer: &Answer) -> Result<()> {
         if let Some(picked) = &answer.option
             && !self.options.is_empty()
             && !self.options.iter().any(|option| &option.id == picked)
         {
             return Err(self.no_such_option(picked));
+        }
+        if let Some(form) = self.form() {
+            let withheld = answer.withheld.as_ref().map_or(&[][..], |withheld| &withheld.fields);
+            match (answer.action, &answer.data) {
+                (Some(Action::Deny), None) => {}
+                (Some(Action::Approve), None) => form.check_storable(&Values::new(), withheld)?,
+                (Some(Action::Approve), Some(Value::Object(values))) => {
+                    form.check_storable(values, withheld)?
+                }
+                _ => {
+                    refuse!(InvalidArgument, "approve a form with an object of values, or deny it")
+                }
+            }
         }
         match &answer.follow_up {
             Some(_) if answer.action == Some(Action::Approve) => {
@@ -255,9 +294,12 @@ pub struct Answer {
     /// The id of the option that was picked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub option: Option<String>,
-    /// Anything else that the agent asked for.
+    /// Anything else that the agent asked for. For a form, its values that are not secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub data: Option<Value>,
+    /// What stands for the secret values of a form.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub withheld: Option<Box<Withheld>>,
     /// With a denial, the prompt to send next.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub follow_up: Option<String>,
@@ -291,6 +333,8 @@ pub enum Decider {
     User,
     /// The host, because a consult may only read.
     Consult,
+    /// The host, because its turn [declines](crate::QuestionPolicy::Decline) questions.
+    QuestionPolicy,
     /// A permission rule.
     Rule {
         /// The rule, as text.

@@ -5,6 +5,7 @@ pub mod collaboration;
 mod error;
 mod event;
 mod failure;
+pub mod form;
 mod id;
 pub mod interaction;
 pub mod limits;
@@ -51,11 +52,12 @@ pub use operation::{
     AgentTargets, AnswerDelivery, Answered, Cancel, CancelReason, CancelStage, CancelSummary,
     CancelVerdict, Completed, Completion, DeliveryOutcome, Dispatched, Ending, FollowUp, Lease,
     Operation, OperationKind, OperationResult, OperationRow, OperationState, OperationStatus,
-    PlanApproved, PlanDecision, PlanStep, Prepared, PromptDelivery, Schedule, Stopped, Subject,
-    TargetOutcome, Task, Timing, WorktreeCreated, WorktreeCreation,
+    PlanApproved, PlanDecision, PlanStep, Prepared, PromptDelivery, Schedule, SteerDelivery,
+    SteerOutcome, Steered, Steering, Stopped, Subject, TargetOutcome, Task, Timing,
+    WorktreeCreated, WorktreeCreation,
 };
 pub use options::{AgentCommand, AgentOffer, AgentOption, OptionValues, OptionsView};
-pub use permission::{Effect, Permissions, Policy, Rule};
+pub use permission::{Effect, Permissions, Policy, QuestionPolicy, Rule};
 pub use prompt::{
     Attachment, Encoding, Prompt, PromptContent, PromptState, SlashCommand, Submission,
 };

@@ -16,6 +16,10 @@ pub const OPTIONS: usize = 64;
 pub(crate) const COMMANDS: usize = 1000;
 /// How much is kept of a session's title, or of the description of a slash command.
 pub(crate) const LABEL_BYTES: usize = 160;
+/// How many edits of its queue a session remembers, so that a repeat of one is recognised.
+pub(crate) const REMEMBERED_QUEUE_EDITS: usize = 16;
+/// The most that the values of one form may hold, as JSON.
+pub(crate) const FORM_BYTES: usize = MIB;
 /// The most transcript that seeds a fresh agent.
 pub(crate) const SEED_BYTES: usize = 200_000;
 /// The most of a child's answer that is handed to its parent.

@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::refuse;
 use crate::{
-    ClientRequestId, OptionValues, Permissions, Policy, Result, Rule, SessionId, SessionKey,
-    Timestamp, TurnId, TurnKey, WorkspaceId, limits,
+    ClientRequestId, OptionValues, Permissions, Policy, QuestionPolicy, Result, Rule, SessionId,
+    SessionKey, Timestamp, TurnId, TurnKey, WorkspaceId, limits,
 };
 
-/// What a prompt says. It is stored once and never rewritten.
+/// What a prompt says. Its text can be edited until its turn starts.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default)]
@@ -169,6 +169,9 @@ pub struct Prompt {
     pub state: PromptState,
     /// Its place in the queue: the lowest goes first.
     pub position: i64,
+    /// When it was sent to steer a turn, if it was. Such prompts go first, oldest first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) steered_at: Option<Timestamp>,
     /// The mode asked for with it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<String>,
@@ -218,6 +221,8 @@ pub struct Submission {
     pub policy: Option<Policy>,
     /// The permission rules for its turn.
     pub rules: Vec<Rule>,
+    /// What happens to the forms of its turn. With none, that follows from the policy.
+    pub questions: Option<QuestionPolicy>,
     /// The session's mode from this prompt on.
     pub mode: Option<String>,
     /// The session's model from this prompt on.
@@ -236,6 +241,7 @@ impl Submission {
             content,
             policy: None,
             rules: Vec::new(),
+            questions: None,
             mode: None,
             model: None,
             options: OptionValues::new(),

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    AgentCommand, AgentOffer, Failure, InteractionRequest, MessageUpdate, Phase, RequestId,
-    Timestamp, TurnRef, TurnResult, Usage,
+    AgentCommand, AgentOffer, Failure, InteractionRequest, MessageUpdate, OperationId, Phase,
+    RequestId, Timestamp, TurnRef, TurnResult, Usage,
 };
 
 /// One thing that happened at an agent.
@@ -51,6 +51,13 @@ pub enum Report {
         turn: TurnRef,
         /// The request.
         request: RequestId,
+    },
+    /// The agent took a message into a running turn. This places it in the transcript.
+    Steered {
+        /// The turn.
+        turn: TurnRef,
+        /// The operation that delivered it.
+        operation: OperationId,
     },
     /// The agent started a sub-agent of its own.
     ChildStarted(NativeChild),
@@ -125,6 +132,7 @@ impl Report {
             | Self::Message { turn, .. }
             | Self::Asked { turn, .. }
             | Self::Withdrawn { turn, .. }
+            | Self::Steered { turn, .. }
             | Self::Usage { turn, .. } => Some(turn),
             Self::ChildStarted(child) => Some(&child.parent),
             Self::Diagnostic { turn, .. } | Self::Other { turn, .. } => turn.as_ref(),

@@ -160,7 +160,7 @@ pub trait Rows: ReadRows {
     fn put_turn(&mut self, turn: &Turn) -> Result<()>;
     /// Writes a prompt. Its turn need not exist.
     fn put_prompt(&mut self, prompt: &Prompt) -> Result<()>;
-    /// Writes what a prompt says, once, after the prompt itself.
+    /// Writes what a prompt says, after the prompt itself. An edit writes it again.
     fn put_prompt_content(&mut self, key: &TurnKey, content: &PromptContent) -> Result<()>;
     /// Writes a message.
     fn put_message(&mut self, message: &Message) -> Result<()>;

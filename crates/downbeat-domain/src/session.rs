@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::tx::QueueEdit;
 use crate::{
     Agent, AgentCommand, AgentInfo, AgentOption, ConversationStart, NodeId, OperationId,
     OptionValues, Policy, RuntimeId, SessionId, SessionKey, SessionName, Timestamp, TurnId,
@@ -86,6 +87,9 @@ pub struct Session {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[doc(hidden)]
     pub reservations: Vec<OperationId>,
+    /// The latest edits of its queue, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) queue_edits: Vec<QueueEdit>,
     /// Whether it was closed, and has had no prompt since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub closed: bool,

@@ -97,6 +97,9 @@ pub struct SessionView {
     pub default_mode: Option<String>,
     /// Whether it has an agent process at present.
     pub agent_running: bool,
+    /// Whether its agent takes a message into a turn that is running.
+    #[serde(default)]
+    pub can_steer: bool,
     /// Its open turn.
     pub active_turn: Option<TurnId>,
     /// Its latest turn.
@@ -245,6 +248,8 @@ pub struct MessageView {
 pub struct TurnEnd {
     /// The turn.
     pub id: TurnId,
+    /// Its number in the session; 1 is the first.
+    pub number: Option<u32>,
     /// Its outcome and its error.
     #[serde(flatten)]
     pub result: TurnResult,

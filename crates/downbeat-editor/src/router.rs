@@ -14,7 +14,7 @@ use crate::acp::{self, RequestId};
 use crate::rpc::{self, Connection, Incoming, Result};
 use crate::session::{Command, OpenSession, Opening};
 use crate::updates::Updates;
-use crate::{list, lock, mcp, prompt};
+use crate::{forms, list, lock, mcp, prompt};
 
 const WAITING_COMMANDS: usize = 16;
 
@@ -24,6 +24,7 @@ pub struct Router {
     connection: Connection,
     /// Whether the editor draws a terminal from the output that it is sent.
     draws_terminals: bool,
+    shows_forms: bool,
     /// By the id that the editor uses, which may be a session's name.
     sessions: Arc<Mutex<HashMap<acp::SessionId, mpsc::Sender<Command>>>>,
     tasks: JoinSet<()>,
@@ -46,6 +47,7 @@ impl Router {
             defaults,
             connection,
             draws_terminals: false,
+            shows_forms: false,
             sessions: Arc::default(),
             tasks: JoinSet::new(),
         }
@@ -81,6 +83,7 @@ impl Router {
         match method {
             "initialize" => {
                 let params: Value = message.params()?;
+                self.shows_forms = forms::are_shown(&params);
                 self.draws_terminals =
                     params["clientCapabilities"]["_meta"]["terminal_output"] == true;
                 self.connection.respond(id, Ok(about())).await;
@@ -150,6 +153,7 @@ impl Router {
         let client = self.client.clone();
         let connection = self.connection.clone();
         let sessions = self.sessions.clone();
+        let shows_forms = self.shows_forms;
         self.tasks.spawn(async move {
             let found = match &existing {
                 Some(session) => client.summary(session).await,
@@ -164,6 +168,7 @@ impl Router {
             // An earlier task of this session ends when its sender is dropped here.
             lock(&sessions).insert(known_as.clone(), commands);
             OpenSession::new(client, connection, known_as, view, request.caller, updates)
+                .showing_forms(shows_forms)
                 .run(id, opening, notes, inbox)
                 .await;
         });

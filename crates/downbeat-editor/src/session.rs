@@ -8,7 +8,8 @@ use downbeat_api::{
 };
 use downbeat_domain::{
     Cursor, Event, EventBody, FailureCode, Interaction, InteractionId, InteractionStatus, Outcome,
-    PromptContent, PromptState, SessionId, SessionView, TurnId, TurnResult,
+    PromptContent, PromptState, QuestionPolicy, SessionId, SessionView, Steering, TurnId,
+    TurnResult,
 };
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use tokio::sync::mpsc;
@@ -16,9 +17,9 @@ use tokio::task::JoinSet;
 
 use crate::acp::{self, RequestId, SessionUpdate, StopReason};
 use crate::options::{self, Options};
-use crate::permission;
 use crate::rpc::{self, Connection, Result};
 use crate::updates::{self, Updates};
+use crate::{forms, permission};
 
 /// How the editor opens a session.
 #[derive(Clone, Copy, PartialEq)]
@@ -52,6 +53,11 @@ pub struct OpenSession {
     /// Open questions that the editor has not been asked yet, oldest first.
     unasked: Vec<Interaction>,
     asked: BTreeMap<InteractionId, RequestId>,
+    shows_forms: bool,
+    /// The forms that the editor has been asked. Each yields why its answer does not fit, if so.
+    forms: JoinSet<(Interaction, Result<Option<String>>)>,
+    /// The forms that have been asked a second time, after an answer that did not fit.
+    asked_again: HashSet<InteractionId>,
     /// The editor's own prompts that have no reply yet.
     prompts: Vec<(TurnId, RequestId)>,
     options: Options,
@@ -79,10 +85,17 @@ impl OpenSession {
             updates,
             unasked: Vec::new(),
             asked: BTreeMap::new(),
+            shows_forms: false,
+            forms: JoinSet::new(),
+            asked_again: HashSet::new(),
             prompts: Vec::new(),
             options: Options::default(),
             in_flight: JoinSet::new(),
         }
+    }
+
+    pub fn showing_forms(self, shows_forms: bool) -> Self {
+        Self { shows_forms, ..self }
     }
 
     /// Replies to the request `id` that opened it, shows `notes`, and runs until `inbox` closes.
@@ -168,6 +181,7 @@ impl OpenSession {
                     None => return Ok(()),
                 },
                 Some(batch) = events.next() => self.handle_events(batch?).await?,
+                Some(Ok((form, misfit))) = self.forms.join_next() => self.after_form(form, misfit),
                 Some(done) = self.in_flight.join_next() => {
                     if let Ok(Err(error)) = done {
                         self.updates.note(&error.message);
@@ -204,6 +218,7 @@ impl OpenSession {
         request.attachments = content.attachments;
         self.options.add_to(&mut request);
         request.caller = self.caller.clone();
+        request.questions = self.shows_forms.then_some(QuestionPolicy::Ask);
         let key = new_request_id();
         let accepted = self.client.submit(Some(self.view.id.as_str()), &key, &request).await;
         let turn = accepted.map_err(rpc::from_daemon)?.turn.id;
@@ -258,6 +273,7 @@ impl OpenSession {
                 }
                 EventBody::InteractionClosed { interaction, .. } => {
                     self.unasked.retain(|open| open.id != interaction.id);
+                    self.asked_again.remove(&interaction.id);
                     if let Some(request) = self.asked.remove(&interaction.id) {
                         self.connection.withdraw(request).await;
                     }
@@ -298,7 +314,7 @@ impl OpenSession {
                 self.updates.push(options::title(title));
             }
             // The editor has shown what its user typed.
-            (EventBody::Prompt(_), Some(_)) => {}
+            (EventBody::Prompt(chunk), Some(_)) if !Steering::is_message(&chunk.message) => {}
             (body, _) => self.updates.add(turn.as_ref(), body),
         }
         Ok(())
@@ -319,8 +335,47 @@ impl OpenSession {
         }
     }
 
+    async fn ask_form(&mut self, form: Interaction) {
+        let asker = if form.session == self.view.id { "" } else { "A child asks: " };
+        let title = format!("{asker}{}", form.asked.title);
+        let (request, reply) = if self.shows_forms {
+            forms::ask(&self.connection, &self.known_as, &form, &title).await
+        } else {
+            self.updates.note(&forms::elsewhere(&form));
+            self.send_updates().await;
+            forms::ask_for_a_choice(&self.connection, &self.known_as, &form, &title).await
+        };
+        self.asked.insert(form.id.clone(), request);
+        let client = self.client.clone();
+        self.forms.spawn(async move {
+            let misfit = forms::pass_on(client, &form, reply).await;
+            (form, misfit)
+        });
+    }
+
+    /// Asks a form once more if its answer did not fit. After that it is left to other clients.
+    fn after_form(&mut self, form: Interaction, misfit: Result<Option<String>>) {
+        match misfit {
+            Ok(None) => {}
+            Ok(Some(why)) => {
+                self.updates.note(&why);
+                let is_open = self.asked.contains_key(&form.id);
+                if is_open && self.asked_again.insert(form.id.clone()) {
+                    self.unasked.push(form);
+                } else if is_open {
+                    self.updates.note(&forms::elsewhere(&form));
+                }
+            }
+            Err(error) => self.updates.note(&error.message),
+        }
+    }
+
     async fn ask_questions(&mut self) {
         for question in std::mem::take(&mut self.unasked) {
+            if question.asked.schema.is_some() {
+                self.ask_form(question).await;
+                continue;
+            }
             let is_of_child = question.session != self.view.id;
             let params = permission::request(self.known_as.clone(), &question, is_of_child);
             let (request, reply) =

@@ -6,7 +6,9 @@ mod notifier;
 mod platform;
 mod publisher;
 mod runtime;
+mod secrets;
 mod signals;
+mod steering;
 mod store;
 mod workspaces;
 
@@ -19,7 +21,9 @@ pub use runtime::{
     AnswerCall, AnswerReply, CancelCall, CancelReply, Environment, Launch, McpServer, PromptCall,
     RuntimeController, RuntimeError, RuntimeResult, Stop,
 };
+pub use secrets::{Secrets, SecretsCall};
 pub use signals::Signals;
+pub use steering::{SteerCall, SteerReply};
 pub use store::{Lock, Output, ReadJob, Store, WriteJob};
 pub use workspaces::{Workspaces, WorktreePlan, WorktreeRequest};
 #[cfg(feature = "mocks")]

@@ -13,6 +13,8 @@ use downbeat_domain::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::{SecretsCall, SteerCall, SteerReply};
+
 /// The result of a call to a runtime.
 pub type RuntimeResult<T> = Result<T, RuntimeError>;
 
@@ -72,6 +74,25 @@ pub trait RuntimeController: Send + Sync {
         turn: &TurnRef,
         request: &RequestId,
     ) -> RuntimeResult<Option<AnswerReply>>;
+
+    /// Holds secret values for a form in memory, and returns a receipt that tells nothing about
+    /// them. They go to the agent with an answer that [names](Answer::withheld) that receipt.
+    ///
+    /// The same values get the same receipt, even once the request is closed.
+    async fn hold_secrets(&self, runtime: &RuntimeId, call: SecretsCall) -> RuntimeResult<String> {
+        let _ = (runtime, call);
+        Err(RuntimeError::Refused(FailureCode::Unsupported.because("this agent takes no secret")))
+    }
+
+    /// Gives a running turn a message, and waits for the agent to take or refuse it. It is called
+    /// only for an agent that [can be steered](AgentInfo::can_steer).
+    ///
+    /// A repeat sends nothing, and gets the same outcome. [`RuntimeError::Refused`] means that the
+    /// agent has not got it and never will, so the host makes it the next prompt.
+    async fn steer(&self, runtime: &RuntimeId, call: SteerCall) -> RuntimeResult<SteerReply> {
+        let _ = (runtime, call);
+        Err(RuntimeError::Refused(FailureCode::Unsupported.because("this agent cannot be steered")))
+    }
 
     /// Asks the agent to stop turns, and says what is known after a short wait.
     ///

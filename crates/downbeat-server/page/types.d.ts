@@ -38,6 +38,7 @@ interface Session {
   options: Record<string, string>;
   title: string | null;
   active_turn: string | null;
+  can_steer: boolean;
   last_turn: string | null;
   last_outcome: Outcome | null;
   last_error: Failure | null;
@@ -66,12 +67,15 @@ interface Offer {
 
 interface QueuedPrompt {
   id: string;
+  number: number;
+  truncated: boolean;
   prompt: string;
   paused: boolean;
 }
 
 interface TurnEnd {
   id: string;
+  number?: number;
   outcome: Outcome;
   error: Failure | null;
   planned?: boolean;
@@ -122,6 +126,17 @@ interface MessagePage {
   cursor: number;
 }
 
+/** One property of a form's JSON Schema. An agent wrote it, so any part may be amiss. */
+interface FormField {
+  type?: string;
+  title?: string;
+  description?: string;
+  format?: string;
+  writeOnly?: boolean;
+  default?: unknown;
+  [keyword: string]: any;
+}
+
 interface Interaction {
   id: string;
   session: string;
@@ -129,6 +144,7 @@ interface Interaction {
   title: string;
   tool?: ToolCall;
   options: { id: string; name: string; kind: string }[];
+  schema?: { properties?: Record<string, FormField>; required?: string[] };
   status: "pending" | "answered" | "superseded";
   answer?: { action?: "approve" | "deny"; option?: string };
   created_at: string;

@@ -20,6 +20,7 @@ pub(crate) fn run_request(
     content.attachments = body.attachments;
     let mut submission = Submission::new(id, content);
     submission.policy = body.approve;
+    submission.questions = body.questions;
     submission.mode = body.mode;
     submission.model = body.model;
     submission.options = body.options;

@@ -53,8 +53,11 @@ fn complete(path: &str, operation: &mut Operation) {
     }
     let mut shared = Vec::new();
     for name in path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}')) {
-        let meaning =
-            if name == "session" { "A name, an id or a unique prefix of an id." } else { "An id." };
+        let meaning = match name {
+            "session" => "A name, an id or a unique prefix of an id.",
+            "turn" => "An id, a unique prefix of one, its number in the session, or `last`.",
+            _ => "An id.",
+        };
         shared.push(parameter(name, ParameterIn::Path, meaning));
     }
     let scoped = ["/v1/sessions", "/v1/turns", "/v1/events", "/v1/search"];

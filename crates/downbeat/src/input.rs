@@ -100,6 +100,11 @@ fn from_stdin() -> Result<String> {
     if io::stdin().is_terminal() {
         terminal::print_stderr(paint::dim("Type the prompt, and end it with Ctrl-D."));
     }
+    stdin_text()
+}
+
+/// All of stdin, read as a prompt is.
+pub fn stdin_text() -> Result<String> {
     read_prompt("stdin", Ok(io::stdin().lock()))
 }
 

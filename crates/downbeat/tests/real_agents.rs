@@ -13,6 +13,8 @@
 #[allow(dead_code, unused_imports, reason = "these tests need only a part of it")]
 #[path = "e2e/harness/mod.rs"]
 mod harness;
+#[path = "real_agents/talk.rs"]
+mod talk;
 
 use harness::{Running, World, answer_in, eventually, of_type, process};
 use rustix::process::Signal;

@@ -1,6 +1,6 @@
 //! Reads the client's messages, and gives each request a thread.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::io::{self, BufRead};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -9,10 +9,10 @@ use std::thread;
 use serde_json::{Value, json};
 
 use crate::log::History;
-use crate::options::{Options, Restore};
+use crate::options::{Options, Restore, Steering};
 use crate::peer::{self, Error, Questions};
 use crate::session::Session;
-use crate::turn::Turn;
+use crate::turn::{Turn, form_reply};
 use crate::{Entry, Log, items, lock, mcp, script, string};
 
 /// One process serves one session at a time.
@@ -20,6 +20,8 @@ pub struct Agent {
     pub options: Options,
     pub session: Mutex<Session>,
     pub questions: Questions,
+    /// The messages that it has taken, and that no `[[steered]]` has said yet.
+    pub steering: Mutex<VecDeque<String>>,
     pub mcp: Mutex<Option<mcp::Client>>,
     /// The cancel flag of the latest turn of each session, sub-agents' too.
     canceled: Mutex<HashMap<String, Arc<AtomicBool>>>,
@@ -28,7 +30,7 @@ pub struct Agent {
 impl Agent {
     pub fn new(options: Options) -> Arc<Self> {
         let (session, questions, mcp, canceled) = Default::default();
-        Arc::new(Self { options, session, questions, mcp, canceled })
+        Arc::new(Self { options, session, questions, steering: Mutex::default(), mcp, canceled })
     }
 
     pub fn serve(self: Arc<Self>) {
@@ -66,7 +68,7 @@ impl Agent {
     fn receive(self: &Arc<Self>, message: Value) {
         let (id, params) = (message["id"].clone(), &message["params"]);
         match message["method"].as_str() {
-            None => self.on_answer(&id, &message["result"]["outcome"]),
+            None => self.on_answer(&id, &message["result"]),
             Some("session/cancel") => {
                 let session = string(&params["sessionId"]);
                 self.log(Entry::Cancel { session: session.clone() });
@@ -75,6 +77,10 @@ impl Agent {
                 }
             }
             Some("session/prompt") => self.on_prompt(id, params),
+            Some("_session/steering") => {
+                let agent = Arc::clone(self);
+                thread::spawn(move || agent.steer(&id, &message["params"]));
+            }
             Some(_) if id.is_null() => {}
             Some(_) => {
                 let agent = Arc::clone(self);
@@ -85,9 +91,12 @@ impl Agent {
         }
     }
 
-    fn on_answer(&self, id: &Value, outcome: &Value) {
+    fn on_answer(&self, id: &Value, result: &Value) {
         let Some((title, waiter)) = self.questions.find(id) else { return };
-        let choice = outcome["optionId"].as_str().unwrap_or("cancelled").to_owned();
+        let choice = match result.get("action") {
+            Some(_) => form_reply(result),
+            None => result["outcome"]["optionId"].as_str().unwrap_or("cancelled").to_owned(),
+        };
         self.log(Entry::Answer { title, choice: choice.clone() });
         // A turn that was canceled no longer waits.
         waiter.send(choice).ok();
@@ -143,6 +152,7 @@ impl Agent {
         json!({
             "protocolVersion": 1,
             "authMethods": Vec::from_iter(token),
+            "_meta": { "steering": { "supported": self.options.steering != Steering::None } },
             "agentInfo": { "name": self.options.name, "version": "1" },
             "agentCapabilities": {
                 "loadSession": self.offers(Restore::Load),

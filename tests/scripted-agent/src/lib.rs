@@ -7,6 +7,7 @@ mod options;
 mod peer;
 mod script;
 mod session;
+mod steering;
 mod turn;
 
 use std::ffi::OsString;

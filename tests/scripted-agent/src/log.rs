@@ -20,6 +20,8 @@ pub enum Entry {
     Prompt { session: String, text: String, others: Vec<Value>, mode: String, model: String },
     /// The request for permission `title` got the option `choice`, or `cancelled`.
     Answer { title: String, choice: String },
+    /// A `_session/steering` came.
+    Steering { text: String },
     /// A `session/cancel` came.
     Cancel { session: String },
     /// The client set `mode` or `model`.
@@ -57,6 +59,11 @@ impl Log {
     /// The text of each prompt, without its preamble.
     pub fn prompts(&self) -> Vec<String> {
         self.pick(|entry| if let Entry::Prompt { text, .. } = entry { Some(text) } else { None })
+    }
+
+    /// The text of each message for a running turn, whether or not it was taken.
+    pub fn steering(&self) -> Vec<String> {
+        self.pick(|entry| if let Entry::Steering { text } = entry { Some(text) } else { None })
     }
 
     /// Each answer, as `TITLE: CHOICE`.

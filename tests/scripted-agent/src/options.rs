@@ -23,6 +23,9 @@ pub struct Options {
     /// How it offers its modes and models
     #[arg(long, default_value = "methods")]
     pub settings: SettingsStyle,
+    /// What it does with a message for a running turn
+    #[arg(long, default_value = "take")]
+    pub steering: Steering,
     /// Take nothing but text and links in a prompt
     #[arg(long)]
     pub text_only: bool,
@@ -57,4 +60,17 @@ pub enum SettingsStyle {
     Options,
     /// The same, with options that depend on the model
     Dependent,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Steering {
+    /// It does not offer steering
+    None,
+    Take,
+    /// It takes the message once the file `take-steering` exists
+    Slow,
+    /// It hands the message back, as if its turn had ended
+    Refuse,
+    /// It exits with no reply
+    Exit,
 }

@@ -40,6 +40,11 @@ pub struct Questions(Mutex<HashMap<u64, (String, mpsc::Sender<String>)>>);
 impl Questions {
     /// Sends a request, and returns its id and where its choice will arrive.
     pub fn ask(&self, title: &str, params: Value) -> (u64, mpsc::Receiver<String>) {
+        self.send(title, "session/request_permission", params)
+    }
+
+    /// Does the same for a question that is asked by `method`.
+    pub fn send(&self, title: &str, method: &str, params: Value) -> (u64, mpsc::Receiver<String>) {
         let (sender, choice) = mpsc::channel();
         let id = {
             let mut asked = lock(&self.0);
@@ -47,7 +52,7 @@ impl Questions {
             asked.insert(id, (title.to_owned(), sender));
             id
         };
-        send(json!({ "id": id, "method": "session/request_permission", "params": params }));
+        send(json!({ "id": id, "method": method, "params": params }));
         (id, choice)
     }
 

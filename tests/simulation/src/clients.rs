@@ -1,19 +1,30 @@
 //! What people and programs ask of the host.
 
+use downbeat_domain::form::Values;
 use downbeat_domain::{
     Action, Agent, Answer, Answered, Asker, ClientRequestId, Collaboration, CollaborationKind,
     CollaborationRequest, InteractionId, InteractionStatus, NewSession, Operation, Outcome, Policy,
-    PromptContent, Result, SessionId, SessionKey, Submission, TurnKey, WorkspaceId, Worktree,
+    PromptContent, Result, SessionId, SessionKey, Steered, Submission, TurnKey, WorkspaceId,
+    Worktree,
 };
 use downbeat_host::{Caller, CancelReport, Destination, Host, Submit};
+use serde_json::json;
 
 use crate::audit::Record;
 use crate::random::Random;
+
+/// What every secret starts with, and no other text holds.
+pub const SECRET: &str = "hush-";
+/// What the text of every edit starts with.
+pub const EDITED: &str = "edited ";
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Command {
     Submit(SessionKey, Submission),
     Answer(InteractionId, Answer),
+    Steer(SessionKey, Submission),
+    EditQueued(TurnKey, ClientRequestId),
+    DropQueued(TurnKey, ClientRequestId),
     Cancel(TurnKey, bool),
     Collaborate(Box<CollaborationRequest>),
     ApprovePlan(TurnKey, ClientRequestId),
@@ -28,6 +39,7 @@ pub enum Command {
 pub enum Reply {
     Submitted(TurnKey),
     Answered(Box<Answered>),
+    Steered(Steered),
     Canceled(Box<CancelReport>),
     Collaborating(Box<Collaboration>),
     PlanApproved(Box<Operation>),
@@ -63,11 +75,13 @@ impl Command {
         if record.sessions.is_empty() || random.chance(220) {
             return Some(Self::submit(root(random.within(0..=roots - 1)), request, random));
         }
-        let makers: [(u32, Maker); 8] = [
+        let makers: [(u32, Maker); 10] = [
             (5, |record, request, random| {
                 Some(Self::submit(any_session(record, random)?, request, random))
             }),
             (35, Self::answer),
+            (16, Self::steer),
+            (6, Self::change_queue),
             (14, Self::cancel),
             (18, Self::collaborate),
             (12, Self::approve_plan),
@@ -82,6 +96,9 @@ impl Command {
         match self {
             Self::Submit(..) => "submit",
             Self::Answer(..) => "answer",
+            Self::Steer(..) => "steer",
+            Self::EditQueued(..) => "edit queued",
+            Self::DropQueued(..) => "drop queued",
             Self::Cancel(..) => "cancel",
             Self::Collaborate(request) => request.kind.into(),
             Self::ApprovePlan(..) => "approve plan",
@@ -99,6 +116,16 @@ impl Command {
                 Reply::Submitted(host.submit(Submit::new(new, submission)).await?)
             }
             Self::Answer(id, answer) => Reply::Answered(host.answer(&id, answer).await?.into()),
+            Self::Steer(key, message) => Reply::Steered(host.steer(&key, message, &caller).await?),
+            Self::EditQueued(turn, request) => {
+                let text = format!("{EDITED}{request}");
+                host.edit_queued(&turn.session, turn.id.to_string(), text, request).await?;
+                Reply::Done
+            }
+            Self::DropQueued(turn, request) => {
+                host.drop_queued(&turn.session, turn.id.to_string(), request).await?;
+                Reply::Done
+            }
             Self::Cancel(turn, force) => Reply::Canceled(host.cancel(&turn, force).await?.into()),
             Self::Collaborate(request) => {
                 Reply::Collaborating(host.collaborate(*request, &caller).await?.into())
@@ -130,7 +157,27 @@ impl Command {
         if answer.action == Some(Action::Deny) && random.chance(600) {
             answer.follow_up = Some(request.to_string());
         }
+        if answer.action == Some(Action::Approve) && asked.asked.schema.is_some() {
+            answer.data = Some(json!({ "token": format!("{SECRET}{request}") }));
+        }
         Some(Self::Answer(asked.id.clone(), answer))
+    }
+
+    fn steer(record: &Record, request: ClientRequestId, random: &mut Random) -> Option<Self> {
+        let may_be_idle = random.chance(150);
+        let sessions =
+            record.sessions.values().filter(|it| may_be_idle || it.active_turn.is_some());
+        let content = PromptContent::new(request.as_str());
+        Some(Self::Steer(random.pick(sessions)?.key(), Submission::new(request, content)))
+    }
+
+    fn change_queue(record: &Record, id: ClientRequestId, random: &mut Random) -> Option<Self> {
+        let turn = random.pick(record.prompts.values().filter(|it| it.is_waiting()))?.key();
+        Some(if random.chance(700) {
+            Self::EditQueued(turn, id)
+        } else {
+            Self::DropQueued(turn, id)
+        })
     }
 
     fn cancel(record: &Record, _: ClientRequestId, random: &mut Random) -> Option<Self> {
@@ -173,4 +220,9 @@ impl Command {
 
 fn any_session(record: &Record, random: &mut Random) -> Option<SessionKey> {
     random.pick(record.sessions.keys()).cloned()
+}
+
+/// The receipt that a keeper gives for the secret among `values`, if there is one.
+pub fn receipt_for(values: &Values) -> Option<String> {
+    Some(values.get("token")?.as_str()?.strip_prefix(SECRET)?.to_owned())
 }

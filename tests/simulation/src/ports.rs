@@ -10,8 +10,9 @@ use downbeat_domain::{
 };
 use downbeat_ports::{
     AnswerCall, AnswerReply, CancelCall, CancelReply, Clock, Environment, Launch, Lock, Output,
-    PromptCall, PublishError, Publisher, ReadJob, RuntimeController, RuntimeResult, Signals, Stop,
-    Store, Workspaces, WorktreePlan, WorktreeRequest, WriteJob,
+    PromptCall, PublishError, Publisher, ReadJob, RuntimeController, RuntimeResult, SecretsCall,
+    Signals, SteerCall, SteerReply, Stop, Store, Workspaces, WorktreePlan, WorktreeRequest,
+    WriteJob,
 };
 use tokio::sync::oneshot;
 
@@ -26,6 +27,8 @@ pub enum Call {
     HasPrompt(TurnRef),
     Answer(AnswerCall),
     AnswerStatus(TurnRef, RequestId),
+    HoldSecrets(SecretsCall),
+    Steer(SteerCall),
     Cancel(Vec<TurnRef>),
     Stop,
     Reports(u64),
@@ -202,6 +205,14 @@ impl RuntimeController for SimulatedPorts {
         request: &RequestId,
     ) -> RuntimeResult<Option<AnswerReply>> {
         self.call(id, Call::AnswerStatus(turn.clone(), request.clone())).await
+    }
+
+    async fn hold_secrets(&self, id: &RuntimeId, call: SecretsCall) -> RuntimeResult<String> {
+        self.call(id, Call::HoldSecrets(call)).await
+    }
+
+    async fn steer(&self, id: &RuntimeId, call: SteerCall) -> RuntimeResult<SteerReply> {
+        self.call(id, Call::Steer(call)).await
     }
 
     async fn cancel(&self, id: &RuntimeId, call: CancelCall) -> RuntimeResult<CancelReply> {

@@ -23,7 +23,7 @@ impl Bug {
     }
 }
 
-pub const BUGS: [Bug; 10] = [
+pub const BUGS: [Bug; 12] = [
     Bug {
         name: "there is no lease fence",
         file: "crates/downbeat-domain/src/operation/lifecycle.rs",
@@ -83,6 +83,18 @@ pub const BUGS: [Bug; 10] = [
         file: "crates/downbeat-host/src/follow.rs",
         sound: "self.cursor = page.cursor;",
         broken: "self.cursor = signals.head();",
+    },
+    Bug {
+        name: "a message that may have steered its turn is queued as well",
+        file: "crates/downbeat-domain/src/operation/steer.rs",
+        sound: "Some(_) => self.note_unknown_steering(operation, task),",
+        broken: "Some(_) => self.queue_steering(operation, task, PromptState::Paused),",
+    },
+    Bug {
+        name: "a secret field is taken for an ordinary one",
+        file: "crates/downbeat-domain/src/form/field.rs",
+        sound: r#"is_secret: schema["writeOnly"] == true ||"#,
+        broken: "is_secret:",
     },
 ];
 

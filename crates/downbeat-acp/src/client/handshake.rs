@@ -3,7 +3,7 @@
 use downbeat_domain::{AgentInfo, Context, Failure, FailureCode};
 use serde_json::{Value, json};
 
-use super::conversation::failure;
+use super::conversation::{Steering, failure};
 use super::settings::Settings;
 use super::wire::PromptCapabilities;
 use super::{Client, State, mcp};
@@ -60,6 +60,7 @@ impl<'a> Handshake<'a> {
             info.default_mode = settings.default_mode(conversation.profile).map(Into::into);
             conversation.listed.offer = settings.offer();
             (conversation.session, conversation.settings) = (context, settings);
+            info.can_steer = conversation.steering.is_supported;
             conversation.prompt_capabilities = PromptCapabilities::read(&capabilities);
         });
         Ok(info)
@@ -70,6 +71,7 @@ impl<'a> Handshake<'a> {
         let params = json!({
             "protocolVersion": ACP_VERSION,
             "clientCapabilities": {
+                "elicitation": { "form": {} },
                 "subagents": {},
                 "session": { "notices": {} },
                 "_meta": { "terminal_output_delta": true },
@@ -88,6 +90,7 @@ impl<'a> Handshake<'a> {
             _ => false,
         });
         self.client.update(|State { conversation, .. }| {
+            conversation.steering.is_supported = Steering::is_offered_in(&reply);
             (conversation.profile, conversation.cost) = (self.profile, cost.unwrap_or(0.0));
         });
         for server in &self.plan.mcp_servers {

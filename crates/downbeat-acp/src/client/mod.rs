@@ -9,6 +9,7 @@ mod describe;
 mod handshake;
 mod key_login;
 mod lifecycle;
+mod mask;
 mod mcp;
 mod outbox;
 mod peer;
@@ -25,7 +26,7 @@ use std::sync::{Arc, Mutex};
 use downbeat_domain::{AgentInfo, Failure, NumberedReport};
 use downbeat_ports::{
     AnswerReply, CancelCall, CancelReply, CancelVerdict, Environment, RuntimeError, RuntimeResult,
-    Stop,
+    SteerCall, SteerReply, Stop,
 };
 use serde::Serialize;
 use serde_json::Value;
@@ -104,7 +105,13 @@ impl Client {
             }
             Call::Answer(call) => {
                 let answer = |agent: &mut Conversation| {
-                    agent.questions.answer(&call.turn, &call.request, &call.answer, &mut agent.peer)
+                    agent.questions.answer(
+                        &call.turn,
+                        &call.request,
+                        &call.answer,
+                        &mut agent.peer,
+                        &mut agent.outbox,
+                    )
                 };
                 json(AnswerReply::from(self.when_ready(answer).await?))
             }
@@ -113,6 +120,10 @@ impl Client {
                     self.if_alive(|state| state.conversation.questions.status(&turn, &request));
                 json(status?.map(AnswerReply::from))
             }
+            Call::HoldSecrets(call) => {
+                json(self.when_ready(|agent| agent.questions.hold_secrets(call)).await?)
+            }
+            Call::Steer(call) => json(self.steer(call).await?),
             Call::Cancel(call) => json(self.cancel(&call).await?),
             Call::Stop(how) => json(self.stop(how).await),
             Call::Acknowledge(number) => {
@@ -140,6 +151,21 @@ impl Client {
             Some(Ok(info)) if !state.gone => Ok(info),
             _ => Err(RuntimeError::Gone),
         })
+    }
+
+    async fn steer(&self, call: SteerCall) -> RuntimeResult<SteerReply> {
+        let operation = call.operation.clone();
+        let send = |agent: &mut Conversation| {
+            agent.steer(call);
+            Ok(())
+        };
+        self.when_ready(send).await?;
+        let outcome = |state: &State| state.conversation.steering.outcome(&operation);
+        self.until(|state| state.gone || outcome(state).is_some()).await;
+        let reply = |state: &State| {
+            Some(SteerReply::new(outcome(state)?, state.conversation.outbox.last()))
+        };
+        self.inspect(reply).ok_or(RuntimeError::Gone)
     }
 
     async fn cancel(&self, call: &CancelCall) -> RuntimeResult<CancelReply> {

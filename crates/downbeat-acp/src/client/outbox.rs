@@ -5,6 +5,7 @@ use std::io;
 
 use downbeat_domain::{MessageUpdate, NumberedReport, Report};
 
+use super::mask::Mask;
 use crate::limits;
 
 #[derive(Default)]
@@ -15,6 +16,7 @@ pub struct Outbox {
     last: u64,
     /// The last report that has been handed out. It and those before it never change.
     last_sent: u64,
+    pub mask: Mask,
 }
 
 impl Outbox {
@@ -28,6 +30,13 @@ impl Outbox {
     }
 
     pub fn push(&mut self, report: Report) {
+        if self.mask.is_empty() {
+            return self.add(report);
+        }
+        self.mask.apply(report).into_iter().for_each(|masked| self.add(masked));
+    }
+
+    fn add(&mut self, report: Report) {
         if self.join(&report) {
             return;
         }

@@ -208,12 +208,17 @@ impl Transcript {
         (self.tools, self.agent_message, self.last_text) = Default::default();
     }
 
-    /// Closes the streaming message, and returns the id for the next one.
-    fn begin(&mut self, outbox: &mut Outbox) -> MessageId {
+    /// Closes the streaming message, so that the next chunk starts a new one.
+    pub fn end_stream(&mut self, outbox: &mut Outbox) {
         if let Some((message, kind)) = self.stream.take() {
             let update = MessageUpdate::new(message, Role::Assistant, kind);
             self.report(update.with_status(MessageStatus::Completed), outbox);
         }
+    }
+
+    /// Closes the streaming message, and returns the id for the next one.
+    fn begin(&mut self, outbox: &mut Outbox) -> MessageId {
+        self.end_stream(outbox);
         self.next_id()
     }
 

@@ -25,8 +25,8 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// `invalid_argument` for a choice that is not on offer, and `conflict` if another answer
-    /// came first.
+    /// `invalid_argument` for a choice that is not on offer or a value that does not fit, and
+    /// `conflict` if another answer came first.
     pub async fn answer(&self, id: &InteractionId, request: &AnswerRequest) -> Result<Interaction> {
         self.post(&["interactions", id.as_str(), "answer"])?.body(request)?.json().await
     }

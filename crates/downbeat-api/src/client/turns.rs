@@ -1,12 +1,12 @@
 //! Starting, awaiting and stopping turns, and the queue in which prompts wait.
 
-use downbeat_domain::{ClientRequestId, TurnId, TurnView};
+use downbeat_domain::{ClientRequestId, Steered, TurnId, TurnView};
 use reqwest::Method;
 
 use super::{Client, Result};
 use crate::{
-    Accepted, CancelRequest, CancelResponse, ImplementRequest, QueueChange, TurnRequest, WaitQuery,
-    Waited,
+    Accepted, CancelRequest, CancelResponse, EditPromptRequest, ImplementRequest, QueueChange,
+    SteerRequest, TurnRequest, WaitQuery, Waited,
 };
 
 impl Client {
@@ -30,7 +30,26 @@ impl Client {
         call.key(key).body(request)?.json().await
     }
 
+    /// Gives the running turn of `session` a message, or else makes that the next prompt. It
+    /// returns once it is known which. A repeat with the same `key` returns the same.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Client::submit`], and `not_found` if there is no such session.
+    pub async fn steer(
+        &self,
+        session: &str,
+        key: &ClientRequestId,
+        request: &SteerRequest,
+    ) -> Result<Steered> {
+        self.post(&["sessions", session, "steer"])?.key(key).body(request)?.json().await
+    }
+
     /// One turn, or the prompt that is to become it.
+    ///
+    /// Here and in every other call, a turn may also be named by a unique prefix of its id, by its
+    /// number or as `last`. Those can come to mean another turn, so for a call that has no `key`
+    /// and may be sent again, look the id up first.
     pub async fn turn(&self, session: &str, turn: &TurnId) -> Result<TurnView> {
         self.get(&["sessions", session, "turns", turn.as_str()])?.json().await
     }
@@ -87,6 +106,37 @@ impl Client {
     /// Lets paused prompts run. A repeat counts none.
     pub async fn resume_queue(&self, session: &str) -> Result<QueueChange> {
         self.post(&["sessions", session, "queue", "resume"])?.json().await
+    }
+
+    /// Replaces the text of a prompt that waits. A repeat with the same `key` changes nothing.
+    ///
+    /// # Errors
+    ///
+    /// `not_found` if there is no such prompt, and `conflict` if it no longer waits.
+    pub async fn edit_queued(
+        &self,
+        session: &str,
+        turn: &TurnId,
+        key: &ClientRequestId,
+        request: &EditPromptRequest,
+    ) -> Result<TurnView> {
+        let call = self.post(&["sessions", session, "queue", turn.as_str(), "edit"])?;
+        call.key(key).body(request)?.json().await
+    }
+
+    /// Removes one prompt that waits. A repeat with the same `key` removes no other.
+    ///
+    /// # Errors
+    ///
+    /// `not_found` if there is no such prompt, and `conflict` if it has started.
+    pub async fn drop_queued(
+        &self,
+        session: &str,
+        turn: &TurnId,
+        key: &ClientRequestId,
+    ) -> Result<QueueChange> {
+        let call = self.call(Method::DELETE, &["sessions", session, "queue", turn.as_str()])?;
+        call.key(key).json().await
     }
 
     /// Removes every prompt that waits. A repeat counts none.

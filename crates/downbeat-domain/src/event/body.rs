@@ -70,7 +70,7 @@ pub enum EventBody {
     },
     /// A session was deleted, with all its earlier events.
     SessionRemoved,
-    /// A prompt joined the queue, was paused or resumed there, or was removed from it.
+    /// A prompt joined the queue, was edited, paused or resumed there, or was removed from it.
     #[non_exhaustive]
     QueueChanged {
         /// Where the prompt stands now.

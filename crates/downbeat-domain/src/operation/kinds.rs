@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::rules::{Kind, Rules};
 use super::{
-    AnswerDelivery, Cancel, Ending, Operation, PlanDecision, PromptDelivery, WorktreeCreation,
+    AnswerDelivery, Cancel, Ending, Operation, PlanDecision, PromptDelivery, Steering,
+    WorktreeCreation,
 };
 use crate::{EventBody, Failure, OperationId, Result, Tx};
 
@@ -45,6 +46,10 @@ macro_rules! kinds {
 
             pub(super) fn waits_in_line(self) -> bool {
                 match self { $(Self::$kind => $task::waits_in_line(),)+ }
+            }
+
+            pub(super) fn holds_up_other_kinds(self) -> bool {
+                match self { $(Self::$kind => $task::holds_up_other_kinds(),)+ }
             }
 
             pub(super) fn completed_event(self, id: OperationId, ending: Ending) -> EventBody {
@@ -108,4 +113,6 @@ kinds! {
     PlanDecision => ApprovePlan(PlanDecision),
     /// Makes a new session's git worktree.
     CreateWorktree => CreateWorktree(WorktreeCreation),
+    /// Gives a running turn a message.
+    SteerTurn => Steer(Steering),
 }

@@ -30,6 +30,7 @@
 //! | [`Cancel`] | [`Tx::cancel`] | [`Tx::mark_for_kill`] | [`Stopped`] |
 //! | [`PlanDecision`] | [`Tx::prepare`] | [`Tx::take_plan_step`] | [`PlanApproved`] |
 //! | [`WorktreeCreation`] | [`Tx::create_session`] | | [`WorktreeCreated`] |
+//! | [`Steering`] | [`Tx::steer`] | [`Tx::dispatch_steering`] | [`SteerOutcome`] |
 //!
 //! # The life of one operation
 //!
@@ -100,6 +101,7 @@ mod row;
 mod rules;
 mod schedule;
 mod state;
+mod steer;
 mod timing;
 mod worktree;
 
@@ -117,6 +119,7 @@ pub use self::row::OperationRow;
 pub use self::rules::Completion;
 pub use self::schedule::Schedule;
 pub use self::state::{Ending, OperationResult, OperationState, OperationStatus};
+pub use self::steer::{SteerDelivery, SteerOutcome, Steered, Steering};
 pub use self::timing::Timing;
 pub use self::worktree::{WorktreeCreated, WorktreeCreation};
 #[cfg(doc)]

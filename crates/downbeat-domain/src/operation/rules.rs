@@ -69,6 +69,14 @@ pub(crate) trait Rules {
         true
     }
 
+    /// Whether, as it waits in line, later operations of other kinds wait for it too.
+    fn holds_up_other_kinds() -> bool
+    where
+        Self: Sized,
+    {
+        true
+    }
+
     /// Ends the operation as failed, with what follows from that.
     fn fail(tx: &mut Tx<'_>, operation: Operation, error: &Failure) -> Result<Operation>
     where

@@ -1,6 +1,6 @@
 //! Which open operations may run now.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::Operation;
 use crate::Timestamp;
@@ -18,13 +18,23 @@ pub struct Schedule {
 impl Schedule {
     /// Decides which of the `open` operations, given oldest first, may run at `now`.
     ///
-    /// A session's operations run one at a time, in order. A cancel waits for none of them.
+    /// A session's operations run one at a time, in order. A cancel waits for none of them, and
+    /// only a steering waits for a steering.
     pub fn new(open: Vec<Operation>, now: Timestamp) -> Self {
         let mut schedule = Self::default();
         let mut busy = BTreeSet::new();
+        let mut busy_kinds = HashSet::new();
         for operation in open {
-            let waits_in_line = operation.subject.kind.waits_in_line();
-            if waits_in_line && !busy.insert(operation.session().clone()) {
+            let kind = operation.subject.kind;
+            let session = operation.session();
+            let is_next = match (kind.waits_in_line(), kind.holds_up_other_kinds()) {
+                (false, _) => true,
+                (true, true) => busy.insert(session.clone()),
+                (true, false) => {
+                    busy_kinds.insert((session.clone(), kind)) && !busy.contains(session)
+                }
+            };
+            if !is_next {
                 continue;
             }
             if operation.is_claimable(now) {

@@ -120,17 +120,17 @@ impl From<OperationResult> for Ending {
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum OperationResult {
-    /// The runtime took the prompt.
+    /// The runtime took the prompt, or the agent the message that steers its turn.
     Delivered,
     /// The agent got the answer.
     Answered,
-    /// The prompt or the answer was no longer wanted.
+    /// The prompt or the answer was no longer wanted, or the message has become a prompt.
     Superseded,
     /// The turn is canceled.
     Canceled,
     /// The turn had ended in another way first.
     AlreadySettled,
-    /// The turn was not seen to stop.
+    /// The turn was not seen to stop, or the agent to take the message.
     Unconfirmed,
     /// It has had its effect. For a plan decision, the prompt to implement the plan is stored.
     Applied,

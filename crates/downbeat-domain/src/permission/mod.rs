@@ -41,6 +41,30 @@ pub enum Policy {
     None,
 }
 
+/// What happens to a question that only a person can answer. No policy fills in a form.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum QuestionPolicy {
+    /// It waits for a person.
+    Ask,
+    /// It is declined, and the agent goes on without an answer.
+    Decline,
+}
+
 /// Who answers a turn's approvals.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -54,6 +78,10 @@ pub struct Permissions {
     /// Whether this is a consult, or lies below one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub read_only: bool,
+    /// What happens to a question. With none, a form is declined under the policies `all` and
+    /// `none`, which promise that nobody needs to be there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub questions: Option<QuestionPolicy>,
 }
 
 impl Permissions {
@@ -64,6 +92,13 @@ impl Permissions {
             _ if self.read_only => Supervision::ReadOnly,
             Policy::All if only_allows => Supervision::Unattended,
             _ => Supervision::Asking,
+        }
+    }
+
+    fn declines(&self, question: &InteractionRequest) -> bool {
+        match self.questions {
+            Some(chosen) => chosen == QuestionPolicy::Decline,
+            None => question.schema.is_some() && matches!(self.policy, Policy::All | Policy::None),
         }
     }
 
@@ -83,6 +118,9 @@ impl Permissions {
             (InteractionKind::Approval, _) => {}
             (InteractionKind::Plan, Policy::None) => return by_policy(Action::Deny),
             (InteractionKind::Plan, Policy::All) => return by_policy(Action::Approve),
+            (InteractionKind::Question, _) if self.declines(request) => {
+                return Some((Action::Deny, Decider::QuestionPolicy));
+            }
             (InteractionKind::Plan | InteractionKind::Question, _) => return None,
         }
 

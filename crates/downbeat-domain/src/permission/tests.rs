@@ -22,7 +22,7 @@ fn touching(kind: ToolKind, paths: &[&str]) -> ToolCall {
 }
 
 fn with(policy: Policy, rules: &[Rule]) -> Permissions {
-    Permissions { policy, rules: rules.to_vec(), read_only: false }
+    Permissions { policy, rules: rules.to_vec(), ..Permissions::default() }
 }
 
 fn decision(permissions: &Permissions, tool: ToolCall) -> Option<(Action, Decider)> {

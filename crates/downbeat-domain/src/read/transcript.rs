@@ -48,8 +48,9 @@ impl Reader<'_> {
         for id in messages.iter().map(|view| &view.message.turn).filter(|id| seen.insert(*id)) {
             let turn = self.turn(&key.turn(id))?;
             if let Some(result) = turn.result().cloned() {
+                let number = Some(self.turn_number(&turn)?);
                 let Turn { id, planned, usage, created_at, settled_at, .. } = turn;
-                ends.push(TurnEnd { id, result, planned, usage, created_at, settled_at });
+                ends.push(TurnEnd { id, number, result, planned, usage, created_at, settled_at });
             }
         }
         Ok(ends)

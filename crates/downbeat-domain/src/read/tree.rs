@@ -115,7 +115,7 @@ impl Reader<'_> {
                 None => {
                     let policy = session.policy;
                     let read_only = session.read_only;
-                    return Ok(Permissions { policy, rules: Vec::new(), read_only });
+                    return Ok(Permissions { policy, read_only, ..Permissions::default() });
                 }
             }
         }

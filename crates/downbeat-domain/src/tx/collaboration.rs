@@ -108,10 +108,15 @@ impl Tx<'_> {
                 (Asker::Agent, Some(turn)) => self.read().permissions(turn)?.rules,
                 _ => request.rules.clone(),
             };
-            self.submit(
-                &key,
-                &Submission { rules, options, ..Submission::new(request.request.clone(), content) },
-            )?;
+            // Whoever attends to the questions of a turn also sees those of its children.
+            let questions = match &turn {
+                Some(parent) if request.kind.makes_a_child() => {
+                    self.read().permissions(parent)?.questions
+                }
+                _ => None,
+            };
+            let submission = Submission::new(request.request.clone(), content);
+            self.submit(&key, &Submission { rules, options, questions, ..submission })?;
         }
         if request.kind.makes_a_child()
             && source.active_turn.is_none()
@@ -226,7 +231,10 @@ impl Tx<'_> {
             refuse!(InvalidArgument, "an agent cannot start a new root session");
         }
         let is_fork = request.kind == CollaborationKind::Fork;
-        let through = request.through.as_ref().filter(|_| is_fork).or(source.last_turn.as_ref());
+        let named = request.through.as_ref().filter(|_| is_fork);
+        let named = named.map(|turn| self.read().resolve_turn(&request.source, turn.as_str()));
+        let named = named.transpose()?.map(|turn| turn.id);
+        let through = named.as_ref().or(source.last_turn.as_ref());
         let turn = through.map(|id| request.source.turn(id));
         if let Some(turn) = &turn
             && self.read().turn(turn)?.is_open()

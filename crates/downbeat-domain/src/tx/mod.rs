@@ -12,6 +12,7 @@ mod messages;
 mod nodes;
 mod options;
 mod queue;
+mod queue_edits;
 mod reports;
 mod runtimes;
 mod sessions;
@@ -20,6 +21,7 @@ mod turns;
 
 use std::collections::BTreeMap;
 
+pub(crate) use self::queue_edits::QueueEdit;
 use crate::{
     Cursor, Event, EventBody, NodeId, Reader, Result, Rows, SessionId, SessionKey, Timestamp,
     TurnId, TurnKey,

@@ -101,6 +101,7 @@ impl Tx<'_> {
         // Then the operations, so that no turn is taken for canceled.
         for operation in operations {
             let failure = FailureCode::RuntimeUnavailable.because(&cause);
+            self.keep_abandoned_steering(&operation)?;
             self.end_as_failed(operation, &failure)?;
         }
         for turn in turns {

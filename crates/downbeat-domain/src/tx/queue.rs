@@ -5,13 +5,15 @@ use crate::error::refuse;
 use crate::options::Choices;
 use crate::{
     ClientRequestId, EventBody, Message, MessageKind, MessageStatus, MessageUpdate, OperationId,
-    Permissions, Prompt, PromptContent, PromptDelivery, PromptState, Result, Role, SessionKey,
-    Submission, TurnKey, limits,
+    Permissions, Prompt, PromptContent, PromptDelivery, PromptState, Result, Role, Session,
+    SessionKey, Submission, Timestamp, TurnKey, limits,
 };
 
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
     Front,
+    /// At the front, but behind the messages that were sent to steer a turn before this time.
+    Steered(Timestamp),
     Back,
 }
 
@@ -41,6 +43,24 @@ impl Tx<'_> {
     /// # Ok(()) }) }
     /// ```
     pub fn submit(&mut self, session: &SessionKey, submission: &Submission) -> Result<Prompt> {
+        self.accept(session, submission, Place::Back)
+    }
+
+    /// Accepts a message that has no running turn to steer, ahead of the ordinary prompts.
+    pub(crate) fn submit_next(
+        &mut self,
+        session: &SessionKey,
+        submission: &Submission,
+    ) -> Result<Prompt> {
+        self.accept(session, submission, Place::Steered(self.now))
+    }
+
+    fn accept(
+        &mut self,
+        session: &SessionKey,
+        submission: &Submission,
+        place: Place,
+    ) -> Result<Prompt> {
         submission.content.check()?;
         if let Some(prompt) = self.earlier_submission(session, submission)? {
             return Ok(prompt);
@@ -63,8 +83,10 @@ impl Tx<'_> {
         }
         let policy = session.policy;
         let read_only = session.read_only;
-        let permissions = Permissions { policy, rules: submission.rules.clone(), read_only };
-        self.enqueue(&session.key(), submission, permissions, Place::Back)
+        let questions = submission.questions;
+        let permissions =
+            Permissions { policy, rules: submission.rules.clone(), read_only, questions };
+        self.enqueue(&session.key(), submission, permissions, place)
     }
 
     /// Lets a session's paused prompts run. Returns how many there were.
@@ -118,6 +140,35 @@ impl Tx<'_> {
             self.enqueue(&session, &submission, permissions, Place::Front)?;
         }
         self.unreserve_queue(&session, operation)
+    }
+
+    /// Queues a message that the turn `after` did not take, with the permissions of that turn.
+    ///
+    /// The caller has reserved the queue, so the prompt has its `state` before it could start.
+    pub(crate) fn queue_next(
+        &mut self,
+        after: &TurnKey,
+        submission: &Submission,
+        sent_at: Timestamp,
+        state: PromptState,
+    ) -> Result<()> {
+        let permissions = self.read().permissions(after)?;
+        let place = Place::Steered(sent_at);
+        let prompt = self.enqueue(&after.session, submission, permissions, place)?;
+        if prompt.state == state { Ok(()) } else { self.set_prompt_state(prompt, state) }
+    }
+
+    /// Refuses one more prompt in a session that has `waiting` of them, and others on their way.
+    pub(crate) fn check_queue_room(&self, session: &Session, waiting: usize) -> Result<()> {
+        let limit = limits::QUEUED_PROMPTS;
+        if waiting + session.reservations.len() >= limit {
+            let name = &session.name;
+            refuse!(
+                LimitExceeded,
+                "{name} has {limit} prompts waiting; let some run, or drop them"
+            );
+        }
+        Ok(())
     }
 
     /// Keeps queued prompts from starting until `operation` ends, or has put its own in front.
@@ -192,13 +243,8 @@ impl Tx<'_> {
     ) -> Result<Prompt> {
         let session = self.read().session(key)?;
         let queue = self.rows.queue(key)?;
-        if place == Place::Back && queue.len() >= limits::QUEUED_PROMPTS {
-            let name = &session.name;
-            let limit = limits::QUEUED_PROMPTS;
-            refuse!(
-                LimitExceeded,
-                "{name} has {limit} prompts waiting; let some run, or drop them"
-            );
+        if place == Place::Back {
+            self.check_queue_room(&session, queue.len())?;
         }
         let Choices { mode, model, options } =
             Choices::new(&submission.mode, &submission.model, &submission.options)?;
@@ -211,8 +257,10 @@ impl Tx<'_> {
             state: PromptState::Queued,
             position: match place {
                 Place::Front => queue.first().map_or(0, |first| first.position - 1),
+                Place::Steered(at) => self.make_room_behind_steered(&queue, at)?,
                 Place::Back => queue.last().map_or(0, |last| last.position + 1),
             },
+            steered_at: if let Place::Steered(at) = place { Some(at) } else { None },
             mode,
             model,
             options,
@@ -229,6 +277,16 @@ impl Tx<'_> {
         }
         self.emit_on(&prompt.key(), EventBody::QueueChanged { state: prompt.state })?;
         Ok(prompt)
+    }
+
+    /// Frees the position behind the leading prompts that were sent to steer a turn by `at`.
+    fn make_room_behind_steered(&mut self, queue: &[Prompt], at: Timestamp) -> Result<i64> {
+        let mut free = queue.first().map_or(0, |first| first.position - 1);
+        for earlier in queue.iter().take_while(|it| it.steered_at.is_some_and(|sent| sent <= at)) {
+            self.rows.put_prompt(&Prompt { position: free, ..earlier.clone() })?;
+            free = earlier.position;
+        }
+        Ok(free)
     }
 
     fn start(&mut self, prompt: Prompt, content: &PromptContent) -> Result<Prompt> {

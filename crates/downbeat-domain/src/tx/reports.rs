@@ -44,6 +44,9 @@ impl Tx<'_> {
             }
             (Report::Asked { request, .. }, Some(key)) => self.open_interaction(&key, request),
             (Report::Withdrawn { request, .. }, Some(key)) => self.withdraw(&key, request),
+            (Report::Steered { operation, .. }, Some(key)) => {
+                self.record_injection(&key, operation)
+            }
             (Report::ChildStarted(child), Some(parent)) => self.record_native_child(&parent, child),
             (Report::Usage { usage, .. }, Some(key)) => self.record_usage(&key, usage),
             (Report::Diagnostic { text, .. }, key) => {

@@ -142,6 +142,7 @@ impl Tx<'_> {
             active_turn: None,
             last_turn: None,
             reservations: Vec::new(),
+            queue_edits: Vec::new(),
             closed: false,
             usage: Usage::default(),
             created_at: self.happened_at,

@@ -7,6 +7,7 @@
 mod answers;
 mod cancels;
 mod collaborations;
+mod forms;
 mod history;
 mod lookups;
 mod messages;
@@ -16,6 +17,7 @@ mod operations;
 mod options;
 mod reports;
 mod sessions;
+mod steering;
 mod store;
 mod trees;
 mod values;

@@ -11,18 +11,22 @@ impl Host {
     /// Answers an interaction, and makes the first attempt to give the agent that answer.
     ///
     /// [`Answered::operation`] is as it stands after that attempt. Of competing answers the first
-    /// wins. The others are told `superseded`, which is no error.
+    /// wins. The others are told `superseded`, which is no error. The secret values of a
+    /// [form](downbeat_domain::form) go to the agent, and are not stored.
     ///
     /// # Errors
     ///
     /// `not_found` if there is no such interaction, and `invalid_argument` if the answer is not
-    /// one that it offers.
+    /// one that it offers. An answer with a secret is also `invalid_argument` on any node but that
+    /// of its agent, and `conflict` once that agent is gone.
     pub async fn answer(&self, id: &InteractionId, answer: Answer) -> Result<Answered> {
         let core = self.core.clone();
         let id = id.clone();
         let command = async move {
             let lookup = id.clone();
-            let turn = core.read(move |store| store.interaction(&lookup)).await?.turn_key();
+            let interaction = core.read(move |store| store.interaction(&lookup)).await?;
+            let answer = core.withhold_secrets(&interaction, answer).await?;
+            let turn = interaction.turn_key();
             let claim = core.first_claim();
             let (mut answered, claimed) = core
                 .write(&turn.session, move |tx| {

@@ -6,6 +6,8 @@ mod close;
 mod collaborate;
 mod open;
 mod options;
+mod secrets;
+mod steer;
 mod submit;
 mod worktree;
 

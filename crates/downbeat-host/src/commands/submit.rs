@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use downbeat_domain::{
-    Agent, Cursor, ErrorCode, NewSession, PromptContent, Result, SessionKey, Submission, TurnKey,
-    WorkspaceId,
+    Agent, ClientRequestId, Cursor, ErrorCode, NewSession, PromptContent, Result, SessionKey,
+    Submission, TurnKey, WorkspaceId,
 };
 use downbeat_ports::Environment;
 
@@ -101,6 +101,41 @@ impl Host {
     pub async fn remove_prompt(&self, turn: &TurnKey) -> Result<bool> {
         let key = turn.clone();
         self.core.write(&turn.session, move |tx| tx.remove_prompt(&key)).await
+    }
+
+    /// Replaces the text of the waiting prompt that `turn` names, and returns its key.
+    ///
+    /// A repeat of `request` returns the same key, and changes nothing.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Tx::edit_queued`](downbeat_domain::Tx::edit_queued).
+    pub async fn edit_queued(
+        &self,
+        session: &SessionKey,
+        turn: String,
+        text: String,
+        request: ClientRequestId,
+    ) -> Result<TurnKey> {
+        let key = session.clone();
+        self.core.write(session, move |tx| tx.edit_queued(&key, &turn, &text, &request)).await
+    }
+
+    /// Removes the waiting prompt that `turn` names. Returns `false` if another request has.
+    ///
+    /// A repeat of `request` returns the same, and changes nothing.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Tx::drop_queued`](downbeat_domain::Tx::drop_queued).
+    pub async fn drop_queued(
+        &self,
+        session: &SessionKey,
+        turn: String,
+        request: ClientRequestId,
+    ) -> Result<bool> {
+        let key = session.clone();
+        self.core.write(session, move |tx| tx.drop_queued(&key, &turn, &request)).await
     }
 
     /// The end of the log. Every event of a command that is sent later comes after it.

@@ -54,6 +54,7 @@ impl Core {
             }
             Task::ApprovePlan(task) => Box::new(self.implement_plan(lease, turn, task.step).await?),
             Task::CreateWorktree(_) => Box::new(self.create_worktree(lease).await?),
+            Task::Steer(task) => Box::new(self.steer(lease, turn, task).await?),
             _ => {
                 let unknown = FailureCode::Unsupported.because("unknown kind of operation");
                 return Err(AttemptError::Permanent(unknown));

@@ -8,6 +8,7 @@ mod cancel;
 mod deliver;
 mod file_lock;
 mod plan;
+mod steer;
 mod worktree;
 
 use std::collections::BTreeSet;

@@ -4,7 +4,7 @@
 // take over the keys, a person could allow a command that they have not read.
 
 import { focusSoon, redraw } from "../lib/redraw.js";
-import { get, hasStatus, post } from "../net/api.js";
+import { explain, get, hasStatus, post } from "../net/api.js";
 import { refresher } from "./link.js";
 import { toastError } from "./toasts.js";
 
@@ -19,6 +19,8 @@ const RECENT = 8;
  * @property {string} [sent] The choice that this tab sent.
  * @property {boolean} [isBusy]
  * @property {boolean} [isExplaining] Whether the field for a denial's message is shown.
+ * @property {Map<string, unknown>} [values] What has been filled into its form.
+ * @property {string} [problem] Why the daemon refused those.
  */
 
 export const questions = {
@@ -62,17 +64,18 @@ export function noteQuestionEvent({ type }) {
 /**
  * @param {Question} question
  * @param {string} choice
- * @param {string} [message]
+ * @param {{ message?: string, data?: object }} [rest] A denial's message, or the values of a form.
  */
-export async function answer(question, choice, message) {
+export async function answer(question, choice, rest) {
   if (question.isBusy || question.closed) return;
   Object.assign(question, { isBusy: true, sent: choice });
   redraw();
   try {
-    close(question, await post(["interactions", question.asked.id, "answer"], { choice, message }));
+    close(question, await post(["interactions", question.asked.id, "answer"], { choice, ...rest }));
   } catch (error) {
     if (!hasStatus(error, 0)) question.sent = undefined;
-    if (!hasStatus(error, 409)) toastError(error);
+    if (rest?.data && hasStatus(error, 400)) question.problem = explain(error);
+    else if (!hasStatus(error, 409)) toastError(error);
   }
   question.isBusy = false;
   reloadQuestions();
@@ -95,6 +98,7 @@ export function isOwn({ sent, closed }) {
 function close(question, closed) {
   if (question.closed || closed.status === "pending") return;
   question.closed = closed;
+  question.values = undefined;
   setTimeout(() => putAway(question), isOwn(question) ? OWN_LINGER_MS : OTHER_LINGER_MS);
 }
 

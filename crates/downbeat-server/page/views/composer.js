@@ -1,16 +1,20 @@
 // Writing the next prompt, and the prompts that wait.
 
 import { h } from "../lib/dom.js";
-import { call, post } from "../net/api.js";
+import { post } from "../net/api.js";
 import { draft } from "../state/drafts.js";
-import { toastError } from "../state/toasts.js";
+import { showToast } from "../state/toasts.js";
 import { visit } from "../state/visit.js";
 import { icon } from "./icons.js";
 import { chosen, commandHints, optionPickers } from "./options.js";
-import { iconButton, problem, submitting } from "./parts.js";
+import { problem, submitting } from "./parts.js";
+import { queue } from "./queue.js";
 
-const QUEUED_SHOWN = 50;
-const QUEUED_CHARS = 300;
+/** @type {Record<string, string>} What to say of a message that the running turn did not take. */
+const NOT_INJECTED = {
+  queued: "The turn could not take it, so it is the next prompt.",
+  unknown: "The agent may or may not have got it. It is not sent again.",
+};
 
 /** @param {Session} session */
 export function composer(session) {
@@ -21,10 +25,16 @@ export function composer(session) {
   const typed = draft(`session:${id}`);
   const isBlank = !typed.get("prompt").trim();
   const send = () => typed.get("prompt").trim() && typed.send(async (requestId) => {
-    const body = { prompt: typed.get("prompt"), mode: typed.get("mode") || undefined, ...chosen(typed, visit.offer) };
+    const body = { prompt: typed.get("prompt"), mode: typed.get("mode") || undefined, questions: "ask", ...chosen(typed, visit.offer) };
     await post(["sessions", id, "turns"], body, requestId);
     visit.transcript?.showEnd();
   });
+  const steer = () => typed.get("prompt").trim() && typed.send(async (requestId) => {
+    const { delivery } = await post(["sessions", id, "steer"], { text: typed.get("prompt") }, requestId);
+    if (delivery in NOT_INJECTED) showToast(NOT_INJECTED[delivery], delivery === "unknown");
+    visit.transcript?.showEnd();
+  });
+  const steerHelp = session.can_steer ? "Tell the agent now, in this turn" : "This agent takes it as its next prompt";
   /** @param {KeyboardEvent} event */
   const onkeydown = (event) => {
     // A phone has no Shift+Enter, so there Enter is a new line.
@@ -44,30 +54,9 @@ export function composer(session) {
         h("option", { value: "" }, mode ?? "Mode"),
         modes.filter((name) => name !== mode).map((name) => h("option", { value: name }, name)),
       ),
+      active_turn && h("button", { type: "button", title: steerHelp, "aria-disabled": isBlank || typed.isSending, onclick: steer }, "Steer"),
       h("button.primary", { "aria-disabled": isBlank || typed.isSending }, icon("send"), h("span", null, active_turn ? "Queue" : "Send")),
     ),
     optionPickers(typed, visit.offer),
-  );
-}
-
-/** @param {Session} session */
-function queue({ id }) {
-  const isPaused = visit.queue.some(({ paused }) => paused);
-  const resume = () => post(["sessions", id, "queue", "resume"]).catch(toastError);
-  const clear = () => call("DELETE", ["sessions", id, "queue"]).catch(toastError);
-  const items = visit.queue.slice(0, QUEUED_SHOWN).map(({ id: turn, prompt, paused }) =>
-    h("li", { key: turn },
-      h("span.clip", null, prompt.slice(0, QUEUED_CHARS)),
-      paused && h("span.chip", null, "paused"),
-      iconButton("cross", "Remove from the queue", () => post(["sessions", id, "cancel"], { turn }).catch(toastError)),
-    ),
-  );
-  return h("section.queue", { "aria-label": "Queue" },
-    h("header", null,
-      h("h2.label", null, "Queue", h("span.note", null, visit.queue.length)),
-      isPaused && h("button.ghost", { onclick: resume }, "Resume"),
-      h("button.ghost", { onclick: clear }, "Clear"),
-    ),
-    h("ol", null, items),
   );
 }

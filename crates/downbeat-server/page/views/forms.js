@@ -38,6 +38,7 @@ export function openNewSession() {
       ...asked(),
       ...chosen(typed, offerOf(asked())),
       approve: typed.get("approve", "ask"),
+      questions: "ask",
       mode: typed.get("mode").trim() || undefined,
       worktree: Boolean(typed.get("worktree")),
     };

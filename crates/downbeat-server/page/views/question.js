@@ -9,8 +9,9 @@ import { sessionAddress } from "../state/route.js";
 import { nameOf, sessions } from "../state/sessions.js";
 import { markdown } from "../text/markdown.js";
 import { exact } from "../text/plain.js";
+import { formFields, formValues } from "./fields.js";
 import { icon } from "./icons.js";
-import { hint, submitting } from "./parts.js";
+import { hint, problem, submitting } from "./parts.js";
 import { toolRequest } from "./tool.js";
 
 /** @typedef {import("../state/questions.js").Question} Question */
@@ -59,7 +60,7 @@ export function questionCard(question, isCurrent) {
       h("time", { datetime: asked.created_at }, ago(asked.created_at)),
     ),
     h("div.subject", null, subject(asked)),
-    h("div.choices", null, closed ? verdict(question) : choices(question)),
+    asked.schema && !closed ? form(question) : h("div.choices", null, closed ? verdict(question) : choices(question)),
     !closed && question.isExplaining && explanation(question),
   );
 }
@@ -89,7 +90,8 @@ function wish({ kind, tool }) {
 }
 
 /** @param {Interaction} asked */
-function subject({ kind, title, tool }) {
+function subject({ kind, title, tool, schema }) {
+  if (schema) return h("p.verbatim", null, title);
   const { plan } = Object(tool?.input);
   if (kind === "plan" && typeof plan === "string") return markdown(plan);
   return [title !== tool?.command && h("p", null, exact(title)), tool && toolRequest(tool)];
@@ -121,6 +123,20 @@ function choices(question) {
 }
 
 /** @param {Question} question */
+function form(question) {
+  const busy = { "aria-disabled": question.isBusy };
+  const decline = () => respond(question, "deny");
+  return h("form.fields", submitting(() => respond(question, "allow", { data: formValues(question) })),
+    formFields(question),
+    question.problem && problem(question.problem),
+    h("div.choices", null,
+      h("button.primary", busy, "Send"),
+      h("button", { ...busy, type: "button", "data-key": "d", onclick: decline }, "Decline", hint("D")),
+    ),
+  );
+}
+
+/** @param {Question} question */
 const takesText = ({ asked }) => asked.kind === "question" && !asked.options.length;
 
 /** @param {Question} question */
@@ -130,7 +146,7 @@ function explanation(question) {
   const denial = question.asked.options.find(({ kind }) => kind === "reject_once")?.id ?? "deny";
   const send = async () => {
     const text = typed.get("text");
-    await (takesText(question) ? respond(question, text) : respond(question, denial, text));
+    await (takesText(question) ? respond(question, text) : respond(question, denial, { message: text }));
     if (question.closed) typed.clear();
   };
   return h("form.explanation", submitting(send),
@@ -143,11 +159,11 @@ function explanation(question) {
  * The buttons are about to go, so the card takes the focus.
  * @param {Question} question
  * @param {string} choice
- * @param {string} [message]
+ * @param {Parameters<typeof answer>[2]} [rest]
  */
-function respond(question, choice, message) {
+function respond(question, choice, rest) {
   document.getElementById(`question-${question.asked.id}`)?.focus({ preventScroll: true });
-  return answer(question, choice, message);
+  return answer(question, choice, rest);
 }
 
 /** @param {Question} question */
@@ -158,7 +174,8 @@ function verdict(question) {
   }
   const isDenial = won?.action === "deny";
   const option = question.asked.options.find(({ id }) => id === won?.option);
-  const choice = option?.name ?? (won?.action && (isDenial ? "Deny" : "Allow"));
+  const words = question.asked.schema ? { deny: "Decline", approve: "" } : { deny: "Deny", approve: "Allow" };
+  const choice = option?.name ?? (won?.action && words[won.action]);
   const who = isOwn(question) ? "You answered" : "Answered elsewhere";
   return h("span.verdict", { class: isDenial ? "bad" : "good" },
     icon(isDenial ? "cross" : "check"),

@@ -61,12 +61,12 @@ function rows({ agent }, { entries, ends, hasLater }) {
   });
 }
 
-const endView = memo((/** @type {TurnEnd} */ { id, outcome, error, usage, created_at, settled_at }) => {
+const endView = memo((/** @type {TurnEnd} */ { id, number, outcome, error, usage, created_at, settled_at }) => {
   const { label, tone, mark } = statusOfEnd(outcome, error);
   const took = created_at && settled_at && duration(Date.parse(settled_at) - Date.parse(created_at));
   const advice = tone === "odd" && "Downbeat cannot tell whether this work ran or stopped. Check the folder before you send it again.";
   return h("div.end", { key: `end ${id}`, class: `${tone} ${error ? "with-error" : ""}` },
-    h("p.meta", null, h("strong", null, mark(), label), [took, cost(usage)].map((fact) => fact && h("span", null, fact))),
+    h("p.meta", null, h("strong", null, mark(), label), [number && `Turn ${number}`, took, cost(usage)].map((fact) => fact && h("span", null, fact))),
     error && h("p.reason", null, error.message),
     advice && h("p.reason", null, advice),
   );

@@ -42,7 +42,7 @@ pub(super) async fn get_interaction(
     Ok(Json(server.host().read(move |store| store.interaction(&id)).await?))
 }
 
-/// Answers a question. The same answer again succeeds; one that lost to another is 409.
+/// Answers a question, or fills in a form. The same answer again succeeds; one that lost to another is 409.
 #[utoipa::path(
     post, path = "/v1/interactions/{id}/answer", request_body = AnswerRequest,
     responses((status = 200, body = Interaction))
@@ -53,12 +53,7 @@ pub(super) async fn answer(
     Body(request): Body<AnswerRequest>,
 ) -> Reply<Interaction> {
     let lookup = id.clone();
-    let mut answer = server
-        .host()
-        .read(move |store| store.interaction(&lookup))
-        .await?
-        .asked
-        .choose(&request.choice)?;
-    answer.follow_up = request.message;
+    let asked = server.host().read(move |store| store.interaction(&lookup)).await?.asked;
+    let answer = request.into_answer(&asked)?;
     Ok(Json(server.app().answer(&id, answer).await?))
 }

@@ -18,9 +18,11 @@ pub(super) async fn list_messages(
 ) -> Reply<MessagePage> {
     let newest_first = query.newest_first.unwrap_or(false);
     let page = Page { beyond: query.after, newest_first, limit: page_size(query.limit) };
-    let read = server
-        .host()
-        .read(move |store| store.transcript(&session.key(), query.turn.as_ref(), &page));
+    let read = server.host().read(move |store| {
+        let key = session.key();
+        let turn = query.turn.map(|turn| store.resolve_prompt(&key, turn.as_str())).transpose()?;
+        store.transcript(&key, turn.as_ref().map(|turn| &turn.id), &page)
+    });
     Ok(Json(read.await?))
 }
 

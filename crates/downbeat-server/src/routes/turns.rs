@@ -1,19 +1,21 @@
-//! Starting, reading, awaiting and stopping turns.
+//! Starting, steering, reading, awaiting and stopping turns.
 
 use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
 use downbeat_app::RunRequest;
-use downbeat_domain::{ErrorCode, TurnId, TurnView};
+use downbeat_domain::{
+    ErrorCode, PromptContent, Result, SessionKey, Steered, Submission, TurnId, TurnKey, TurnView,
+};
 use downbeat_host::CancelStatus;
 
 use crate::error::{ApiError, Reply};
 use crate::extract::{Body, InWorkspace, Last, Named, Params, RequestKey};
 use crate::{Server, convert};
 use downbeat_api::{
-    Accepted, CancelRequest, CancelResponse, CancelState, ImplementRequest, TurnRequest, WaitQuery,
-    Waited,
+    Accepted, CancelRequest, CancelResponse, CancelState, ImplementRequest, SteerRequest,
+    TurnRequest, WaitQuery, Waited,
 };
 
 const USUAL_WAIT_MS: u32 = 30_000;
@@ -55,6 +57,35 @@ async fn run(server: &Server, request: RunRequest) -> Reply<Accepted> {
     Ok(Json(convert::accepted(server.host(), accepted.turn, accepted.after).await?))
 }
 
+/// Gives the running turn a message, or else makes that the next prompt. It never cancels.
+#[utoipa::path(
+    post, path = "/v1/sessions/{session}/steer", request_body = SteerRequest,
+    params(("Idempotency-Key" = Option<String>, Header, description = "A repeat sends nothing, and returns the same.")),
+    responses((status = 200, body = Steered))
+)]
+pub(super) async fn steer(
+    State(server): State<Server>,
+    Named(session): Named,
+    RequestKey(key): RequestKey,
+    Body(request): Body<SteerRequest>,
+) -> Reply<Steered> {
+    let message = Submission::new(key, PromptContent::new(request.text));
+    let steered = server.app().steer(&session, message, convert::caller(&request.caller));
+    let steered = server.0.stopping.run_until_cancelled(steered).await;
+    Ok(Json(steered.ok_or_else(ApiError::stopping)??))
+}
+
+/// The turn or the waiting prompt that a request names, if it names one.
+async fn named_turn(
+    server: &Server,
+    session: &SessionKey,
+    turn: Option<TurnId>,
+) -> Result<Option<TurnKey>> {
+    let Some(turn) = turn else { return Ok(None) };
+    let session = session.clone();
+    server.host().read(move |store| store.resolve_prompt(&session, turn.as_str())).await.map(Some)
+}
+
 /// One turn, or the prompt that is to become it.
 #[utoipa::path(get, path = "/v1/sessions/{session}/turns/{turn}", responses((status = 200, body = TurnView)))]
 pub(super) async fn get_turn(
@@ -62,7 +93,10 @@ pub(super) async fn get_turn(
     Named(session): Named,
     Last(turn): Last<TurnId>,
 ) -> Reply<TurnView> {
-    Ok(Json(server.host().read(move |store| store.turn_view(&session.key().turn(&turn))).await?))
+    let read = server
+        .host()
+        .read(move |store| store.turn_view(&store.resolve_prompt(&session.key(), turn.as_str())?));
+    Ok(Json(read.await?))
 }
 
 /// Waits, for a limited time, until a turn has ended or the session has nothing to run.
@@ -73,7 +107,7 @@ pub(super) async fn wait(
     Params(query): Params<WaitQuery>,
 ) -> Reply<Waited> {
     let key = session.key();
-    let turn = query.turn.map(|turn| key.turn(&turn));
+    let turn = named_turn(&server, &key, query.turn).await?;
     let ended = async {
         match &turn {
             Some(turn) => server.host().wait_for_turn(turn).await.map(Some),
@@ -107,7 +141,7 @@ pub(super) async fn cancel(
     Body(request): Body<CancelRequest>,
 ) -> Reply<CancelResponse> {
     let key = session.key();
-    let turn = request.turn.or(session.active_turn).map(|turn| key.turn(&turn));
+    let turn = named_turn(&server, &key, request.turn).await?.or(session.active_turn_key());
     let canceled = match &turn {
         Some(turn) if request.wait => {
             Some(server.host().cancel_and_wait(turn, request.force).await?)
@@ -145,11 +179,12 @@ pub(super) async fn implement(
     RequestKey(key): RequestKey,
     Body(request): Body<ImplementRequest>,
 ) -> Reply<Accepted> {
-    let Some(turn) = request.turn.as_ref().or(session.last_turn.as_ref()) else {
+    let Some(turn) = request.turn.or(session.last_turn.clone()) else {
         let message = format!("{} has no turn yet; run one in the mode `plan`", session.name);
         return Err(ErrorCode::SubjectState.because(message).into());
     };
     let caller = convert::caller(&request.caller);
-    let accepted = server.app().implement_plan(&session.key().turn(turn), key, &caller).await?;
+    let turn = server.host().read(move |store| store.resolve_turn(&session.key(), turn.as_str()));
+    let accepted = server.app().implement_plan(&turn.await?, key, &caller).await?;
     Ok(Json(convert::accepted(server.host(), accepted.turn, accepted.after).await?))
 }

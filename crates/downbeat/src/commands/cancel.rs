@@ -22,7 +22,7 @@ pub struct Args {
     /// The session
     session: SessionName,
     /// This turn, or this queued prompt [default: the active turn]
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "TURN")]
     turn: Option<TurnId>,
     /// Kill the agent at once, rather than ask it first
     #[arg(long)]
@@ -32,7 +32,12 @@ pub struct Args {
 pub async fn cancel(context: &Context, args: Args) -> Result<Exit> {
     let client = context.client().await?;
     let session = client.summary(args.session.as_str()).await?;
-    let Some(turn) = args.turn.or(session.active_turn) else {
+    // By its id, since a number or `last` could mean another turn by the time of a retry.
+    let turn = match &args.turn {
+        Some(turn) => Some(client.turn(session.id.as_str(), turn).await?.id),
+        None => session.active_turn,
+    };
+    let Some(turn) = turn else {
         terminal::print_stderr(paint::dim("nothing is running"));
         return if context.json { context.print_turn(None) } else { Ok(()) }.map(|()| Exit::Done);
     };

@@ -54,7 +54,7 @@ pub struct ForkArgs {
     #[command(flatten)]
     common: Args,
     /// The last turn to keep [default: the latest]
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "TURN")]
     turn: Option<TurnId>,
 }
 

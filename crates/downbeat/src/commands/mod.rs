@@ -19,6 +19,7 @@ mod queue;
 mod run;
 mod search;
 mod show;
+mod steer;
 mod transcript;
 mod turn;
 mod ui;
@@ -44,6 +45,7 @@ Examples:
   downbeat attach api                              rejoin a turn from any shell
 
 A SESSION is a name, an id, or a unique prefix of an id.
+A TURN is an id, a unique prefix of one, its number in the session, or `last`.
 
 Exit codes:
   0 done   1 failed   2 bad input   3 timed out   4 not found   6 conflict   130 canceled";
@@ -77,6 +79,8 @@ pub struct Cli {
 enum Command {
     /// Send a prompt and stream the turn
     Run(run::Args),
+    /// Tell the agent something while its turn is running
+    Steer(steer::Args),
     /// List sessions, newest first
     Ls(ls::Args),
     /// Show a session's transcript and its children
@@ -89,11 +93,11 @@ enum Command {
     Wait(wait::Args),
     /// List the questions that wait for an answer
     Pending(questions::PendingArgs),
-    /// Answer a question
+    /// Answer a question, or fill in a form
     Answer(questions::AnswerArgs),
     /// Stop a turn, with its children and their commands
     Cancel(cancel::Args),
-    /// List, resume or drop the prompts that wait in a session
+    /// List, edit, resume or drop the prompts that wait in a session
     #[command(subcommand)]
     Queue(queue::Command),
     /// Approve the plan of a session's last turn, and stream the work
@@ -175,6 +179,7 @@ impl Cli {
         let context = &Context { home: Home::locate()?, store, url, token_file, workspace, json };
         match command {
             Command::Run(args) => block_on(run::run(context, args)),
+            Command::Steer(args) => block_on(steer::steer(context, args)),
             Command::Ls(args) => block_on(ls::ls(context, args)),
             Command::Show(args) => block_on(show::show(context, args)),
             Command::Attach(args) => block_on(attach::attach(context, args)),

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use downbeat_api::{ImplementRequest, TurnRequest};
-use downbeat_domain::{NodeId, SessionName};
+use downbeat_domain::{NodeId, QuestionPolicy, SessionName};
 
 use super::Context;
 use super::turn::{AgentArgs, FollowArgs};
@@ -47,6 +48,10 @@ pub struct Args {
     /// The agent's mode, such as plan
     #[arg(long, value_name = "ID")]
     mode: Option<String>,
+    /// Whether the agent's forms wait for a person [default: decline under `--approve all` or
+    /// `none` with no terminal attached, and otherwise ask]
+    #[arg(long, value_name = "POLICY", value_parser = question_policy())]
+    questions: Option<QuestionPolicy>,
     /// If the agent cannot restore the conversation, start a fresh one from the transcript
     #[arg(long)]
     allow_restart: bool,
@@ -76,6 +81,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     request.model = model;
     request.mode = args.mode;
     request.approve = approve;
+    request.questions = args.questions.or(args.follow.is_attended().then_some(QuestionPolicy::Ask));
     request.worktree = worktree;
     request.continue_latest = args.continue_latest;
     request.allow_restart = args.allow_restart;
@@ -89,6 +95,10 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         print_session_name(&accepted.session_name);
     }
     args.follow.follow_or_detach(context, &client, canceler, accepted).await
+}
+
+fn question_policy() -> impl TypedValueParser<Value = QuestionPolicy> {
+    PossibleValuesParser::new(["ask", "decline"]).try_map(|word| word.parse::<QuestionPolicy>())
 }
 
 /// Says which session the daemon made or picked.

@@ -1,9 +1,11 @@
 //! `show`.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use downbeat_domain::{
     Interaction, InteractionStatus, MessageKind, MessageStatus, MessageView, Role, SessionName,
-    SessionView, TurnPhase,
+    SessionView, TurnPhase, TurnView,
 };
 
 use super::Context;
@@ -35,8 +37,14 @@ pub async fn show(context: &Context, args: Args) -> Result<Exit> {
     if context.json {
         return Ok(Exit::Done);
     }
+    let turns = session.turns.iter().flatten();
+    let mut unnamed: HashMap<_, _> = turns.map(|turn| (&turn.id, turn)).collect();
     transcript::walk(&client, &session, |item| {
-        let mut lines = Vec::new();
+        let turn = match &item {
+            Item::Message(view, _) => &view.message.turn,
+            Item::Turn(turn, _) => &turn.id,
+        };
+        let mut lines = Vec::from_iter(unnamed.remove(turn).map(turn_heading));
         match item {
             Item::Message(view, questions) => {
                 lines.push(message(view, args.full));
@@ -80,8 +88,13 @@ fn heading(session: &SessionView) -> String {
     format!("{first}\n{}", paint::dim(details))
 }
 
+fn turn_heading(turn: &TurnView) -> String {
+    let number = turn.number.map(|number| format!("turn {number}")).unwrap_or_default();
+    format!("\n{}", paint::dim(join_with_dots([number, clean::line(turn.id.as_str())])))
+}
+
 fn prompt(text: &str) -> String {
-    format!("\n{}", indented(&paint::cyan("> "), text))
+    indented(&paint::cyan("> "), text)
 }
 
 fn message(MessageView { message, text, truncated, .. }: &MessageView, full: bool) -> String {

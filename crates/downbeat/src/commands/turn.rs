@@ -99,6 +99,11 @@ impl FollowArgs {
         Canceler::listen(self.timeout)
     }
 
+    /// Whether the turn will be followed on a terminal, where a person can answer it.
+    pub fn is_attended(&self) -> bool {
+        !self.detach && Stream::Err.is_terminal()
+    }
+
     /// Streams `accepted` to its end, or with `--detach` prints it.
     pub async fn follow_or_detach(
         &self,

@@ -30,7 +30,7 @@ pub struct Args {
     /// The session
     session: SessionName,
     /// Wait for this turn only
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "TURN")]
     turn: Option<TurnId>,
     /// Stop waiting after this long, and exit with 3; the turn goes on
     #[arg(long, value_name = "DURATION", value_parser = text::parse_duration)]
@@ -56,7 +56,10 @@ async fn rounds(client: &Client, args: &Args, timeout: Duration) -> Result<Optio
     let session = args.session.as_str();
     let started = Instant::now();
     let mut query = WaitQuery::default();
-    query.turn.clone_from(&args.turn);
+    if let Some(turn) = &args.turn {
+        // A number or `last` could come to mean another turn between two rounds.
+        query.turn = Some(client.turn(session, turn).await?.id);
+    }
     let mut mentioned = HashSet::new();
     loop {
         let round = timeout.saturating_sub(started.elapsed()).min(ROUND);

@@ -1,5 +1,6 @@
 //! Formatting the record for a person. Everything here returns painted text that is safe to print.
 
+pub mod form;
 pub mod question;
 pub mod sessions;
 pub mod units;

@@ -3,19 +3,29 @@
 use std::time::Duration;
 
 use downbeat_domain::{
-    Action, Decider, Diff, Interaction, InteractionKind, InteractionStatus, Request, ToolCall,
+    Action, Decider, Diff, Interaction, InteractionKind, InteractionRequest, InteractionStatus,
+    ToolCall,
 };
 use serde_json::Value;
 use similar::TextDiff;
 
-use super::{quoted, tool_label};
+use super::{form, quoted, tool_label};
 use crate::terminal::{clean, paint};
 
 /// After this long a diff is no longer the shortest one, though it is still right.
 const DIFF_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// What `asker` asks. Nothing is cut, and no control character is hidden.
-pub fn asked(asker: &str, question: &Request) -> String {
+pub fn asked(asker: &str, question: &InteractionRequest) -> String {
+    let details = match question.form() {
+        Some(fields) => form::fields(&fields),
+        None => question.tool.as_deref().map(details).unwrap_or_default(),
+    };
+    details.iter().fold(heading(asker, question), |text, line| text + "\n  " + line)
+}
+
+/// The first line of what `asker` asks.
+pub fn heading(asker: &str, question: &InteractionRequest) -> String {
     let tool = question.tool.as_deref();
     let title = clean::line(&question.title);
     let what = match question.kind {
@@ -26,9 +36,7 @@ pub fn asked(asker: &str, question: &Request) -> String {
         InteractionKind::Plan => format!("has a plan: {title}"),
         _ => format!("asks: {}", clean::exact(&question.title)),
     };
-    let heading = format!("{} {} {what}", paint::yellow("?"), paint::bold(clean::line(asker)));
-    let details = tool.map(details).unwrap_or_default();
-    details.iter().fold(heading, |text, line| text + "\n  " + line)
+    format!("{} {} {what}", paint::yellow("?"), paint::bold(clean::line(asker)))
 }
 
 /// The command that answers `question` from any shell.
@@ -42,8 +50,9 @@ pub fn how_to_answer(question: &Interaction) -> String {
         others.filter(|id| plain.iter().all(|(plain, _)| plain.option.as_ref() != Some(id)));
     let choices =
         plain.iter().map(|(_, word)| (*word).to_owned()).chain(others.map(|id| quoted(id)));
-    let choices = match (asked.kind, asked.options.is_empty()) {
-        (InteractionKind::Question, true) => "TEXT".to_owned(),
+    let choices = match (asked.kind, asked.form()) {
+        (_, Some(fields)) => format!("{}|deny", form::flags(&fields)),
+        (InteractionKind::Question, _) if asked.options.is_empty() => "TEXT".to_owned(),
         _ => choices.collect::<Vec<_>>().join("|"),
     };
     format!("  {} downbeat answer {} {choices}", paint::dim("answer with:"), question.id)
@@ -52,9 +61,15 @@ pub fn how_to_answer(question: &Interaction) -> String {
 /// What became of `question`, and who decided.
 pub fn decision(question: &Interaction) -> String {
     let answer = question.answer.as_ref();
+    let is_form = question.asked.schema.is_some();
     let verdict = match (question.status, answer.and_then(|answer| answer.action)) {
         (InteractionStatus::Pending, _) => paint::yellow("waits for an answer"),
         (InteractionStatus::Superseded, _) => paint::dim("withdrawn"),
+        (InteractionStatus::Answered, Some(Action::Approve)) if is_form => {
+            let values = answer.map(form::values).unwrap_or_default();
+            format!("{} {values}", paint::green("answered")).trim_end().to_owned()
+        }
+        (InteractionStatus::Answered, Some(Action::Deny)) if is_form => paint::red("declined"),
         (InteractionStatus::Answered, Some(Action::Approve)) => paint::green("allowed"),
         (InteractionStatus::Answered, Some(Action::Deny)) => paint::red("denied"),
         (InteractionStatus::Answered, None) => {
@@ -66,6 +81,7 @@ pub fn decision(question: &Interaction) -> String {
     let reason = match &question.decided {
         Some(Decider::Rule { rule }) => format!(" by the rule {}", clean::line(rule)),
         Some(Decider::Policy { policy }) => format!(" by --approve {policy}"),
+        Some(Decider::QuestionPolicy) => " by --questions decline".to_owned(),
         Some(Decider::Consult) => " because a consult may only read".to_owned(),
         _ => String::new(),
     };
@@ -73,7 +89,7 @@ pub fn decision(question: &Interaction) -> String {
 }
 
 /// What `question` is about, on one line.
-pub fn subject(question: &Request) -> String {
+pub fn subject(question: &InteractionRequest) -> String {
     let with_command = question.tool.as_deref().filter(|tool| tool.command.is_some());
     with_command.map_or_else(|| clean::line(&question.title), tool_label)
 }
@@ -136,7 +152,8 @@ mod tests {
     use super::*;
 
     fn shown(tool: ToolCall) -> String {
-        let mut request = Request::new(RequestId::labeled("r", 1), InteractionKind::Approval, "Do");
+        let mut request =
+            InteractionRequest::new(RequestId::labeled("r", 1), InteractionKind::Approval, "Do");
         request.tool = Some(Box::new(tool));
         console::strip_ansi_codes(&asked("api", &request)).into_owned()
     }

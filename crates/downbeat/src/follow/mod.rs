@@ -1,6 +1,7 @@
 //! Following one turn as it happens: its answer, its work, its children and their questions.
 
 mod cancel;
+mod form;
 mod progress;
 mod questions;
 mod tree;
@@ -120,8 +121,8 @@ impl View<'_> {
                     }
                     self.questions.present(self.client, &self.tree, &mut self.screen).await?;
                 }
-                choice = self.questions.choice() => {
-                    self.questions.answer(choice, self.client, &mut self.screen).await;
+                typed = self.questions.typed() => {
+                    self.questions.answer(typed, self.client, &mut self.screen).await;
                 }
                 () = tokio::time::sleep(REDRAW_INTERVAL), if self.screen.is_live() => {}
             }
@@ -203,6 +204,10 @@ impl View<'_> {
     fn draw_status(&mut self) {
         if !self.screen.is_live() {
             return;
+        }
+        // A status would be drawn over the line that is being typed.
+        if self.questions.is_filling_a_form() {
+            return self.screen.status(&[]);
         }
         let prompt = match self.client.is_reconnecting() {
             true => Some(paint::yellow("waiting for the daemon to come back; the agent works on")),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use downbeat_domain::{
     Event, EventBody, MessageId, MessageStatus, Phase, PlanEntry, PlanEntryStatus, SessionId,
-    Timestamp, ToolCall, Usage,
+    Steering, Timestamp, ToolCall, Usage,
 };
 
 use super::tree::{Child, TurnTree};
@@ -134,6 +134,9 @@ impl Progress {
                 }
             }
             (EventBody::PlanText(chunk), _) => screen.note(&display::indented("  ", &chunk.text)),
+            (EventBody::Prompt(chunk), _) if Steering::is_message(&chunk.message) => {
+                screen.note(&display::indented(&paint::cyan("> "), &chunk.text));
+            }
             (EventBody::Notice(chunk), _) => screen.note(&display::notice(&chunk.text)),
             (EventBody::NodeChanged { node, status, .. }, _) => {
                 screen.note(&display::notice(&format!("the node {node} is {status}")));

@@ -6,9 +6,10 @@ use anyhow::Result;
 use downbeat_api::{AnswerRequest, Client};
 use downbeat_domain::{
     Action, Decider, Event, EventBody, Interaction, InteractionId, InteractionKind,
-    InteractionStatus, OptionKind, Request,
+    InteractionRequest, InteractionStatus, OptionKind,
 };
 
+use super::form::Filling;
 use super::tree::TurnTree;
 use crate::display::{self, question};
 use crate::terminal::{Keyboard, Screen, clean, paint};
@@ -23,6 +24,8 @@ pub struct Questions {
 struct Asking {
     id: InteractionId,
     keys: Vec<Key>,
+    /// The form, if it is one with fields. It takes lines, and not keys.
+    filling: Option<Filling>,
     /// Released once the answer is sent.
     keyboard: Option<Keyboard>,
 }
@@ -73,17 +76,35 @@ impl Questions {
                 continue;
             }
             let keys = keys(&next.asked);
-            let keyboard = if keys.is_empty() { None } else { Keyboard::grab() };
-            screen.note(&question::asked(tree.name_of(&next.session), &next.asked));
-            if keyboard.is_none() {
+            let asker = tree.name_of(&next.session);
+            let Some(mut keyboard) = (!keys.is_empty()).then(Keyboard::grab).flatten() else {
+                screen.note(&question::asked(asker, &next.asked));
                 screen.note(&question::how_to_answer(&next));
                 continue;
+            };
+            let filling = match next.asked.form() {
+                Some(form) => {
+                    screen.note(&question::heading(asker, &next.asked));
+                    Filling::start(form, &mut keyboard, screen)
+                }
+                None => {
+                    screen.note(&question::asked(asker, &next.asked));
+                    None
+                }
+            };
+            if filling.is_none() {
+                let legend =
+                    keys.iter().map(|key| format!("[{}] {}", paint::bold(key.key), key.label));
+                screen.note(&format!("  {}", legend.collect::<Vec<_>>().join("   ")));
             }
-            let legend = keys.iter().map(|key| format!("[{}] {}", paint::bold(key.key), key.label));
-            screen.note(&format!("  {}", legend.collect::<Vec<_>>().join("   ")));
-            self.asking = Some(Asking { id: next.id, keys, keyboard });
+            self.asking = Some(Asking { id: next.id, keys, filling, keyboard: Some(keyboard) });
         }
         Ok(())
+    }
+
+    /// Whether the person is typing the values of a form.
+    pub fn is_filling_a_form(&self) -> bool {
+        self.asking.as_ref().is_some_and(|it| it.filling.is_some() && it.keyboard.is_some())
     }
 
     /// The last line of the status, while a key is awaited.
@@ -99,11 +120,14 @@ impl Questions {
         Some(paint::yellow(format!("? {prompt}")))
     }
 
-    /// The choice that the person makes next.
-    pub async fn choice(&self) -> String {
-        let Some(Asking { keys, keyboard: Some(keyboard), .. }) = &self.asking else {
+    /// The choice that the person makes next, or the next line of a form.
+    pub async fn typed(&self) -> String {
+        let Some(Asking { keys, filling, keyboard: Some(keyboard), .. }) = &self.asking else {
             return std::future::pending().await;
         };
+        if filling.is_some() {
+            return keyboard.line().await;
+        }
         loop {
             let pressed = keyboard.key().await;
             if let Some(key) = keys.iter().find(|key| key.key == pressed) {
@@ -112,15 +136,23 @@ impl Questions {
         }
     }
 
-    /// Sends the choice. The question stays until the log says that it is closed, by whomever.
-    pub async fn answer(&mut self, choice: String, client: &Client, screen: &mut Screen) {
-        let Some(asking) = &mut self.asking else { return };
-        let mut request = AnswerRequest::default();
-        request.choice = choice;
-        match client.answer(&asking.id, &request).await {
-            Ok(_) => asking.keyboard = None,
+    /// Takes what was typed, and sends the answer once it is whole. The question stays until the
+    /// log says that it is closed, by whomever.
+    pub async fn answer(&mut self, typed: String, client: &Client, screen: &mut Screen) {
+        let Some(Asking { id, filling, keyboard: held, .. }) = &mut self.asking else { return };
+        let Some(keyboard) = held else { return };
+        let request = match filling {
+            Some(filling) => filling.take(&typed, keyboard, screen),
+            None => Some(AnswerRequest::choosing(typed)),
+        };
+        let Some(request) = request else { return };
+        match client.answer(id, &request).await {
+            Ok(_) => *held = None,
             Err(error) => {
-                screen.note(&display::notice(&format!("{:#}", anyhow::Error::from(error))))
+                screen.note(&display::notice(&format!("{:#}", anyhow::Error::from(error))));
+                if let Some(filling) = filling {
+                    filling.restart(keyboard, screen);
+                }
             }
         }
     }
@@ -133,9 +165,9 @@ fn was_allowed_by_policy(closed: &Interaction) -> bool {
 }
 
 /// `y` and `n` go by an option's kind, never by its place. The other options get digits.
-fn keys(asked: &Request) -> Vec<Key> {
+fn keys(asked: &InteractionRequest) -> Vec<Key> {
     let mut keys = Vec::new();
-    if asked.kind != InteractionKind::Question {
+    if asked.kind != InteractionKind::Question || asked.schema.is_some() {
         for (key, action, word) in [('y', Action::Approve, "allow"), ('n', Action::Deny, "deny")] {
             let Some(answer) = asked.answer_for(action) else { continue };
             let option =
@@ -164,7 +196,8 @@ mod tests {
     use super::*;
 
     fn keys_for(options: &[(&str, OptionKind)]) -> Vec<String> {
-        let mut asked = Request::new(RequestId::labeled("r", 1), InteractionKind::Approval, "run");
+        let mut asked =
+            InteractionRequest::new(RequestId::labeled("r", 1), InteractionKind::Approval, "run");
         asked.options =
             options.iter().map(|(id, kind)| InteractionOption::new(*id, *id, *kind)).collect();
         keys(&asked).iter().map(|key| format!("{}={}", key.key, key.choice)).collect()

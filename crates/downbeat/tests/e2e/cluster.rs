@@ -3,6 +3,7 @@
 use rustix::process::Signal;
 use scratch_postgres::{Database, Server, psql};
 
+use crate::forms;
 use crate::harness::{World, answer_in, each, eventually, items, process, streamed, string};
 
 fn node(url: &str, name: &str) -> World {
@@ -50,6 +51,27 @@ fn any_node_prompts_streams_answers_and_finds_a_session_that_runs_on_another() {
     a.ok("search deploy").prints("api");
     assert!(a.events().starts_with(&c.events()[..20]));
     assert!(!a.home.join("downbeat.db").exists());
+}
+
+#[test]
+#[ignore = "needs a database server"]
+fn any_node_steers_edits_the_queue_and_fills_in_a_form_but_only_its_own_takes_a_secret() {
+    let database = Database::default();
+    let [a, b] = nodes(&database.url(), ["a", "b"]);
+    b.detach("api", &format!("{0} {0} [[steered]]", forms::form()));
+    let [plain] = a.questions();
+    a.detach("api", "draft");
+    a.ok("queue edit api last edited");
+    assert_eq!(a.json("steer api hint")["delivery"], "injected");
+    a.ok(&format!("answer {plain} --field color=r"));
+
+    let [secret] = a.questions();
+    let answer = format!("answer {secret} --field color=b token={}", forms::SECRET);
+    assert!(a.refused(&answer, 2, "invalid_argument").contains("only the node b"));
+    b.ok(&answer);
+    a.ok("wait api");
+    assert!(a.turns("api", "text")[0].ends_with(r#""token":"[secret]"}steered: hint"#));
+    assert_eq!(b.agent.prompts()[1..], ["edited"]);
 }
 
 #[test]

@@ -8,6 +8,7 @@ use std::sync::mpsc::{Receiver, sync_channel};
 
 use serde_json::{Value, json};
 
+use crate::forms;
 use crate::harness::{PATIENCE, World, each, items, streamed, string};
 
 /// Dropping it kills the bridge, as a crash of the editor would.
@@ -115,6 +116,50 @@ impl Drop for Editor {
 
 fn selected(option: &str) -> Value {
     json!({ "outcome": "selected", "optionId": option })
+}
+
+#[test]
+fn an_editor_that_shows_forms_fills_one_in_and_is_asked_again_after_a_misfit() {
+    let world = World::new();
+    let mut editor = Editor::start(&world);
+    let capabilities = json!({ "elicitation": { "form": {} } });
+    editor.call("initialize", json!({ "protocolVersion": 1, "clientCapabilities": capabilities }));
+    let session = editor.open();
+    editor.prompt(&session, &format!("{} [[steered]]", forms::form()));
+    let values = json!({ "color": "b", "token": forms::SECRET });
+    for content in [json!({ "color": "green" }), values.clone()] {
+        let form = editor.next();
+        assert_eq!(form["method"], "elicitation/create");
+        assert_eq!(form["params"]["requestedSchema"]["required"], json!(["color"]));
+        let result = json!({ "action": "accept", "content": content });
+        editor.send(json!({ "jsonrpc": "2.0", "id": form["id"], "result": result }));
+    }
+    editor.until_answer_has("[secret]");
+    world.ok(&format!("steer {} 'go left'", string(&session)));
+
+    assert_eq!(editor.next()["result"]["stopReason"], "end_turn");
+    assert_eq!(forms::received(&world), values);
+    assert!(editor.text("agent_thought_chunk").contains("one of: r, b"));
+    assert_eq!(editor.text("user_message_chunk"), "go left");
+}
+
+#[test]
+fn an_editor_that_shows_no_forms_picks_a_choice_or_declines() {
+    let world = World::new();
+    let mut editor = Editor::start(&world);
+    let session = editor.open();
+    let choice = json!({ "properties": { "size": { "type": "string", "enum": ["s", "l"] } } });
+    editor.prompt(&session, &format!("[[form {choice}]] {}", forms::form()));
+    for (offered, picked) in [(&["s", "l", "Decline"][..], 1), (&["Decline"], 0)] {
+        let question = editor.next();
+        let options = items(&question["params"]["options"]);
+        assert_eq!(each(options, "name"), offered);
+        editor.choose(&question, selected(string(&options[picked]["optionId"])));
+    }
+
+    assert_eq!(editor.next()["result"]["stopReason"], "end_turn");
+    assert_eq!(world.agent.answers(), [r#"form: {"size":"l"}"#, "form: decline"]);
+    assert!(editor.text("agent_thought_chunk").contains("`downbeat pending`"));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Follows one script, and ends its turn.
 
 mod directives;
+mod talk;
 mod tools;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,6 +11,7 @@ use std::{io, thread};
 
 use serde_json::{Value, json};
 
+pub use self::talk::form_reply;
 use crate::agent::Agent;
 use crate::peer::{self, Error};
 use crate::script;

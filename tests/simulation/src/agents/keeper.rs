@@ -1,8 +1,11 @@
 //! One keeper, which does what the runtime port requires and no more.
 
+use std::collections::BTreeMap;
+
 use downbeat_domain::{
-    AgentInfo, Answer, CancelVerdict, Disposition, Failure, FailureCode, NumberedReport, Outcome,
-    Report, RequestId, RuntimeId, SessionKey, Timestamp, TurnKey, TurnRef,
+    AgentInfo, Answer, CancelVerdict, Disposition, Failure, FailureCode, NumberedReport,
+    OperationId, Outcome, Report, RequestId, RuntimeId, SessionKey, SteerOutcome, Timestamp,
+    TurnKey, TurnRef,
 };
 use downbeat_ports::{
     AnswerCall, AnswerReply, CancelReply, Environment, Output, PromptCall, RuntimeError,
@@ -45,6 +48,8 @@ pub struct Job {
     pub parent: Option<usize>,
     pub prompt: Option<String>,
     pub output: String,
+    /// The messages that steered it.
+    pub messages: Vec<String>,
     pub questions: Vec<Question>,
     pub is_asked_to_stop: bool,
     pub end: Option<End>,
@@ -72,6 +77,10 @@ pub struct Keeper {
     pub jobs: Vec<Job>,
     /// Every report, acknowledged or not.
     pub spool: Vec<NumberedReport>,
+    /// What became of each message for a running turn.
+    pub steered: BTreeMap<OperationId, SteerOutcome>,
+    /// The receipts of the secrets that it holds.
+    pub receipts: Vec<String>,
     acknowledged: u64,
     /// Turns that were canceled before their prompt came.
     canceled_early: Vec<TurnRef>,
@@ -80,7 +89,16 @@ pub struct Keeper {
 impl Job {
     pub(super) fn new(turn: TurnKey, parent: Option<usize>, prompt: Option<String>) -> Self {
         let (output, questions, is_asked_to_stop, end) = Default::default();
-        Self { turn, parent, prompt, output, questions, is_asked_to_stop, end }
+        Self {
+            turn,
+            parent,
+            prompt,
+            output,
+            messages: Vec::new(),
+            questions,
+            is_asked_to_stop,
+            end,
+        }
     }
 
     pub fn is_running(&self) -> bool {
@@ -106,6 +124,8 @@ impl Keeper {
             is_released: false,
             jobs: Vec::new(),
             spool: Vec::new(),
+            steered: BTreeMap::new(),
+            receipts: Vec::new(),
             acknowledged: 0,
             canceled_early: Vec::new(),
         }
@@ -170,6 +190,8 @@ impl Keeper {
                 Some(question) => question.reply.clone(),
                 None => Some(Disposition::Superseded.into()),
             }),
+            Call::HoldSecrets(call) => Box::new(self.hold_secrets(call)),
+            Call::Steer(call) => Box::new(self.steer(call, now, random)),
             Call::Cancel(turns) => {
                 Box::new(CancelReply::new(self.cancel(turns, now)?, self.last_report()))
             }

@@ -2,6 +2,7 @@
 
 mod keeper;
 mod moves;
+mod talk;
 
 use downbeat_domain::{ConversationStart, FailureCode, RuntimeId, Timestamp, TurnKey};
 use downbeat_ports::{Launch, Output, RuntimeError, RuntimeResult};
@@ -77,6 +78,7 @@ impl Agents {
             _ => format!("context-{}", self.keepers.len()),
         };
         (keeper.info.can_resume, keeper.info.can_fork) = (random.chance(850), random.chance(500));
+        keeper.info.can_steer = random.chance(800);
         keeper.info.plan_mode = Some("plan".to_owned());
         keeper.on_cancel = random.one_of([OnCancel::StopsAtOnce, OnCancel::StopsLater]);
         if random.chance(misbehavior_rate) {

@@ -5,6 +5,7 @@ use downbeat_domain::{
     NativeChild, Outcome, Report, RequestId, Role, SessionId, SessionKey, Timestamp, ToolCall,
     ToolKind, TurnId,
 };
+use serde_json::json;
 
 use super::keeper::Question;
 use super::{End, Job, Keeper, OnCancel};
@@ -59,7 +60,9 @@ impl Keeper {
         match next.expect("there are weights") {
             Move::Say => self.say(job, now),
             Move::UseTool => self.use_tool(job, now),
-            Move::Ask => self.ask(job, random.one_of([ToolKind::Read, ToolKind::Edit]), now),
+            Move::Ask => {
+                self.ask(job, random.one_of([ToolKind::Read, ToolKind::Edit, ToolKind::Other]), now)
+            }
             Move::Withdraw => self.withdraw(job, now),
             Move::Spawn => self.spawn(job, now),
             Move::SendNoise => self.report(now, Report::Unreadable { reason: "noise".to_owned() }),
@@ -121,6 +124,7 @@ impl Keeper {
         self.report(now, Report::Message { turn: self.jobs[job].turn.to_ref(), update });
     }
 
+    /// Asks to use a tool of this `kind`, or for `Other` sends a form with a secret field.
     fn ask(&mut self, job: usize, kind: ToolKind, now: Timestamp) {
         let id = RequestId::labeled("ask", self.jobs[job].questions.len());
         let mut tool = ToolCall::default();
@@ -128,6 +132,10 @@ impl Keeper {
         let mut request =
             InteractionRequest::new(id.clone(), InteractionKind::Approval, "Use a tool");
         request.tool = Some(Box::new(tool));
+        if kind == ToolKind::Other {
+            request.kind = InteractionKind::Question;
+            request.schema = Some(json!({ "properties": { "token": { "writeOnly": true } } }));
+        }
         self.jobs[job].questions.push(Question { request: id, answer: None, reply: None });
         self.report(now, Report::Asked { turn: self.jobs[job].turn.to_ref(), request });
     }

@@ -1,6 +1,6 @@
 //! What the host may do to an agent.
 
-use downbeat_domain::{Action, Interaction, RuntimeId, RuntimeState, TurnRef};
+use downbeat_domain::{Action, Interaction, RuntimeId, RuntimeState, Task, TurnRef};
 use downbeat_ports::PromptCall;
 
 use super::outcomes::is_unknown;
@@ -29,6 +29,13 @@ impl Audit {
                     None => call.answer.action == Some(Action::Deny),
                 }
             }
+            Call::Steer(call) => {
+                let key = (runtime.session.workspace.clone(), call.operation.clone());
+                self.record.operations.get(&key).is_some_and(|stored| match &stored.task {
+                    Task::Steer(task) => task.dispatched.as_ref() == Some(id),
+                    other => matches!(other, Task::Unreadable(_)),
+                })
+            }
             Call::Cancel(turns) => {
                 turns.iter().all(|it| turn(it).is_some_and(|turn| !turn.cancels.is_empty()))
             }
@@ -50,6 +57,13 @@ impl Audit {
         let Some(keeper) = agents.keeper(id) else { return Ok(()) };
         match call {
             Call::Prompt(call) if keeper.would_take(call) => self.check_taken(keeper, call, agents),
+            Call::Answer(call) => {
+                let mut receipts = call.answer.withheld.iter().map(|withheld| &withheld.receipt);
+                let is_held = receipts.all(|receipt| keeper.receipts.contains(receipt));
+                let has_asked = keeper.jobs.iter().any(|job| job.turn.to_ref() == call.turn);
+                require!(NothingLost, is_held || !has_asked, "the secret of {call:?} never came");
+                Ok(())
+            }
             Call::Stop | Call::Release => {
                 let is_wanted = |job: &&Job| {
                     let turn = &self.record.turns[&job.turn];

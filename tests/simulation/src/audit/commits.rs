@@ -18,6 +18,7 @@ impl Audit {
         events: &[Event],
         agents: &Agents,
     ) -> Checked {
+        Self::check_no_secret(&changes)?;
         self.log.committed(&changes, events)?;
         let (mut sessions, mut settled, mut ended) = (BTreeSet::new(), Vec::new(), Vec::new());
         for change in changes {
@@ -105,7 +106,7 @@ impl Audit {
         let before = self.record.prompts.get(&key);
         require!(NothingTwice, before.is_none_or(Prompt::is_waiting), "{before:?} came back");
         let removes = |command: &Command| match command {
-            Command::Cancel(turn, _) => turn == &key,
+            Command::Cancel(turn, _) | Command::DropQueued(turn, _) => turn == &key,
             Command::Close(session) => session == &key.session,
             _ => false,
         };

@@ -50,6 +50,6 @@ impl Audit {
             .filter_map(|key| record.turns.get(key))
             .find(|turn| is_unknown(turn));
         require!(NoFalseOutcome, had_faults || unknown.is_none(), "no fault explains {unknown:?}");
-        Ok(())
+        self.check_talk_at_rest(agents, had_faults)
     }
 }

@@ -7,13 +7,14 @@ mod journal;
 mod log;
 mod outcomes;
 mod replies;
+mod talk;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use downbeat_domain::{
     Collaboration, Interaction, InteractionId, Operation, OperationId, Prompt, Runtime, RuntimeId,
-    Session, SessionKey, Task, Turn, TurnKey, WorkspaceId,
+    Session, SessionKey, SteerDelivery, Task, Turn, TurnKey, WorkspaceId,
 };
 
 pub use self::journal::{Change, Journal};
@@ -39,6 +40,8 @@ pub enum Invariant {
     NothingStuck,
     /// A reader gets every event once and in order, from any cursor.
     LogIsWhole,
+    /// The value of a secret field is in no row.
+    NoSecretStored,
 }
 
 /// A broken invariant.
@@ -123,4 +126,8 @@ pub struct Audit {
     held: BTreeSet<TurnKey>,
     released: BTreeSet<RuntimeId>,
     sent: Vec<Command>,
+    /// The text of each message that a client was told of, with what it was told.
+    steered: Vec<(String, SteerDelivery, TurnKey)>,
+    /// The prompts whose edit was acknowledged.
+    edited: Vec<TurnKey>,
 }

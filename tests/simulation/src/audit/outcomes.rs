@@ -62,6 +62,7 @@ impl Audit {
             }
             _ => true,
         };
+        let is_true = is_true && Self::is_steering_true(operation, agents);
         require!(NoFalseOutcome, is_true, "the record has {operation:?}, and the agent {job:?}");
 
         // Only a plan decision has a step that the rules may refuse, if its session has moved on.

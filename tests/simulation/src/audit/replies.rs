@@ -3,6 +3,7 @@
 use downbeat_domain::{Disposition, ErrorCode, Prompt, PromptState, Result, Turn};
 use downbeat_host::CancelStatus;
 
+use super::talk::is_same_answer;
 use super::{Audit, Checked, require};
 use crate::clients::{Command, Reply};
 
@@ -16,17 +17,20 @@ impl Audit {
         &self.sent
     }
 
-    pub fn replied(&self, command: &Command, reply: &Result<Reply>) -> Checked {
+    pub fn replied(&mut self, command: &Command, reply: &Result<Reply>) -> Checked {
         let accepted = match reply {
             Ok(accepted) => accepted,
             Err(error) => {
-                let is_repeatable =
-                    matches!(command, Command::Submit(..) | Command::Collaborate(_));
+                let is_repeatable = matches!(
+                    command,
+                    Command::Submit(..) | Command::Steer(..) | Command::Collaborate(_)
+                );
                 let is_conflict = error.code == ErrorCode::Conflict;
                 require!(NothingTwice, !(is_repeatable && is_conflict), "{command:?} got {error}");
                 return Ok(());
             }
         };
+        self.remember(command, accepted);
         let record = &self.record;
         let is_stored = match (command, accepted) {
             (Command::Submit(session, submission), Reply::Submitted(turn)) => {
@@ -34,10 +38,18 @@ impl Audit {
                     && record.prompts.contains_key(turn)
             }
             (Command::Answer(id, answer), Reply::Answered(answered)) => {
-                let has_won = record.interactions[id].answer.as_ref() == Some(answer);
+                let has_won = record.interactions[id]
+                    .answer
+                    .as_ref()
+                    .is_some_and(|won| is_same_answer(won, answer));
                 has_won == (answered.disposition == Disposition::Answered)
                     && answered.operation.iter().all(|operation| record.has(operation))
             }
+            (Command::Steer(session, _), Reply::Steered(steered)) => {
+                let turn = session.turn(&steered.turn);
+                record.prompts.contains_key(&turn) || record.turns.contains_key(&turn)
+            }
+            (Command::DropQueued(key, _), _) => record.prompts[key].state == PromptState::Removed,
             (Command::Cancel(key, _), Reply::Canceled(canceled)) => match canceled.status {
                 CancelStatus::AlreadySettled(outcome) | CancelStatus::Settled(outcome) => {
                     record.turns.get(key).and_then(Turn::outcome) == Some(outcome)

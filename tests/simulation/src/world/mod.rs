@@ -195,6 +195,14 @@ impl<'a> World<'a> {
                 | EventBody::PlanDecisionCompleted { result, .. } => {
                     self.count(format_args!("operation: {result}"));
                 }
+                EventBody::OperationCompleted { kind, result, .. } => {
+                    self.count(format_args!("operation: {kind}, {result}"));
+                }
+                EventBody::InteractionClosed { interaction, .. }
+                    if interaction.answer.as_ref().is_some_and(|it| it.withheld.is_some()) =>
+                {
+                    self.count("form: a secret is withheld");
+                }
                 EventBody::OperationFailed { error, .. } => {
                     self.count(format_args!("operation: failed, {}", error.code));
                 }

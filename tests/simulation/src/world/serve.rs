@@ -210,7 +210,15 @@ impl World<'_> {
 }
 
 fn can_come_late(call: &Call) -> bool {
-    matches!(call, Call::Prompt(_) | Call::Answer(_) | Call::Cancel(_) | Call::Stop | Call::Release)
+    matches!(
+        call,
+        Call::Prompt(_)
+            | Call::Answer(_)
+            | Call::Steer(_)
+            | Call::Cancel(_)
+            | Call::Stop
+            | Call::Release
+    )
 }
 
 fn unavailable() -> Error {

@@ -143,8 +143,8 @@ impl Hosted {
             Step::Cancel => conversation.cancel(&self.prompts).unwrap(),
             Step::Deny => {
                 if let Some((turn, request)) = self.questions.pop() {
-                    let Conversation { questions, peer, .. } = conversation;
-                    questions.answer(&turn, &request, &Action::Deny.into(), peer).unwrap();
+                    let Conversation { questions, peer, outbox, .. } = conversation;
+                    questions.answer(&turn, &request, &Action::Deny.into(), peer, outbox).unwrap();
                 }
             }
         }

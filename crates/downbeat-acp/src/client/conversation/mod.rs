@@ -4,9 +4,11 @@
 
 mod cancel;
 mod claude;
+mod forms;
 #[cfg(test)]
 mod fuzz;
 mod options;
+mod steering;
 mod subagents;
 mod tools;
 mod turns;
@@ -18,6 +20,7 @@ use std::collections::VecDeque;
 use downbeat_domain::{Report, TurnRef};
 
 use self::options::Listed;
+pub use self::steering::Steering;
 use self::turns::Turn;
 pub use self::turns::failure;
 use super::outbox::Outbox;
@@ -36,6 +39,7 @@ pub struct Conversation {
     pub questions: Questions,
     pub settings: Settings,
     pub listed: Listed,
+    pub steering: Steering,
     pub profile: Option<Profile>,
     pub prompt_capabilities: PromptCapabilities,
     /// The agent's id for the session.
@@ -86,11 +90,14 @@ impl Conversation {
             },
             Some(Incoming::Request { id, method, params }) => match method.as_str() {
                 "session/request_permission" => self.on_permission(id, &params),
+                "elicitation/create" => self.on_form(id, &params),
                 // No file system or terminal is offered: the agent has its own.
                 _ => self.peer.send(rpc::error(&id, rpc::METHOD_NOT_FOUND, "Method not found")),
             },
             Some(Incoming::Response { id, result }) => {
-                let awaited = id.as_u64().is_some_and(|id| self.on_reply(id, result));
+                let awaited = id.as_u64().is_some_and(|id| {
+                    self.on_steering_reply(id, &result) || self.on_reply(id, result)
+                });
                 if !awaited {
                     self.diagnose("a reply that nothing waits for", &line);
                 }

@@ -27,6 +27,8 @@ pub struct Turn {
     pub canceling: bool,
     /// A cancel kills the processes that started after this time.
     pub kill_since: Option<SpawnTime>,
+    /// When the oldest command began that steering may have moved to the background.
+    background_since: Option<SpawnTime>,
     /// Whether the agent has signaled a failure that its stop reason will not show.
     pub failed: bool,
     /// Whether it has started a sub-agent.
@@ -83,7 +85,14 @@ impl Turn {
     /// Marks the commands of its open tool calls to be killed when it stops.
     pub fn mark_commands_for_kill(&mut self) {
         let open = self.transcript.open_tools().map(|tool| tool.since);
-        self.kill_since = open.chain(self.kill_since).min();
+        self.kill_since = open.chain(self.kill_since).chain(self.background_since).min();
+    }
+
+    /// Notes the commands that are running now. An agent that is steered may close their tool calls
+    /// and leave them running, and a cancel must still reach them.
+    pub fn note_commands_in_background(&mut self) {
+        let open = self.transcript.open_tools().map(|tool| tool.since);
+        self.background_since = open.chain(self.background_since).min();
     }
 }
 
@@ -137,6 +146,7 @@ impl Conversation {
             transcript: Transcript::new(id),
             canceling: false,
             kill_since: None,
+            background_since: None,
             failed: false,
             has_children: false,
             is_command: false,

@@ -162,6 +162,14 @@ pub fn queue_holds_waiting_prompts_by_position(fixture: &dyn Fixture) {
     assert_eq!(store.read(&removed.key(), |read, key| read.rows().prompt(key)), Some(removed));
     let content = |key| store.read(&key, |read, key| read.rows().prompt_content(key));
     assert_eq!((content(started.key()), content(turn("s", "none"))), (Some(first.content), None));
+
+    let waiting = queue(session("s")).remove(1).key();
+    let edited = store.write(&waiting, |tx, key| {
+        tx.edit_queued(&key.session, key.id.as_str(), "edited", &id("edit"))?;
+        tx.read().prompt_content(key)
+    });
+    assert_eq!(edited.unwrap().text, "edited");
+    assert_eq!(content(waiting).unwrap().text, "edited", "a second write replaces the first");
 }
 
 /// An answered interaction stays in its turn's list, in its place.

@@ -1,0 +1,61 @@
+// The prompts that wait in a session, and changing them.
+
+import { h } from "../lib/dom.js";
+import { call, post } from "../net/api.js";
+import { draft } from "../state/drafts.js";
+import { toastError } from "../state/toasts.js";
+import { visit } from "../state/visit.js";
+import { closeDialog, openDialog } from "./dialog.js";
+import { iconButton, problem, submitting } from "./parts.js";
+
+const QUEUED_SHOWN = 50;
+const QUEUED_CHARS = 300;
+
+/** @param {Session} session */
+export function queue({ id }) {
+  const isPaused = visit.queue.some(({ paused }) => paused);
+  const resume = () => post(["sessions", id, "queue", "resume"]).catch(toastError);
+  const clear = () => call("DELETE", ["sessions", id, "queue"]).catch(toastError);
+  const items = visit.queue.slice(0, QUEUED_SHOWN).map((queued) => {
+    const remove = () => call("DELETE", ["sessions", id, "queue", queued.id]).catch(toastError);
+    return h("li", { key: queued.id },
+      h("span.clip", null, queued.prompt.slice(0, QUEUED_CHARS)),
+      queued.paused && h("span.chip", null, "paused"),
+      !queued.truncated && iconButton("edit", "Edit", () => openEdit(id, queued)),
+      iconButton("cross", "Remove from the queue", remove),
+    );
+  });
+  return h("section.queue", { "aria-label": "Queue" },
+    h("header", null,
+      h("h2.label", null, "Queue", h("span.note", null, visit.queue.length)),
+      isPaused && h("button.ghost", { onclick: resume }, "Resume"),
+      h("button.ghost", { onclick: clear }, "Clear"),
+    ),
+    h("ol", null, items),
+  );
+}
+
+/**
+ * A dialog, so that the new text is still there if the prompt starts meanwhile.
+ * @param {string} session
+ * @param {QueuedPrompt} queued
+ */
+function openEdit(session, { id, number, prompt }) {
+  const typed = draft(`edit:${id}`);
+  const save = () => typed.send(async (requestId) => {
+    await post(["sessions", session, "queue", id, "edit"], { prompt: typed.get("text", prompt) }, requestId);
+    closeDialog();
+  });
+  const discard = () => {
+    typed.clear();
+    closeDialog();
+  };
+  openDialog(`Edit turn ${number}`, () => h("form", submitting(save),
+    h("label.field", null, "What should the agent do?", h("textarea", { rows: 6, required: true, ...typed.bind("text", prompt) })),
+    typed.error && problem(typed.error),
+    h("footer", null,
+      h("button.ghost", { type: "button", onclick: discard }, "Cancel"),
+      h("button.primary", { "aria-disabled": typed.isSending }, "Save"),
+    ),
+  ));
+}
