@@ -2,10 +2,10 @@
 
 use downbeat_domain::form::Values;
 use downbeat_domain::{
-    Action, Agent, Answer, Answered, Asker, ClientRequestId, Collaboration, CollaborationKind,
-    CollaborationRequest, InteractionId, InteractionStatus, NewSession, Operation, Outcome, Policy,
-    PromptContent, Result, SessionId, SessionKey, Steered, Submission, TurnKey, WorkspaceId,
-    Worktree,
+    Action, Agent, AgentOption, Answer, Answered, Asker, ClientRequestId, Collaboration,
+    CollaborationKind, CollaborationRequest, InteractionId, InteractionStatus, NewSession,
+    Operation, Outcome, Policy, PromptContent, Result, SessionId, SessionKey, Steered, Submission,
+    TurnKey, WorkspaceId, Worktree,
 };
 use downbeat_host::{Caller, CancelReport, Destination, Host, Submit};
 use serde_json::json;
@@ -140,7 +140,12 @@ impl Command {
     }
 
     fn submit(session: SessionKey, request: ClientRequestId, random: &mut Random) -> Self {
-        let mut submission = Submission::new(request.clone(), PromptContent::new(request.as_str()));
+        let slash = if random.chance(150) { "/command " } else { "" };
+        let content = PromptContent::new(format!("{slash}{request}"));
+        let mut submission = Submission::new(request.clone(), content);
+        if random.chance(200) {
+            submission.options.insert(AgentOption::EFFORT.to_owned(), request.to_string());
+        }
         submission.policy =
             Some(random.one_of([Policy::Ask, Policy::Ask, Policy::Reads, Policy::None]));
         submission.mode = random.chance(300).then(|| "plan".to_owned());

@@ -22,7 +22,7 @@ pub enum Call {
     Start(Box<Launch>),
     IsAlive,
     Environment,
-    Configure,
+    Configure(AgentSettings),
     Prompt(PromptCall),
     HasPrompt(TurnRef),
     Answer(AnswerCall),
@@ -182,8 +182,8 @@ impl RuntimeController for SimulatedPorts {
         self.call(id, Call::Environment).await
     }
 
-    async fn configure(&self, id: &RuntimeId, _: AgentSettings) -> RuntimeResult<()> {
-        self.call(id, Call::Configure).await
+    async fn configure(&self, id: &RuntimeId, settings: AgentSettings) -> RuntimeResult<()> {
+        self.call(id, Call::Configure(settings)).await
     }
 
     async fn prompt(&self, id: &RuntimeId, call: PromptCall) -> RuntimeResult<()> {

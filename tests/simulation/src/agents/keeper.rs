@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use downbeat_domain::{
-    AgentInfo, Answer, CancelVerdict, Disposition, Failure, FailureCode, NumberedReport,
-    OperationId, Outcome, Report, RequestId, RuntimeId, SessionKey, SteerOutcome, Timestamp,
-    TurnKey, TurnRef,
+    AgentInfo, AgentOption, Answer, CancelVerdict, Disposition, Failure, FailureCode,
+    NumberedReport, OperationId, Outcome, Report, RequestId, RuntimeId, SessionKey, SteerOutcome,
+    Timestamp, TurnKey, TurnRef,
 };
 use downbeat_ports::{
     AnswerCall, AnswerReply, CancelReply, Environment, Output, PromptCall, RuntimeError,
@@ -50,6 +50,8 @@ pub struct Job {
     pub output: String,
     /// The messages that steered it.
     pub messages: Vec<String>,
+    /// The effort that its prompt asked for, that it inherited, or that the agent chose in it.
+    pub effort: Option<String>,
     pub questions: Vec<Question>,
     pub is_asked_to_stop: bool,
     pub end: Option<End>,
@@ -69,6 +71,8 @@ pub struct Keeper {
     /// Its index among the keepers, oldest first.
     pub serial: usize,
     pub info: AgentInfo,
+    /// Its one option. It forgets that unless it is given it before each prompt.
+    pub effort: Option<String>,
     pub on_cancel: OnCancel,
     pub refusal: Option<Failure>,
     pub is_alive: bool,
@@ -94,6 +98,7 @@ impl Job {
             parent,
             prompt,
             output,
+            effort: None,
             messages: Vec::new(),
             questions,
             is_asked_to_stop,
@@ -117,6 +122,7 @@ impl Keeper {
             session,
             serial,
             info: AgentInfo::default(),
+            effort: None,
             on_cancel: OnCancel::StopsAtOnce,
             refusal: None,
             is_alive: true,
@@ -182,7 +188,11 @@ impl Keeper {
             Call::Reports(_) => Box::new(Vec::<NumberedReport>::new()),
             Call::Start(_) => Box::new(self.info.clone()),
             Call::Environment => Box::new(Some(Environment::default())),
-            Call::Configure => Box::new(()),
+            Call::Configure(settings) => {
+                let mut wanted = [&settings.options, &settings.kept_options].into_iter();
+                self.effort = wanted.find_map(|it| it.get(AgentOption::EFFORT)).cloned();
+                Box::new(())
+            }
             Call::Prompt(call) => Box::new(self.prompt(call)?),
             Call::HasPrompt(turn) => Box::new(self.find(turn).is_some()),
             Call::Answer(call) => Box::new(self.answer(call)),
@@ -218,7 +228,8 @@ impl Keeper {
     fn prompt(&mut self, call: &PromptCall) -> RuntimeResult<()> {
         if self.would_take(call) {
             let turn = call.turn.key(&self.session.workspace);
-            self.jobs.push(Job::new(turn, None, Some(call.content.text.clone())));
+            let job = Job::new(turn, None, Some(call.content.text.clone()));
+            self.jobs.push(Job { effort: self.effort.clone(), ..job });
         }
         let refusal =
             || RuntimeError::Refused(FailureCode::PromptRefused.because("it is canceled"));

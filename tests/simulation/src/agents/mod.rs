@@ -79,6 +79,7 @@ impl Agents {
         };
         (keeper.info.can_resume, keeper.info.can_fork) = (random.chance(850), random.chance(500));
         keeper.info.can_steer = random.chance(800);
+        keeper.info.options = Some(Vec::new());
         keeper.info.plan_mode = Some("plan".to_owned());
         keeper.on_cancel = random.one_of([OnCancel::StopsAtOnce, OnCancel::StopsLater]);
         if random.chance(misbehavior_rate) {

@@ -1,9 +1,9 @@
 //! What an agent does by itself.
 
 use downbeat_domain::{
-    Disposition, InteractionKind, InteractionRequest, MessageId, MessageKind, MessageUpdate,
-    NativeChild, Outcome, Report, RequestId, Role, SessionId, SessionKey, Timestamp, ToolCall,
-    ToolKind, TurnId,
+    AgentOption, Disposition, InteractionKind, InteractionRequest, MessageId, MessageKind,
+    MessageUpdate, NativeChild, Outcome, Report, RequestId, Role, SessionId, SessionKey, Timestamp,
+    ToolCall, ToolKind, TurnId,
 };
 use serde_json::json;
 
@@ -18,6 +18,7 @@ enum Move {
     Withdraw,
     Spawn,
     SendNoise,
+    ChangeEffort,
     End(Outcome),
 }
 
@@ -53,6 +54,7 @@ impl Keeper {
             (4 * waits, Move::Withdraw),
             (8, Move::Spawn),
             (1, Move::SendNoise),
+            (2 * u32::from(self.jobs[job].prompt.is_some()), Move::ChangeEffort),
             (22 - 20 * waits, Move::End(Outcome::Completed)),
             (3, Move::End(Outcome::Failed)),
             (1 + 60 * obeys_cancel, Move::End(Outcome::Canceled)),
@@ -66,6 +68,7 @@ impl Keeper {
             Move::Withdraw => self.withdraw(job, now),
             Move::Spawn => self.spawn(job, now),
             Move::SendNoise => self.report(now, Report::Unreadable { reason: "noise".to_owned() }),
+            Move::ChangeEffort => self.change_effort(job, now),
             Move::End(outcome) => self.end(job, End::Reported(outcome), now),
         }
     }
@@ -116,6 +119,13 @@ impl Keeper {
         let id = MessageId::labeled("text", &turn.turn);
         let update = MessageUpdate::new(id, Role::Assistant, MessageKind::Text).appending(text);
         self.report(now, Report::Message { turn, update });
+    }
+
+    fn change_effort(&mut self, job: usize, now: Timestamp) {
+        let value = self.word();
+        self.effort = Some(value.clone());
+        self.jobs[job].effort = Some(value.clone());
+        self.report(now, Report::OptionChanged { id: AgentOption::EFFORT.to_owned(), value });
     }
 
     fn use_tool(&mut self, job: usize, now: Timestamp) {

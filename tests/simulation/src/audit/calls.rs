@@ -92,7 +92,7 @@ impl Audit {
         let mut same_session = agents.keepers.iter().filter(|it| it.session == keeper.session);
         let busy = same_session.find_map(own_work);
         require!(EndsAreFinal, busy.is_none(), "{call:?} comes while an agent works on {busy:?}");
-        Ok(())
+        self.check_options(keeper, call, agents)
     }
 }
 

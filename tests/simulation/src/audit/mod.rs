@@ -5,6 +5,7 @@ mod commits;
 mod ending;
 mod journal;
 mod log;
+mod options;
 mod outcomes;
 mod replies;
 mod talk;
