@@ -162,6 +162,14 @@ impl Profile {
         Some(("effort", if level == "auto" { "default" } else { level }))
     }
 
+    /// What the user should know before `command` runs.
+    pub(crate) fn warning_for(self, command: &str) -> Option<&'static str> {
+        (self == Self::OpenCode && command.starts_with("review ")).then_some(
+            "OpenCode runs /review in a sub-agent, and does not pass on what that asks. If it \
+             stalls, cancel it and ask for the review in a plain prompt.",
+        )
+    }
+
     /// Whether a fork's running cost starts from its source's.
     pub(crate) fn forks_keep_their_cost(self) -> bool {
         self != Self::Claude

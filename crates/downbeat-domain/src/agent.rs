@@ -68,6 +68,9 @@ pub struct AgentSettings {
     pub mode: Option<String>,
     /// The model that the user chose.
     pub model: Option<String>,
+    /// Whether `model` is left out if it is not on offer. One that the agent changed to by itself
+    /// need not be on the list of its next process.
+    pub is_model_optional: bool,
     /// The options that were asked for with this prompt. One that is not on offer is refused.
     pub options: OptionValues,
     /// The session's other options. One that is not on offer at present is left out.

@@ -48,6 +48,9 @@ pub struct Session {
     /// The model that the user chose.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+    /// Whether it was the agent that last changed `model`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) agent_set_model: bool,
     /// The options that the user chose, or that the agent changed since.
     #[serde(default, skip_serializing_if = "OptionValues::is_empty")]
     pub options: OptionValues,

@@ -38,6 +38,9 @@ class Handler(BaseHTTPRequestHandler):
             return
         with self.server.log.open("ab") as log:
             log.write(b"%s %s\n" % (self.path.encode(), body))
+        if self.path.partition("?")[0].endswith("/messages") and b'"stream":true' not in body:
+            self.reply(200, "application/json", json.dumps(anthropic.MODEL_EXISTS))
+            return
         try:
             self.reply(200, "text/event-stream", "".join(map(as_event, self.answer(body))))
         except ProviderError as error:

@@ -172,7 +172,8 @@ impl Settings {
             [(Topic::Model, model), (Topic::Mode, mode), (Topic::Planning, planning)]
                 .into_iter()
                 .filter_map(|(topic, value)| {
-                    Some(Wish { topic, value: value?.to_owned(), is_required: true })
+                    let is_required = topic != Topic::Model || !wanted.is_model_optional;
+                    Some(Wish { topic, value: value?.to_owned(), is_required })
                 })
                 .collect();
         let asked = self.option_wishes(&wanted.options, true);

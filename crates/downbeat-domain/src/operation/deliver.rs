@@ -138,6 +138,7 @@ impl Tx<'_> {
         let session = self.edit_session(&turn.session, |session| {
             session.mode = settings.mode;
             session.model = settings.model;
+            session.agent_set_model = settings.is_model_optional;
             session.options = settings.kept_options;
             session.options.extend(settings.options);
         })?;

@@ -23,6 +23,7 @@ impl Reader<'_> {
         kept_options.retain(|id, _| !options.contains_key(id));
         Ok(AgentSettings {
             mode: mode.or(session.mode),
+            is_model_optional: model.is_none() && session.agent_set_model,
             model: model.or(session.model),
             options,
             kept_options,
@@ -36,6 +37,7 @@ impl Reader<'_> {
         Ok(AgentSettings {
             mode: session.acting_mode(),
             model: session.model,
+            is_model_optional: session.agent_set_model,
             kept_options: session.options,
             supervision: self.permissions(key)?.supervision(),
             ..AgentSettings::default()

@@ -2,19 +2,28 @@
 
 use super::Reader;
 use crate::prompt::slash_command;
-use crate::{Failure, FailureCode, Message, OptionsView, Result, SessionKey, TurnKey, limits};
+use crate::{
+    Failure, FailureCode, Message, OptionsView, Result, Session, SessionKey, TurnKey, limits,
+};
 
 /// # Options and commands
 impl Reader<'_> {
     /// What a session's agent last offered, with the values that its next prompt would get.
+    ///
+    /// Until its own has started, that is what the same agent offered in the session that it came from.
     pub fn options_view(&self, key: &SessionKey) -> Result<OptionsView> {
         let session = self.session(key)?;
-        let kept = session.by_own_ids(&session.options);
-        let mut view =
-            OptionsView::new(session.info.unwrap_or_default(), session.commands.to_vec());
+        let source = match session.info {
+            Some(_) => None,
+            None => self.source_with_same_agent(&session)?,
+        };
+        let lister = source.as_ref().unwrap_or(&session);
+        let info = lister.info.clone().unwrap_or_default();
+        let mut view = OptionsView::new(info, lister.commands.to_vec());
+        view.choose(&lister.by_own_ids(&session.options));
         view.mode = session.mode.or(view.mode);
-        view.model = session.model.or(view.model);
-        view.choose(&kept);
+        let holds = |model: &String| !session.agent_set_model || view.models.contains(model);
+        view.model = session.model.filter(holds).or(view.model);
         Ok(view)
     }
 
@@ -29,6 +38,11 @@ impl Reader<'_> {
             "this agent's runtime cannot set options; if an older Downbeat started it, close the \
              session and run the prompt again",
         )))
+    }
+
+    fn source_with_same_agent(&self, session: &Session) -> Result<Option<Session>> {
+        let Some(made) = self.rows.collaboration(&session.key())? else { return Ok(None) };
+        Ok(self.rows.session(&made.source_key())?.filter(|source| source.agent == session.agent))
     }
 
     /// The name of the slash command that is the prompt of a turn, if it is one.

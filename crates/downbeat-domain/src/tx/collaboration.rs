@@ -72,6 +72,7 @@ impl Tx<'_> {
         let Choices { mode, model, options } =
             Choices::new(&None, &request.model, &request.options)?;
         target.mode = mode.or(target.mode);
+        target.agent_set_model &= model.is_none();
         target.model = model.or(target.model);
         // With a prompt, they are kept only once the agent has accepted them.
         if content.is_none() {
@@ -246,6 +247,7 @@ impl Tx<'_> {
         if is_fork && target.agent == source.agent {
             target.mode.clone_from(&source.mode);
             target.model.clone_from(&source.model);
+            target.agent_set_model = source.agent_set_model;
             target.options = source.by_own_ids(&source.options);
             if let ConversationStart::Resume(context) = &source.context
                 && source.info.as_ref().is_some_and(|info| info.can_fork)

@@ -63,7 +63,10 @@ impl Tx<'_> {
 
     pub(super) fn record_model_change(&mut self, key: &SessionKey, model: &str) -> Result<bool> {
         let before = self.read().session(key)?.model;
-        let after = self.edit_session(key, |session| session.model = Some(model.to_owned()))?;
+        let after = self.edit_session(key, |session| {
+            session.model = Some(model.to_owned());
+            session.agent_set_model = true;
+        })?;
         Ok(after.model != before)
     }
 

@@ -130,6 +130,7 @@ impl Tx<'_> {
             read_only: false,
             mode: None,
             model: None,
+            agent_set_model: false,
             options: OptionValues::new(),
             commands: Default::default(),
             title: None,

@@ -76,6 +76,18 @@ fn any_node_steers_edits_the_queue_and_fills_in_a_form_but_only_its_own_takes_a_
 
 #[test]
 #[ignore = "needs a database server"]
+fn any_node_lists_and_sets_the_options_of_a_session_on_another() {
+    let database = Database::default();
+    let [a, b] = nodes(&database.url(), ["a", "b"]);
+    let agent = b.agent_with("--settings dependent");
+    a.ok(&format!("run -s api {} {agent} --effort low hi", on("b", &b)));
+    a.ok("close api");
+    assert_eq!(a.json("options api")["options"][0]["value"], "low");
+    a.ok("run -s api '[[options]]'").prints("thinking=low");
+}
+
+#[test]
+#[ignore = "needs a database server"]
 fn any_node_cancels_and_removes_a_session_and_its_processes_end() {
     let database = Database::default();
     let [a, b] = nodes(&database.url(), ["a", "b"]);

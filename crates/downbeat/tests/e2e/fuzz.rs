@@ -18,7 +18,7 @@ fn requests(world: &World, question: &str) -> Vec<(String, Value)> {
         json!({ "path": "a.txt", "media_type": "text/plain", "encoding": "text", "data": "a" });
     let prompt = json!({
         "prompt": "hi", "agent": "scripted", "cwd": world.folder, "approve": "none", "mode": "auto",
-        "model": "small", "allow_restart": true, "attachments": [file],
+        "model": "small", "options": { "model": "small" }, "allow_restart": true, "attachments": [file],
     });
     let fork = json!({ "kind": "fork", "name": "NEW", "approve": "ask", "model": "small" });
     vec![

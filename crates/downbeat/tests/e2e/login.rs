@@ -38,3 +38,30 @@ fn a_terminal_method_runs_the_agents_program_with_the_persons_input() {
     assert_eq!(done.json()["method"], "code");
     world.sh(&format!("echo 8 | {login}")).exits(1).prints("the login failed");
 }
+
+#[test]
+fn a_key_is_tried_on_codex_and_never_in_place_of_a_saved_login_of_gemini() {
+    let refuses = "--login saved --on-session '[[error -32000 expired]]'";
+    for (name, is_tried) in [("codex-acp", true), ("gemini-cli", false), ("other", false)] {
+        let world = World::new();
+        let agent = world.agent_with(&format!("--name {name} {refuses}"));
+        world.run(&format!("run {agent} hi")).exits(1).says("downbeat login");
+        assert_eq!(world.folder.join("saved").exists(), is_tried, "{name}");
+    }
+}
+
+#[test]
+fn a_saved_login_of_gemini_that_fails_on_a_restore_is_left_alone() {
+    let world = World::new();
+    let refusing = "--name gemini-cli --login saved --on-session '[[error -32000 expired]]'";
+    let choose = |flags: &str| {
+        let command = shlex::split(&world.agent_with(flags)).unwrap().remove(1);
+        world.set_settings(&format!("[agents.mine]\ncommand = {command:?}"));
+    };
+    choose("--name gemini-cli");
+    world.ok("run -s a -a mine hi");
+    world.ok("close a");
+    choose(refusing);
+    world.run("run -s a hi").exits(1).says("auth_required");
+    assert!(!world.folder.join("saved").exists());
+}

@@ -125,3 +125,27 @@ fn a_command_goes_alone_and_the_transcript_follows_with_the_next_prompt() {
     let told: Vec<_> = world.agent.entries().into_iter().filter_map(has_transcript).collect();
     assert_eq!(told, [false, false, true, false]);
 }
+
+#[test]
+fn a_model_of_the_agents_own_choice_blocks_nothing_once_it_is_not_on_offer() {
+    let world = world_with("");
+    let model =
+        json!({ "id": "model", "currentValue": "custom", "options": [{ "value": "custom" }] });
+    let update = json!({ "sessionUpdate": "config_option_update", "configOptions": [model] });
+    world.ok(&format!("run -s a -a rich '[[update {update}]] [[say changed]]'"));
+    assert_eq!(world.json("options a")["model"], "custom");
+    world.ok("close a");
+    world.ok("run -s a '[[settings]]'").prints("model=small").says("no model \"custom\"");
+    assert_eq!(world.json("options a")["model"], "small");
+    world.run("run -s a --model custom hi").exits(1);
+    world.run("fork a --model custom hi").exits(1);
+}
+
+#[test]
+fn a_fork_lists_its_options_before_its_agent_has_started() {
+    let world = world_with("");
+    world.ok("run -s a -a rich hi");
+    world.ok("fork a --name b --effort low");
+    assert_eq!(values(&world.json("options b")), ["thinking=low"]);
+    world.ok("run -s b '[[options]]'").prints("thinking=low");
+}

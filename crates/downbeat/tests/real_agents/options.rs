@@ -77,7 +77,10 @@ fn runs_a_command_that_has_a_transcript_waiting(user: &User) {
     user.ok_line("run -s a '[[say next]]'").prints("next");
     let told = user.model_request("[[say next]]").1.to_string();
     assert_eq!(told.matches("The word is marzipan.").count(), 1);
-    assert!(user.agent != "opencode" || !told.contains("/init [[say"), "it was taken as prose");
+    assert!(
+        user.agent != "opencode" || told.contains("Create or update `AGENTS.md`"),
+        "it was taken as prose"
+    );
     let has_title = user.world.json("show a")["title"].is_string();
     assert_eq!(has_title, matches!(user.agent, "claude" | "codex"));
 }
@@ -143,4 +146,16 @@ fn codex_stays_in_the_plan_mode_that_its_command_switches() {
     assert_eq!(user.world.json("show a")["mode"], "plan");
     user.ok_line("run -s a /plan");
     assert_eq!(user.world.json("show a")["mode"], Value::Null);
+}
+
+#[test]
+#[ignore = "needs tests/real-agents/install.sh"]
+fn claude_keeps_a_model_that_it_does_not_list() {
+    let user = User::of("claude");
+    user.ok_line("run -s a -a claude '/model claude-sonnet-4-5'");
+    for directive in ["[[say one]]", "[[say two]]"] {
+        user.ok_line(&format!("run -s a '{directive}'"));
+        assert_eq!(user.model_request(directive).1["model"], "claude-sonnet-4-5");
+        user.world.ok("close a");
+    }
 }

@@ -43,3 +43,7 @@ def blocks(move: Move) -> Iterator[tuple[Json, Json]]:
             {"type": "tool_use", "id": new_id("toolu"), "name": move.tool.name, "input": {}},
             {"type": "input_json_delta", "partial_json": json.dumps(move.arguments)},
         )
+
+
+# The reply to the one request that is not streamed, with which `/model` tries an unlisted model.
+MODEL_EXISTS = {"type": "message", "content": [], "usage": {"input_tokens": 1, "output_tokens": 1}}

@@ -42,6 +42,9 @@ impl Conversation {
         for note in self.listed.notes.iter().skip(self.listed.notes_shown) {
             turn.transcript.notice(note.clone(), &mut self.outbox);
         }
+        if let Some(warning) = self.profile.zip(command).and_then(|(it, c)| it.warning_for(c)) {
+            turn.transcript.notice(warning.to_owned(), &mut self.outbox);
+        }
         self.listed.notes_shown = self.listed.notes.len();
         if let Some((id, value)) = self.profile.zip(command).and_then(|(it, c)| it.option_set_by(c))
         {
