@@ -71,41 +71,6 @@ impl Tx<'_> {
         self.advance_runtime(id, RuntimeState::Ready).map(|()| true)
     }
 
-    /// Marks a runtime as one to be stopped, if it is of no more use or has been idle for `idle`.
-    ///
-    /// Returns whether it is to be stopped.
-    #[doc(hidden)]
-    pub fn retire_if_unused(&mut self, id: &RuntimeId, idle: Duration) -> Result<bool> {
-        let Some(runtime) = self.rows.runtime(id)? else { return Ok(false) };
-        let session = self.read().session(&runtime.session)?;
-        let is_busy = session.active_turn.is_some() || !session.reservations.is_empty();
-        let loses_nothing =
-            session.can_resume() || !session.has_output || !self.read().may_open_turn(&session)?;
-        let is_idle = loses_nothing && self.now.since(session.updated_at) >= idle;
-        let is_unused = runtime.state >= RuntimeState::Retiring || session.closed || is_idle;
-        let retires = is_unused && !is_busy;
-        if retires {
-            self.advance_runtime(id, RuntimeState::Retiring)?;
-        }
-        Ok(retires)
-    }
-
-    /// Marks the runtimes of a session and those below it as ones to be stopped, where the session
-    /// is still closed. Returns those sessions, and those runtimes.
-    #[doc(hidden)]
-    pub fn retire_closed(&mut self, key: &SessionKey) -> Result<(Vec<SessionKey>, Vec<Runtime>)> {
-        let mut closed = Vec::new();
-        let mut runtimes = Vec::new();
-        for session in self.read().subtree(key)?.into_iter().filter(|session| session.closed) {
-            if let Some(runtime) = self.read().runtime_of(&session)? {
-                self.retire(&runtime.id)?;
-                runtimes.push(runtime);
-            }
-            closed.push(session.key());
-        }
-        Ok((closed, runtimes))
-    }
-
     /// Marks a runtime as one to be stopped, whatever it is doing.
     ///
     /// # Errors
@@ -113,15 +78,6 @@ impl Tx<'_> {
     /// Only those of the store.
     pub fn retire(&mut self, id: &RuntimeId) -> Result<()> {
         self.advance_runtime(id, RuntimeState::Retiring)
-    }
-
-    /// Marks a runtime as one to be stopped, unless its agent is known to have started.
-    #[doc(hidden)]
-    pub fn retire_if_starting(&mut self, id: &RuntimeId) -> Result<()> {
-        match self.rows.runtime(id)?.map(|runtime| runtime.state) {
-            Some(RuntimeState::Starting) => self.retire(id),
-            _ => Ok(()),
-        }
     }
 
     /// Records that an agent process is dead, and ends the turns that it was running.
@@ -219,5 +175,50 @@ impl Tx<'_> {
         let deliveries =
             self.rows.operations_on(&Subject::of(&turn.key(), OperationKind::DeliverPrompt))?;
         Ok(turn.state == TurnState::Submitted && deliveries.iter().any(crate::Operation::is_open))
+    }
+}
+
+// For the host alone.
+#[doc(hidden)]
+impl Tx<'_> {
+    /// Marks a runtime as one to be stopped, if it is of no more use or has been idle for `idle`.
+    ///
+    /// Returns whether it is to be stopped.
+    pub fn retire_if_unused(&mut self, id: &RuntimeId, idle: Duration) -> Result<bool> {
+        let Some(runtime) = self.rows.runtime(id)? else { return Ok(false) };
+        let session = self.read().session(&runtime.session)?;
+        let is_busy = session.active_turn.is_some() || !session.reservations.is_empty();
+        let loses_nothing =
+            session.can_resume() || !session.has_output || !self.read().may_open_turn(&session)?;
+        let is_idle = loses_nothing && self.now.since(session.updated_at) >= idle;
+        let is_unused = runtime.state >= RuntimeState::Retiring || session.closed || is_idle;
+        let retires = is_unused && !is_busy;
+        if retires {
+            self.advance_runtime(id, RuntimeState::Retiring)?;
+        }
+        Ok(retires)
+    }
+
+    /// Marks the runtimes of a session and those below it as ones to be stopped, where the session
+    /// is still closed. Returns those sessions, and those runtimes.
+    pub fn retire_closed(&mut self, key: &SessionKey) -> Result<(Vec<SessionKey>, Vec<Runtime>)> {
+        let mut closed = Vec::new();
+        let mut runtimes = Vec::new();
+        for session in self.read().subtree(key)?.into_iter().filter(|session| session.closed) {
+            if let Some(runtime) = self.read().runtime_of(&session)? {
+                self.retire(&runtime.id)?;
+                runtimes.push(runtime);
+            }
+            closed.push(session.key());
+        }
+        Ok((closed, runtimes))
+    }
+
+    /// Marks a runtime as one to be stopped, unless its agent is known to have started.
+    pub fn retire_if_starting(&mut self, id: &RuntimeId) -> Result<()> {
+        match self.rows.runtime(id)?.map(|runtime| runtime.state) {
+            Some(RuntimeState::Starting) => self.retire(id),
+            _ => Ok(()),
+        }
     }
 }
