@@ -9,6 +9,9 @@ const MIB: usize = 1 << 20;
 pub const LINE_BYTES: usize = 64 * MIB;
 /// The longest line that carries a prompt: the largest one, with every character escaped.
 pub const PROMPT_LINE_BYTES: usize = 256 * MIB;
+/// The most that a prompt's blocks should take. The official TypeScript SDK reads no message over
+/// 32 MiB, and the rest of the request needs some of that.
+pub const PROMPT_MESSAGE_BYTES: usize = 32 * MIB - 4 * KIB;
 /// How deeply a message may nest. Reports, events and replies wrap its parts in further levels, and
 /// `serde_json` reads back no more than 127.
 pub const JSON_DEPTH: usize = 100;

@@ -237,6 +237,23 @@ impl Profile {
         }
     }
 
+    /// Whether its model gets an embedded PDF as a document. Codex would paste the Base64 as text.
+    pub(crate) fn reads_embedded_pdf(self) -> bool {
+        matches!(self, Self::Claude | Self::Gemini | Self::OpenCode)
+    }
+
+    /// Whether a link to a file of any type reaches its model as a usable path.
+    ///
+    /// Gemini does not decode the URI. OpenCode embeds the file, which fails the turn for most types.
+    pub(crate) fn passes_on_links(self) -> bool {
+        !matches!(self, Self::Gemini | Self::OpenCode)
+    }
+
+    /// Whether it exits on a message over 32 MiB.
+    pub(crate) fn limits_messages(self) -> bool {
+        matches!(self, Self::Claude | Self::Codex)
+    }
+
     /// The exact command of a call that has none in its input.
     pub(crate) fn command_of(self, tool: &ToolCall) -> Option<String> {
         let is_shell = tool.call.as_deref()?.starts_with("run_shell_command");

@@ -6,7 +6,8 @@ const MIB: usize = 1 << 20;
 pub const ID_BYTES: usize = 256;
 /// The longest prompt text.
 pub const PROMPT_BYTES: usize = 16 * MIB;
-/// The most that the attachments of one prompt may hold, as stored.
+/// The most that the attachments of one prompt may hold, by the [size](crate::Attachment::size)
+/// of their files.
 pub const ATTACHMENT_BYTES: usize = 24 * MIB;
 /// The most prompts that may wait in one session's queue.
 pub(crate) const QUEUED_PROMPTS: usize = 1000;

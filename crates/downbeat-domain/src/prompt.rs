@@ -46,7 +46,7 @@ impl PromptContent {
             let limit = limits::PROMPT_BYTES >> 20;
             refuse!(LimitExceeded, "the prompt is over {limit} MiB; name a file in it instead");
         }
-        let attached: usize = self.attachments.iter().map(|file| file.data.len()).sum();
+        let attached: usize = self.attachments.iter().map(Attachment::size).sum();
         if attached > limits::ATTACHMENT_BYTES {
             let limit = limits::ATTACHMENT_BYTES >> 20;
             refuse!(LimitExceeded, "the attachments are over {limit} MiB; send fewer or smaller");
@@ -93,6 +93,17 @@ impl Attachment {
     /// The file at `path`.
     pub fn new(path: String, media_type: String, encoding: Encoding, data: String) -> Self {
         Self { path, media_type, encoding, data }
+    }
+
+    /// The file's size in bytes, which is less than that of its Base64.
+    pub fn size(&self) -> usize {
+        match self.encoding {
+            Encoding::Text => self.data.len(),
+            Encoding::Base64 => {
+                let padding = self.data.bytes().rev().take(2).filter(|&byte| byte == b'=').count();
+                (self.data.len() - padding) * 3 / 4
+            }
+        }
     }
 }
 

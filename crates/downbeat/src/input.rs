@@ -58,7 +58,7 @@ pub fn attachments(paths: &[PathBuf]) -> Result<Vec<Attachment>> {
         };
         let bytes = read_at_most(room, &path, File::open(&path))?.ok_or_else(too_large)?;
         let attachment = attachment(path.clone(), &bytes);
-        room = room.checked_sub(attachment.data.len()).ok_or_else(too_large)?;
+        room = room.checked_sub(attachment.size()).ok_or_else(too_large)?;
         Ok(attachment)
     };
     paths.iter().map(attach).collect()
@@ -77,7 +77,8 @@ pub fn absolute(path: &Path) -> Result<String> {
 fn attachment(path: String, bytes: &[u8]) -> Attachment {
     let guess = mime_guess::from_path(&path).first_raw();
     let as_text = text::decode(bytes.to_vec()).ok();
-    match as_text.filter(|_| guess != Some("application/pdf")) {
+    // A PDF may be all ASCII, and is still no text.
+    match as_text.filter(|text| !text.starts_with("%PDF-")) {
         Some(text) => {
             // By its name alone, a TypeScript file would be a video.
             let media_type = guess.filter(|guess| guess.starts_with("text/"));
@@ -131,4 +132,20 @@ fn read_at_most(
         .and_then(|source| source.take(limit as u64 + 1).read_to_end(&mut bytes))
         .map_err(|error| Refusal::invalid(format!("cannot read {name}: {error}")))?;
     Ok((bytes.len() <= limit).then_some(bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_binary_file_of_24_mib_is_taken_and_one_more_byte_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let attach = |size| {
+            file.as_file().set_len(size).unwrap();
+            attachments(&[file.path().to_owned()]).map(|files| files[0].size())
+        };
+        assert_eq!(attach(24 << 20).unwrap(), 24 << 20);
+        assert!(attach((24 << 20) + 1).unwrap_err().to_string().contains("over 24 MiB"));
+    }
 }

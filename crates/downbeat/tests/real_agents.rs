@@ -46,6 +46,7 @@ for_each_agent![
     runs_a_command_after_approval_and_not_after_denial,
     is_canceled_in_a_long_command_which_is_then_dead,
     fails_on_a_providers_400,
+    gets_each_attachment_in_a_form_that_its_model_can_use,
     carries_on_when_the_daemon_is_killed_mid_turn,
 ];
 
@@ -61,8 +62,13 @@ impl User {
     }
 
     fn run(&self, prompt: &str) -> Running {
+        self.run_with("", prompt)
+    }
+
+    fn run_with(&self, flags: &str, prompt: &str) -> Running {
         let stand_ins = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/real-agents/bin");
-        let mut run = self.world.command(&format!("run --session a --agent {}", self.agent));
+        let mut run =
+            self.world.command(&format!("run --session a --agent {} {flags}", self.agent));
         run.arg(prompt).env("PATH", format!("{stand_ins}:{}", std::env::var("PATH").unwrap()));
         run.env("REAL_AGENTS_SCRATCH", self.world.home.with_file_name("agents"));
         self.world.launch(run, b"")
@@ -120,6 +126,29 @@ fn is_canceled_in_a_long_command_which_is_then_dead(user: &User) {
 fn fails_on_a_providers_400(user: &User) {
     user.run("[[fail 400]]").finish().exits(1).says("scripted failure");
     assert_eq!(user.world.turns("a", "outcome"), ["failed"]);
+}
+
+fn gets_each_attachment_in_a_form_that_its_model_can_use(user: &User) {
+    let folder = &user.world.folder;
+    std::fs::write(folder.join("my report.docx"), b"PK\x03\x04\0\0\0\0").unwrap();
+    std::fs::write(folder.join("paper.pdf"), b"%PDF-1.4\n%%EOF\n").unwrap();
+    // Over 32 MiB as JSON, which ends the adapters of Claude Code and Codex.
+    std::fs::write(folder.join("colours.log"), vec![0x1B; 6 << 20]).unwrap();
+
+    let flags = "--attach 'my report.docx' --attach paper.pdf --attach colours.log";
+    user.run_with(flags, "[[say seen]]").finish().exits(0).prints("seen");
+
+    let homes = std::fs::read_dir(user.world.home.with_file_name("agents")).unwrap();
+    let logs = homes.map(|home| std::fs::read_to_string(home.unwrap().path().join("model.log")));
+    let sent: String = logs.map(Result::unwrap).collect();
+    for name in ["my report.docx", "colours.log"] {
+        let path = folder.join(name).display().to_string();
+        assert!(sent.contains(&path) || sent.contains(&path.replace(' ', "%20")), "{name}");
+    }
+    assert!(!sent.contains("UEsDB"), "the document went as Base64");
+    // OpenCode tells a model that takes no PDF, such as the scripted one, that it left one out.
+    assert_eq!(sent.contains("JVBERi0"), matches!(user.agent, "claude" | "gemini"));
+    assert!(sent.contains("paper.pdf"));
 }
 
 fn carries_on_when_the_daemon_is_killed_mid_turn(user: &User) {

@@ -3,9 +3,9 @@
 use downbeat_domain::{AgentInfo, Context, Failure, FailureCode};
 use serde_json::{Value, json};
 
+use super::attachments::PromptCapabilities;
 use super::conversation::{Steering, failure};
 use super::settings::Settings;
-use super::wire::PromptCapabilities;
 use super::{Client, State, mcp};
 use crate::call::LaunchPlan;
 use crate::profile::{PLAN_MODE, Profile};
@@ -61,7 +61,8 @@ impl<'a> Handshake<'a> {
             conversation.listed.offer = settings.offer();
             (conversation.session, conversation.settings) = (context, settings);
             info.can_steer = conversation.steering.is_supported;
-            conversation.prompt_capabilities = PromptCapabilities::read(&capabilities);
+            conversation.prompt_capabilities =
+                PromptCapabilities::read(&capabilities, self.profile);
         });
         Ok(info)
     }

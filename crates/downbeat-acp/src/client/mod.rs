@@ -3,6 +3,7 @@
 //! All state sits behind one lock that is never held across an `await`, and every call makes its
 //! change in one step. So a caller may drop a call at any point, or repeat it.
 
+mod attachments;
 mod configure;
 mod conversation;
 mod describe;
@@ -97,9 +98,11 @@ impl Client {
             Call::Start(plan) => json(self.start(plan).await?),
             Call::Environment => json(self.if_alive(|state| state.environment.clone())?),
             Call::Configure(wanted) => json(self.configure(&wanted).await?),
-            Call::Prompt(call) => json(
-                self.when_ready(|agent| agent.prompt(call).map_err(RuntimeError::Refused)).await?,
-            ),
+            Call::Prompt(mut call) => {
+                let files = attachments::take_files(&mut call).await;
+                let send = |agent: &mut Conversation| agent.prompt(call, &files);
+                json(self.when_ready(|agent| send(agent).map_err(RuntimeError::Refused)).await?)
+            }
             Call::HasPrompt(turn) => {
                 json(self.if_alive(|state| state.conversation.has_prompt(&turn))?)
             }

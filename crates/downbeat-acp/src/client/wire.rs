@@ -6,12 +6,10 @@
 use std::fmt::Write;
 
 use downbeat_domain::{
-    Attachment, Diff, Encoding, Failure, FailureCode, InteractionOption, MessageStatus, OptionKind,
-    PlanEntry, PlanEntryStatus, ToolCall, Usage,
+    Diff, InteractionOption, MessageStatus, OptionKind, PlanEntry, PlanEntryStatus, ToolCall, Usage,
 };
-use downbeat_ports::PromptCall;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::Profile;
 
@@ -154,55 +152,8 @@ pub fn usage(update: &Value) -> Usage {
     usage
 }
 
-/// What an agent accepts in a prompt besides text and links.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct PromptCapabilities {
-    images: bool,
-    audio: bool,
-    files: bool,
-}
-
-impl PromptCapabilities {
-    pub fn read(capabilities: &Value) -> Self {
-        let has = |name: &str| capabilities["promptCapabilities"][name] == true;
-        Self { images: has("image"), audio: has("audio"), files: has("embeddedContext") }
-    }
-
-    /// The content blocks of a prompt: its preamble, its text, and its attachments.
-    pub fn blocks(self, call: PromptCall) -> Result<Vec<Value>, Failure> {
-        let texts = call.preamble.into_iter().chain([call.content.text]);
-        let texts = texts.map(|text| Ok(json!({ "type": "text", "text": text })));
-        texts.chain(call.content.attachments.into_iter().map(|file| self.attach(file))).collect()
-    }
-
-    fn attach(self, file: Attachment) -> Result<Value, Failure> {
-        let Attachment { path, media_type, encoding, data, .. } = file;
-        let uri = file_uri(&path);
-        let embedded = |field: &str| {
-            let resource = json!({ "uri": uri, "mimeType": media_type, field: data });
-            json!({ "type": "resource", "resource": resource })
-        };
-        let media = |kind: &str| json!({ "type": kind, "mimeType": media_type, "data": data });
-        Ok(match encoding {
-            Encoding::Text if self.files => embedded("text"),
-            Encoding::Text => json!({ "type": "text", "text": format!("{path}:\n\n{data}") }),
-            Encoding::Base64 if self.images && media_type.starts_with("image/") => media("image"),
-            Encoding::Base64 if self.audio && media_type.starts_with("audio/") => media("audio"),
-            Encoding::Base64 if self.files => embedded("blob"),
-            Encoding::Base64 if path.starts_with('/') => {
-                json!({ "type": "resource_link", "uri": uri, "name": path, "mimeType": media_type })
-            }
-            _ => {
-                return Err(FailureCode::Unsupported.because(format!(
-                    "the agent takes no {media_type} attachment; put {path} in its folder instead"
-                )));
-            }
-        })
-    }
-}
-
 /// The URI of an attachment. An editor's may be one already, such as `https://…` or `untitled:1`.
-fn file_uri(path: &str) -> String {
+pub fn file_uri(path: &str) -> String {
     let is_scheme = |scheme: &str| {
         scheme.starts_with(|letter: char| letter.is_ascii_alphabetic())
             && scheme.chars().all(|letter| letter.is_ascii_alphanumeric() || "+-.".contains(letter))

@@ -19,6 +19,7 @@ macro_rules! tests {
     };
 }
 
+mod attachment;
 mod cancel;
 mod death;
 mod keeper;
@@ -46,6 +47,7 @@ fn main() -> std::process::ExitCode {
     let modules = [
         start::tests,
         prompt::tests,
+        attachment::tests,
         report::tests,
         record::tests,
         question::tests,

@@ -39,6 +39,18 @@ fn a_prompt_has_at_most_16_mib_of_text_and_24_of_attachments() {
 }
 
 #[test]
+fn a_binary_attachment_counts_by_its_size_and_not_by_its_base64() {
+    let file = |data: &str| Attachment::new("f".into(), "".into(), Encoding::Base64, data.into());
+    assert_eq!(["", "AA==", "AAA=", "AAAA", "AA"].map(|data| file(data).size()), [0, 1, 2, 3, 1]);
+
+    let mut content = PromptContent::new("look");
+    content.attachments.push(file(&"AAAA".repeat(8 * MIB)));
+    assert_eq!(content.check(), Ok(()));
+    content.attachments.push(file("AA=="));
+    assert_eq!(refusal(content.check()), ErrorCode::LimitExceeded);
+}
+
+#[test]
 fn a_retried_submit_names_the_session_that_its_first_try_made() {
     let made =
         |name: &str, request| SessionKey::made_by(&workspace(), Some(&id(name)), &id(request));

@@ -113,6 +113,20 @@ fn attachments_reach_the_agent_as_text_or_as_images() {
 }
 
 #[test]
+fn an_image_goes_with_the_type_of_its_bytes_whatever_its_name() {
+    let world = World::new();
+    fs::write(world.folder.join("shot.png"), b"\xFF\xD8\xFF\xE0\0\x10JFIF\0").unwrap();
+    fs::write(world.folder.join("no-extension"), b"GIF89a\x01\0").unwrap();
+    fs::write(world.folder.join("bitmap.png"), b"BM\0\0\0\0").unwrap();
+    world.ok("run --attach shot.png --attach no-extension --attach bitmap.png look");
+    let Some(Entry::Prompt { others, .. }) = world.agent.entries().pop() else {
+        panic!("no prompt")
+    };
+    assert_eq!(each(&others, "type"), ["image", "image", "resource_link"]);
+    assert_eq!(each(&others, "mimeType"), ["image/jpeg", "image/gif", "image/bmp"]);
+}
+
+#[test]
 fn any_name_works_as_a_session() {
     let world = World::new();
     for name in ["'fix/login #2?'", "'100% ünï'", "%2e%2e"] {

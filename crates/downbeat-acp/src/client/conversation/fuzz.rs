@@ -138,7 +138,9 @@ impl Hosted {
                 let id = TurnId::labeled("turn", self.prompts.len() as u64);
                 let turn = self.session.turn(&id).to_ref();
                 let (operation, content) = (OperationId::derived(["o"]), PromptContent::new("hi"));
-                conversation.prompt(PromptCall::new(operation, turn.clone(), content)).unwrap();
+                conversation
+                    .prompt(PromptCall::new(operation, turn.clone(), content), &[])
+                    .unwrap();
                 self.prompts.push(turn.clone());
                 self.apply(Report::Phase { turn, phase: Phase::Running });
             }

@@ -23,12 +23,12 @@ use self::options::Listed;
 pub use self::steering::Steering;
 use self::turns::Turn;
 pub use self::turns::failure;
+use super::attachments::PromptCapabilities;
 use super::outbox::Outbox;
 use super::peer::Peer;
 use super::questions::Questions;
 use super::settings::Settings;
 use super::spawn_watermark::SpawnWatermark;
-use super::wire::PromptCapabilities;
 use crate::rpc::{self, Incoming};
 use crate::{Profile, limits};
 

@@ -11,6 +11,7 @@ use downbeat_ports::PromptCall;
 use serde_json::{Value, json};
 
 use super::Conversation;
+use crate::client::attachments::File;
 use crate::client::peer::Reply;
 use crate::client::transcript::Transcript;
 use crate::client::wire;
@@ -105,7 +106,7 @@ impl Conversation {
         self.turns.iter().all(Turn::has_ended)
     }
 
-    pub fn prompt(&mut self, call: PromptCall) -> Result<(), Failure> {
+    pub fn prompt(&mut self, call: PromptCall, files: &[File]) -> Result<(), Failure> {
         let refuse = |why| Err(FailureCode::PromptRefused.because(why));
         let id = call.turn.clone();
         if self.has_prompt(&id) {
@@ -120,7 +121,7 @@ impl Conversation {
         }
         let command = call.content.command().map(|it| format!("{} {}", it.name, it.arguments));
         let mut params = json!({ "sessionId": self.session });
-        params["prompt"] = self.prompt_capabilities.blocks(call)?.into();
+        params["prompt"] = self.prompt_capabilities.blocks(call, files)?.into();
         self.watermark.reset();
         self.diagnostics = 0;
         // Late updates are followed for the turn before this one, and no further back.
