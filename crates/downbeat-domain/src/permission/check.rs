@@ -95,7 +95,7 @@ fn check_conditions(rule: &Rule) -> Result<()> {
     }
 }
 
-/// Refuses a character that looks like a space or like nothing, as pasted text often has.
+/// Refuses a character that the author cannot see for what it is, as pasted text often has.
 fn check_visible(pattern: &str, character: char, hint: &str) -> Result<()> {
     let (what, fix) = match character {
         ' ' | '\t' | '\n' => return Ok(()),
@@ -107,6 +107,10 @@ fn check_visible(pattern: &str, character: char, hint: &str) -> Result<()> {
         | '\u{202A}'..='\u{202E}'
         | '\u{2060}'..='\u{2069}'
         | '\u{FEFF}' => ("an invisible character", "remove it"),
+        // Accents, kana voicing marks and Hangul vowels in decomposed form, as macOS copies names.
+        '\u{300}'..='\u{36F}' | '\u{3099}' | '\u{309A}' | '\u{1161}'..='\u{1175}' => {
+            ("a letter that is stored in two parts", "type the letter again")
+        }
         _ => return Ok(()),
     };
     let code = u32::from(character);

@@ -242,6 +242,7 @@ fn a_rule_that_cannot_match_as_meant_is_refused_with_the_cause() {
     for (path, cause) in [
         ("my\u{A0}keys/**", "a no-break space"),
         ("\u{FEFF}.env", "an invisible character"),
+        ("cafe\u{301}.pem", "stored in two parts (U+0301)"),
         ("", "is empty"),
         (".env ", "a space at one end"),
         ("'.env'", "quotes"),
