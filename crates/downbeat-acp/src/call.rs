@@ -43,9 +43,23 @@ pub struct LaunchPlan {
     pub context: Context,
     #[serde(default)]
     pub context_cost: Option<f64>,
+    #[serde(default)]
+    pub has_unknown_cost: bool,
+    /// What it is asked in place of opening a session. No keeper is needed for that.
+    #[serde(skip)]
+    pub inquiry: Option<Inquiry>,
     pub caller_environment: Option<Environment>,
     pub mcp_servers: Vec<McpServer>,
     pub timeout: Duration,
+}
+
+/// Something to ask an agent that is started only for that.
+#[derive(Debug, Clone)]
+pub enum Inquiry {
+    /// Its conversations of one folder.
+    List,
+    /// The history of the conversation with this id.
+    Read(String),
 }
 
 impl LaunchPlan {
@@ -59,6 +73,8 @@ impl LaunchPlan {
             profile: agent.profile,
             context: launch.context,
             context_cost: launch.context_cost,
+            has_unknown_cost: launch.has_unknown_cost,
+            inquiry: None,
             caller_environment: launch.environment,
             mcp_servers: launch.mcp_servers,
             timeout: launch.timeout,

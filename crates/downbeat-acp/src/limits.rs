@@ -33,6 +33,10 @@ pub const RECENT_ITEMS: usize = 1024;
 pub const TOOL_CALLS: usize = 4096;
 /// How many sub-agents of one agent may be at work at once.
 pub const SUBAGENTS: usize = 256;
+/// The most that an agent may replay of a conversation that is imported.
+pub const IMPORT_BYTES: usize = 128 * MIB;
+/// The most pages that are read of an agent's list of conversations.
+pub const LIST_PAGES: usize = 1000;
 
 /// Unacknowledged reports in memory, past which the agent is no longer read.
 pub const OUTBOX_BYTES: usize = 2 * MIB;
@@ -58,6 +62,10 @@ pub const EXIT_GRACE: Duration = Duration::from_secs(3);
 pub const GUARD_REPLY: Duration = Duration::from_secs(1);
 /// How long before it reports a tool call an agent may have started the command.
 pub const TOOL_CALL_LAG: Duration = Duration::from_secs(1);
+/// How many silences in a row, each of half that time, end work that an agent did not announce.
+pub const SILENCES_TO_END: u32 = 4;
+/// After how many of them an agent is no longer expected to wake for background work that ended.
+pub const SILENCES_TO_WAKE: u32 = 60;
 /// How long a keeper has to carry out a stop before it is killed along with its agent.
 pub const KEEPER_STOP: Duration = Duration::from_secs(5);
 /// How long a known agent has to list its slash commands, when it is started only to be asked.

@@ -128,6 +128,12 @@ impl Profile {
         let events = json!([
             { "type": "system", "subtype": "api_retry" },
             { "type": "rate_limit_event" },
+            { "type": "conversation_reset" },
+            { "type": "result" },
+            { "type": "system", "subtype": "init" },
+            { "type": "system", "subtype": "session_state_changed" },
+            { "type": "system", "subtype": "task_notification" },
+            { "type": "system", "subtype": "background_tasks_changed" },
         ]);
         let meta = json!({ "claudeCode": { "options": options, "emitRawSDKMessages": events } });
         (self == Self::Claude).then_some(meta)
@@ -173,6 +179,69 @@ impl Profile {
     /// Whether a fork's running cost starts from its source's.
     pub(crate) fn forks_keep_their_cost(self) -> bool {
         self != Self::Claude
+    }
+
+    /// Whether it can cut a fork at one of its messages.
+    pub(crate) fn forks_at_messages(self) -> bool {
+        matches!(self, Self::Claude | Self::Codex)
+    }
+
+    /// The command that continues a conversation in its own program, less the id at its end.
+    pub(crate) fn resume_command(self) -> &'static [&'static str] {
+        match self {
+            Self::Claude => &["claude", "--resume"],
+            Self::Codex => &["codex", "resume"],
+            Self::Gemini => &["gemini", "--resume"],
+            Self::OpenCode => &["opencode", "--session"],
+            Self::Shell => &[],
+        }
+    }
+
+    /// Whether `text`, which it replays as the user's, is really its own.
+    pub(crate) fn replays_as_the_users(self, text: &str) -> bool {
+        let own = ["<session_context>", "[Function Response: "];
+        self == Self::Gemini && own.iter().any(|start| text.starts_with(start))
+    }
+
+    /// Whether it is at work, if `update` says. Codex works between prompts towards a `/goal`.
+    pub(crate) fn is_at_work_by(self, update: &Value) -> Option<bool> {
+        let status = update["_meta"]["codex"]["threadStatus"]["type"].as_str()?;
+        (self == Self::Codex).then_some(status == "active")
+    }
+
+    /// The request that keeps it from starting over, once work that it began itself is canceled.
+    pub(crate) fn pause_request(self, session: &str) -> Option<(&'static str, Value)> {
+        let params = json!({ "sessionId": session, "action": "pause" });
+        (self == Self::Codex).then_some(("_session/goal", params))
+    }
+
+    /// Whether `error` says in words that there is no such conversation. Few agents use the code.
+    pub(crate) fn says_not_found(error: &RpcError) -> bool {
+        const PHRASES: [&str; 10] = [
+            "session not found",
+            "no such session",
+            "unknown session",
+            "invalid session id",         // Codex and Gemini CLI
+            "no previous sessions found", // Gemini CLI
+            "no rollout found",           // Codex
+            "thread not found",
+            "no conversation found", // Claude Code
+            "conversation not found",
+            "requires a valid session id", // Claude Code
+        ];
+        let said = error.to_string().to_lowercase();
+        !Self::is_passing(error) && PHRASES.iter().any(|phrase| said.contains(phrase))
+    }
+
+    /// Whether `error` is one that Claude Code or Codex marks as having a cause which can pass.
+    pub(crate) fn is_passing(error: &RpcError) -> bool {
+        error.data["reason"] == "thread_active_writer"
+            || !error.data["startupFailureReason"].is_null()
+    }
+
+    /// Whether it gives one error for every failure to restore, so that only its list can tell.
+    pub(crate) fn hides_why_it_cannot_restore(self) -> bool {
+        self == Self::OpenCode
     }
 
     /// The new mode, if `update` is a change of mode that the agent sent as answer text.

@@ -11,6 +11,8 @@ use crate::limits;
 pub const ACP_VERSION: u64 = 1;
 /// ACP's error code for an agent that needs a person to log in.
 pub const AUTH_REQUIRED: i64 = -32000;
+/// ACP's error code for something that the agent does not have, such as a session.
+pub const RESOURCE_NOT_FOUND: i64 = -32002;
 pub const INVALID_REQUEST: i64 = -32600;
 pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INTERNAL_ERROR: i64 = -32603;

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use downbeat_domain::{
-    AgentInfo, AgentSettings, NumberedReport, OptionsView, RequestId, RuntimeId, TurnRef,
+    AgentConversation, AgentInfo, AgentSettings, ImportedConversation, NumberedReport, OptionsView,
+    RequestId, RuntimeId, TurnRef,
 };
 use downbeat_ports::{
     AnswerCall, AnswerReply, CancelCall, CancelReply, Environment, Launch, PromptCall,
@@ -16,8 +17,8 @@ use downbeat_ports::{
 };
 use serde::de::DeserializeOwned;
 
-use crate::call::{Call, LaunchPlan};
-use crate::client::Client;
+use crate::call::{Call, Inquiry, LaunchPlan};
+use crate::client::{Client, Findings};
 use crate::helper::Helper;
 use crate::keeper::{Keeper, KeeperLimits};
 use crate::{AgentCatalog, lock, off_thread};
@@ -98,6 +99,14 @@ impl AcpRuntime {
             None => Runtime::InProcess(Client::new(self.helper.clone())),
         };
         lock(&self.runtimes).entry(id.clone()).or_insert_with(new).clone()
+    }
+
+    async fn inquire(&self, launch: Launch, inquiry: Inquiry) -> RuntimeResult<Findings> {
+        let catalog = Arc::clone(&self.catalog);
+        let plan = off_thread(move || LaunchPlan::new(&*catalog, launch)).await;
+        let mut plan = plan.map_err(RuntimeError::Refused)?;
+        plan.inquiry = Some(inquiry);
+        Client::inquire(self.helper.clone(), plan).await
     }
 
     async fn call<T: DeserializeOwned>(&self, id: &RuntimeId, call: Call) -> RuntimeResult<T> {
@@ -215,6 +224,18 @@ impl RuntimeController for AcpRuntime {
             |it: &Runtime| matches!(it, Runtime::InKeeper(keeper) if keeper.is_unused());
         lock(&self.runtimes).retain(|id, it| id != runtime && !is_unused(it));
         Ok(())
+    }
+
+    async fn list_conversations(&self, launch: Launch) -> RuntimeResult<Vec<AgentConversation>> {
+        Ok(self.inquire(launch, Inquiry::List).await?.listed)
+    }
+
+    async fn read_conversation(
+        &self,
+        launch: Launch,
+        id: &str,
+    ) -> RuntimeResult<ImportedConversation> {
+        Ok(self.inquire(launch, Inquiry::Read(id.to_owned())).await?.read)
     }
 }
 

@@ -57,6 +57,9 @@ pub struct AgentInfo {
     /// Its other settings. A runtime that cannot set any gives none, rather than an empty list.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub options: Option<Vec<AgentOption>>,
+    /// The command that continues a conversation in the agent's own program, less the id at its end.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub resume_command: Vec<String>,
 }
 
 /// How an agent is to be set before it takes a prompt.
@@ -121,4 +124,23 @@ pub enum ConversationStart {
     Resume(String),
     /// A copy of the one with this [`AgentInfo::context`].
     Fork(String),
+    /// A copy of one, up to a point that its runtime [reported](crate::Report::ForkPoint).
+    ForkAt(ForkPoint),
+}
+
+/// The end of a turn in the agent's own history, where the agent can cut a copy of it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ForkPoint {
+    /// The agent's id for the conversation.
+    pub context: String,
+    /// The agent's id for the last message to keep.
+    pub message: String,
+}
+
+impl ForkPoint {
+    /// The point after `message` in the conversation `context`.
+    pub fn new(context: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { context: context.into(), message: message.into() }
+    }
 }

@@ -38,6 +38,8 @@ pub enum FailureCode {
     ExecutionStatusUnknown,
     /// The agent cannot restore the session's earlier conversation.
     ContextLost,
+    /// The agent could not take up the conversation this time. Nothing says that it is lost.
+    ContextUnavailable,
     /// The agent's program is not installed, or its name is not known.
     AgentNotFound,
     /// The agent did not get through its handshake.

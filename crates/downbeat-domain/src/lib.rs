@@ -7,6 +7,7 @@ mod event;
 mod failure;
 pub mod form;
 mod id;
+mod import;
 pub mod interaction;
 pub mod limits;
 mod message;
@@ -28,7 +29,7 @@ mod tx;
 mod usage;
 mod view;
 
-pub use agent::{Agent, AgentInfo, AgentSettings, ConversationStart, Supervision};
+pub use agent::{Agent, AgentInfo, AgentSettings, ConversationStart, ForkPoint, Supervision};
 pub use collaboration::{
     Asker, Collaboration, CollaborationKind, CollaborationRequest, CollaborationStatus, TreeLimits,
 };
@@ -39,6 +40,7 @@ pub use id::{
     ClientRequestId, InteractionId, MessageId, NodeId, OperationId, RequestId, RuntimeId,
     SessionId, SessionKey, SessionName, TurnId, TurnKey, TurnRef, WorkerId, WorkspaceId,
 };
+pub use import::{AgentConversation, ImportedConversation, ImportedTurn};
 pub use interaction::{
     Action, Answer, Decider, Disposition, Interaction, InteractionKind, InteractionOption,
     InteractionRequest, InteractionStatus, OptionKind,

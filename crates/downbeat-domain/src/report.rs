@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    AgentCommand, AgentOffer, Failure, InteractionRequest, MessageUpdate, OperationId, Phase,
-    RequestId, Timestamp, TurnRef, TurnResult, Usage,
+    AgentCommand, AgentOffer, Failure, ForkPoint, InteractionRequest, MessageUpdate, OperationId,
+    Phase, RequestId, Timestamp, TurnRef, TurnResult, Usage,
 };
 
 /// One thing that happened at an agent.
@@ -73,6 +73,38 @@ pub enum Report {
         /// The new mode.
         mode: String,
     },
+    /// The agent began work with no prompt, as when a background command ends.
+    ///
+    /// If the session has an open turn, this one is recorded in a child session of that. Calls
+    /// then name it with that session, so match them by the turn's id alone. If the rules refuse
+    /// it, the host asks the runtime to cancel it.
+    AgentTurnStarted {
+        /// The new turn, whose id must be unique in the workspace.
+        turn: TurnRef,
+        /// What woke the agent, if it said.
+        reason: String,
+    },
+    /// Whether the agent has work in the background, which an idle stop would kill.
+    BackgroundWork {
+        /// Whether it has any now.
+        is_running: bool,
+    },
+    /// The agent moved to another conversation, which is the one to resume from now on.
+    ConversationChanged {
+        /// The turn in which it did.
+        turn: TurnRef,
+        /// Its id for that conversation.
+        context: String,
+        /// Whether the earlier turns were left behind, as by `/clear`.
+        is_cleared: bool,
+    },
+    /// The agent can later make a copy of its conversation that ends with this turn.
+    ForkPoint {
+        /// The turn.
+        turn: TurnRef,
+        /// Where it ends in the agent's history.
+        point: ForkPoint,
+    },
     /// Output that is not part of the protocol, or a remark about it.
     Diagnostic {
         /// The turn that it came in.
@@ -133,10 +165,14 @@ impl Report {
             | Self::Asked { turn, .. }
             | Self::Withdrawn { turn, .. }
             | Self::Steered { turn, .. }
+            | Self::AgentTurnStarted { turn, .. }
+            | Self::ConversationChanged { turn, .. }
+            | Self::ForkPoint { turn, .. }
             | Self::Usage { turn, .. } => Some(turn),
             Self::ChildStarted(child) => Some(&child.parent),
             Self::Diagnostic { turn, .. } | Self::Other { turn, .. } => turn.as_ref(),
             Self::Offered(_)
+            | Self::BackgroundWork { .. }
             | Self::CommandsListed { .. }
             | Self::ModelChanged { .. }
             | Self::OptionChanged { .. }

@@ -24,6 +24,12 @@ pub struct Runtime {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[doc(hidden)]
     pub prompted: bool,
+    /// Whether its agent has work in the background, and so is not idle.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_background_work: bool,
+    /// The turn that its agent began by itself and that the rules refused, if there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) refused_turn: Option<TurnId>,
     /// The number of the last report that was committed.
     pub applied: u64,
 }

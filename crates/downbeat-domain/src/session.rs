@@ -69,6 +69,9 @@ pub struct Session {
     /// The conversation that a new agent process would have to resume.
     #[serde(default)]
     pub context: ConversationStart,
+    /// The agent's id for the conversation that it was imported from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imported: Option<String>,
     /// Whether its agent has ever produced anything that a restart would forget.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[doc(hidden)]
@@ -156,6 +159,22 @@ impl Session {
     /// The folder that it was started in: where it works, or what its worktree was made from.
     pub fn started_in(&self) -> &str {
         self.worktree.as_ref().and_then(|it| it.origin.as_deref()).unwrap_or(&self.cwd)
+    }
+
+    /// The agent's own id for the conversation, once it has had a prompt.
+    pub fn conversation_id(&self) -> Option<&str> {
+        match &self.context {
+            ConversationStart::Resume(id) if !id.is_empty() => Some(id),
+            _ => None,
+        }
+    }
+
+    /// The shell command that continues the conversation in the agent's own program.
+    pub fn resume_command(&self) -> Option<String> {
+        let program = &self.info.as_ref()?.resume_command;
+        let id = self.conversation_id().filter(|_| !program.is_empty())?;
+        let command = shlex::try_join(program.iter().map(String::as_str).chain([id])).ok()?;
+        Some(format!("cd {} && {command}", shlex::try_quote(&self.cwd).ok()?))
     }
 
     pub(crate) fn can_resume(&self) -> bool {

@@ -95,6 +95,12 @@ pub struct SessionView {
     pub modes: Vec<String>,
     /// The one of them that it asks in when none is chosen.
     pub default_mode: Option<String>,
+    /// The agent's own id for the conversation.
+    #[serde(default)]
+    pub agent_session: Option<String>,
+    /// The shell command that continues the conversation in the agent's own program.
+    #[serde(default)]
+    pub resume_command: Option<String>,
     /// Whether it has an agent process at present.
     pub agent_running: bool,
     /// Whether its agent takes a message into a turn that is running.

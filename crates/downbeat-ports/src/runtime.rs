@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use downbeat_domain::{
-    Agent, AgentInfo, AgentSettings, Answer, CancelVerdict, ConversationStart, Disposition,
-    Failure, FailureCode, NumberedReport, OperationId, OptionsView, PromptContent, RequestId,
-    RuntimeId, SessionKey, TurnRef,
+    Agent, AgentConversation, AgentInfo, AgentSettings, Answer, CancelVerdict, ConversationStart,
+    Disposition, Failure, FailureCode, ImportedConversation, NumberedReport, OperationId,
+    OptionsView, PromptContent, RequestId, RuntimeId, SessionKey, TurnRef,
 };
 use serde::{Deserialize, Serialize};
 
@@ -32,7 +32,8 @@ pub trait RuntimeController: Send + Sync {
     /// Starts the agent, and returns once it can take a prompt.
     ///
     /// A repeat starts nothing and waits for the same result. On [`RuntimeError::Refused`] its
-    /// processes are gone; the code is `context_lost` if only the context was at fault.
+    /// processes are gone; the code is `context_lost` only if the agent no longer has the
+    /// conversation, or cannot make the copy.
     async fn start(&self, runtime: &RuntimeId, launch: Launch) -> RuntimeResult<AgentInfo>;
 
     /// Whether the runtime may still be alive. A slow runtime counts as alive, and this never waits.
@@ -115,6 +116,25 @@ pub trait RuntimeController: Send + Sync {
 
     /// Frees all that is left of a runtime. The host never starts it again.
     async fn release(&self, runtime: &RuntimeId) -> RuntimeResult<()>;
+
+    /// The conversations that the agent of `launch` keeps for its folder. This leaves no process.
+    async fn list_conversations(&self, launch: Launch) -> RuntimeResult<Vec<AgentConversation>> {
+        let message =
+            format!("this runtime cannot list the conversations of {}", launch.agent.name);
+        Err(RuntimeError::Refused(FailureCode::Unsupported.because(message)))
+    }
+
+    /// Reads the conversation `id` from the agent of `launch`. This leaves no process.
+    ///
+    /// A refusal has the code `context_lost` if the agent has no such conversation.
+    async fn read_conversation(
+        &self,
+        launch: Launch,
+        id: &str,
+    ) -> RuntimeResult<ImportedConversation> {
+        let message = format!("this runtime cannot read {id} from {}", launch.agent.name);
+        Err(RuntimeError::Refused(FailureCode::Unsupported.because(message)))
+    }
 }
 
 /// Why a call to a runtime did not succeed.
@@ -204,6 +224,10 @@ pub struct Launch {
     /// conversation. An agent counts on from there, and no turn must be charged for it again.
     #[serde(default)]
     pub context_cost: Option<f64>,
+    /// Whether that conversation has a cost which nobody knows, as after an import. The agent's
+    /// first total then only tells where to count from.
+    #[serde(default)]
+    pub has_unknown_cost: bool,
     /// The caller's environment. With none, the agent gets this process's.
     pub environment: Option<Environment>,
     /// The MCP servers that it is given.
@@ -216,7 +240,17 @@ impl Launch {
     /// A start of `agent` in `cwd` with a fresh context.
     pub fn new(session: SessionKey, agent: Agent, cwd: String, timeout: Duration) -> Self {
         let (context, context_cost, environment, mcp_servers) = Default::default();
-        Self { session, agent, cwd, context, context_cost, environment, mcp_servers, timeout }
+        Self {
+            session,
+            agent,
+            cwd,
+            context,
+            context_cost,
+            has_unknown_cost: false,
+            environment,
+            mcp_servers,
+            timeout,
+        }
     }
 }
 

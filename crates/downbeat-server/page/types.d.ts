@@ -37,6 +37,8 @@ interface Session {
   modes: string[];
   options: Record<string, string>;
   title: string | null;
+  agent_session: string | null;
+  resume_command: string | null;
   active_turn: string | null;
   can_steer: boolean;
   last_turn: string | null;

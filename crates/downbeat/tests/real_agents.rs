@@ -16,6 +16,9 @@ mod harness;
 #[path = "real_agents/talk.rs"]
 mod talk;
 
+#[path = "real_agents/conversations.rs"]
+mod conversations;
+
 use harness::{Running, World, answer_in, eventually, of_type, process};
 use rustix::process::Signal;
 use serde_json::json;

@@ -133,6 +133,7 @@ impl Agent {
             "session/load" if self.offers(Restore::Load) => self.open(method, params),
             "session/resume" if self.offers(Restore::Resume) => self.open(method, params),
             "session/fork" if self.offers(Restore::Fork) => self.open(method, params),
+            "session/list" if self.offers(Restore::List) => Ok(self.list(params)),
             "session/set_mode" => self.set("mode", &params["modeId"]),
             "session/set_model" => self.set("model", &params["modelId"]),
             "session/set_config_option" => self.set(&string(&params["configId"]), &params["value"]),
@@ -161,6 +162,7 @@ impl Agent {
                 "sessionCapabilities": {
                     "resume": offer(Restore::Resume),
                     "fork": offer(Restore::Fork),
+                    "list": offer(Restore::List),
                 },
             },
         })
@@ -192,6 +194,16 @@ impl Agent {
         self.log(Entry::Session { method: method.into(), session: id, source, mcp_servers });
         *lock(&self.session) = session;
         Ok(reply)
+    }
+
+    /// One session on each page, oldest first.
+    fn list(&self, params: &Value) -> Value {
+        let sessions = self.log_file().map(|log| log.sessions()).unwrap_or_default();
+        let index = string(&params["cursor"]).parse().unwrap_or(0);
+        let Some((id, title)) = sessions.get(index) else { return json!({ "sessions": [] }) };
+        let time = format!("2026-01-01T00:00:{:02}Z", index.min(59));
+        let session = json!({ "sessionId": id, "title": title, "updatedAt": time });
+        json!({ "sessions": [session], "nextCursor": (index + 1).to_string() })
     }
 
     fn set(&self, setting: &str, value: &Value) -> Result<Value, Error> {

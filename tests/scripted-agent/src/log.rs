@@ -84,6 +84,17 @@ impl Log {
         self.pick(|entry| if let Entry::Command { pid, .. } = entry { Some(pid) } else { None })
     }
 
+    /// Each session that has had a prompt, with the first one.
+    pub(crate) fn sessions(&self) -> Vec<(String, String)> {
+        let mut seen = std::collections::HashSet::new();
+        self.pick(|entry| match entry {
+            Entry::Prompt { session, text, .. } if seen.insert(session.clone()) => {
+                Some((session, text))
+            }
+            _ => None,
+        })
+    }
+
     fn pick<T>(&self, pick: impl FnMut(Entry) -> Option<T>) -> Vec<T> {
         self.entries().into_iter().filter_map(pick).collect()
     }

@@ -18,7 +18,7 @@ pub struct Options {
     #[arg(long, value_name = "SCRIPT", default_value = "")]
     pub on_session: String,
     /// The ways in which it takes up an earlier conversation
-    #[arg(long, value_delimiter = ',', default_value = "load,resume,fork")]
+    #[arg(long, value_delimiter = ',', default_value = "load,resume,fork,list")]
     pub restore: Vec<Restore>,
     /// How it offers its modes and models
     #[arg(long, default_value = "methods")]
@@ -49,6 +49,7 @@ pub enum Restore {
     Load,
     Resume,
     Fork,
+    List,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

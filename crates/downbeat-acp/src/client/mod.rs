@@ -8,6 +8,7 @@ mod configure;
 mod conversation;
 mod describe;
 mod handshake;
+mod inquiry;
 mod key_login;
 mod lifecycle;
 mod mask;
@@ -16,6 +17,8 @@ mod outbox;
 mod peer;
 mod questions;
 mod reader;
+mod replay;
+mod restore;
 mod settings;
 mod spawn_watermark;
 mod tool;
@@ -34,6 +37,7 @@ use serde_json::Value;
 use tokio::sync::{Notify, oneshot};
 
 use self::conversation::Conversation;
+pub use self::inquiry::Findings;
 use self::peer::Reply;
 use crate::call::{Call, LaunchPlan};
 use crate::helper::Helper;
@@ -55,6 +59,8 @@ pub struct State {
     launched: bool,
     pub tree: Option<Tree>,
     pub started: Option<RuntimeResult<AgentInfo>>,
+    /// What an agent that was started only for an inquiry had to say.
+    findings: Findings,
     /// How the agent has been asked to end.
     stop: Option<Stop>,
     /// The limit that the agent broke, for which it is killed.
@@ -68,9 +74,11 @@ pub struct State {
 }
 
 impl State {
-    /// Whether no turn is running, and none is about to.
+    /// Whether no turn and no background work is running, and no turn is about to.
     pub fn is_idle(&self) -> bool {
-        self.conversation.is_idle() && (!self.launched || self.started.is_some())
+        self.conversation.is_idle()
+            && !self.conversation.has_background_work
+            && (!self.launched || self.started.is_some())
     }
 
     fn is_ending(&self) -> bool {

@@ -81,6 +81,11 @@ impl Outbox {
         batch
     }
 
+    /// The reports that it holds, oldest first.
+    pub fn into_reports(self) -> impl Iterator<Item = Report> {
+        self.held.into_iter().map(|(numbered, _)| numbered.report)
+    }
+
     pub fn acknowledge(&mut self, number: u64) {
         while let Some((_, size)) = self.held.pop_front_if(|(report, _)| report.number <= number) {
             self.bytes -= size;

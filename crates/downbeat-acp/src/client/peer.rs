@@ -15,6 +15,8 @@ pub struct Peer {
     stdin: Option<mpsc::Sender<Vec<u8>>>,
     last_id: u64,
     waiting: HashMap<u64, oneshot::Sender<Reply>>,
+    /// The latest request whose reply is of no use.
+    unheeded: Option<u64>,
     /// Whether a line was dropped because the agent's stdin queue was full.
     pub stdin_blocked: bool,
 }
@@ -51,8 +53,14 @@ impl Peer {
         receiver
     }
 
+    /// Sends a request whose reply is of no use.
+    pub fn tell(&mut self, method: &str, params: Value) {
+        self.unheeded = Some(self.request(method, params));
+    }
+
     /// Hands `reply` to the call that waits for it, and returns whether there was one.
     pub fn deliver(&mut self, id: u64, reply: Reply) -> bool {
-        self.waiting.remove(&id).is_some_and(|waiter| waiter.send(reply).is_ok())
+        self.unheeded == Some(id)
+            || self.waiting.remove(&id).is_some_and(|waiter| waiter.send(reply).is_ok())
     }
 }

@@ -39,6 +39,10 @@ impl Questions {
         self.pending.len() >= limits::PENDING_QUESTIONS
     }
 
+    pub fn has_pending(&self) -> bool {
+        !self.pending.is_empty()
+    }
+
     /// Records a question, and returns its report.
     pub fn ask(
         &mut self,
@@ -85,7 +89,7 @@ impl Questions {
 
     /// What became of a request: `None` while it waits.
     pub fn status(&self, turn: &TurnRef, request: &RequestId) -> Option<Disposition> {
-        let answered = || self.answered.iter().any(|(t, r)| (t, r) == (turn, request));
+        let answered = || self.answered.iter().any(|(t, r)| t.turn == turn.turn && r == request);
         match self.position(turn, request) {
             Some(_) => None,
             None if answered() => Some(Disposition::Answered),
@@ -152,8 +156,9 @@ impl Questions {
         Report::Asked { turn, request }
     }
 
+    /// The session is not compared: the host may record the agent's own turn in a child session.
     fn position(&self, turn: &TurnRef, request: &RequestId) -> Option<usize> {
-        self.pending.iter().position(|q| (&q.turn, &q.request.request) == (turn, request))
+        self.pending.iter().position(|q| q.turn.turn == turn.turn && &q.request.request == request)
     }
 }
 

@@ -44,7 +44,11 @@ impl Reader<'_> {
                 self.stdout.fill().await
             };
             let silence_in_a_turn = async {
-                client.until(|state| !state.conversation.is_idle()).await;
+                client
+                    .until(|State { conversation, .. }| {
+                        !conversation.is_idle() || conversation.awaits_waking
+                    })
+                    .await;
                 sleep(limits::TOOL_CALL_LAG / 2).await;
             };
             tokio::select! {
@@ -56,7 +60,16 @@ impl Reader<'_> {
                 }
                 () = silence_in_a_turn => {
                     let all_is_read = || is_drained(&self.stdout);
-                    client.update(|state| state.conversation.watermark.advance(all_is_read));
+                    let has_stopped_turns = client.update(|State { conversation, .. }| {
+                        conversation.watermark.advance(all_is_read);
+                        if all_is_read() {
+                            conversation.on_silence();
+                        }
+                        conversation.has_stopped_turns()
+                    });
+                    if has_stopped_turns {
+                        self.end_stopped_turns().await;
+                    }
                 }
             }
         };

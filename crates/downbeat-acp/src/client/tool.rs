@@ -54,6 +54,11 @@ impl Tool {
         !matches!(self.progress, Progress::Ended(_))
     }
 
+    /// Whether it runs, or has been asked about and has not ended.
+    pub fn is_under_way(&self) -> bool {
+        self.progress == Progress::Running || (self.was_asked_about && self.is_open())
+    }
+
     /// Whether `update`, which has this call's id, is about this call and not another one.
     ///
     /// Ids often come from the model's provider, and some providers give every call the same one.

@@ -34,6 +34,8 @@ pub struct Transcript {
     exchange: Option<(String, MessageUpdate)>,
     /// The start of the latest text, which is where some agents explain a failure.
     pub last_text: String,
+    /// Whether the agent began a blank conversation in this turn.
+    pub has_cleared: bool,
 }
 
 impl Transcript {
@@ -48,6 +50,7 @@ impl Transcript {
             shares_tool_ids: false,
             exchange: None,
             last_text: String::new(),
+            has_cleared: false,
         }
     }
 
@@ -110,6 +113,10 @@ impl Transcript {
     }
 
     pub fn plan(&mut self, entries: Vec<PlanEntry>, outbox: &mut Outbox) {
+        // That only empties the list of an earlier turn, and must not make this one a plan.
+        if entries.is_empty() && self.plan.is_none() {
+            return;
+        }
         let message = self.plan.clone().unwrap_or_else(|| self.next_id());
         self.plan = Some(message.clone());
         let update = MessageUpdate::new(message, Role::Assistant, MessageKind::Plan);
@@ -171,7 +178,7 @@ impl Transcript {
         &self.tools[position]
     }
 
-    /// Whether `update`, which came in the next turn, is late news of one of this turn's calls.
+    /// Whether `update`, which came in a later turn, is late news of one of this turn's calls.
     pub fn has_late_update(&self, update: &ToolUpdate, profile: Option<Profile>) -> bool {
         self.find_tool(update, Mention::Update, profile).is_some_and(|position| {
             let tool = &self.tools[position];
@@ -182,6 +189,16 @@ impl Transcript {
     /// The calls that have not ended, oldest first.
     pub fn open_tools(&self) -> impl DoubleEndedIterator<Item = &Tool> {
         self.tools.iter().filter(|tool| tool.is_open())
+    }
+
+    pub fn has_a_call_under_way(&self) -> bool {
+        self.tools.iter().any(Tool::is_under_way)
+    }
+
+    /// The agent's id for its latest text, if nothing has come after that.
+    pub fn closing_message(&self) -> Option<&str> {
+        let ends_in_text = matches!(self.stream, Some((_, MessageKind::Text)));
+        self.agent_message.as_deref().filter(|_| ends_in_text)
     }
 
     pub fn runs_a_command(&self) -> bool {
@@ -203,9 +220,11 @@ impl Transcript {
         (self.stream, self.plan) = (None, None);
     }
 
-    /// Frees what only late updates would need.
+    /// Frees what only late updates would need, but for calls that may yet end in the background.
     pub fn forget(&mut self) {
-        (self.tools, self.agent_message, self.last_text) = Default::default();
+        self.tools.retain(|tool| tool.is_open() && tool.id.len() >= UNIQUE_ID_BYTES);
+        self.tools.shrink_to_fit();
+        (self.agent_message, self.last_text) = Default::default();
     }
 
     /// Closes the streaming message, so that the next chunk starts a new one.

@@ -207,10 +207,15 @@ impl KeeperState {
                 sleep(RETRY).await;
             }
         };
-        // With no host, no new turn can start.
+        // The agent may go back to work by itself.
         let idle = async {
-            self.client.until(|state| state.is_idle()).await;
-            sleep(limit).await;
+            loop {
+                self.client.until(|state| state.is_idle()).await;
+                let woken = self.client.until(|state| !state.is_idle());
+                if tokio::time::timeout(limit, woken).await.is_err() {
+                    break;
+                }
+            }
         };
         tokio::select! {
             () = deleted => {}

@@ -19,6 +19,7 @@ macro_rules! tests {
     };
 }
 
+mod agent_turn;
 mod attachment;
 mod cancel;
 mod death;
@@ -54,6 +55,7 @@ fn main() -> std::process::ExitCode {
         settings::tests,
         noise::tests,
         cancel::tests,
+        agent_turn::tests,
         subagent::tests,
         death::tests,
         keeper::tests,

@@ -11,7 +11,6 @@ tests! {
         each_answer_reaches_the_question_that_it_names,
         a_question_shows_the_exact_command_or_diff,
         a_withdrawn_question_takes_no_answer,
-        a_question_after_the_turns_end_is_declined_for_the_user,
         leaving_plan_mode_is_a_plan_question,
     ],
 }
@@ -72,13 +71,6 @@ async fn a_withdrawn_question_takes_no_answer(rig: &mut Rig) {
     rig.end_of(&turn).await;
     rig.reply_to("next").await;
     assert_eq!(rig.log.answers(), ["make: cancelled"]);
-}
-
-async fn a_question_after_the_turns_end_is_declined_for_the_user(rig: &mut Rig) {
-    rig.start(&[]).await;
-    let (turn, _) = rig.run("[[say done]] [[end]] [[ask make]]").await;
-    rig.see_text(&turn, "make: cancelled").await;
-    assert!(rig.seen.asked().is_empty());
 }
 
 async fn leaving_plan_mode_is_a_plan_question(rig: &mut Rig) {

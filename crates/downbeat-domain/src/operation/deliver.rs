@@ -11,8 +11,8 @@ use super::rules::{Complete, Kind, Rules};
 use super::{Completion, Ending, Lease, Operation, OperationKind, OperationResult, Task};
 use crate::error::refuse;
 use crate::{
-    ConversationStart, EventBody, Failure, FailureCode, OperationId, Outcome, Result, RuntimeId,
-    RuntimeState, SessionId, SessionKey, TurnKey, TurnResult, Tx,
+    CollaborationKind, ConversationStart, EventBody, Failure, FailureCode, OperationId, Outcome,
+    Result, RuntimeId, RuntimeState, SessionId, SessionKey, TurnKey, TurnResult, Tx,
 };
 
 /// The task of giving an agent a turn's prompt.
@@ -154,8 +154,15 @@ impl Tx<'_> {
                         A fresh agent was started, and given the transcript so far.";
             self.notice(&turn, "restart", text)?;
         }
-        let inherits_history =
-            self.rows.collaboration(&turn.session)?.is_some_and(|made| made.seed.is_some());
+        let seeded_by = self.rows.collaboration(&turn.session)?.filter(|made| made.seed.is_some());
+        // A session has output but no conversation to resume once it has been rewound.
+        let inherits_history = seeded_by.is_some() || session.has_output;
+        let is_copy = seeded_by.is_none_or(|made| made.kind == CollaborationKind::Fork);
+        if starts_blank && inherits_history && is_copy && !is_restart {
+            let text = "The agent has no copy of its own history up to this point. \
+                        It was given the transcript instead.";
+            self.notice(&turn, "seeded", text)?;
+        }
         let owed = self.rows.owed_collaborations(&turn.session)?;
         let dispatched = Dispatched {
             runtime: runtime.clone(),
@@ -219,6 +226,10 @@ impl Tx<'_> {
         if let Some(mut runtime) = self.rows.runtime(&dispatched.runtime)?.filter(|r| !r.prompted) {
             runtime.prompted = true;
             self.rows.put_runtime(&runtime)?;
+        }
+        // The agent may have moved to another one before this delivery was recorded.
+        if self.read().turn(turn)?.moved_to.is_some() {
+            return Ok(());
         }
         let context = ConversationStart::Resume(dispatched.context.clone());
         self.edit_session(&turn.session, |session| session.owes_seed = dispatched.defers_seed)?;

@@ -62,9 +62,13 @@ impl Reader<'_> {
             (ConversationStart::Fork(_), None) => {
                 Ok(self.native_fork(&key.session)?.unwrap_or_default())
             }
-            (ConversationStart::Fresh | ConversationStart::Fork(_), _) => {
-                Ok(ConversationStart::Fresh)
-            }
+            (ConversationStart::ForkAt(_), None) => Ok(session.context),
+            (
+                ConversationStart::Fresh
+                | ConversationStart::Fork(_)
+                | ConversationStart::ForkAt(_),
+                _,
+            ) => Ok(ConversationStart::Fresh),
             (ConversationStart::Resume(_), None) if session.can_resume() => Ok(session.context),
             (ConversationStart::Resume(_), _) if may_restart => Ok(ConversationStart::Fresh),
             (ConversationStart::Resume(_), _) => {
@@ -98,8 +102,8 @@ impl Reader<'_> {
         Ok((!parts.is_empty()).then(|| parts.join("\n\n")))
     }
 
-    /// The fork that the agent itself can make for a session. There is none once the source has
-    /// moved on, since the copy would then hold more than was asked for.
+    /// The fork that the agent itself can make for a session. Once the source has moved on, a
+    /// whole copy would hold more than was asked for, so it must be cut at the turn's end.
     pub(crate) fn native_fork(&self, key: &SessionKey) -> Result<Option<ConversationStart>> {
         let session = self.session(key)?;
         let made = self.rows.collaboration(key)?;
@@ -110,6 +114,11 @@ impl Reader<'_> {
             source.last_turn == made.source_turn
                 && source.context == ConversationStart::Resume(copied.clone())
         });
-        Ok(is_unchanged.then_some(session.context))
+        if is_unchanged {
+            return Ok(Some(session.context));
+        }
+        let Some(last_kept) = &made.source_turn else { return Ok(None) };
+        let last_kept = self.rows.turn(&made.source_key().turn(last_kept))?;
+        Ok(last_kept.and_then(|turn| turn.fork_point).map(ConversationStart::ForkAt))
     }
 }

@@ -14,6 +14,8 @@ struct HistoryBuffer {
     entries: Vec<String>,
     bytes: usize,
     is_full: bool,
+    /// Whether it has reached a turn in which the agent left all earlier ones behind.
+    is_cleared: bool,
 }
 
 impl HistoryBuffer {
@@ -42,7 +44,8 @@ impl HistoryBuffer {
 impl Reader<'_> {
     /// A session's history up to the turn `last`, within [`limits::SEED_BYTES`].
     ///
-    /// It starts with what the session itself was seeded with. The oldest part gives way first.
+    /// It starts with what the session itself was seeded with, or else with the last turn that
+    /// cleared the conversation. The oldest part gives way first.
     pub(crate) fn history(
         &self,
         key: &SessionKey,
@@ -54,18 +57,24 @@ impl Reader<'_> {
             self.prepend_turn(&mut buffer, &self.turn(&key.turn(last))?)?;
         }
         let mut beyond = last.cloned();
-        while beyond.is_some() && !buffer.is_full {
+        while beyond.is_some() && !buffer.is_full && !buffer.is_cleared {
             let turns = self.rows.turns(key, &Page::newest(BATCH).beyond(beyond))?;
             turns.iter().try_for_each(|turn| self.prepend_turn(&mut buffer, turn))?;
             beyond = turns.last().map(|turn| turn.id.clone());
         }
-        if let Some(inherited) = self.rows.collaboration(key)?.and_then(|made| made.seed) {
+        if let Some(inherited) = self.rows.collaboration(key)?.and_then(|made| made.seed)
+            && !buffer.is_cleared
+        {
             buffer.prepend_end_of(&inherited);
         }
         Ok(buffer.into_text())
     }
 
     fn prepend_turn(&self, buffer: &mut HistoryBuffer, turn: &Turn) -> Result<()> {
+        if buffer.is_cleared {
+            return Ok(());
+        }
+        buffer.is_cleared = turn.cleared;
         match turn.outcome() {
             Some(Outcome::Completed) => {}
             Some(outcome) => buffer.prepend(format!("[That turn ended: {outcome}.]\n\n")),

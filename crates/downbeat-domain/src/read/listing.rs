@@ -48,6 +48,8 @@ impl Reader<'_> {
             modes: session.info.iter().flat_map(|info| info.modes.clone()).collect(),
             default_mode: session.info.as_ref().and_then(|info| info.default_mode.clone()),
             can_steer: session.info.as_ref().is_some_and(|info| info.can_steer),
+            agent_session: session.conversation_id().map(str::to_owned),
+            resume_command: session.resume_command(),
             agent_running: session.runtime.is_some(),
             active_turn: session.active_turn.clone(),
             last_turn: session.last_turn.clone(),

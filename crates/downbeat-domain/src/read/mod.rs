@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// How many rows are fetched at a time when a query walks a whole list.
-const BATCH: usize = 256;
+pub(crate) const BATCH: usize = 256;
 /// Anything shorter would let a name such as `a` hit some other session's id by chance.
 const SHORTEST_PREFIX: usize = 4;
 

@@ -1,8 +1,8 @@
 //! Questions about trees of sessions and turns.
 
-use super::Reader;
+use super::{BATCH, Reader};
 use crate::error::refuse;
-use crate::{Permissions, Phase, Result, Session, SessionKey, TreeLimits, Turn, TurnKey};
+use crate::{Page, Permissions, Phase, Result, Session, SessionKey, TreeLimits, Turn, TurnKey};
 
 impl Reader<'_> {
     /// A session and every session below it, each before its children.
@@ -102,7 +102,8 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Who answers the approvals of a turn. A native child has those of the turn above it.
+    /// Who answers the approvals of a turn. A native child has those of the turn above it, and
+    /// any other turn with no prompt has its session's policy and the rules of the last prompt.
     pub(crate) fn permissions(&self, key: &TurnKey) -> Result<Permissions> {
         let mut key = key.clone();
         loop {
@@ -115,9 +116,24 @@ impl Reader<'_> {
                 None => {
                     let policy = session.policy;
                     let read_only = session.read_only;
-                    return Ok(Permissions { policy, read_only, ..Permissions::default() });
+                    return Ok(Permissions { policy, read_only, ..self.permissions_before(&key)? });
                 }
             }
+        }
+    }
+
+    /// The permissions of the last prompt before the turn `key`.
+    fn permissions_before(&self, key: &TurnKey) -> Result<Permissions> {
+        let mut page = Page::newest(BATCH).beyond(Some(key.id.clone()));
+        loop {
+            let turns = self.rows.turns(&key.session, &page)?;
+            for turn in &turns {
+                if let Some(prompt) = self.rows.prompt(&turn.key())? {
+                    return Ok(prompt.permissions);
+                }
+            }
+            let Some(oldest) = turns.last() else { return Ok(Permissions::default()) };
+            page = page.beyond(Some(oldest.id.clone()));
         }
     }
 }

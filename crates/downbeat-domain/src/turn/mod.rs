@@ -10,6 +10,7 @@
 //! | From | When | To |
 //! |---|---|---|
 //! | | Its prompt is [submitted](crate::Tx::submit), and is next in the queue | `Submitted` |
+//! | | The agent [begins work by itself](crate::Report::AgentTurnStarted) | `Running` |
 //! | `Submitted` | The agent has the prompt | `Running` |
 //! | `Submitted`, `Running` | The agent asks something that a person must answer | `Waiting` |
 //! | `Waiting` | The last pending question is answered or withdrawn | `Running` |
@@ -45,8 +46,8 @@ use serde::{Deserialize, Serialize};
 pub use self::origin::TurnOrigin;
 pub use self::state::{Outcome, Phase, TurnResult, TurnState};
 use crate::{
-    MessageId, OperationId, SessionId, SessionKey, Timestamp, TurnId, TurnKey, TurnRef, Usage,
-    WorkspaceId,
+    ForkPoint, MessageId, OperationId, SessionId, SessionKey, Timestamp, TurnId, TurnKey, TurnRef,
+    Usage, WorkspaceId,
 };
 
 /// One prompt and the work it causes.
@@ -88,6 +89,15 @@ pub struct Turn {
     /// Its last assistant text message before it settled: the final answer, once it has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answer: Option<MessageId>,
+    /// The agent's id for the conversation that it moved to during this turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) moved_to: Option<String>,
+    /// Whether the agent left all earlier turns behind in this one, as after `/clear`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cleared: bool,
+    /// Where it ends in the agent's own history, if the agent can fork there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fork_point: Option<ForkPoint>,
     /// What it has used.
     #[serde(default)]
     pub usage: Usage,

@@ -7,7 +7,7 @@ use crate::{
     Asker, ChildKind, Collaboration, CollaborationKind, CollaborationRequest, CollaborationStatus,
     ConversationStart, EventBody, MessageId, MessageKind, MessageStatus, MessageUpdate, NewSession,
     NodeStatus, Outcome, Prompt, PromptContent, Result, Role, Session, SessionKey, Submission,
-    TreeLimits, Turn, TurnKey, limits,
+    TreeLimits, Turn, TurnId, TurnKey, limits,
 };
 
 const CARRY_ON: &str = "Carry on with the work from where the conversation left off.";
@@ -249,17 +249,31 @@ impl Tx<'_> {
             target.model.clone_from(&source.model);
             target.agent_set_model = source.agent_set_model;
             target.options = source.by_own_ids(&source.options);
-            if let ConversationStart::Resume(context) = &source.context
-                && source.info.as_ref().is_some_and(|info| info.can_fork)
+            if source.info.as_ref().is_some_and(|info| info.can_fork)
                 && (&target.node, &target.cwd) == (&source.node, &source.cwd)
             {
-                target.context = ConversationStart::Fork(context.clone());
-                target.owes_seed = source.owes_seed;
-                target.usage.context_cost = source.usage.context_cost;
+                target.context = self.copy_of(source, through)?;
+                if matches!(target.context, ConversationStart::Fork(_)) {
+                    target.owes_seed = source.owes_seed;
+                    target.usage.context_cost = source.usage.context_cost;
+                }
             }
         }
         let seed = self.read().history(&request.source, through, true)?;
         Ok(TargetStart { target, turn, seed })
+    }
+
+    /// The copy that the agent itself is to make of `source`, up to the turn `through`.
+    fn copy_of(&self, source: &Session, through: Option<&TurnId>) -> Result<ConversationStart> {
+        if let Some(earlier) = through.filter(|&id| Some(id) != source.last_turn.as_ref()) {
+            let point = self.read().turn(&source.key().turn(earlier))?.fork_point;
+            return Ok(point.map_or(ConversationStart::Fresh, ConversationStart::ForkAt));
+        }
+        Ok(match &source.context {
+            ConversationStart::Resume(context) => ConversationStart::Fork(context.clone()),
+            at_a_point @ ConversationStart::ForkAt(_) => at_a_point.clone(),
+            ConversationStart::Fresh | ConversationStart::Fork(_) => ConversationStart::Fresh,
+        })
     }
 }
 

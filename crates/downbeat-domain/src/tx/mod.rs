@@ -6,7 +6,9 @@
 //! A method that returns an error may have written part of its work. The runner then rolls the
 //! whole transaction back, so a caller must pass the error on rather than carry on.
 
+mod agent_turns;
 mod collaboration;
+mod conversations;
 mod interactions;
 mod messages;
 mod nodes;

@@ -25,7 +25,8 @@ impl Tx<'_> {
     /// `conflict` for an id that was used for something else, or `cancel_started` for a new child of
     /// a turn that is being canceled.
     pub fn apply_report(&mut self, session: &SessionKey, report: &Report) -> Result<bool> {
-        let key = report.turn().map(|turn| turn.key(&session.workspace));
+        let reported = report.turn().map(|turn| turn.key(&session.workspace));
+        let key = reported.map(|key| self.recorded_key(key)).transpose()?;
         if let Some(key) = &key {
             self.mark_taken_by_report(key, report)?;
         }
@@ -49,6 +50,18 @@ impl Tx<'_> {
             }
             (Report::ChildStarted(child), Some(parent)) => self.record_native_child(&parent, child),
             (Report::Usage { usage, .. }, Some(key)) => self.record_usage(&key, usage),
+            (Report::AgentTurnStarted { reason, .. }, Some(key)) => {
+                self.open_agent_turn(&key, reason)
+            }
+            (&Report::BackgroundWork { is_running }, _) => {
+                self.record_background_work(session, is_running)
+            }
+            (Report::ConversationChanged { context, is_cleared, .. }, Some(key)) => {
+                self.record_conversation_change(session, &key, context, *is_cleared)
+            }
+            (Report::ForkPoint { point, .. }, Some(key)) => {
+                self.edit_turn(&key, |turn| turn.fork_point = Some(point.clone())).map(|_| true)
+            }
             (Report::Diagnostic { text, .. }, key) => {
                 self.record_diagnostic(session, key, EventBody::Diagnostic { detail: text.clone() })
             }
@@ -138,6 +151,11 @@ impl Tx<'_> {
         {
             self.end_turn(&active, failure.into())?;
         }
+        if let Report::AgentTurnStarted { turn, .. } = &numbered.report {
+            self.rows.put_runtime(&Runtime { refused_turn: Some(turn.turn.clone()), ..runtime })?;
+            // It may not heed the cancel that it is sent, so it must not get the next prompt.
+            self.retire(id)?;
+        }
         self.mark_applied(id, number).map(Some)
     }
 
@@ -150,6 +168,9 @@ impl Tx<'_> {
     }
 
     fn check_source(&self, runtime: &Runtime, report: &Report) -> Result<()> {
+        if report.turn().is_some_and(|turn| Some(&turn.turn) == runtime.refused_turn.as_ref()) {
+            refuse!(SubjectState, "the agent began this work by itself when nothing could start");
+        }
         if let Some(turn) = report.turn().filter(|turn| turn.session != runtime.session.id) {
             let owner = self.read().process_owner(&turn.key(&runtime.session.workspace).session)?;
             if owner.id != runtime.session.id {

@@ -40,6 +40,8 @@ impl Tx<'_> {
             context: context.clone(),
             started_for: session.active_turn,
             prompted: false,
+            refused_turn: None,
+            has_background_work: false,
             applied: 0,
         };
         self.rows.put_runtime(&runtime)?;
@@ -63,7 +65,7 @@ impl Tx<'_> {
         }
         // The source may have moved on while its conversation was being copied.
         let is_outdated_fork = matches!(runtime.context, ConversationStart::Fork(_))
-            && self.read().native_fork(&runtime.session)?.is_none();
+            && self.read().native_fork(&runtime.session)?.as_ref() != Some(&runtime.context);
         if is_outdated_fork {
             return self.advance_runtime(id, RuntimeState::Retiring).map(|()| false);
         }
@@ -188,8 +190,9 @@ impl Tx<'_> {
         let Some(runtime) = self.rows.runtime(id)? else { return Ok(false) };
         let session = self.read().session(&runtime.session)?;
         let is_busy = session.active_turn.is_some() || !session.reservations.is_empty();
-        let loses_nothing =
-            session.can_resume() || !session.has_output || !self.read().may_open_turn(&session)?;
+        let can_restart = session.can_resume() || !session.has_output;
+        let loses_nothing = (can_restart && !runtime.has_background_work)
+            || !self.read().may_open_turn(&session)?;
         let is_idle = loses_nothing && self.now.since(session.updated_at) >= idle;
         let is_unused = runtime.state >= RuntimeState::Retiring || session.closed || is_idle;
         let retires = is_unused && !is_busy;

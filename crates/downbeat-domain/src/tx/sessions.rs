@@ -137,6 +137,7 @@ impl Tx<'_> {
             owes_seed: false,
             info: None,
             context: ConversationStart::Fresh,
+            imported: None,
             has_output: false,
             runtime: None,
             runtimes_started: 0,

@@ -51,6 +51,10 @@ impl Tx<'_> {
             match self.read().session(&key.session)?.is_native() {
                 // A held child keeps its own result, but its open children are ended too.
                 true if child.is_held() => self.abandon_children(&key, result)?,
+                // The agent's own work did not depend on this turn, so it has not stopped with it.
+                true if !is_unknown && super::agent_turns::is_nested(&child) => {
+                    self.cancel(&key, CancelReason::ParentEnded, false)?;
+                }
                 true => drop(self.end_turn(&key, cut_off.clone())?),
                 false if result.has_code(FailureCode::PermissionDenied) => {}
                 false => drop(self.cancel(&key, CancelReason::ParentEnded, false)?),
@@ -71,7 +75,11 @@ impl Tx<'_> {
             session.active_turn = None;
             session.updated_at = now;
         })?;
-        let needs_a_person = [FailureCode::ExecutionStatusUnknown, FailureCode::ContextLost];
+        let needs_a_person = [
+            FailureCode::ExecutionStatusUnknown,
+            FailureCode::ContextLost,
+            FailureCode::ContextUnavailable,
+        ];
         if needs_a_person.into_iter().any(|code| result.has_code(code)) {
             self.pause_queue(&key.session)?;
         }

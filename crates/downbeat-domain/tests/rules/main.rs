@@ -4,9 +4,11 @@
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panic")]
 
+mod agent_turns;
 mod answers;
 mod cancels;
 mod collaborations;
+mod conversations;
 mod forms;
 mod history;
 mod lookups;

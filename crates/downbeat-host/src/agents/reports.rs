@@ -12,7 +12,7 @@ use std::time::Duration;
 use downbeat_domain::{
     Action, Error, ExitCause, NumberedReport, OperationId, Report, Runtime, RuntimeId, RuntimeState,
 };
-use downbeat_ports::{AnswerCall, RuntimeError, Stop};
+use downbeat_ports::{AnswerCall, CancelCall, RuntimeError, Stop};
 use tokio::sync::Notify;
 
 use crate::attempt_error::{AttemptError, AttemptResult};
@@ -166,6 +166,16 @@ impl Core {
             match self.call(self.runtime.answer(&runtime.id, call)).await {
                 Err(error @ RuntimeError::Unavailable(_)) => return Err(error.into()),
                 Err(error) => tracing::debug!(%error, "a rejected question needs no denial"),
+                Ok(_) => {}
+            }
+        }
+        // Work that has no turn could be neither seen nor canceled, so it must not go on.
+        if let Report::AgentTurnStarted { turn, .. } = &numbered.report {
+            let operation = OperationId::labeled("rejected", numbered.number);
+            let call = CancelCall::new(operation, vec![turn.clone()]);
+            match self.call(self.runtime.cancel(&runtime.id, call)).await {
+                Err(error @ RuntimeError::Unavailable(_)) => return Err(error.into()),
+                Err(error) => tracing::debug!(%error, "rejected work was not canceled"),
                 Ok(_) => {}
             }
         }

@@ -123,6 +123,7 @@ impl Core {
         );
         launch.context = runtime.context.clone();
         launch.context_cost = session.usage.context_cost;
+        launch.has_unknown_cost = session.imported.is_some() && launch.context_cost.is_none();
         launch.environment = self.environment_for(&session).await?;
         launch.mcp_servers = (self.tools)(&session);
         launch.mcp_servers.extend(self.callers.mcp_servers(&session.key()));

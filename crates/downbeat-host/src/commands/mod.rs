@@ -4,6 +4,7 @@ mod answer;
 mod cancel;
 mod close;
 mod collaborate;
+mod import;
 mod open;
 mod options;
 mod secrets;

@@ -61,7 +61,8 @@ function usage(session) {
 }
 
 /** @param {Session} session */
-function settings({ title, agent, model, mode, options, approve, cwd, worktree, source, parent }) {
+function settings(session) {
+  const { title, agent, model, mode, options, approve, cwd, worktree, source, parent, agent_session, resume_command } = session;
   return facts([
     ["Title", title],
     ["Agent", agent],
@@ -71,6 +72,8 @@ function settings({ title, agent, model, mode, options, approve, cwd, worktree, 
     ["Approvals", POLICIES[approve]],
     ["Folder", h("code", null, cwd)],
     ["Branch", worktree && h("code", null, worktree.branch)],
+    ["Agent's id", agent_session && h("code", null, agent_session)],
+    ["Continue there", resume_command && h("code", null, resume_command)],
     ["Made from", source && !parent && h("a", { href: sessionAddress(source) }, nameOf(source))],
   ]);
 }

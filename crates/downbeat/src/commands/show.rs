@@ -85,7 +85,12 @@ fn heading(session: &SessionView) -> String {
     ]);
     let first =
         join_with_dots([name, sessions::status(session), agent, display::folder(&session.cwd)]);
-    format!("{first}\n{}", paint::dim(details))
+    let own = join_with_dots([
+        labeled("agent's id", session.agent_session.as_deref()),
+        labeled("continue there with:", session.resume_command.as_deref()),
+    ]);
+    let lines = [details, own].into_iter().filter(|line| !line.is_empty()).map(paint::dim);
+    [first].into_iter().chain(lines).collect::<Vec<_>>().join("\n")
 }
 
 fn turn_heading(turn: &TurnView) -> String {

@@ -44,7 +44,8 @@ pub enum End {
 #[derive(Debug)]
 pub struct Job {
     pub turn: TurnKey,
-    /// For a sub-agent, the index of the job that started it. Otherwise it has a prompt.
+    /// For a sub-agent, the index of the job that started it. Otherwise it has a prompt, or
+    /// the agent began it by itself.
     pub parent: Option<usize>,
     pub prompt: Option<String>,
     pub output: String,
@@ -73,6 +74,8 @@ pub struct Keeper {
     pub info: AgentInfo,
     /// Its one option. It forgets that unless it is given it before each prompt.
     pub effort: Option<String>,
+    /// The conversations that its agent has cleared.
+    pub cleared: Vec<String>,
     pub on_cancel: OnCancel,
     pub refusal: Option<Failure>,
     pub is_alive: bool,
@@ -106,6 +109,16 @@ impl Job {
         }
     }
 
+    pub fn is_the_agents_own(&self) -> bool {
+        self.parent.is_none() && self.prompt.is_none()
+    }
+
+    /// The record may have the agent's own work in a child session.
+    pub fn is(&self, turn: &TurnRef) -> bool {
+        self.turn.id == turn.turn
+            && (self.is_the_agents_own() || self.turn.session.id == turn.session)
+    }
+
     pub fn is_running(&self) -> bool {
         self.end.is_none()
     }
@@ -123,6 +136,7 @@ impl Keeper {
             serial,
             info: AgentInfo::default(),
             effort: None,
+            cleared: Vec::new(),
             on_cancel: OnCancel::StopsAtOnce,
             refusal: None,
             is_alive: true,
@@ -217,7 +231,7 @@ impl Keeper {
     }
 
     fn find(&self, turn: &TurnRef) -> Option<usize> {
-        self.jobs.iter().position(|job| &job.turn.to_ref() == turn)
+        self.jobs.iter().position(|job| job.is(turn))
     }
 
     fn question(&mut self, turn: &TurnRef, request: &RequestId) -> Option<&mut Question> {

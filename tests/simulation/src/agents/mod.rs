@@ -31,7 +31,9 @@ impl Agents {
     }
 
     pub fn job(&self, turn: &TurnKey) -> Option<&Job> {
-        self.jobs().find(|job| &job.turn == turn)
+        self.jobs().find(|job| {
+            job.turn.session.workspace == turn.session.workspace && job.is(&turn.to_ref())
+        })
     }
 
     /// Whether `call` can be answered now.

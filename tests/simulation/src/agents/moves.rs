@@ -17,6 +17,7 @@ enum Move {
     Ask,
     Withdraw,
     Spawn,
+    Clear,
     SendNoise,
     ChangeEffort,
     End(Outcome),
@@ -26,7 +27,7 @@ impl Keeper {
     /// The jobs that can go on without an answer.
     pub fn unblocked(&self) -> impl Iterator<Item = usize> {
         let can_go_on = |job: &Job| job.waiting().next().is_none() || self.obeys_cancel(job);
-        (0..self.jobs.len()).filter(move |&j| self.jobs[j].is_running() && can_go_on(&self.jobs[j]))
+        (0..self.jobs.len()).filter(move |&j| self.has_begun(j) && can_go_on(&self.jobs[j]))
     }
 
     /// Ends a job, as an agent does that has no more to add.
@@ -36,9 +37,13 @@ impl Keeper {
         self.end(job, End::Reported(outcome), now);
     }
 
-    /// Makes one move in one of its jobs. An idle agent may add late output to its last.
+    /// Makes one move in one of its jobs. An idle agent may add late output to its last, or wake.
     pub fn make_move(&mut self, now: Timestamp, random: &mut Random) {
-        let running = (0..self.jobs.len()).filter(|&job| self.jobs[job].is_running());
+        let is_free = self.jobs.iter().all(|job| job.parent.is_some() || !job.is_running());
+        if is_free && !self.jobs.is_empty() && random.chance(120) {
+            return self.wake(now);
+        }
+        let running = (0..self.jobs.len()).filter(|&job| self.has_begun(job));
         let Some(job) = random.pick(running) else {
             if !self.jobs.is_empty() && random.chance(50) {
                 self.say(self.jobs.len() - 1, now);
@@ -53,6 +58,7 @@ impl Keeper {
             (16 - 12 * waits, Move::Ask),
             (4 * waits, Move::Withdraw),
             (8, Move::Spawn),
+            (2 * u32::from(self.jobs[job].prompt.is_some()), Move::Clear),
             (1, Move::SendNoise),
             (2 * u32::from(self.jobs[job].prompt.is_some()), Move::ChangeEffort),
             (22 - 20 * waits, Move::End(Outcome::Completed)),
@@ -67,6 +73,7 @@ impl Keeper {
             }
             Move::Withdraw => self.withdraw(job, now),
             Move::Spawn => self.spawn(job, now),
+            Move::Clear => self.clear(job, now),
             Move::SendNoise => self.report(now, Report::Unreadable { reason: "noise".to_owned() }),
             Move::ChangeEffort => self.change_effort(job, now),
             Move::End(outcome) => self.end(job, End::Reported(outcome), now),
@@ -86,6 +93,25 @@ impl Keeper {
             let turn = self.jobs[job].turn.to_ref();
             self.report(now, Report::Ended { turn, result: outcome.into() });
         }
+    }
+
+    /// Whether a job is running, and is not a prompt that waits for the agent's own work to end.
+    fn has_begun(&self, job: usize) -> bool {
+        let is_busy = || self.jobs.iter().any(|it| it.is_the_agents_own() && it.is_running());
+        self.jobs[job].is_running() && (self.jobs[job].prompt.is_none() || !is_busy())
+    }
+
+    fn wake(&mut self, now: Timestamp) {
+        let turn = self.session.turn(&TurnId::labeled("own", self.word()));
+        self.report(now, Report::AgentTurnStarted { turn: turn.to_ref(), reason: String::new() });
+        self.jobs.push(Job::new(turn, None, None));
+    }
+
+    fn clear(&mut self, job: usize, now: Timestamp) {
+        let context = format!("context-{}", self.word());
+        self.cleared.push(std::mem::replace(&mut self.info.context, context.clone()));
+        let turn = self.jobs[job].turn.to_ref();
+        self.report(now, Report::ConversationChanged { turn, context, is_cleared: true });
     }
 
     fn cut_off_below(&mut self, job: usize) {

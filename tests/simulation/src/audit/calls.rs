@@ -1,6 +1,8 @@
 //! What the host may do to an agent.
 
-use downbeat_domain::{Action, Interaction, RuntimeId, RuntimeState, Task, TurnRef};
+use downbeat_domain::{
+    Action, ConversationStart, Interaction, RuntimeId, RuntimeState, Task, TurnRef,
+};
 use downbeat_ports::PromptCall;
 
 use super::outcomes::is_unknown;
@@ -37,7 +39,11 @@ impl Audit {
                 })
             }
             Call::Cancel(turns) => {
-                turns.iter().all(|it| turn(it).is_some_and(|turn| !turn.cancels.is_empty()))
+                turns.iter().all(|it| match turn(it) {
+                    Some(turn) => !turn.cancels.is_empty(),
+                    // The rules refused work that the agent began by itself.
+                    None => it.turn.as_str().starts_with("own:"),
+                })
             }
             Call::Stop => runtime.state >= RuntimeState::Retiring,
             Call::Release => runtime.state == RuntimeState::Ended,
@@ -54,22 +60,30 @@ impl Audit {
         require!(NothingTwice, !is_revived, "runtime {id} is started after its release");
         self.released.extend(matches!(call, Call::Release).then(|| id.clone()));
 
+        if let (Call::Start(launch), None) = (call, agents.keeper(id))
+            && let ConversationStart::Resume(context) = &launch.context
+        {
+            let was_left = agents.keepers.iter().any(|keeper| keeper.cleared.contains(context));
+            require!(NothingLost, !was_left, "{launch:?} resumes a conversation that was cleared");
+        }
+
         let Some(keeper) = agents.keeper(id) else { return Ok(()) };
         match call {
             Call::Prompt(call) if keeper.would_take(call) => self.check_taken(keeper, call, agents),
             Call::Answer(call) => {
                 let mut receipts = call.answer.withheld.iter().map(|withheld| &withheld.receipt);
                 let is_held = receipts.all(|receipt| keeper.receipts.contains(receipt));
-                let has_asked = keeper.jobs.iter().any(|job| job.turn.to_ref() == call.turn);
+                let has_asked = keeper.jobs.iter().any(|job| job.is(&call.turn));
                 require!(NothingLost, is_held || !has_asked, "the secret of {call:?} never came");
                 Ok(())
             }
             Call::Stop | Call::Release => {
                 let is_wanted = |job: &&Job| {
-                    let turn = &self.record.turns[&job.turn];
-                    turn.cancels.is_empty() && !is_unknown(turn)
+                    let turn = self.record.turn_of(job);
+                    turn.is_some_and(|turn| turn.cancels.is_empty() && !is_unknown(turn))
                 };
-                let victim = own_work(keeper).filter(is_wanted);
+                let roots = keeper.jobs.iter().filter(|job| job.parent.is_none());
+                let victim = roots.filter(|job| job.is_running()).find(is_wanted);
                 require!(NothingLost, victim.is_none(), "nobody asked to kill {victim:?}");
                 Ok(())
             }
@@ -98,5 +112,5 @@ impl Audit {
 
 /// The prompt that an agent is working on.
 fn own_work(keeper: &Keeper) -> Option<&Job> {
-    keeper.jobs.iter().find(|job| job.parent.is_none() && job.is_running())
+    keeper.jobs.iter().find(|job| job.prompt.is_some() && job.is_running())
 }

@@ -17,9 +17,10 @@ impl Audit {
                 outputs.entry(event.session_key().turn(turn)).or_default().push_str(&chunk.text);
             }
         }
-        // A sub-agent that the rules refused has no turn.
-        for job in agents.jobs().filter(|job| record.turns.contains_key(&job.turn)) {
-            let stored = outputs.get(&job.turn).map_or("", String::as_str);
+        // Work that the rules refused has no turn.
+        for job in agents.jobs() {
+            let Some(turn) = record.turn_of(job) else { continue };
+            let stored = outputs.get(&turn.key()).map_or("", String::as_str);
             require!(
                 NothingTwice,
                 stored.len() <= job.output.len(),

@@ -20,6 +20,7 @@ use downbeat_domain::{
 
 pub use self::journal::{Change, Journal};
 pub use self::log::Log;
+use crate::agents::Job;
 use crate::clients::Command;
 
 /// What must hold in every history.
@@ -94,6 +95,13 @@ impl Record {
 
     pub fn open_turns(&self) -> impl Iterator<Item = &Turn> {
         self.turns.values().filter(|turn| turn.is_open())
+    }
+
+    /// The turn that `job` is recorded as, unless the rules refused it or have yet to hear of it.
+    pub fn turn_of(&self, job: &Job) -> Option<&Turn> {
+        let nested =
+            || self.turns.values().find(|turn| job.is_the_agents_own() && job.is(&turn.to_ref()));
+        self.turns.get(&job.turn).or_else(nested)
     }
 
     fn has(&self, operation: &Operation) -> bool {

@@ -206,6 +206,16 @@ impl<'a> World<'a> {
                 EventBody::OperationFailed { error, .. } => {
                     self.count(format_args!("operation: failed, {}", error.code));
                 }
+                EventBody::TurnStarted
+                    if event.turn.as_ref().is_some_and(|id| id.as_str().starts_with("own:")) =>
+                {
+                    let is_nested = event.root != event.session;
+                    self.count(if is_nested {
+                        "agent's own turn: in a child"
+                    } else {
+                        "agent's own turn"
+                    });
+                }
                 EventBody::ReportRejected { .. } => self.count("report: rejected"),
                 _ => {}
             }

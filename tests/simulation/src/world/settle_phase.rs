@@ -98,7 +98,8 @@ impl World<'_> {
         }
         // An answer whose delivery was given up has to be given again.
         let waiting = self.agents.jobs().filter(|job| job.is_running()).flat_map(|job| {
-            job.waiting().map(|question| Interaction::id_for(&job.turn, &question.request))
+            let turn = record.turn_of(job).map_or_else(|| job.turn.clone(), |turn| turn.key());
+            job.waiting().map(move |question| Interaction::id_for(&turn, &question.request))
         });
         let mut asked = waiting.filter_map(|id| record.interactions.get(&id));
         let can_be_answered = |it: &&Interaction| {

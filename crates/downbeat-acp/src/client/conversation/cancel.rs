@@ -15,13 +15,13 @@ impl Conversation {
         let mut canceled = Vec::new();
         for turn in self.turns.iter().filter(|turn| turn.is_running()) {
             let with_parent = turn.parent().is_some_and(|parent| canceled.contains(parent));
-            if !with_parent && !targets.contains(turn.id()) {
+            if !with_parent && !targets.iter().any(|target| turn.is_called(target)) {
                 continue;
             }
             match turn.source {
-                TurnSource::Prompt(_) | TurnSource::Subagent { can_cancel: true, .. } => {
-                    sessions.push(&turn.session)
-                }
+                TurnSource::Prompt(_)
+                | TurnSource::Agent(_)
+                | TurnSource::Subagent { can_cancel: true, .. } => sessions.push(&turn.session),
                 TurnSource::Subagent { .. } if with_parent => {}
                 // Once the prompt is answered, canceling the session affects only sub-agents.
                 TurnSource::Subagent { .. } if self.prompt_is_answered() => {
@@ -34,6 +34,16 @@ impl Conversation {
             }
             canceled.push(turn.id().clone());
         }
+        let is_new_agent_work = |turn: &super::Turn| {
+            matches!(turn.source, TurnSource::Agent(_))
+                && !turn.canceling
+                && canceled.contains(turn.id())
+        };
+        if let Some((method, params)) = self.profile.and_then(|it| it.pause_request(&self.session))
+            && self.turns.iter().any(is_new_agent_work)
+        {
+            self.peer.tell(method, params);
+        }
         for session in sessions {
             self.peer.send(rpc::notification("session/cancel", json!({ "sessionId": session })));
         }
@@ -42,6 +52,8 @@ impl Conversation {
             turn.canceling = true;
             turn.mark_commands_for_kill();
         }
+        // The agent never hears of it, so its cancel is confirmed like that of an unknown turn.
+        self.waiting_prompt.take_if(|waiting| targets.contains(&waiting.turn));
         targets.iter().for_each(|target| self.refuse_late_prompt(target));
         Ok(())
     }

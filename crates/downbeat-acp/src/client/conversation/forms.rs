@@ -7,12 +7,6 @@ use super::Conversation;
 use crate::client::{questions, wire};
 
 impl Conversation {
-    fn turn_for_question(&self, session: &str) -> Option<usize> {
-        let running = |session| self.latest(session).filter(|&at| self.turns[at].is_running());
-        let turn = [session, &self.session].into_iter().find_map(running);
-        turn.filter(|&index| !self.turns[index].canceling)
-    }
-
     pub(super) fn on_form(&mut self, rpc: Value, params: &Value) {
         let message = params["message"].as_str().unwrap_or("The agent has a question.");
         let is_form = params["mode"].as_str().is_none_or(|mode| mode == "form");

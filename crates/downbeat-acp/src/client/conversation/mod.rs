@@ -2,6 +2,7 @@
 //!
 //! Messages and calls come in; reports go to the [`Outbox`], and lines to the [`Peer`].
 
+mod agent_turns;
 mod cancel;
 mod claude;
 mod forms;
@@ -19,14 +20,16 @@ use std::collections::VecDeque;
 
 use downbeat_domain::{Report, TurnRef};
 
+use self::claude::ClaudeState;
 use self::options::Listed;
 pub use self::steering::Steering;
-use self::turns::Turn;
 pub use self::turns::failure;
+use self::turns::{Turn, WaitingPrompt};
 use super::attachments::PromptCapabilities;
 use super::outbox::Outbox;
 use super::peer::Peer;
 use super::questions::Questions;
+use super::replay::Replay;
 use super::settings::Settings;
 use super::spawn_watermark::SpawnWatermark;
 use crate::rpc::{self, Incoming};
@@ -55,14 +58,30 @@ pub struct Conversation {
     stopping: bool,
     /// What the session has cost so far, as the agent counts.
     pub cost: f64,
-    /// The latest warning about a usage limit, so that it is given once.
-    limit_warning: Option<String>,
+    /// Whether `cost` leaves out what the conversation had cost before this process.
+    pub has_unknown_cost: bool,
+    /// The agent's id for the conversation, once that is no longer `session`.
+    moved_to: Option<String>,
+    /// A prompt that came while the agent was at work by itself, and is sent when that ends.
+    waiting_prompt: Option<WaitingPrompt>,
+    /// Whether the agent has work in the background, whose end will wake it.
+    pub has_background_work: bool,
+    /// Whether that work has ended, and the agent has yet to wake.
+    pub awaits_waking: bool,
+    /// Whether the agent last said that it is at work, if it is one that says.
+    says_it_works: bool,
+    /// How often in a row the agent has been found silent.
+    silences: u32,
+    claude: ClaudeState,
+    /// Takes all updates while a conversation is being read for an import.
+    pub replay: Option<Replay>,
     diagnostics: usize,
 }
 
 impl Conversation {
     /// Handles one line of the agent's stdout.
     pub fn receive(&mut self, line: &[u8]) {
+        self.silences = 0;
         let line = String::from_utf8_lossy(line);
         let message = Incoming::parse(&line);
         if matches!(line, Cow::Owned(_)) {
@@ -79,6 +98,9 @@ impl Conversation {
                 }
             }
             Some(Incoming::Notification { method, params }) => match method.as_str() {
+                "session/update" if self.replay.is_some() => {
+                    self.replay.iter_mut().for_each(|replay| replay.take(&params, line.len()));
+                }
                 "session/update" => self.on_update(params),
                 claude::EVENT_METHOD => self.on_claude_event(&params["message"]),
                 "$/cancel_request" => self.questions.withdraw(

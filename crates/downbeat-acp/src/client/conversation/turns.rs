@@ -6,11 +6,12 @@
 //! [`Conversation::commands_to_kill`] names, and only after that calls
 //! [`Conversation::report_stopped`].
 
-use downbeat_domain::{Failure, FailureCode, Outcome, Report, TurnRef, TurnResult};
+use downbeat_domain::{Failure, FailureCode, ForkPoint, Outcome, Report, TurnRef, TurnResult};
 use downbeat_ports::PromptCall;
 use serde_json::{Value, json};
 
 use super::Conversation;
+use super::agent_turns::AgentWork;
 use crate::client::attachments::File;
 use crate::client::peer::Reply;
 use crate::client::transcript::Transcript;
@@ -43,6 +44,8 @@ pub struct Turn {
 pub enum TurnSource {
     /// Our prompt, sent as the request with this id.
     Prompt(u64),
+    /// The agent began it by itself.
+    Agent(AgentWork),
     Subagent {
         parent: TurnRef,
         title: String,
@@ -50,6 +53,14 @@ pub enum TurnSource {
         /// Whether the agent says that it is working. If so, it may outlast its parent.
         working: bool,
     },
+}
+
+/// A prompt that the host has handed over, and the agent has not been sent yet.
+pub struct WaitingPrompt {
+    pub turn: TurnRef,
+    params: Value,
+    /// The slash command that it is, with its arguments.
+    command: Option<String>,
 }
 
 #[derive(PartialEq)]
@@ -64,9 +75,17 @@ impl Turn {
         &self.transcript.turn
     }
 
+    /// Whether the host means this turn by `id`. It may record the agent's own in a child session.
+    pub fn is_called(&self, id: &TurnRef) -> bool {
+        match self.source {
+            TurnSource::Agent(_) => self.id().turn == id.turn,
+            TurnSource::Prompt(_) | TurnSource::Subagent { .. } => self.id() == id,
+        }
+    }
+
     pub fn parent(&self) -> Option<&TurnRef> {
         match &self.source {
-            TurnSource::Prompt(_) => None,
+            TurnSource::Prompt(_) | TurnSource::Agent(_) => None,
             TurnSource::Subagent { parent, .. } => Some(parent),
         }
     }
@@ -80,7 +99,10 @@ impl Turn {
     }
 
     fn is_empty(&self) -> bool {
-        self.transcript.is_empty() && !self.has_children && !self.is_command
+        self.transcript.is_empty()
+            && !self.transcript.has_cleared
+            && !self.has_children
+            && !self.is_command
     }
 
     /// Marks the commands of its open tool calls to be killed when it stops.
@@ -99,7 +121,7 @@ impl Turn {
 
 impl Conversation {
     pub fn has_prompt(&self, turn: &TurnRef) -> bool {
-        self.find(turn).is_some()
+        self.find(turn).is_some() || self.waiting_prompt.as_ref().is_some_and(|it| &it.turn == turn)
     }
 
     pub fn is_idle(&self) -> bool {
@@ -116,22 +138,41 @@ impl Conversation {
             return refuse("the turn was canceled before its prompt arrived");
         }
         // Agents differ on a second prompt: some queue it, and some cancel the first.
-        if self.turns.iter().any(|turn| turn.parent().is_none() && !turn.has_ended()) {
+        let is_a_prompt = |turn: &Turn| matches!(turn.source, TurnSource::Prompt(_));
+        let has_an_open_prompt = self.turns.iter().any(|it| is_a_prompt(it) && !it.has_ended());
+        if has_an_open_prompt || self.waiting_prompt.is_some() {
             return refuse("the agent is still at work on an earlier turn; cancel that first");
         }
         let command = call.content.command().map(|it| format!("{} {}", it.name, it.arguments));
         let mut params = json!({ "sessionId": self.session });
         params["prompt"] = self.prompt_capabilities.blocks(call, files)?.into();
+        self.waiting_prompt = Some(WaitingPrompt { turn: id, params, command });
+        self.send_waiting_prompt();
+        Ok(())
+    }
+
+    /// Sends the prompt that waits, unless the agent is at work by itself.
+    fn send_waiting_prompt(&mut self) {
+        let is_busy = self.turns.iter().any(|turn| turn.parent().is_none() && !turn.has_ended());
+        if let Some(WaitingPrompt { turn, params, command }) =
+            self.waiting_prompt.take_if(|_| !is_busy)
+        {
+            let request = self.peer.request("session/prompt", params);
+            self.open_root(turn, TurnSource::Prompt(request));
+            self.after_prompt(command.as_deref());
+        }
+    }
+
+    /// Opens a turn of the agent's own session.
+    pub(super) fn open_root(&mut self, id: TurnRef, source: TurnSource) {
         self.watermark.reset();
         self.diagnostics = 0;
-        // Late updates are followed for the turn before this one, and no further back.
+        self.claude.may_clear = false;
+        // Of the turns before the last, only tool calls that never ended are still followed.
         let previous = self.latest(&self.session).unwrap_or(0);
         let older = self.turns.range_mut(..previous).filter(|turn| turn.has_ended());
         older.for_each(|turn| turn.transcript.forget());
-        let request = self.peer.request("session/prompt", params);
-        self.open(id, self.session.clone(), TurnSource::Prompt(request));
-        self.after_prompt(command.as_deref());
-        Ok(())
+        self.open(id, self.session.clone(), source);
     }
 
     pub(super) fn open(&mut self, id: TurnRef, session: String, source: TurnSource) {
@@ -156,12 +197,22 @@ impl Conversation {
     }
 
     pub(super) fn find(&self, id: &TurnRef) -> Option<usize> {
-        self.turns.iter().rposition(|turn| turn.id() == id)
+        self.turns.iter().rposition(|turn| turn.is_called(id))
     }
 
     /// The latest turn of the agent's `session`.
     pub(super) fn latest(&self, session: &str) -> Option<usize> {
         self.turns.iter().rposition(|turn| turn.session == session)
+    }
+
+    /// The latest turn of the agent's `session`, if that is running.
+    pub(super) fn running(&self, session: &str) -> Option<usize> {
+        self.latest(session).filter(|&index| self.turns[index].is_running())
+    }
+
+    /// The agent's id for the conversation that it is in.
+    pub(super) fn context(&self) -> &str {
+        self.moved_to.as_deref().unwrap_or(&self.session)
     }
 
     /// Handles the reply to request `id`. Returns whether anything was waiting for it.
@@ -231,6 +282,8 @@ impl Conversation {
     /// Reports the end of each stopped turn, children first. `stderr` returns new stderr output.
     pub fn report_stopped(&mut self, stderr: impl Fn() -> String) {
         self.stopping = false;
+        let forks_at_messages = self.profile.is_some_and(Profile::forks_at_messages);
+        let context = self.context().to_owned();
         for turn in self.turns.iter_mut().rev() {
             let Stage::Stopping(result) = &turn.stage else { continue };
             let (id, mut result) = (turn.id().clone(), result.clone());
@@ -245,10 +298,18 @@ impl Conversation {
                     self.outbox.push(Report::Diagnostic { turn: Some(id.clone()), text });
                 }
             }
+            if let Some(message) = turn.transcript.closing_message()
+                && forks_at_messages
+                && turn.parent().is_none()
+            {
+                let point = ForkPoint::new(&context, message);
+                self.outbox.push(Report::ForkPoint { turn: id.clone(), point });
+            }
             turn.stage = Stage::Ended(result.outcome);
             turn.transcript.end();
             self.outbox.push(Report::Ended { turn: id, result });
         }
+        self.send_waiting_prompt();
     }
 }
 

@@ -19,7 +19,11 @@ impl Conversation {
         let mut update = params.get_mut("update").map(Value::take).unwrap_or_default();
         let session = params["sessionId"].as_str().unwrap_or(&self.session);
         let is_own = session == self.session || self.session.is_empty();
-        let turn = self.latest(session);
+        let mut turn = self.latest(session);
+        if is_own {
+            self.follow_own_work(&update);
+            turn = self.latest(&self.session);
+        }
         if let Some(mode) = self.profile.and_then(|profile| profile.mode_announced_in(&update)) {
             update = json!({ "sessionUpdate": "current_mode_update", "currentModeId": mode });
         }
@@ -93,15 +97,15 @@ impl Conversation {
         true
     }
 
-    /// The turn that an update belongs to: `index`, or the previous turn of the same session if
+    /// The turn that an update belongs to: `index`, or an earlier turn of the same session if
     /// only that one `recognizes` it.
     pub(super) fn owner(&self, index: usize, recognizes: impl Fn(&Turn) -> bool) -> usize {
         let turn = &self.turns[index];
         if recognizes(turn) {
             return index;
         }
-        let previous = self.turns.range(..index).rposition(|other| other.session == turn.session);
-        previous.filter(|&previous| recognizes(&self.turns[previous])).unwrap_or(index)
+        let is_owner = |other: &Turn| other.session == turn.session && recognizes(other);
+        self.turns.range(..index).rposition(is_owner).unwrap_or(index)
     }
 
     /// ACP counts cost by session, and the host by turn. A sub-agent's cost is in its parent's.
@@ -110,25 +114,24 @@ impl Conversation {
         let mut usage = wire::usage(update);
         let total = usage.cost.take().filter(|_| is_own);
         self.cost = total.unwrap_or(self.cost);
+        let is_baseline = total.is_some() && std::mem::take(&mut self.has_unknown_cost);
         if let Some(turn) = turn.map(|index| &mut self.turns[index]) {
+            if is_baseline {
+                turn.cost_before = self.cost;
+            }
             if self.cost < turn.cost_before {
                 // The agent has reset its total.
                 turn.cost_before = 0.0;
             }
             usage.context_cost = total;
-            usage.cost = total.map(|total| total - turn.cost_before);
+            usage.cost = total.filter(|_| !is_baseline).map(|total| total - turn.cost_before);
             self.outbox.push(Report::Usage { turn: turn.id().clone(), usage });
         }
         true
     }
 
     pub(super) fn on_permission(&mut self, rpc: Value, params: &Value) {
-        // A sub-agent that is not followed as a child asks through the turn that it works for.
-        let sessions = [params["sessionId"].as_str().unwrap_or_default(), &self.session];
-        let running =
-            |session| self.latest(session).filter(|&index| self.turns[index].is_running());
-        let turn =
-            sessions.into_iter().find_map(running).filter(|&index| !self.turns[index].canceling);
+        let turn = self.turn_for_question(params["sessionId"].as_str().unwrap_or_default());
         let Some(index) = turn.filter(|_| !self.questions.is_full()) else {
             return self.peer.send(questions::reply(&rpc, None));
         };
@@ -141,6 +144,8 @@ impl Conversation {
         let leaves_plan_mode = switches
             && (self.settings.mode() == Some(PLAN_MODE)
                 || tool.input.as_ref().is_some_and(|input| input["plan"].is_string()));
+        // One of the answers to a plan may be to go on in a blank conversation.
+        self.claude.may_clear |= leaves_plan_mode;
         let kind = if leaves_plan_mode { InteractionKind::Plan } else { InteractionKind::Approval };
         let turn = self.turns[index].id().clone();
         self.outbox.push(self.questions.ask(turn, rpc, kind, tool, wire::options(params)));

@@ -1,0 +1,78 @@
+//! Work that an agent begins by itself, between prompts.
+//!
+//! A session has one open turn at most, and the agent cannot know that a prompt has just been
+//! stored, or that its last turn still waits for a child. Work that begins then is *nested*: it is
+//! a native child of the open turn, which waits for it and whose cancel stops it.
+
+use super::Tx;
+use crate::{
+    CancelReason, ChildKind, NewSession, Result, Runtime, RuntimeState, SessionId, SessionKey,
+    Turn, TurnId, TurnKey, TurnOrigin,
+};
+
+impl Tx<'_> {
+    /// Opens the turn that the agent has begun. Returns `false` for a repeat.
+    pub(crate) fn open_agent_turn(&mut self, reported: &TurnKey, reason: &str) -> Result<bool> {
+        if self.rows.turn(reported)?.is_some() {
+            return Ok(false);
+        }
+        let session = self.read().session(&reported.session)?;
+        let key = match session.active_turn_key() {
+            None => reported.clone(),
+            Some(open) => {
+                let key = nested_key(reported);
+                let new = NewSession::new(key.session.clone(), session.agent.clone(), &session.cwd);
+                let child = self.build_child(&new, &open, ChildKind::Native, key.id.as_str())?;
+                self.insert_session(child)?;
+                key
+            }
+        };
+        self.open_turn(&key)?;
+        self.edit_turn(&key, |turn| turn.origin = TurnOrigin::Agent)?;
+        self.mark_taken(&key)?;
+        let text = format!("The agent began this turn by itself. {reason}");
+        self.notice(&key, "origin", text.trim_end())?;
+
+        // It is recorded all the same, since it may have done something already.
+        let runtime = self.read().runtime_of(&session)?;
+        if session.closed || runtime.is_some_and(|it| it.state == RuntimeState::Retiring) {
+            self.cancel(&key, CancelReason::SessionClosed, false)?;
+        }
+        Ok(true)
+    }
+
+    /// The key under which a turn that a runtime names is recorded.
+    pub(crate) fn recorded_key(&self, reported: TurnKey) -> Result<TurnKey> {
+        if self.rows.turn(&reported)?.is_some() {
+            return Ok(reported);
+        }
+        let nested = nested_key(&reported);
+        Ok(if self.rows.turn(&nested)?.is_some() { nested } else { reported })
+    }
+
+    pub(crate) fn record_background_work(
+        &mut self,
+        session: &SessionKey,
+        is_running: bool,
+    ) -> Result<bool> {
+        let runtime = self.read().runtime_of(&self.read().session(session)?)?;
+        let Some(runtime) = runtime.filter(|it| it.has_background_work != is_running) else {
+            return Ok(false);
+        };
+        self.rows.put_runtime(&Runtime { has_background_work: is_running, ..runtime })?;
+        Ok(true)
+    }
+}
+
+/// Whether `turn` is the agent's own work, recorded below a turn that was open when it began.
+pub(super) fn is_nested(turn: &Turn) -> bool {
+    turn.session == nested_session(&turn.id)
+}
+
+fn nested_key(reported: &TurnKey) -> TurnKey {
+    SessionKey::new(&reported.session.workspace, &nested_session(&reported.id)).turn(&reported.id)
+}
+
+fn nested_session(turn: &TurnId) -> SessionId {
+    SessionId::derived(["agent turn", turn.as_str()])
+}

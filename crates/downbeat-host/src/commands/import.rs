@@ -1,0 +1,111 @@
+//! Adopting conversations that began in an agent's own program.
+
+use std::cmp::Reverse;
+
+use downbeat_domain::{
+    AgentConversation, Error, ErrorCode, FailureCode, NewSession, Result, Session,
+};
+use downbeat_ports::{Launch, Lock, RuntimeError, RuntimeResult};
+
+use super::Caller;
+use crate::Host;
+
+/// What stands for the latest conversation, in place of an id.
+const LAST: &str = "last";
+
+impl Host {
+    /// The conversations that could be [imported](Host::import) as `new`: those that its agent
+    /// keeps for its folder, newest first. This starts the agent for a moment, and stores nothing.
+    ///
+    /// # Errors
+    ///
+    /// `invalid_argument` if there is no such agent or it cannot list them, and `io` if it fails.
+    pub async fn conversations(
+        &self,
+        new: &NewSession,
+        caller: &Caller,
+    ) -> Result<Vec<AgentConversation>> {
+        let listing = self.core.runtime.list_conversations(self.launch_for(new, caller));
+        let mut conversations = self.ask_agent(listing).await?;
+        let new = new.clone();
+        let sessions = self
+            .read(move |store| store.sessions_by_conversation(&new.key.workspace, &new.agent))
+            .await?;
+        for conversation in &mut conversations {
+            conversation.session = sessions.get(&conversation.id).cloned();
+        }
+        conversations.sort_by_key(|conversation| Reverse(conversation.updated_at));
+        Ok(conversations)
+    }
+
+    /// Stores the agent's conversation `id`, or its `last`, as the session `new` with its history.
+    ///
+    /// A repeat returns the same session, and so does a conversation that a session already has.
+    ///
+    /// # Errors
+    ///
+    /// `not_found` if the agent has no such conversation, `conflict` if the name is taken, and
+    /// those of [`Host::conversations`].
+    pub async fn import(&self, new: NewSession, id: &str, caller: &Caller) -> Result<Session> {
+        if id.trim().is_empty() {
+            return Err(ErrorCode::InvalidArgument.because("the conversation's id is empty"));
+        }
+        if let Some(earlier) = self.earlier_import(&new, None).await? {
+            return Ok(earlier);
+        }
+        let id = match id {
+            LAST => self.last_conversation(&new, caller).await?,
+            id => id.trim().to_owned(),
+        };
+        if let Some(earlier) = self.earlier_import(&new, Some(id.clone())).await? {
+            return Ok(earlier);
+        }
+        let reading = self.core.runtime.read_conversation(self.launch_for(&new, caller), &id);
+        let conversation = self.ask_agent(reading).await?;
+        let key = new.key.clone();
+        let commit = self.core.write(Lock::Store, move |tx| tx.import(&new, &conversation));
+        self.core.callers.with_caller(&key, caller, commit).await
+    }
+
+    async fn earlier_import(
+        &self,
+        new: &NewSession,
+        id: Option<String>,
+    ) -> Result<Option<Session>> {
+        let new = new.clone();
+        self.read(move |store| store.earlier_import(&new, id.as_deref())).await
+    }
+
+    async fn last_conversation(&self, new: &NewSession, caller: &Caller) -> Result<String> {
+        let latest = self.conversations(new, caller).await?.into_iter().next();
+        latest.map(|conversation| conversation.id).ok_or_else(|| {
+            let message = format!("{} has no conversation in {}", new.agent.name, new.cwd);
+            ErrorCode::NotFound.because(message)
+        })
+    }
+
+    fn launch_for(&self, new: &NewSession, caller: &Caller) -> Launch {
+        let timeout = self.core.timing().start_timeout;
+        let mut launch = Launch::new(new.key.clone(), new.agent.clone(), new.cwd.clone(), timeout);
+        launch.environment.clone_from(&caller.environment);
+        launch
+    }
+
+    async fn ask_agent<T>(&self, call: impl Future<Output = RuntimeResult<T>>) -> Result<T> {
+        let timing = self.core.timing();
+        let deadline = self.core.after(timing.start_timeout.saturating_add(timing.call_timeout));
+        self.core.call_until(deadline, call).await.map_err(to_error)
+    }
+}
+
+fn to_error(error: RuntimeError) -> Error {
+    let code = match &error {
+        RuntimeError::Refused(failure) => match failure.code {
+            FailureCode::ContextLost => ErrorCode::NotFound,
+            FailureCode::AgentNotFound | FailureCode::Unsupported => ErrorCode::InvalidArgument,
+            _ => ErrorCode::Io,
+        },
+        _ => ErrorCode::Io,
+    };
+    code.because(error.to_string())
+}
