@@ -175,6 +175,44 @@ pub struct OptionsRequest {
     pub caller: CallerFields,
 }
 
+/// Where to look for an agent's own conversations.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ConversationSource {
+    /// The agent, by name.
+    pub agent: Option<String>,
+    /// The agent, as a program and its arguments.
+    pub agent_command: Option<Vec<String>>,
+    /// The absolute path of the folder.
+    pub cwd: Option<String>,
+    /// The caller's folder, environment and MCP servers.
+    pub caller: CallerFields,
+}
+
+/// A request to adopt one of an agent's own conversations.
+#[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ImportRequest {
+    /// The agent's id for it, or `last`.
+    pub id: String,
+    /// Where it is.
+    #[serde(default)]
+    pub source: ConversationSource,
+    /// The name of the new session.
+    pub name: Option<SessionName>,
+}
+
+impl ImportRequest {
+    /// A request for the conversation `id` of `source`.
+    pub fn new(id: impl Into<String>, source: ConversationSource) -> Self {
+        Self { id: id.into(), source, name: None }
+    }
+}
+
 /// A request to stop a turn and the turns below it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]

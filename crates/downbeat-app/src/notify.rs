@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use downbeat_domain::{
-    Cursor, Error, Event, EventBody, InteractionStatus, Reader, Result, Scope, Timing,
+    Cursor, Error, Event, EventBody, InteractionStatus, Reader, Result, Scope, Timing, TurnOrigin,
 };
 use downbeat_ports::{Notification, Notifier, NotifyOn};
 
@@ -137,6 +137,12 @@ fn kind_of(event: &Event) -> Option<NotifyOn> {
 
 fn describe(store: Reader<'_>, event: &Event) -> Result<Option<Notification>> {
     let Some(kind) = kind_of(event) else { return Ok(None) };
+    // An imported turn ended long ago.
+    if let Some(turn) = &event.turn
+        && store.turn(&event.session_key().turn(turn))?.origin == TurnOrigin::Import
+    {
+        return Ok(None);
+    }
     let name = store.session(&event.session_key())?.name;
     let saying = |text: String| {
         let printable = text.chars().map(|c| if c.is_control() { ' ' } else { c });

@@ -7,10 +7,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::error::refuse;
 use crate::{
     Agent, AgentInfo, ConversationStart, ForkPoint, MessageKind, MessageUpdate, NewSession,
-    Outcome, Page, Reader, Result, Session, SessionId, Timestamp, TurnId, TurnKey, TurnOrigin, Tx,
-    Usage, WorkspaceId,
+    Outcome, Page, Reader, Result, Session, SessionId, SessionKey, Timestamp, TurnId, TurnKey,
+    TurnOrigin, Tx, Usage, WorkspaceId,
 };
 
 /// A conversation that an agent keeps.
@@ -114,19 +115,22 @@ impl Reader<'_> {
     ///
     /// # Errors
     ///
-    /// Only those of the store.
+    /// `conflict` if `new` is there, and was not imported.
     pub fn earlier_import(
         &self,
         new: &NewSession,
         conversation: Option<&str>,
     ) -> Result<Option<Session>> {
         if let Some(session) = self.rows.session(&new.key)? {
+            if session.imported.is_none() {
+                refuse!(Conflict, "the request id was used for something else; use a new id");
+            }
             return Ok(Some(session));
         }
         let Some(conversation) = conversation else { return Ok(None) };
         let workspace = &new.key.workspace;
         match self.sessions_by_conversation(workspace, &new.agent)?.get(conversation) {
-            Some(id) => self.rows.session(&crate::SessionKey::new(workspace, id)),
+            Some(id) => self.rows.session(&SessionKey::new(workspace, id)),
             None => Ok(None),
         }
     }

@@ -67,6 +67,12 @@ interface Offer {
   commands: { name: string; description: string; hint?: string }[];
 }
 
+interface AgentConversation {
+  id: string;
+  title: string | null;
+  session: string | null;
+}
+
 interface QueuedPrompt {
   id: string;
   number: number;

@@ -10,6 +10,7 @@ mod daemon;
 mod endpoint;
 mod error;
 mod events;
+mod imports;
 mod options;
 mod questions;
 mod sessions;

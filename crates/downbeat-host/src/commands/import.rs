@@ -44,13 +44,18 @@ impl Host {
     ///
     /// # Errors
     ///
-    /// `not_found` if the agent has no such conversation, `conflict` if the name is taken, and
+    /// `not_found` if the agent has no such conversation, `conflict` if the name is taken or
+    /// `new` was made for something else, and
     /// those of [`Host::conversations`].
     pub async fn import(&self, new: NewSession, id: &str, caller: &Caller) -> Result<Session> {
         if id.trim().is_empty() {
             return Err(ErrorCode::InvalidArgument.because("the conversation's id is empty"));
         }
         if let Some(earlier) = self.earlier_import(&new, None).await? {
+            if id != LAST && earlier.imported.as_deref() != Some(id.trim()) {
+                let message = "the request id was used for another conversation; use a new id";
+                return Err(ErrorCode::Conflict.because(message));
+            }
             return Ok(earlier);
         }
         let id = match id {

@@ -25,10 +25,6 @@ export function openNewSession() {
   const typed = draft("new");
   const roots = sessions.byRecency.filter(({ parent }) => !parent);
   const folders = [...new Set(roots.filter(({ worktree }) => !worktree).map(({ cwd }) => cwd))];
-  const usualAgent = () => {
-    const installed = agents.filter((agent) => agent.installed);
-    return (installed.find((agent) => agent.default) ?? installed[0])?.name;
-  };
   const asked = () => ({ agent: typed.get("agent", usualAgent()) || undefined, cwd: typed.get("cwd", folders[0]).trim() || undefined });
   /** @type {Deliver} */
   const start = async (requestId, mayHaveArrived) => {
@@ -65,6 +61,51 @@ export function openNewSession() {
   ));
 }
 
+/** Lists an agent's own conversations of a folder, and then adopts the one that is picked. */
+export function openImport() {
+  const typed = draft("import");
+  const usualFolder = sessions.byRecency.find(({ parent, worktree }) => !parent && !worktree)?.cwd;
+  const source = () => ({ agent: typed.get("agent", usualAgent()) || undefined, cwd: typed.get("cwd", usualFolder).trim() || undefined });
+  const find = async () => {
+    const searched = source();
+    pickConversation(searched, await post(["imports", "list"], searched));
+  };
+  readAgents();
+  openDialog("Import a conversation", () => h("form", submitting(() => typed.send(find)),
+    field("Folder", h("input", { placeholder: "Your home folder", spellcheck: "false", ...typed.bind("cwd", usualFolder) })),
+    field("Agent", h("select", typed.bind("agent", usualAgent()), agentOptions())),
+    typed.error && problem(typed.error),
+    h("footer", null,
+      h("button.ghost", { type: "button", onclick: () => pickConversation(source(), null) }, "I have its id"),
+      h("button.primary", { "aria-disabled": typed.isSending }, "Find conversations"),
+    ),
+  ));
+}
+
+/**
+ * @param {object} source
+ * @param {AgentConversation[] | null} listed With none, the id is typed.
+ */
+function pickConversation(source, listed) {
+  const typed = draft("import:pick");
+  typed.clear();
+  const first = listed?.[0]?.id;
+  /** @type {Deliver} */
+  const adopt = async (requestId) => {
+    const body = { id: typed.get("id", first), source, name: typed.get("name").trim() || undefined };
+    return go(sessionAddress((await post(["imports"], body, requestId)).id));
+  };
+  /** @param {AgentConversation} conversation */
+  const option = ({ id, title, session }) => h("option", { value: id }, `${title ?? id}${session ? " (has a session)" : ""}`);
+  openDialog("Pick a conversation", () => form(typed, "Import", adopt,
+    listed?.length === 0 && h("p", null, "The agent lists no conversation in that folder."),
+    listed?.length
+      ? field("Conversation", h("select", typed.bind("id", first), listed.map(option)))
+      : field("The agent's id for it", h("input", { required: true, spellcheck: "false", ...typed.bind("id") })),
+    nameField(typed),
+  ));
+}
+
 /** @param {Session} source */
 export function openDelegate(source) {
   const typed = draft(`delegate:${source.id}`);
@@ -91,6 +132,7 @@ export function openFork(source) {
   openDialog(`Fork ${source.name}`, () => form(typed, "Fork", start,
     h("p", null, "A new session starts from this conversation, which stays as it is."),
     promptField(typed, "First prompt (optional)", false),
+    field("Last turn to keep", h("input", { placeholder: "Its number; by default the latest", spellcheck: "false", ...typed.bind("turn") })),
     targetFields(typed, source),
     checkbox(typed, "worktree", "Work in a git worktree of its own"),
   ));
@@ -119,9 +161,14 @@ export function openDelete({ id, name }) {
  * @returns {Promise<Session>}
  */
 async function collaborate(source, kind, typed, requestId) {
-  const [prompt, agent, name] = ["prompt", "agent", "name"].map((one) => typed.get(one).trim() || undefined);
-  const body = { kind, prompt, agent, name, worktree: Boolean(typed.get("worktree")) };
+  const [prompt, agent, name, turn] = ["prompt", "agent", "name", "turn"].map((one) => typed.get(one).trim() || undefined);
+  const body = { kind, prompt, agent, name, turn, worktree: Boolean(typed.get("worktree")) };
   return (await post(["sessions", source.id, "collaborations"], body, requestId)).session;
+}
+
+function usualAgent() {
+  const installed = agents.filter((agent) => agent.installed);
+  return (installed.find((agent) => agent.default) ?? installed[0])?.name;
 }
 
 async function readAgents() {

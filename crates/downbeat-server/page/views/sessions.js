@@ -6,7 +6,7 @@ import { redraw } from "../lib/redraw.js";
 import { sessionAddress } from "../state/route.js";
 import { search, searchFor } from "../state/search.js";
 import { nameOf, sessions } from "../state/sessions.js";
-import { openNewSession } from "./forms.js";
+import { openImport, openNewSession } from "./forms.js";
 import { icon } from "./icons.js";
 import { empty, hint, loading, section } from "./parts.js";
 import { GROUPS, groupOf, pill, statusOf } from "./status.js";
@@ -25,7 +25,7 @@ export function sessionsView() {
   const label = "Search sessions and transcripts";
   const oninput = (/** @type {{ target: HTMLInputElement }} */ { target }) => searchFor(target.value);
   return h("div.page", null,
-    h("header", null, h("h1", { tabindex: -1 }, "Sessions")),
+    h("header", null, h("h1", { tabindex: -1 }, "Sessions"), h("button.ghost", { onclick: openImport }, "Import…")),
     h("div.search", { role: "search" },
       icon("search"),
       h("input", { id: "search", type: "search", value: search.query, "aria-label": label, placeholder: label, oninput }),

@@ -3,6 +3,7 @@
 mod collaborations;
 mod daemon;
 mod events;
+mod imports;
 mod interactions;
 mod nodes;
 mod options;
@@ -41,6 +42,8 @@ fn table() -> OpenApiRouter<Server> {
         .routes(routes!(queue::edit_queued))
         .routes(routes!(queue::drop_queued))
         .routes(routes!(collaborations::collaborate))
+        .routes(routes!(imports::list_conversations))
+        .routes(routes!(imports::import))
         .routes(routes!(transcript::list_messages))
         .routes(routes!(transcript::search))
         .routes(routes!(interactions::list_pending))

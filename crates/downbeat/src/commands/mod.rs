@@ -9,6 +9,7 @@ mod collaborate;
 mod context;
 mod daemon;
 mod export;
+mod import;
 mod login;
 mod ls;
 mod maintenance;
@@ -113,6 +114,8 @@ enum Command {
     Handoff(collaborate::Args),
     /// Copy a session's history into a new one
     Fork(collaborate::ForkArgs),
+    /// List an agent's own conversations, or adopt one with its history
+    Import(import::Args),
     /// Stop a session's work and end its agent; a later `run` reopens it
     Close(close::CloseArgs),
     /// Close a session and delete its record
@@ -194,6 +197,7 @@ impl Cli {
             Command::Consult(args) => block_on(args.start(context, CollaborationKind::Consult)),
             Command::Handoff(args) => block_on(args.start(context, CollaborationKind::Handoff)),
             Command::Fork(args) => block_on(args.start(context)),
+            Command::Import(args) => block_on(import::import(context, args)),
             Command::Close(args) => block_on(close::close(context, args)),
             Command::Rm(args) => block_on(close::remove(context, args)),
             Command::Search(args) => block_on(search::search(context, args)),

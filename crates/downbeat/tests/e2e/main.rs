@@ -25,6 +25,7 @@ mod editor;
 mod field_cases;
 mod forms;
 mod fuzz;
+mod import;
 mod input;
 mod login;
 mod manual;

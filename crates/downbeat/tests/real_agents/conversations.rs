@@ -28,6 +28,7 @@ on! {
     forks_at_an_earlier_turn: claude, codex, gemini, opencode;
     has_lost_a_conversation_that_is_deleted: claude, codex, gemini, opencode;
     has_not_lost_a_conversation_that_is_open_elsewhere: codex;
+    has_its_conversation_imported: claude, codex, gemini, opencode;
 }
 
 /// Runs any command with the agents' stand-ins at hand.
@@ -164,4 +165,33 @@ fn has_not_lost_a_conversation_that_is_open_elsewhere(user: &User) {
     refused.says("context_unavailable").says("another Codex client");
     elsewhere.ok("close b");
     assert_eq!(reply(user, "[[count]]"), "count=3");
+}
+
+fn has_its_conversation_imported(user: &User) {
+    let (world, agent) = (&user.world, user.agent);
+    ok(user, &format!("run -s a -a {agent} --approve all '[[say one]]'"));
+    reply(user, "[[run echo hi]]");
+    let source = world.json("show a");
+    let id = string(&source["agent_session"]);
+    assert!(string(&source["resume_command"]).ends_with(id), "{source}");
+    world.ok("rm a");
+
+    let listing = command(user, world, &format!("import --json -a {agent}"));
+    match agent {
+        "gemini" => drop(listing.exits(2).prints("cannot list")),
+        _ => assert_eq!(listing.json()[0]["id"], id),
+    }
+    ok(user, &format!("import -a {agent} {id} --name a"));
+    assert_eq!(world.turns("a", "prompt"), ["[[say one]]", "[[run echo hi]]"]);
+    assert_eq!(world.turns("a", "outcome"), ["completed", "completed"]);
+    assert_eq!(world.turns("a", "text")[0], "one");
+    let messages = world.json("export a")["messages"].take();
+    assert_eq!(items(&messages).iter().filter(|it| it["kind"] == "tool_call").count(), 1);
+
+    assert_eq!(reply(user, "[[count]]"), "count=3");
+    assert_eq!(turns(user)[2]["usage"]["cost"], Value::Null, "its history is charged to no turn");
+    if matches!(agent, "claude" | "codex") {
+        let first = &world.turns("a", "id")[0];
+        assert_eq!(ok(user, &format!("fork a --turn {first} '[[count]]'")).stdout, "count=2\n");
+    }
 }
