@@ -17,6 +17,9 @@ impl Tx<'_> {
             return Ok(false);
         }
         let session = self.read().session(&reported.session)?;
+        // A cancel holds until the next prompt. Killing a command can itself wake the agent.
+        let last = session.last_turn.as_ref().map(|id| self.read().turn(&session.key().turn(id)));
+        let follows_a_cancel = last.transpose()?.is_some_and(|turn| !turn.cancels.is_empty());
         let key = match session.active_turn_key() {
             None => reported.clone(),
             Some(open) => {
@@ -37,6 +40,8 @@ impl Tx<'_> {
         let runtime = self.read().runtime_of(&session)?;
         if session.closed || runtime.is_some_and(|it| it.state == RuntimeState::Retiring) {
             self.cancel(&key, CancelReason::SessionClosed, false)?;
+        } else if follows_a_cancel {
+            self.cancel(&key, CancelReason::ParentEnded, false)?;
         }
         Ok(true)
     }

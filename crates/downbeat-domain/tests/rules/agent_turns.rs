@@ -55,12 +55,15 @@ fn beside_an_open_turn_it_is_a_child_of_that_turn() {
 }
 
 #[test]
-fn it_is_refused_below_a_cancel_and_canceled_in_a_closed_session() {
+fn it_is_refused_below_a_cancel_and_canceled_after_one_or_in_a_closed_session() {
     let (store, running) = Store::running();
     store.must(|tx| tx.cancel(&running, CancelReason::UserRequested, false));
     let report =
         Report::AgentTurnStarted { turn: turn("main", "own").to_ref(), reason: String::new() };
     assert!(store.attempt(|tx| tx.apply_report(&running.session, &report)).is_err());
+    store.finish(&running);
+    let own = wake(&store);
+    assert!(store.ask(|store| store.turn_view(&own)).stopping);
 
     let (store, main) = Store::idle();
     store.must(|tx| tx.close_session(&main));

@@ -119,6 +119,7 @@ fn works_towards_its_goal_in_turns_until_one_is_canceled(user: &User) {
     eventually("a turn of its own", || world.turns("a", "origin").contains(&"agent".to_owned()));
     // The scripted model is so quick that a cancel can fall between two turns.
     eventually("a cancel to meet a turn", || world.json("cancel a")["outcome"] == "canceled");
+    world.run("wait a");
     assert_eq!(reply(user, "[[say mine]]"), "mine");
     world.ok("wait a");
     assert_eq!(world.turns("a", "origin").last().unwrap(), "user");
