@@ -38,8 +38,6 @@ pub enum FailureCode {
     ExecutionStatusUnknown,
     /// The agent cannot restore the session's earlier conversation.
     ContextLost,
-    /// The agent could not take up the conversation this time. Nothing says that it is lost.
-    ContextUnavailable,
     /// The agent's program is not installed, or its name is not known.
     AgentNotFound,
     /// The agent did not get through its handshake.
@@ -72,11 +70,14 @@ pub enum FailureCode {
     Rejected,
     /// The operation could not be decoded, or kept killing its worker.
     Quarantined,
+    /// The agent could not take up the conversation this time. Nothing says that it is lost.
+    ContextUnavailable = 19,
     /// The session's git worktree could not be made, and nothing of it is left.
     WorktreeFailed,
     /// A code from a later version.
+    // Serde needs this last, and a cast must give the released number. New codes go just above.
     #[serde(other)]
-    Other,
+    Other = 18,
 }
 
 impl FailureCode {

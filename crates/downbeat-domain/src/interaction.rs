@@ -333,8 +333,6 @@ pub enum Decider {
     User,
     /// The host, because a consult may only read.
     Consult,
-    /// The host, because its turn [declines](crate::QuestionPolicy::Decline) questions.
-    QuestionPolicy,
     /// A permission rule.
     Rule {
         /// The rule, as text.
@@ -345,6 +343,8 @@ pub enum Decider {
         /// The policy.
         policy: crate::Policy,
     },
+    /// The host, because its turn [declines](crate::QuestionPolicy::Decline) questions.
+    QuestionPolicy,
 }
 
 /// What became of an answer at the agent.
