@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod agent;
+pub mod changes;
 pub mod collaboration;
 mod error;
 mod event;
@@ -30,6 +31,10 @@ mod usage;
 mod view;
 
 pub use agent::{Agent, AgentInfo, AgentSettings, ConversationStart, ForkPoint, Supervision};
+pub use changes::{
+    Changes, Changeset, FileChange, FileStatus, Hunk, HunkLine, LineKind, Selection, SkippedPath,
+    SnapshotId, SnapshotSettings, Span,
+};
 pub use collaboration::{
     Asker, Collaboration, CollaborationKind, CollaborationRequest, CollaborationStatus, TreeLimits,
 };

@@ -1,4 +1,5 @@
-//! The one way in which this crate runs git.
+//! Runs git in the user's repository, from async code. Snapshots have a way of their own, since
+//! they hold a dialogue with git from a blocking thread.
 
 use std::ffi::{OsStr, OsString};
 use std::io;

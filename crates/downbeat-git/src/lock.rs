@@ -29,7 +29,26 @@ const RETRY_PAUSE: Duration = Duration::from_millis(50);
 pub(crate) struct Locks {
     dir: PathBuf,
     /// The waiters of this process, so that they go in order and do not poll.
-    queues: Mutex<HashMap<PathBuf, Weak<tokio::sync::Mutex<()>>>>,
+    queues: Queues,
+}
+
+/// One queue of this process's tasks for each path that is asked for.
+#[derive(Debug, Default)]
+pub(crate) struct Queues(Mutex<HashMap<PathBuf, Weak<tokio::sync::Mutex<()>>>>);
+
+impl Queues {
+    /// Waits until all who entered the queue of `key` earlier have dropped their guards.
+    pub(crate) async fn enter(&self, key: &Path) -> OwnedMutexGuard<()> {
+        self.queue(key).lock_owned().await
+    }
+
+    fn queue(&self, key: &Path) -> Arc<tokio::sync::Mutex<()>> {
+        let mut queues = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        queues.retain(|_, queue| queue.strong_count() > 0);
+        let queue = queues.get(key).and_then(Weak::upgrade).unwrap_or_default();
+        queues.insert(key.to_owned(), Arc::downgrade(&queue));
+        queue
+    }
 }
 
 /// Held until it is dropped, and every git command that was given it has ended.
@@ -41,13 +60,13 @@ pub(crate) struct Lock {
 impl Locks {
     /// Locks whose files are kept in `dir`.
     pub(crate) fn new(dir: PathBuf) -> Self {
-        Self { dir, queues: Mutex::default() }
+        Self { dir, queues: Queues::default() }
     }
 
     /// Waits for the lock of `key`, such as a repository's path.
     pub(crate) async fn acquire(&self, key: impl AsRef<Path>) -> Result<Lock> {
         let key = key.as_ref();
-        let first_in_queue = self.queue(key).lock_owned().await;
+        let first_in_queue = self.queues.enter(key).await;
         let path = self.dir.join(digest(key));
         tokio::fs::create_dir_all(&self.dir).await.map_err(cannot("make", &self.dir))?;
         let mut options = tokio::fs::OpenOptions::new();
@@ -69,14 +88,6 @@ impl Locks {
                 }
             }
         }
-    }
-
-    fn queue(&self, key: &Path) -> Arc<tokio::sync::Mutex<()>> {
-        let mut queues = self.queues.lock().unwrap_or_else(PoisonError::into_inner);
-        queues.retain(|_, queue| queue.strong_count() > 0);
-        let queue = queues.get(key).and_then(Weak::upgrade).unwrap_or_default();
-        queues.insert(key.to_owned(), Arc::downgrade(&queue));
-        queue
     }
 }
 

@@ -8,6 +8,7 @@ mod publisher;
 mod runtime;
 mod secrets;
 mod signals;
+mod snapshots;
 mod steering;
 mod store;
 mod workspaces;
@@ -23,6 +24,9 @@ pub use runtime::{
 };
 pub use secrets::{Secrets, SecretsCall};
 pub use signals::Signals;
+#[cfg(feature = "mocks")]
+pub use snapshots::MockSnapshots;
+pub use snapshots::{Capture, RevertPlan, Snapshots};
 pub use steering::{SteerCall, SteerReply};
 pub use store::{Lock, Output, ReadJob, Store, WriteJob};
 pub use workspaces::{Workspaces, WorktreePlan, WorktreeRequest};
