@@ -3,6 +3,7 @@
 A prompt is one of:
   file PATH           says the file's text, in chunks of 40 bytes, as fast as it can
   paced RATE SECONDS  says RATE chunks of 40 bytes a second, each the time at which it was written
+  append PATH         appends a line to the file, and says "ok"
   anything else       says "ok"
 """
 
@@ -43,6 +44,10 @@ def answer(prompt: str) -> None:
                 say(text[start : start + CHUNK])
         case ["paced", rate, seconds]:
             pace(int(rate), int(seconds))
+        case ["append", path]:
+            with Path(path).open("a") as file:
+                file.write("line\n")
+            say("ok")
         case _:
             say("ok")
 

@@ -1,11 +1,13 @@
 #![doc = include_str!("../README.md")]
 
+mod changes;
 #[cfg(feature = "client")]
 mod client;
 mod queries;
 mod requests;
 mod responses;
 
+pub use self::changes::*;
 #[cfg(feature = "client")]
 pub use self::client::*;
 pub use self::queries::*;

@@ -74,6 +74,10 @@ pub enum FailureCode {
     ContextUnavailable = 19,
     /// The session's git worktree could not be made, and nothing of it is left.
     WorktreeFailed,
+    /// A snapshot could not be taken, or a file could not be changed.
+    FilesUnavailable,
+    /// Changes cannot be taken back, because they clash with later ones or may be another's.
+    FilesConflict,
     /// A code from a later version.
     // Serde needs this last, and a cast must give the released number. New codes go just above.
     #[serde(other)]

@@ -96,6 +96,12 @@ pub struct Session {
     /// The latest edits of its queue, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) queue_edits: Vec<QueueEdit>,
+    /// The undos that a redo can take back, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) undos: Vec<OperationId>,
+    /// What its agent is to be told with the next prompt.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) notes: Vec<String>,
     /// Whether it was closed, and has had no prompt since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub closed: bool,

@@ -118,6 +118,8 @@ pub struct SessionView {
     pub last_outcome: Option<Outcome>,
     /// That turn's error.
     pub last_error: Option<Failure>,
+    /// How much that turn changed, unless that is unknown or undone.
+    pub last_changes: Option<crate::Changes>,
     /// How many of its own questions wait for an answer.
     pub pending: usize,
     /// How many prompts wait in its queue.
@@ -227,6 +229,16 @@ pub struct TurnView {
     pub planned: bool,
     /// What it has used.
     pub usage: Usage,
+    /// How much it changed in its folder, with its children.
+    pub changes: Option<crate::Changes>,
+    /// Why `changes` is null.
+    pub changes_error: Option<String>,
+    /// Whether all those changes are undone.
+    #[serde(default)]
+    pub undone: bool,
+    /// Whether the conversation has been taken back to before it.
+    #[serde(default)]
+    pub rewound: bool,
     /// When it was opened, or queued.
     pub created_at: Timestamp,
     /// When it settled.

@@ -1,6 +1,6 @@
 //! What an embedder can tune.
 
-use downbeat_domain::{Timing, TreeLimits};
+use downbeat_domain::{SnapshotSettings, Timing, TreeLimits};
 
 /// The host's durations and limits.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -10,4 +10,6 @@ pub struct Config {
     pub timing: Timing,
     /// How far a tree of hosted children may grow.
     pub tree: TreeLimits,
+    /// Whether a host that [can](crate::HostBuilder::snapshots) takes snapshots, and their limits.
+    pub snapshots: SnapshotSettings,
 }

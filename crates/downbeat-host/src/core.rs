@@ -28,6 +28,7 @@ pub(crate) struct Core {
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) publisher: Option<Arc<dyn Publisher>>,
     pub(crate) workspaces: OnceLock<Arc<dyn Workspaces>>,
+    pub(crate) snapshots: Option<Arc<dyn downbeat_ports::Snapshots>>,
     pub(crate) tools: Box<Tools>,
     pub(crate) worker: WorkerId,
     pub(crate) config: Mutex<Config>,

@@ -75,19 +75,11 @@ impl Host {
         scope: Scope,
         check: impl Fn(Reader<'_>) -> Result<Option<T>> + Send + Sync + 'static,
     ) -> Result<T> {
-        let check = Arc::new(check);
-        loop {
-            let check = check.clone();
-            let (found, head) = self.read(move |store| Ok((check(store)?, store.head()?))).await?;
-            if let Some(found) = found {
-                return Ok(found);
-            }
-            let mut changes = self.subscribe(scope.clone(), head);
-            while changes.next().await?.iter().all(|event| event.body.chunk().is_some()) {}
-        }
+        self.core.wait_until(scope, check).await
     }
 
-    /// Waits until a turn has settled, or its prompt was removed from the queue.
+    /// Waits until a turn has settled and has its closing snapshot, or its prompt was removed from
+    /// the queue.
     ///
     /// # Errors
     ///
@@ -115,5 +107,25 @@ impl Host {
             last.map(|id| store.turn_view(&key.turn(&id))).transpose().map(Some)
         })
         .await
+    }
+}
+
+impl Core {
+    /// See [`Host::wait_until`].
+    pub(crate) async fn wait_until<T: Send + 'static>(
+        self: &Arc<Self>,
+        scope: Scope,
+        check: impl Fn(Reader<'_>) -> Result<Option<T>> + Send + Sync + 'static,
+    ) -> Result<T> {
+        let check = Arc::new(check);
+        loop {
+            let check = check.clone();
+            let (found, head) = self.read(move |store| Ok((check(store)?, store.head()?))).await?;
+            if let Some(found) = found {
+                return Ok(found);
+            }
+            let mut changes = Subscription::new(self.clone(), scope.clone(), head);
+            while changes.next().await?.iter().all(|event| event.body.chunk().is_some()) {}
+        }
     }
 }

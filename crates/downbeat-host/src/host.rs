@@ -41,6 +41,7 @@ impl Host {
             clock: Arc::new(SystemClock),
             publisher: None,
             workspaces: OnceLock::new(),
+            snapshots: None,
             tools: Box::new(|_| Vec::new()),
             worker: WorkerId::labeled("host", std::process::id()),
             config: Mutex::default(),
@@ -110,6 +111,14 @@ impl HostBuilder {
     #[must_use]
     pub fn workspaces(mut self, workspaces: Arc<dyn Workspaces>) -> Self {
         self.core.workspaces = workspaces.into();
+        self
+    }
+
+    /// Captures each turn's folder with `snapshots`, so that its changes can be shown and undone.
+    /// Without it, none is taken.
+    #[must_use]
+    pub fn snapshots(mut self, snapshots: Arc<dyn downbeat_ports::Snapshots>) -> Self {
+        self.core.snapshots = Some(snapshots);
         self
     }
 

@@ -7,6 +7,7 @@ mod cluster;
 mod commands;
 mod config;
 mod core;
+mod files;
 mod follow;
 mod host;
 mod outbox;
@@ -18,6 +19,7 @@ pub use commands::{Caller, CancelReport, CancelStatus, Destination, Submit, new_
 // An earlier name, which keeps working.
 #[doc(no_inline)]
 pub use self::CancelReport as Canceled;
+pub use commands::DiffRequest;
 pub use config::Config;
 pub use follow::Subscription;
 pub use host::{Host, HostBuilder};

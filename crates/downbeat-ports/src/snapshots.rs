@@ -50,7 +50,12 @@ pub trait Snapshots: Send + Sync {
     /// Makes the changes of `span` in `folder`, durably. A repeat, also after a crash, finishes it.
     ///
     /// An edit that was made since `span.before` is kept. Where that clashes with the change, the
-    /// file is left as it is, and returned. After an error the folder is as it was before.
+    /// file is left as it is, and returned.
+    ///
+    /// # Errors
+    ///
+    /// After a [refusal](downbeat_domain::Error::is_refusal) the folder is as it was before the
+    /// first call. After any other error it may be half changed, and the call is to be repeated.
     async fn apply(
         &self,
         folder: &str,

@@ -52,7 +52,10 @@ pub fn line_after(start: &[u8]) -> usize {
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let duration = match text.trim().parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => text.trim().parse::<jiff::SignedDuration>().ok().and_then(|d| d.try_into().ok()),
+        Err(_) => (text.trim().parse::<jiff::Span>())
+            .and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()))
+            .ok()
+            .and_then(|duration| duration.try_into().ok()),
     };
     duration
         .filter(|&duration| duration <= LONGEST_DURATION)
@@ -104,6 +107,7 @@ mod tests {
         let millis = |text| parse_duration(text).map(|duration| duration.as_millis()).ok();
         assert_eq!(["500ms", "30s", "5m"].map(millis), [500, 30_000, 300_000].map(Some));
         assert_eq!(["2", "0.25", "1m30s"].map(millis), [2000, 250, 90_000].map(Some));
+        assert_eq!(["2d", "1 month"].map(millis), [Some(172_800_000), None]);
         assert_eq!(["", "-1", "-5s", "soon", "nan", "1e30"].map(millis), [None; 6]);
     }
 }

@@ -51,6 +51,7 @@ for_each_agent![
     fails_on_a_providers_400,
     gets_each_attachment_in_a_form_that_its_model_can_use,
     carries_on_when_the_daemon_is_killed_mid_turn,
+    edits_a_file_which_is_shown_undone_and_rewound,
 ];
 
 /// Somebody who has one agent installed, and one session with it, called `a`.
@@ -124,6 +125,28 @@ fn is_canceled_in_a_long_command_which_is_then_dead(user: &User) {
 
     user.run("[[say again]]").finish().exits(0).prints("again");
     assert_eq!(user.world.turns("a", "outcome"), ["canceled", "completed"]);
+}
+
+fn edits_a_file_which_is_shown_undone_and_rewound(user: &User) {
+    // The world's own folder is a home, of which no snapshot is taken.
+    let world = &user.world;
+    let file = world.folder.join("project/a");
+    world.sh("mkdir project; seq 9 > project/a").exits(0);
+    user.run_with("--cwd project", "[[say first]]").finish().exits(0);
+    user.answer("sed -i s/1/agent/ a", "allow").finish().exits(0);
+    assert_eq!(
+        world.json("show a")["turns"][1]["changes"],
+        json!({"files": 1, "added": 1, "removed": 1})
+    );
+    world.ok("diff a").prints("\n-1\n+agent\n");
+
+    world.sh("sed -i s/9/user/ project/a").exits(0);
+    world.ok("undo a");
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), "1\n2\n3\n4\n5\n6\n7\n8\nuser\n");
+    user.answer("rm a", "allow").finish().exits(0);
+    world.ok("rewind a --turn 2");
+    assert!(file.exists());
+    user.run("[[say again]]").finish().exits(0).prints("again");
 }
 
 fn fails_on_a_providers_400(user: &User) {

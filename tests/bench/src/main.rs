@@ -3,6 +3,7 @@
 //! Each part checks that the work was really done, and fails if it was not.
 
 mod bare;
+mod changes;
 mod follow_up;
 mod footprint;
 mod latency;
@@ -32,6 +33,9 @@ struct Options {
     /// A folder on the disk to measure
     #[arg(long, default_value = "target")]
     dir: PathBuf,
+    /// How many files the repository has in which changes are measured
+    #[arg(long, default_value_t = 50_000)]
+    files: usize,
     /// Draw throughput and latency against the number of callers, as SVG
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
@@ -49,12 +53,13 @@ enum Part {
     Latency,
     Scale,
     Footprint,
+    Changes,
     /// Needs `--postgres`, and `pgbench` on PATH
     Postgres,
 }
 
 fn main() -> Result<()> {
-    let Options { parts, rounds, dir, plot, postgres } = Options::parse();
+    let Options { parts, rounds, dir, files, plot, postgres } = Options::parse();
     let scratch = tempfile::Builder::new().prefix("bench-").tempdir_in(dir.canonicalize()?)?;
     let (scratch, rounds) = (scratch.path(), rounds.max(1));
     table::head();
@@ -68,6 +73,7 @@ fn main() -> Result<()> {
             Part::Latency => latency::measure(scratch),
             Part::Scale => scale::measure(scratch, rounds),
             Part::Footprint => footprint::measure(scratch),
+            Part::Changes => changes::measure(scratch, rounds, files),
             Part::Postgres => match &postgres {
                 Some(url) => postgres::measure(url, rounds),
                 None if parts.is_empty() => {

@@ -1,6 +1,7 @@
 //! What people and programs ask of the host.
 
 use downbeat_domain::form::Values;
+use downbeat_domain::operation::{UndoKind, UndoRequest};
 use downbeat_domain::{
     Action, Agent, AgentOption, Answer, Answered, Asker, ClientRequestId, Collaboration,
     CollaborationKind, CollaborationRequest, InteractionId, InteractionStatus, NewSession,
@@ -30,6 +31,7 @@ pub enum Command {
     ApprovePlan(TurnKey, ClientRequestId),
     Resume(SessionKey),
     Close(SessionKey),
+    Undo(SessionKey, UndoRequest),
     /// A second worker, which competes with the host's own.
     Step,
 }
@@ -75,7 +77,7 @@ impl Command {
         if record.sessions.is_empty() || random.chance(220) {
             return Some(Self::submit(root(random.within(0..=roots - 1)), request, random));
         }
-        let makers: [(u32, Maker); 10] = [
+        let makers: [(u32, Maker); 11] = [
             (5, |record, request, random| {
                 Some(Self::submit(any_session(record, random)?, request, random))
             }),
@@ -85,6 +87,7 @@ impl Command {
             (14, Self::cancel),
             (18, Self::collaborate),
             (12, Self::approve_plan),
+            (25, Self::undo),
             (6, |record, _, random| any_session(record, random).map(Self::Resume)),
             (3, |record, _, random| any_session(record, random).map(Self::Close)),
             (7, |_, _, _| Some(Self::Step)),
@@ -104,6 +107,7 @@ impl Command {
             Self::ApprovePlan(..) => "approve plan",
             Self::Resume(_) => "resume",
             Self::Close(_) => "close",
+            Self::Undo(..) => "undo",
             Self::Step => "step",
         }
     }
@@ -135,6 +139,7 @@ impl Command {
             }
             Self::Resume(key) => host.resume_queue(&key).await.map(|_| Reply::Done)?,
             Self::Close(key) => host.close(&key).await.map(|()| Reply::Done)?,
+            Self::Undo(key, request) => host.undo(&key, request).await.map(|_| Reply::Done)?,
             Self::Step => host.step().await.map(|()| Reply::Done)?,
         })
     }
@@ -211,6 +216,19 @@ impl Command {
             request.make_worktree = true;
         }
         Some(Self::Collaborate(Box::new(request)))
+    }
+
+    fn undo(record: &Record, key: ClientRequestId, random: &mut Random) -> Option<Self> {
+        let is_idle = |turn: &TurnKey| record.sessions[&turn.session].active_turn.is_none();
+        let turns =
+            record.turns.iter().filter(|(key, it)| it.files.before.is_some() && is_idle(key));
+        let (turn, _) = random.pick(turns)?;
+        let kind =
+            random.one_of([UndoKind::Undo, UndoKind::Undo, UndoKind::Redo, UndoKind::Rewind]);
+        let mut request = UndoRequest::new(kind, key);
+        request.turn = (kind != UndoKind::Redo).then(|| turn.id.to_string());
+        request.force = random.chance(200);
+        Some(Self::Undo(turn.session.clone(), request))
     }
 
     fn approve_plan(record: &Record, key: ClientRequestId, random: &mut Random) -> Option<Self> {

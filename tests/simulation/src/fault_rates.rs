@@ -58,5 +58,6 @@ pub fn config(random: &mut Random) -> Config {
     config.timing.attempt_cap = random.one_of([2, 3, 10]);
     config.timing.idle_timeout = Duration::from_secs(random.one_of([20, 600]));
     config.tree.depth = random.one_of([2, 4]);
+    config.snapshots.enabled = random.chance(500);
     config
 }

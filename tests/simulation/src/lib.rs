@@ -10,6 +10,7 @@
 //! | `fault_rates` | How often each fault occurs in one history. |
 //! | `process`, `ports` | One run of the host, from start to crash, and its ports. |
 //! | `agents`, `clients` | Simulated agents and clients. |
+//! | `folder` | The files that agents write, and their snapshots. |
 //! | `audit` | The invariants, checked at each commit, call and reply. |
 
 #![allow(clippy::expect_used, clippy::unwrap_used, reason = "a test fails by panic")]
@@ -18,6 +19,7 @@ mod agents;
 mod audit;
 mod clients;
 mod fault_rates;
+mod folder;
 mod ports;
 mod process;
 mod random;

@@ -50,6 +50,8 @@ pub enum PortCall {
     Runtime(RuntimeId, Call),
     Worktree(WorktreeCall),
     Publish(Box<Event>),
+    Capture(String),
+    Apply(String, downbeat_domain::Span),
     Sleep(Timestamp),
     /// A call that has had its effect. Only its reply is still on the way.
     Reply(Output),
@@ -83,7 +85,7 @@ impl SimulatedPorts {
         std::mem::take(&mut self.pending_calls.lock().unwrap())
     }
 
-    async fn ask<T: 'static>(&self, request: PortCall) -> T {
+    pub async fn ask<T: 'static>(&self, request: PortCall) -> T {
         let (caller, reply) = oneshot::channel();
         self.pending_calls.lock().unwrap().push(PendingCall {
             request,

@@ -44,6 +44,7 @@ impl Process {
             .clock(ports.clone())
             .publisher(ports.clone())
             .workspaces(ports.clone())
+            .snapshots(ports.clone())
             .worker(WorkerId::labeled("host", 1))
             .config(config);
         let (sender, events) = mpsc::channel();

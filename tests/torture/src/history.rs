@@ -60,6 +60,10 @@ pub enum Reply {
         turn: String,
         status: String,
     },
+    /// An undo or a redo was done whole, or refused with nothing changed.
+    Undo {
+        is_done: bool,
+    },
     /// A reply that no fault explains.
     Unexpected(String),
 }

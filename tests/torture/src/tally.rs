@@ -33,6 +33,9 @@ impl Tally {
             );
         }
         for reply in &history.replies {
+            if let Reply::Undo { is_done } = reply {
+                self.count("undos and redos", if *is_done { "done" } else { "refused" }, 1);
+            }
             if let Reply::Answer { won, .. } = reply {
                 self.count("answers", if *won { "won" } else { "lost" }, 1);
             }

@@ -70,6 +70,15 @@ impl Call<'_> {
         self.fetch().await
     }
 
+    pub async fn bytes(mut self) -> Result<Vec<u8>> {
+        loop {
+            match self.send().await?.bytes().await {
+                Ok(body) => return Ok(body.into()),
+                Err(error) => self.recover(error).await?,
+            }
+        }
+    }
+
     /// Like [`Self::json`], for a caller that reads the call's fields afterwards.
     pub async fn fetch<T: DeserializeOwned>(&mut self) -> Result<T> {
         loop {

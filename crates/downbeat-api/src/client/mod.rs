@@ -6,6 +6,7 @@
 //! be harmless to repeat: it carries an idempotency key, or names exactly what it acts on.
 
 mod call;
+mod changes;
 mod daemon;
 mod endpoint;
 mod error;

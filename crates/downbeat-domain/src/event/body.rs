@@ -100,6 +100,18 @@ pub enum EventBody {
     TurnSettled(TurnResult),
     /// A canceled turn's error was cleared.
     TurnErrorCleared,
+    /// It is known what a turn changed in its folder, or why not; or that was undone or redone.
+    #[non_exhaustive]
+    TurnChanges {
+        /// How much it changed.
+        changes: Option<crate::Changes>,
+        /// Why that is not known.
+        changes_error: Option<String>,
+        /// Whether all its changes are undone.
+        undone: bool,
+        /// Whether the conversation has been taken back to before it.
+        rewound: bool,
+    },
     /// A message appeared.
     #[non_exhaustive]
     MessageOpened {

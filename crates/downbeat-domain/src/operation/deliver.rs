@@ -42,6 +42,9 @@ pub struct Dispatched {
     /// Whether the transcript is left for a later prompt, because this one is a slash command.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub defers_seed: bool,
+    /// What else the agent was told before it, such as which of its changes were undone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
 }
 
 impl Dispatched {
@@ -53,6 +56,7 @@ impl Dispatched {
             seeded: false,
             results: Vec::new(),
             defers_seed: false,
+            notes: Vec::new(),
         }
     }
 }
@@ -170,6 +174,7 @@ impl Tx<'_> {
             seeded: is_restart || (starts_blank && inherits_history) || session.owes_seed,
             results: owed.into_iter().map(|collaboration| collaboration.target).collect(),
             defers_seed: false,
+            notes: session.notes,
         };
         let dispatched = self.spare_command(&turn, dispatched)?;
         let task = PromptDelivery { dispatched: Some(dispatched.clone()) }.into();
@@ -207,6 +212,9 @@ impl Tx<'_> {
         for child in &dispatched.results {
             self.collect(&SessionKey::new(&turn.session.workspace, child))?;
         }
+        self.edit_session(&turn.session, |session| {
+            session.notes.retain(|note| !dispatched.notes.contains(note));
+        })?;
         self.mark_taken(turn)?;
         Ok(OperationResult::Delivered)
     }

@@ -5,7 +5,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::compare::Comparison;
 use super::rules::{Kind, Rules};
+use super::snapshot::ClosingSnapshot;
+use super::undo::Undo;
 use super::{
     AnswerDelivery, Cancel, Ending, Operation, PlanDecision, PromptDelivery, Steering,
     WorktreeCreation,
@@ -52,11 +55,15 @@ macro_rules! kinds {
                 match self { $(Self::$kind => $task::holds_up_other_kinds(),)+ }
             }
 
+            pub(crate) fn is_about_files(self) -> bool {
+                match self { $(Self::$kind => $task::is_about_files(),)+ }
+            }
+
             pub(super) fn completed_event(self, id: OperationId, ending: Ending) -> EventBody {
                 match self { $(Self::$kind => $task::completed_event(id, self, ending),)+ }
             }
 
-            pub(super) fn fail(
+            pub(crate) fn fail(
                 self,
                 tx: &mut Tx<'_>,
                 operation: Operation,
@@ -115,4 +122,10 @@ kinds! {
     CreateWorktree => CreateWorktree(WorktreeCreation),
     /// Gives a running turn a message.
     SteerTurn => Steer(Steering),
+    /// Captures the folder of a turn that has settled.
+    Snapshot => Snapshot(ClosingSnapshot),
+    /// Takes back changes to files, or turns of the conversation.
+    Undo => Undo(Undo),
+    /// Works out a session's changes on its node, for a client of another.
+    Compare => Compare(Comparison),
 }

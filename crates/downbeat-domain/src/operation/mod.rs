@@ -31,6 +31,9 @@
 //! | [`PlanDecision`] | [`Tx::prepare`] | [`Tx::take_plan_step`] | [`PlanApproved`] |
 //! | [`WorktreeCreation`] | [`Tx::create_session`] | | [`WorktreeCreated`] |
 //! | [`Steering`] | [`Tx::steer`] | [`Tx::dispatch_steering`] | [`SteerOutcome`] |
+//! | [`ClosingSnapshot`] | Whatever settles a turn | | [`Captured`] |
+//! | [`Undo`] | [`Tx::undo`] | [`Tx::checkpoint`] | [`Undone`] |
+//! | [`Comparison`] | [`Tx::prepare_for_session`] | [`Tx::checkpoint`] | [`Compared`] |
 //!
 //! # The life of one operation
 //!
@@ -92,6 +95,7 @@
 
 mod answer;
 mod cancel;
+mod compare;
 mod deliver;
 mod kinds;
 mod lifecycle;
@@ -100,9 +104,11 @@ mod record;
 mod row;
 mod rules;
 mod schedule;
+mod snapshot;
 mod state;
 mod steer;
 mod timing;
+mod undo;
 mod worktree;
 
 pub use self::answer::{AnswerDelivery, Answered, FollowUp};
@@ -110,6 +116,7 @@ pub use self::cancel::{
     AgentTargets, Cancel, CancelReason, CancelStage, CancelSummary, CancelVerdict, Stopped,
     TargetOutcome,
 };
+pub use self::compare::{Compared, Comparison, DiffAnswer, DiffFormat};
 pub use self::deliver::{DeliveryOutcome, Dispatched, PromptDelivery};
 pub use self::kinds::{OperationKind, Task};
 pub use self::lifecycle::{Completed, Prepared};
@@ -118,9 +125,11 @@ pub use self::record::{Lease, Operation, Subject};
 pub use self::row::OperationRow;
 pub use self::rules::Completion;
 pub use self::schedule::Schedule;
+pub use self::snapshot::{Captured, ClosingSnapshot};
 pub use self::state::{Ending, OperationResult, OperationState, OperationStatus};
 pub use self::steer::{SteerDelivery, SteerOutcome, Steered, Steering};
 pub use self::timing::Timing;
+pub use self::undo::{Undo, UndoKind, UndoPlan, UndoReport, UndoRequest, UndoTarget, Undone};
 pub use self::worktree::{WorktreeCreated, WorktreeCreation};
 #[cfg(doc)]
 use crate::Tx;

@@ -77,6 +77,15 @@ pub(crate) trait Rules {
         true
     }
 
+    /// Whether it reads or changes the session's folder between two turns. It then goes to the
+    /// front of the line, so that no prompt is sent before it even if the clock has gone back.
+    fn is_about_files() -> bool
+    where
+        Self: Sized,
+    {
+        false
+    }
+
     /// Ends the operation as failed, with what follows from that.
     fn fail(tx: &mut Tx<'_>, operation: Operation, error: &Failure) -> Result<Operation>
     where

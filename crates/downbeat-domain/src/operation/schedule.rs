@@ -19,8 +19,9 @@ impl Schedule {
     /// Decides which of the `open` operations, given oldest first, may run at `now`.
     ///
     /// A session's operations run one at a time, in order. A cancel waits for none of them, and
-    /// only a steering waits for a steering.
-    pub fn new(open: Vec<Operation>, now: Timestamp) -> Self {
+    /// only a steering waits for a steering. A closing snapshot or an undo goes first.
+    pub fn new(mut open: Vec<Operation>, now: Timestamp) -> Self {
+        open.sort_by_key(|operation| !operation.subject.kind.is_about_files());
         let mut schedule = Self::default();
         let mut busy = BTreeSet::new();
         let mut busy_kinds = HashSet::new();

@@ -19,7 +19,11 @@ use crate::{
 /// The task of making the [worktree](Session::worktree) that a new session names.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct WorktreeCreation {}
+pub struct WorktreeCreation {
+    /// The turn whose files it is to start with, in place of those that are committed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files_of: Option<TurnKey>,
+}
 
 /// The [`Completion`] of a [`WorktreeCreation`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,7 +31,7 @@ pub struct WorktreeCreated;
 
 impl Rules for WorktreeCreation {
     fn intent(&self) -> Task {
-        Self::default().into()
+        self.clone().into()
     }
 
     // An attempt starts from an empty folder, so the session must not have worked there.
@@ -136,9 +140,13 @@ impl Tx<'_> {
     }
 
     /// Stores the intent to make the worktree of a session that was just inserted, if it asks for it.
-    pub(crate) fn prepare_worktree(&mut self, new: &NewSession) -> Result<()> {
+    pub(crate) fn prepare_worktree(
+        &mut self,
+        new: &NewSession,
+        files_of: Option<TurnKey>,
+    ) -> Result<()> {
         if new.make_worktree {
-            self.prepare_for_session(&new.key, None, WorktreeCreation::default())?;
+            self.prepare_for_session(&new.key, None, WorktreeCreation { files_of })?;
         }
         Ok(())
     }

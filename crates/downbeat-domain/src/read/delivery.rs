@@ -99,6 +99,7 @@ impl Reader<'_> {
                 parts.push(format!("<child-result>\n{summary}\n</child-result>"));
             }
         }
+        parts.extend(dispatched.notes.iter().cloned());
         Ok((!parts.is_empty()).then(|| parts.join("\n\n")))
     }
 

@@ -71,7 +71,7 @@ impl Reader<'_> {
     }
 
     fn prepend_turn(&self, buffer: &mut HistoryBuffer, turn: &Turn) -> Result<()> {
-        if buffer.is_cleared {
+        if buffer.is_cleared || turn.files.rewound {
             return Ok(());
         }
         buffer.is_cleared = turn.cleared;

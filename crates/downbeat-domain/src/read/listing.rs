@@ -57,6 +57,10 @@ impl Reader<'_> {
             last_settled_at: last.as_ref().and_then(|turn| turn.settled_at),
             last_outcome: result.map(|result| result.outcome),
             last_error: result.and_then(|result| result.error.clone()),
+            last_changes: last
+                .as_ref()
+                .filter(|it| !it.files.is_undone())
+                .and_then(|it| it.files.changes),
             pending: self.rows.pending_interactions(&Scope::Session(key.clone()))?.len(),
             queued: queue.len(),
             paused: queue.iter().filter(|prompt| prompt.state == PromptState::Paused).count(),
@@ -137,18 +141,21 @@ impl Reader<'_> {
         }
     }
 
-    /// Whether a turn has settled, or its prompt was removed before it began.
+    /// Whether a turn [is over](Turn::is_over), or its prompt was removed before it began.
     pub fn is_over(&self, key: &TurnKey) -> Result<bool> {
         match self.rows.turn(key)? {
-            Some(turn) => Ok(!turn.is_open()),
+            Some(turn) => Ok(turn.is_over()),
             None => Ok(!found(self.rows.prompt(key)?, || no_such_turn(key))?.is_waiting()),
         }
     }
 
-    /// Whether a session has no open turn, and nothing that will start one by itself.
+    /// Whether a session's last turn is over, and nothing will start another by itself.
     pub fn is_at_rest(&self, key: &SessionKey) -> Result<bool> {
         let session = self.session(key)?;
-        Ok(session.active_turn.is_none() && session.reservations.is_empty())
+        if session.active_turn.is_some() || !session.reservations.is_empty() {
+            return Ok(false);
+        }
+        session.last_turn.map_or(Ok(true), |last| self.is_over(&key.turn(&last)))
     }
 
     fn is_stopping(&self, turn: &Turn) -> Result<bool> {
@@ -205,6 +212,10 @@ impl Reader<'_> {
                 && self.node_status(&self.session(&session)?)? != NodeStatus::Up,
             planned: turn.planned,
             usage: turn.usage.clone(),
+            changes: turn.files.changes,
+            changes_error: turn.changes_error(),
+            undone: turn.files.is_undone(),
+            rewound: turn.files.rewound,
             created_at: turn.created_at,
             settled_at: turn.settled_at,
         })
@@ -237,6 +248,10 @@ impl Reader<'_> {
             unreachable: false,
             planned: false,
             usage: crate::Usage::default(),
+            changes: None,
+            changes_error: Some("the prompt has not run".to_owned()),
+            undone: false,
+            rewound: false,
             created_at: prompt.created_at,
             settled_at: None,
         })

@@ -45,6 +45,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::origin::TurnOrigin;
 pub use self::state::{Outcome, Phase, TurnResult, TurnState};
+use crate::changes::TurnFiles;
 use crate::{
     ForkPoint, MessageId, OperationId, SessionId, SessionKey, Timestamp, TurnId, TurnKey, TurnRef,
     Usage, WorkspaceId,
@@ -101,6 +102,9 @@ pub struct Turn {
     /// What it has used.
     #[serde(default)]
     pub usage: Usage,
+    /// What it did to its folder.
+    #[serde(default, skip_serializing_if = "TurnFiles::is_blank")]
+    pub files: TurnFiles,
     /// When it was opened.
     pub created_at: Timestamp,
     /// When it settled.

@@ -82,7 +82,9 @@ impl Tx<'_> {
             target.policy = request.policy.unwrap_or(target.policy);
         }
         self.insert_session(target)?;
-        self.prepare_worktree(&new)?;
+        let is_fork_at_a_turn =
+            request.kind == CollaborationKind::Fork && request.through.is_some();
+        self.prepare_worktree(&new, turn.clone().filter(|_| is_fork_at_a_turn))?;
 
         let collaboration = Collaboration {
             workspace: key.workspace.clone(),

@@ -102,7 +102,10 @@ impl Tx<'_> {
         for operation in operations {
             let failure = FailureCode::RuntimeUnavailable.because(&cause);
             self.keep_abandoned_steering(&operation)?;
-            self.end_as_failed(operation, &failure)?;
+            match operation.subject.kind {
+                kind if kind.is_about_files() => kind.fail(self, operation, &failure)?,
+                _ => self.end_as_failed(operation, &failure)?,
+            };
         }
         for turn in turns {
             let result = if turn.is_unsent() {

@@ -4,7 +4,8 @@ use super::Tx;
 use crate::error::refuse;
 use crate::{
     CancelReason, ChildKind, ConversationStart, Event, EventBody, Lineage, NewSession, Operation,
-    OptionValues, Policy, Result, Session, SessionKey, SessionName, TurnKey, Usage,
+    OperationKind, OptionValues, Policy, Result, Scope, Session, SessionKey, SessionName, TurnKey,
+    Usage,
 };
 
 /// How much of its id an unnamed session is called by.
@@ -30,7 +31,7 @@ impl Tx<'_> {
         let session = Session { policy, ..self.build_session(new)? };
         self.check_node(&session)?;
         let session = self.insert_session(session)?;
-        self.prepare_worktree(new)?;
+        self.prepare_worktree(new, None)?;
         Ok(session)
     }
 
@@ -64,6 +65,10 @@ impl Tx<'_> {
                 refuse!(SubjectState, "session {} is in use; close it first", session.name);
             }
             self.read().check_no_worktree_pending(&session)?;
+            let open = self.rows.open_operations(&Scope::Session(session.key()))?;
+            if open.iter().any(|operation| operation.subject.kind == OperationKind::Undo) {
+                refuse!(SubjectState, "an undo of {} is under way; try again", session.name);
+            }
             self.rows.delete_session(&session.key())?;
             let root = session.root().clone();
             let body = EventBody::SessionRemoved;
@@ -145,6 +150,8 @@ impl Tx<'_> {
             last_turn: None,
             reservations: Vec::new(),
             queue_edits: Vec::new(),
+            undos: Vec::new(),
+            notes: Vec::new(),
             closed: false,
             usage: Usage::default(),
             created_at: self.happened_at,

@@ -83,6 +83,7 @@ impl Tx<'_> {
         if needs_a_person.into_iter().any(|code| result.has_code(code)) {
             self.pause_queue(&key.session)?;
         }
+        self.close_files(&turn)?;
         self.emit_on(&key, EventBody::TurnSettled(result))?;
 
         self.update_collaboration(&turn)?;

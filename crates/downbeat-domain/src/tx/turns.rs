@@ -1,6 +1,7 @@
 //! Opening turns, and moving them between their open phases.
 
 use super::Tx;
+use crate::changes::TurnFiles;
 use crate::error::refuse;
 use crate::{EventBody, Outcome, Phase, Result, Turn, TurnKey, TurnOrigin, TurnState, Usage};
 
@@ -40,6 +41,7 @@ impl Tx<'_> {
             cleared: false,
             fork_point: None,
             usage: Usage::default(),
+            files: TurnFiles::default(),
             created_at: self.happened_at,
             settled_at: None,
         };

@@ -16,7 +16,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use bstr::{BString, ByteSlice};
-use downbeat_domain::{Result, Selection, SkippedPath, SnapshotSettings, Span};
+use downbeat_domain::{ErrorCode, Result, Selection, SkippedPath, SnapshotSettings, Span};
 use rustix::fs::{self as at, AtFlags, FileType, OFlags, Stat};
 use rustix::io::Errno;
 
@@ -30,20 +30,21 @@ use crate::error::{cannot, failed};
 /// A file is written beside its place under this name. A repeat removes one that a crash left.
 const DRAFT: &str = ".downbeat-undo.tmp";
 
+/// After the inner error every file has been put back. After the outer one, some may not be.
 pub(super) fn apply(
     store: &Store,
     folder: &Path,
     span: &Span,
     settings: &SnapshotSettings,
-) -> Result<Vec<SkippedPath>> {
+) -> Result<Result<Vec<SkippedPath>>> {
     let error = match apply_around_edits(store, folder, span, settings) {
-        Ok(left_alone) => return Ok(left_alone),
+        Ok(left_alone) => return Ok(Ok(left_alone)),
         Err(error) => error,
     };
-    Err(match apply_exactly(store, folder, &span.reversed()) {
-        Ok(_) => failed(format!("{error}; nothing was changed")),
-        Err(second) => failed(format!("{error}; and not every file could be put back: {second}")),
-    })
+    match apply_exactly(store, folder, &span.reversed()) {
+        Ok(_) => Ok(Err(ErrorCode::SubjectState.because(format!("{error}; nothing was changed")))),
+        Err(second) => Err(failed(format!("{error}; and putting files back failed too: {second}"))),
+    }
 }
 
 fn apply_around_edits(
@@ -118,7 +119,8 @@ impl Editor<'_> {
         let (parent, name) = split(path);
         let Some(parent) = self.open(parent, old.is_none())? else { return Ok(new.is_none()) };
         let stat = || absent_is_none(at::statat(&parent, name, AtFlags::SYMLINK_NOFOLLOW));
-        if absent_is_none(at::statat(&parent, DRAFT, AtFlags::SYMLINK_NOFOLLOW))?.is_some() {
+        let left_over = absent_is_none(at::statat(&parent, DRAFT, AtFlags::SYMLINK_NOFOLLOW))?;
+        if left_over.is_some_and(|it| !FileType::from_raw_mode(it.st_mode).is_dir()) {
             at::unlinkat(&parent, DRAFT, AtFlags::empty())?;
         }
         let found = stat()?;
@@ -135,8 +137,10 @@ impl Editor<'_> {
         }
         if let Some(new) = &new {
             let written = write_draft(&parent, new, found.as_ref(), self.note.is_private(path));
-            if written.is_err() {
-                absent_is_none(at::unlinkat(&parent, DRAFT, AtFlags::empty()))?;
+            if written.is_err()
+                && let Err(error) = at::unlinkat(&parent, DRAFT, AtFlags::empty())
+            {
+                tracing::debug!(%error, "no draft was removed after a write had failed");
             }
             written?;
         }

@@ -67,11 +67,10 @@ impl SpanChanges {
         // A folder that is replaced is listed twice, once as removed and once as added.
         let old_folders = paths_where(|it| it.old.as_ref().is_some_and(Item::is_folder));
         let new_folders = paths_where(|it| it.new.as_ref().is_some_and(Item::is_folder));
-        let uncaptured_at = |path| {
-            std::iter::once(path).chain(ancestors(path)).find(|path| uncaptured.contains(path))
-        };
-        let only_in = |these: &BTreeSet<_>, those| {
-            let folders = these.difference(those).filter(|path| uncaptured_at(path).is_none());
+        let only_in = |these: &BTreeSet<&[u8]>, those: &BTreeSet<&[u8]>| {
+            let folders = these
+                .iter()
+                .filter(|path| !those.contains(**path) && first_in(&uncaptured, path).is_none());
             folders.map(|path| BString::from(*path)).collect()
         };
         let mut changes = Self {
@@ -88,13 +87,18 @@ impl SpanChanges {
             if old.is_none() && new.is_none() {
                 continue;
             }
-            match uncaptured_at(path) {
+            match first_in(&uncaptured, path) {
                 Some(path) => drop(changes.unknown.insert(path.into())),
                 None => drop(changes.files.insert((*path).into(), Change { old, new })),
             }
         }
         changes
     }
+}
+
+/// `path` or the nearest folder above it, if one of those is in `paths`.
+fn first_in<'a>(paths: &BTreeSet<&[u8]>, path: &'a [u8]) -> Option<&'a [u8]> {
+    std::iter::once(path).chain(ancestors(path)).find(|path| paths.contains(*path))
 }
 
 /// One entry of git's raw diff.

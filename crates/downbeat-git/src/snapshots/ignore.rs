@@ -186,7 +186,8 @@ impl Repository {
         let tracked = self.tracked.get_or_init(|| self.list_index()).as_ref();
         let tracked = tracked.map_err(Clone::clone)?;
         let path = path.strip_prefix(&self.top).unwrap_or(path).as_os_str().as_bytes();
-        let first_from = |key: &[u8]| tracked.get(tracked.partition_point(|it| **it < *key));
+        let first_from =
+            |key: &[u8]| tracked.get(tracked.partition_point(|it| it.as_slice() < key));
         let folder = [path, b"/"].concat();
         Ok(first_from(path).is_some_and(|found| found == path)
             || first_from(&folder).is_some_and(|found| found.starts_with(&folder)))

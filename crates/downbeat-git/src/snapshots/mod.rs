@@ -25,7 +25,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use downbeat_domain::{Changeset, Result, Selection, SkippedPath, SnapshotSettings, Span};
+use downbeat_domain::{
+    Changeset, ErrorCode, Result, Selection, SkippedPath, SnapshotSettings, Span,
+};
 use downbeat_ports::{Capture, RevertPlan, Snapshots};
 use tokio::sync::oneshot;
 
@@ -172,6 +174,7 @@ impl Snapshots for GitSnapshots {
         let apply = move |store: &Store, folder: &Path, settings: &SnapshotSettings| {
             apply::apply(store, folder, &span, settings)
         };
-        self.in_folder(folder, settings, apply).await
+        let applied = self.in_folder(folder, settings, apply).await;
+        applied.map_err(|error| ErrorCode::Io.because(error.message))?
     }
 }

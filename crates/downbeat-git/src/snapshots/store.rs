@@ -99,8 +99,13 @@ impl Store {
                 fs::remove_file(entry.path())?;
             }
         }
-        fs::write(self.dir.join("config"), CONFIG)?;
-        fs::write(self.dir.join("HEAD"), "ref: refs/heads/none\n")?;
+        // On a full disk a store that is whole must stay usable, so that an undo can be finished.
+        for (name, content) in [("config", CONFIG), ("HEAD", "ref: refs/heads/none\n")] {
+            let path = self.dir.join(name);
+            if fs::read(&path).ok().as_deref() != Some(content.as_bytes()) {
+                fs::write(&path, content)?;
+            }
+        }
         for folder in [&self.home, &self.dir, &self.dir.join("objects")] {
             sync(folder)?;
         }

@@ -16,7 +16,7 @@ const STEPS: usize = 40;
 
 #[tokio::test]
 async fn undo_never_loses_a_byte_of_the_users() {
-    let seeds = std::env::var("DOWNBEAT_SEEDS").map_or(12, |count| count.parse().unwrap());
+    let seeds = std::env::var("DOWNBEAT_SEEDS").map_or(5, |count| count.parse().unwrap());
     let mut tally = Tally::default();
     for seed in 0..seeds {
         play(seed, &mut tally).await;

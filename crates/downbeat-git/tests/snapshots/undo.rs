@@ -111,8 +111,25 @@ async fn an_undo_that_cannot_write_one_file_puts_the_others_back() {
     project.sh("mkdir z/.downbeat-undo.tmp");
     let before = project.contents();
 
-    project.snapshots.apply(project.cwd(), &plan.span, &project.settings).await.unwrap_err();
+    let applied = project.snapshots.apply(project.cwd(), &plan.span, &project.settings).await;
+    assert!(applied.unwrap_err().is_refusal());
     assert_eq!(project.contents(), before);
+}
+
+#[tokio::test]
+async fn an_undo_that_cannot_reach_its_snapshots_does_not_claim_that_nothing_has_changed() {
+    let project = Project::plain("echo 1 | tee a b");
+    let turn = project.turn("echo 2 | tee a b").await;
+    let plan = project.plan(&[turn.into()]).await;
+    // It was killed with `a` done.
+    project.sh("echo 1 > a; mv ../home/snapshots/objects ../away");
+    let apply =
+        async || project.snapshots.apply(project.cwd(), &plan.span, &project.settings).await;
+    assert!(!apply().await.unwrap_err().is_refusal());
+
+    project.sh("mv ../away ../home/snapshots/objects");
+    apply().await.unwrap();
+    assert_eq!(project.sh("cat a b"), "1\n1\n");
 }
 
 #[tokio::test]

@@ -4,12 +4,14 @@ mod answer;
 mod cancel;
 mod close;
 mod collaborate;
+mod diff;
 mod import;
 mod open;
 mod options;
 mod secrets;
 mod steer;
 mod submit;
+mod undo;
 mod worktree;
 
 use std::sync::Arc;
@@ -18,6 +20,7 @@ use downbeat_domain::{ClientRequestId, Operation, Result, Tx};
 use downbeat_ports::{Environment, McpServer};
 
 pub use self::cancel::{CancelReport, CancelStatus};
+pub use self::diff::DiffRequest;
 pub use self::submit::{Destination, Submit};
 use crate::core::Core;
 

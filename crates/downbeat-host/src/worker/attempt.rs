@@ -53,8 +53,11 @@ impl Core {
                 Box::new(self.stop_targets(lease, operation.created_at, task).await?)
             }
             Task::ApprovePlan(task) => Box::new(self.implement_plan(lease, turn, task.step).await?),
-            Task::CreateWorktree(_) => Box::new(self.create_worktree(lease).await?),
             Task::Steer(task) => Box::new(self.steer(lease, turn, task).await?),
+            Task::CreateWorktree(task) => Box::new(self.create_worktree(lease, &task).await?),
+            Task::Snapshot(_) => Box::new(self.take_closing_snapshot(turn).await?),
+            Task::Compare(task) => Box::new(self.answer_comparison(lease, task).await?),
+            Task::Undo(task) => Box::new(self.undo(lease, operation.releases, task).await?),
             _ => {
                 let unknown = FailureCode::Unsupported.because("unknown kind of operation");
                 return Err(AttemptError::Permanent(unknown));

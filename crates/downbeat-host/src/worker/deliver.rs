@@ -44,7 +44,12 @@ impl Core {
             configured => configured?,
         }
 
-        match self.write_leased(lease, move |tx, lease| tx.dispatch(lease, &runtime.id)).await? {
+        let opening = self.take_opening_snapshot(turn).await?;
+        let dispatched = self.write_leased(lease, move |tx, lease| match &opening {
+            Some(opening) => tx.dispatch_with(lease, &runtime.id, opening),
+            None => tx.dispatch(lease, &runtime.id),
+        });
+        match dispatched.await? {
             Some(dispatched) => self.send(lease, turn, &dispatched).await,
             None if self.should_send_prompt(turn).await? => {
                 Err(AttemptError::transient("the agent ended before it was given the prompt"))

@@ -5,10 +5,13 @@
 mod answer;
 mod attempt;
 mod cancel;
+mod compare;
 mod deliver;
 mod file_lock;
 mod plan;
+mod snapshot;
 mod steer;
+mod undo;
 mod worktree;
 
 use std::collections::BTreeSet;

@@ -1,13 +1,19 @@
 //! Makes a new session's worktree.
 
-use downbeat_domain::{FailureCode, Lease, WorktreeCreated};
+use std::sync::Arc;
+
+use downbeat_domain::{FailureCode, Lease, WorktreeCreated, WorktreeCreation};
 use downbeat_ports::{Environment, WorktreePlan};
 
 use crate::attempt_error::{AttemptError, AttemptResult};
 use crate::core::Core;
 
 impl Core {
-    pub(super) async fn create_worktree(&self, lease: &Lease) -> AttemptResult<WorktreeCreated> {
+    pub(super) async fn create_worktree(
+        self: &Arc<Self>,
+        lease: &Lease,
+        task: &WorktreeCreation,
+    ) -> AttemptResult<WorktreeCreated> {
         // After a restart, a server may be about to give the host its adapter.
         let workspaces =
             self.workspaces().map_err(|error| AttemptError::transient(error.message))?;
@@ -22,9 +28,11 @@ impl Core {
         };
 
         let plan = WorktreePlan::new(worktree, session.cwd);
-        let Err(error) = workspaces.create_worktree(&plan, &environment).await else {
-            return Ok(WorktreeCreated);
-        };
+        let mut made = workspaces.create_worktree(&plan, &environment).await;
+        if let (Ok(()), Some(turn)) = (&made, &task.files_of) {
+            made = self.restore_files_of(turn, &plan.cwd).await;
+        }
+        let Err(error) = made else { return Ok(WorktreeCreated) };
         Err(AttemptError::Permanent(match workspaces.discard_worktree(&plan.worktree).await {
             Ok(()) => FailureCode::WorktreeFailed.because(error.message),
             Err(left) => FailureCode::Rejected.because(format!(

@@ -1,5 +1,6 @@
 //! The routes. The OpenAPI document is generated from this same table.
 
+mod changes;
 mod collaborations;
 mod daemon;
 mod events;
@@ -41,6 +42,11 @@ fn table() -> OpenApiRouter<Server> {
         .routes(routes!(queue::resume_queue))
         .routes(routes!(queue::edit_queued))
         .routes(routes!(queue::drop_queued))
+        .routes(routes!(changes::list_changes))
+        .routes(routes!(changes::get_patch))
+        .routes(routes!(changes::undo))
+        .routes(routes!(changes::redo))
+        .routes(routes!(changes::rewind))
         .routes(routes!(collaborations::collaborate))
         .routes(routes!(imports::list_conversations))
         .routes(routes!(imports::import))

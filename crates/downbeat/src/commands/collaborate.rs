@@ -92,6 +92,14 @@ impl Args {
         let made = canceler
             .wait_for_reply(client.collaborate(self.session.as_str(), &key, &request))
             .await?;
+        if let Some(turn) = request.turn.as_ref().filter(|_| request.worktree)
+            && let Some(reason) =
+                client.wait_for_turn(self.session.as_str(), turn).await?.changes_error
+        {
+            let notice =
+                format!("the worktree has the last commit's files, not that turn's: {reason}");
+            crate::terminal::print_stderr(crate::display::notice(&notice));
+        }
         let Some(accepted) = made.turn else {
             let session = client.session(made.session.id.as_str()).await?;
             return context.print(&session, || clean::line(session.name.as_str()));

@@ -8,6 +8,7 @@ mod close;
 mod collaborate;
 mod context;
 mod daemon;
+mod diff;
 mod export;
 mod import;
 mod login;
@@ -24,6 +25,7 @@ mod steer;
 mod transcript;
 mod turn;
 mod ui;
+mod undo;
 mod wait;
 mod watch;
 
@@ -103,6 +105,14 @@ enum Command {
     Queue(queue::Command),
     /// Approve the plan of a session's last turn, and stream the work
     Implement(run::ImplementArgs),
+    /// Show what a session or a turn changed in its folder
+    Diff(diff::Args),
+    /// Take back a turn's changes to files, and keep every other edit
+    Undo(undo::UndoArgs),
+    /// Bring back the changes that the latest undo or rewind took back
+    Redo(undo::SessionArgs),
+    /// Take files and conversation back to before a turn
+    Rewind(undo::RewindArgs),
     /// Start a child session that does a task
     #[command(after_help = collaborate::DELEGATE_EXAMPLES)]
     Delegate(collaborate::Args),
@@ -193,6 +203,10 @@ impl Cli {
             Command::Cancel(args) => block_on(cancel::cancel(context, args)),
             Command::Queue(command) => block_on(queue::queue(context, command)),
             Command::Implement(args) => block_on(run::implement(context, args)),
+            Command::Diff(args) => block_on(diff::diff(context, args)),
+            Command::Undo(args) => block_on(undo::undo(context, args)),
+            Command::Redo(args) => block_on(undo::redo(context, args)),
+            Command::Rewind(args) => block_on(undo::rewind(context, args)),
             Command::Delegate(args) => block_on(args.start(context, CollaborationKind::Delegate)),
             Command::Consult(args) => block_on(args.start(context, CollaborationKind::Consult)),
             Command::Handoff(args) => block_on(args.start(context, CollaborationKind::Handoff)),

@@ -1,5 +1,6 @@
 //! Formatting the record for a person. Everything here returns painted text that is safe to print.
 
+pub mod changes;
 pub mod form;
 pub mod question;
 pub mod sessions;
@@ -51,7 +52,13 @@ pub fn ending(ended: Outcome, error: Option<&Failure>, details: &str) -> String 
 /// A turn's phase, or how it ended.
 pub fn turn_status(turn: &TurnView) -> String {
     let taken = units::duration(turn.settled_at.unwrap_or_else(units::now).since(turn.created_at));
-    let details = join_with_dots([taken, units::usage(&turn.usage)]);
+    let taken_back = match (turn.rewound, turn.undone) {
+        (true, _) => "rewound",
+        (false, true) => "undone",
+        (false, false) => "",
+    };
+    let changed = changes::summary(turn.changes);
+    let details = join_with_dots([taken, units::usage(&turn.usage), changed, taken_back.into()]);
     match (turn.outcome, turn.phase) {
         (Some(outcome), _) => ending(outcome, turn.error.as_ref(), &details),
         (None, TurnPhase::Queued) if turn.paused => paint::yellow("‖ paused in the queue"),

@@ -12,7 +12,7 @@ use crate::terminal::{Table, clean, paint};
 pub const SILENT_AFTER: Duration = Duration::from_secs(10);
 
 /// `sessions` in their order, except that each child comes under its parent.
-pub fn tree(sessions: &[SessionView]) -> Table<9> {
+pub fn tree(sessions: &[SessionView]) -> Table<10> {
     let by_id: HashMap<&SessionId, _> = sessions.iter().map(|one| (&one.id, one)).collect();
     let is_top = |session: &&SessionView| {
         session.parent.as_ref().is_none_or(|parent| !by_id.contains_key(parent))
@@ -34,7 +34,10 @@ pub fn tree(sessions: &[SessionView]) -> Table<9> {
         }
     }
     Table::new(
-        ["SESSION", "STATUS", "PENDING", "AGENT", "AGE", "TIME", "COST", "NODE", "FOLDER"],
+        [
+            "SESSION", "STATUS", "PENDING", "AGENT", "AGE", "TIME", "COST", "CHANGES", "NODE",
+            "FOLDER",
+        ],
         rows,
     )
 }
@@ -61,7 +64,7 @@ pub fn status(session: &SessionView) -> String {
     }
 }
 
-fn row(session: &SessionView, branch: &str) -> [String; 9] {
+fn row(session: &SessionView, branch: &str) -> [String; 10] {
     let ended = session.last_settled_at.unwrap_or_else(units::now);
     let taken = session.last_started_at.map(|started| units::duration(ended.since(started)));
     let is_child = !branch.is_empty();
@@ -74,6 +77,7 @@ fn row(session: &SessionView, branch: &str) -> [String; 9] {
         units::age(session.created_at),
         taken.unwrap_or_default(),
         units::cost(&session.usage),
+        super::changes::summary(session.last_changes),
         session.node.iter().filter(|_| !is_child).map(|node| clean::line(node.as_str())).collect(),
         if is_child && session.worktree.is_none() { String::new() } else { folder(&session.cwd) },
     ]

@@ -4,8 +4,8 @@ use std::future::pending;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use downbeat_api::Client;
-use downbeat_domain::TurnRef;
+use downbeat_api::{CancelResponse, CancelState, Client};
+use downbeat_domain::{Outcome, TurnRef};
 use futures_util::FutureExt;
 use futures_util::future::{Fuse, FusedFuture};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -72,13 +72,18 @@ impl Canceler {
             tokio::select! {
                 _ = self.interrupts.recv() => {}
                 () = expiry => self.timed_out = true,
-                reply = &mut canceling, if !canceling.is_terminated() => match reply?.error {
-                    Some(error) => {
+                reply = &mut canceling, if !canceling.is_terminated() => match reply? {
+                    CancelResponse { error: Some(error), .. } => {
                         let message = format!("the turn could not be canceled, and goes on: {error}");
                         return Err(Refusal::new(error.code, message).into());
                     }
                     // The turn's own events tell how it ended.
-                    None => continue,
+                    reply => {
+                        // It may have ended in time, and only its closing snapshot was awaited.
+                        let was_canceled = reply.turn.and_then(|it| it.outcome) == Some(Outcome::Canceled);
+                        self.timed_out &= was_canceled || reply.status != CancelState::AlreadySettled;
+                        continue;
+                    }
                 },
             }
             self.requests += 1;

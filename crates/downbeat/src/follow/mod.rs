@@ -1,6 +1,7 @@
 //! Following one turn as it happens: its answer, its work, its children and their questions.
 
 mod cancel;
+mod changes;
 mod form;
 mod progress;
 mod questions;
@@ -12,12 +13,14 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use downbeat_api::{Accepted, Client, EventsQuery, LogEntry};
 use downbeat_domain::{
-    Cursor, Event, EventBody, PromptState, SessionName, TurnId, TurnPhase, TurnRef,
+    Cursor, Event, EventBody, PromptState, SessionName, Timestamp, TurnId, TurnPhase, TurnRef,
+    TurnResult,
 };
 use futures_util::StreamExt;
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::cancel::Canceler;
+use self::changes::ChangeSummary;
 use self::progress::Progress;
 use self::questions::Questions;
 use self::tree::TurnTree;
@@ -69,6 +72,8 @@ pub async fn follow(
         progress: (!quiet && !context.json).then(Progress::default),
         questions: Questions::new(followed.after == Cursor::default()),
         paused: Vec::new(),
+        changes: ChangeSummary::default(),
+        settled: None,
     };
     // Without a handler, SIGTERM would leave the terminal in single-key mode.
     let mut terminate = signal(SignalKind::terminate())?;
@@ -97,6 +102,9 @@ struct View<'a> {
     questions: Questions,
     /// The session's other prompts that were paused meanwhile.
     paused: Vec<TurnId>,
+    changes: ChangeSummary,
+    /// How and when the turn settled. Its closing snapshot may still be to come.
+    settled: Option<(TurnResult, Timestamp)>,
 }
 
 impl View<'_> {
@@ -132,6 +140,13 @@ impl View<'_> {
     /// Shows one event. Returns the exit code if it ends the turn.
     async fn handle(&mut self, LogEntry { event, json, .. }: &LogEntry) -> Result<Option<Exit>> {
         let is_own = self.tree.is_own(event);
+        if is_own {
+            self.changes.handle(&event.body);
+        }
+        // Nothing is printed after `turn_settled`, so that scripts find it on the last line.
+        if is_own && self.settled.is_some() {
+            return Ok(self.finish());
+        }
         if event.session == self.followed.turn.session && !is_own {
             return self.handle_other_turn(event).await.map(|()| None);
         }
@@ -162,27 +177,29 @@ impl View<'_> {
                 let message = "the prompt was removed from the queue, and never ran";
                 return Err(Refusal::new(Refusal::CANCELED, message).into());
             }
-            EventBody::TurnSettled(result) => {
-                let is_notable = Exit::from(result.outcome) != Exit::Done || result.error.is_some();
-                let is_watched = self.progress.is_some() && Stream::Err.is_terminal();
-                if !self.context.json && (is_notable || is_watched) {
-                    let totals = self.progress.as_ref().map(|progress| progress.totals(event.at));
-                    let totals = totals.unwrap_or_default();
-                    self.screen.note(&display::ending(
-                        result.outcome,
-                        result.error.as_ref(),
-                        &totals,
-                    ));
-                }
-                if !self.paused.is_empty() {
-                    let paused = units::count(self.paused.len(), "queued prompt");
-                    self.note_with_command(&format!("{paused} paused; to resume:"), "queue resume");
-                }
-                return Ok(Some(result.outcome.into()));
-            }
+            EventBody::TurnSettled(result) => self.settled = Some((result.clone(), event.at)),
             _ => {}
         }
-        Ok(None)
+        Ok(self.finish())
+    }
+
+    /// Shows the turn's last line and returns the exit code, once it has settled and has its closing
+    /// snapshot. What the caller edits after that is not taken for the agent's.
+    fn finish(&mut self) -> Option<Exit> {
+        let (result, at) = self.settled.take_if(|_| !self.changes.is_awaited())?;
+        let is_notable = Exit::from(result.outcome) != Exit::Done || result.error.is_some();
+        let is_watched = self.progress.is_some() && Stream::Err.is_terminal();
+        if !self.context.json && (is_notable || is_watched) {
+            let totals = self.progress.as_ref().map(|progress| progress.totals(at));
+            let details =
+                display::join_with_dots([totals.unwrap_or_default(), self.changes.text()]);
+            self.screen.note(&display::ending(result.outcome, result.error.as_ref(), &details));
+        }
+        if !self.paused.is_empty() {
+            let paused = units::count(self.paused.len(), "queued prompt");
+            self.note_with_command(&format!("{paused} paused; to resume:"), "queue resume");
+        }
+        Some(result.outcome.into())
     }
 
     /// Handles an event of the same session that is not about this turn.

@@ -1,6 +1,7 @@
 //! The settings file, and what follows from it.
 
 mod error;
+mod snapshots;
 mod values;
 
 use std::collections::BTreeMap;
@@ -51,6 +52,7 @@ pub struct Settings {
     agents: BTreeMap<String, Spanned<AgentEntry>>,
     permissions: Vec<PermissionRule>,
     notify: NotifyEntry,
+    snapshots: snapshots::SnapshotsEntry,
     #[serde(skip)]
     text: String,
 }
@@ -190,6 +192,7 @@ impl Settings {
         timing.attempt_cap = self.attempt_cap.map_or(timing.attempt_cap, NonZeroU32::get);
         config.tree.depth = self.max_depth.map_or(config.tree.depth, Into::into);
         config.tree.open_children = self.max_children.map_or(config.tree.open_children, Into::into);
+        config.snapshots = self.snapshots.settings();
         config
     }
 

@@ -40,6 +40,7 @@ fn every_error_names_its_line_and_its_key() {
         ("[agents.a]\ncomand = \"x\"", "line 2: `agents.a.comand`: there is no such setting"),
         ("\n\ncancel_grace = \"soon\"", "line 3: `cancel_grace`: \"soon\" is not a duration"),
         ("\ncancel_grace = 10s", "line 2: `cancel_grace`: "),
+        ("[snapshots]\nmax_size = \"lots\"", "line 2: `snapshots.max_size`: write a size"),
         ("\nlease = 0", "line 2: `lease`"),
         ("\nlease_renewal = 60", "line 2: `lease_renewal`"),
         ("\ndefault_agent = \"cladue\"", "line 2: `default_agent`: there is no agent called"),

@@ -5,6 +5,7 @@
 
 pub mod clean;
 mod keyboard;
+mod pager;
 pub mod paint;
 mod screen;
 mod table;
@@ -22,6 +23,7 @@ use tokio::io::Interest;
 use tokio::net::unix::pipe;
 
 pub use self::keyboard::Keyboard;
+pub use self::pager::page;
 pub use self::screen::Screen;
 pub use self::table::Table;
 
@@ -69,13 +71,17 @@ impl Stream {
     }
 
     fn write(self, text: &str) -> Result<()> {
+        self.write_bytes(text.as_bytes())
+    }
+
+    fn write_bytes(self, bytes: &[u8]) -> Result<()> {
         if self == Self::Err {
             // There is nowhere to say that stderr failed, and the result does not depend on it.
-            drop(io::stderr().write_all(text.as_bytes()));
+            drop(io::stderr().write_all(bytes));
             return Ok(());
         }
         let mut stdout = io::stdout().lock();
-        match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
             Ok(()) => Ok(()),
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(OutputClosed.into()),
             Err(error) => Err(anyhow::Error::new(error).context("cannot write to stdout")),
@@ -99,6 +105,11 @@ pub fn print_verbatim(text: &str) -> Result<()> {
         true => Stream::Out.write(&clean::text(text)),
         false => Stream::Out.write(text),
     }
+}
+
+/// Writes a result that may not be text. It is not for a terminal.
+pub fn print_bytes(bytes: &[u8]) -> Result<()> {
+    Stream::Out.write_bytes(bytes)
 }
 
 /// Writes one JSON value: on one line, or indented on a terminal.

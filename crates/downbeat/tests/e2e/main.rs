@@ -15,6 +15,7 @@ mod harness;
 
 mod agent_tools;
 mod cancel;
+mod changes;
 mod client;
 mod cluster;
 mod collaboration;

@@ -41,3 +41,11 @@ fn the_example_settings_are_valid() {
         .unwrap();
     world.ok("agents").prints("mine");
 }
+
+#[test]
+fn the_walk_through_an_undo_goes_as_told() {
+    let world = World::new();
+    let walk = blocks(&page("docs/changes.md"), "sh")[0].to_owned();
+    let ran = world.sh(&format!("set -e; mkdir project; cd project\n{walk}\nls")).exits(0);
+    ran.prints("undid turn 1: 1 file +0 -1").prints("a.txt\nb.txt\n");
+}

@@ -4,6 +4,9 @@ use rustix::process::Signal;
 
 use crate::harness::{World, eventually, found, process};
 
+/// Leaves the home folder, in which a turn's last line says that it has no snapshot.
+const IN_A_PROJECT: &str = "mkdir project; cd project";
+
 /// The screen's lines, without the times at their ends.
 fn untimed(screen: &str) -> Vec<&str> {
     let is_time =
@@ -18,7 +21,8 @@ fn untimed(screen: &str) -> Vec<&str> {
 #[test]
 fn a_question_shows_the_exact_command_and_takes_one_key() {
     let world = World::new();
-    let mut terminal = world.terminal("exec downbeat run -s a --agent shell 'echo one\necho two'");
+    let run = "exec downbeat run -s a --agent shell 'echo one\necho two'";
+    let mut terminal = world.terminal(&format!("{IN_A_PROJECT}; {run}"));
     terminal.until_it_shows("press y/n");
     terminal.press("y");
     let expected = [
@@ -122,8 +126,8 @@ fn a_running_tool_and_a_child_show_live_and_leave_no_trace() {
 #[test]
 fn silence_shows_beneath_an_unfinished_line_which_then_goes_on() {
     let world = World::new();
-    let mut terminal =
-        world.terminal("downbeat run -s a '[[say half ]] [[wait go]] [[say whole]]'");
+    let run = "downbeat run -s a '[[say half ]] [[wait ../go]] [[say whole]]'";
+    let mut terminal = world.terminal(&format!("{IN_A_PROJECT}; {run}"));
     terminal.until_it_shows("silent for 1");
     world.ok("ls").prints("running, silent");
     world.touch("go");

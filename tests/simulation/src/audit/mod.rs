@@ -3,6 +3,7 @@
 mod calls;
 mod commits;
 mod ending;
+mod files;
 mod journal;
 mod log;
 mod options;

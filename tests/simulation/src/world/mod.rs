@@ -18,6 +18,7 @@ use crate::agents::Agents;
 use crate::audit::{Audit, Checked};
 use crate::clients::Command;
 use crate::fault_rates::{self, FaultRates};
+use crate::folder::Files;
 use crate::ports::{PendingCall, PortCall};
 use crate::process::{HostEvent, Process};
 use crate::random::Random;
@@ -36,6 +37,8 @@ pub struct World<'a> {
     agents: Agents,
     /// By their path.
     worktrees: BTreeMap<String, Folder>,
+    /// By their folder.
+    files: BTreeMap<String, Files>,
     /// None while the host is down.
     process: Option<Process>,
     /// The host's calls that have yet to be served, and its timers.
@@ -66,6 +69,7 @@ impl<'a> World<'a> {
             store: MemoryStore::new(),
             agents: Agents::default(),
             worktrees: BTreeMap::new(),
+            files: BTreeMap::new(),
             process: None,
             pending_calls: Vec::new(),
             in_flight: Vec::new(),
@@ -112,6 +116,11 @@ impl<'a> World<'a> {
                 PortCall::Worktree(call) => self.begin_worktree_call(&call)?,
                 PortCall::Runtime(id, call) if self.agents.can_serve(&id, &call) => {
                     drop(self.reach_agent(&id, &call)?);
+                }
+                PortCall::Apply(folder, span) => {
+                    self.note("fault: crash halfway through an undo");
+                    self.audit.changing_files(&span)?;
+                    self.files.entry(folder).or_default().apply(&span, 1);
                 }
                 _ => {}
             }

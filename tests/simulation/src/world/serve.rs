@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use downbeat_domain::{
-    Error, ErrorCode, NumberedReport, OperationStatus, Result, RuntimeId, Scope, Timestamp,
+    Error, ErrorCode, NumberedReport, OperationStatus, Result, RuntimeId, Scope, SnapshotId,
+    Timestamp,
 };
 use downbeat_ports::{Output, RuntimeError, RuntimeResult, Store, WriteJob};
 
@@ -69,6 +70,20 @@ impl World<'_> {
                 self.call(&id, &call)?.map(|result| Box::new(result) as _)
             }
             PortCall::Worktree(call) => Some(Box::new(self.serve_worktree_call(&call)?)),
+            PortCall::Capture(_) if self.random.chance(self.rates.store) => {
+                self.note("fault: a snapshot fails");
+                Some(Box::new(Result::<SnapshotId>::Err(ErrorCode::Io.because("the disk failed"))))
+            }
+            PortCall::Capture(folder) => {
+                let snapshot = self.files.entry(folder).or_default().snapshot();
+                Some(Box::new(Result::<SnapshotId>::Ok(snapshot)))
+            }
+            PortCall::Apply(folder, span) => {
+                self.audit.changing_files(&span)?;
+                self.files.entry(folder).or_default().apply(&span, usize::MAX);
+                self.note("files: changed by an undo");
+                Some(Box::new(()))
+            }
             PortCall::Publish(_) if self.random.chance(self.rates.link) => {
                 self.note("fault: the publisher fails");
                 Some(Box::new(false))
@@ -200,6 +215,17 @@ impl World<'_> {
         self.audit.arriving(id, call, &self.agents)?;
         if let Call::Start(launch) = call {
             self.use_folder(&launch.cwd)?;
+        }
+        if let (Call::Prompt(prompt), Some(keeper)) = (call, self.agents.keeper(id))
+            && let turn = prompt.turn.key(&keeper.session.workspace)
+            && keeper.would_take(prompt)
+            // What an agent does after its turn was given up is in nobody's snapshots.
+            && !self.audit.record.turns[&turn].has_ended()
+            && self.config.snapshots.enabled
+        {
+            self.audit.working_on_files(&turn)?;
+            let folder = self.audit.record.sessions[&turn.session].cwd.clone();
+            self.files.entry(folder).or_default().write_file_of(&turn);
         }
         let reply = self.agents.serve(id, call, self.now, self.rates.misbehavior, &mut self.random);
         if let Err(error) = &reply {

@@ -2,6 +2,7 @@
 
 pub mod attendant;
 pub mod readers;
+pub mod undoer;
 pub mod users;
 
 use std::sync::Mutex;

@@ -40,6 +40,7 @@ pub struct Rig {
     /// What several nodes share. A single one has its store in its home.
     pub database: Option<Server>,
     scratch: TempDir,
+    projects: TempDir,
 }
 
 impl Rig {
@@ -64,12 +65,24 @@ impl Rig {
             let store = database.as_ref().map(Server::url);
             Node::new(downbeat, folder, format!("node{number}"), store, &settings)
         };
-        Ok(Self { nodes: (1..=nodes).map(node).collect::<Result<_>>()?, database, scratch })
+        let projects = tempfile::Builder::new().prefix("downbeat-projects-").tempdir()?;
+        Ok(Self {
+            nodes: (1..=nodes).map(node).collect::<Result<_>>()?,
+            database,
+            scratch,
+            projects,
+        })
     }
 
     /// Where agents work.
     pub fn folder(&self) -> &Path {
         self.scratch.path()
+    }
+
+    /// A new folder for one session. It lies apart from [`Rig::folder`], in which all others work.
+    pub fn project(&self, name: &str) -> Result<PathBuf> {
+        let folder = self.projects.path().join(name);
+        Ok(fs::create_dir(&folder).map(|()| folder)?)
     }
 
     pub fn received(&self) -> Vec<Entry> {

@@ -1,0 +1,87 @@
+//! Taking the snapshot that closes a turn.
+//!
+//! # Invariant: a turn's closing snapshot comes before its session's next prompt is sent
+//!
+//! It is stored by the transaction that settles the turn, and [`Schedule`](super::Schedule) runs
+//! it ahead of any delivery. It does not reserve the queue: the next prompt becomes a turn at once,
+//! so there is no moment between the two at which a cancel would find nothing to stop.
+
+use serde::{Deserialize, Serialize};
+
+use super::rules::{Complete, Rules};
+use super::{Completion, Ending, Operation, OperationResult, Task};
+use crate::{Changes, Failure, FailureCode, NodeStatus, Result, SnapshotId, Timestamp, Turn, Tx};
+
+/// The task of capturing the folder of a turn that has settled.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ClosingSnapshot {}
+
+/// The [`Completion`] of a [`ClosingSnapshot`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Captured {
+    /// The snapshot.
+    pub snapshot: SnapshotId,
+    /// How much it differs from the turn's opening one.
+    pub changes: Changes,
+    /// When anything in it was last changed, if that is known.
+    pub last_edit: Option<Timestamp>,
+}
+
+impl Captured {
+    /// The folder is now `snapshot`, after `changes`.
+    pub fn new(snapshot: SnapshotId, changes: Changes) -> Self {
+        Self { snapshot, changes, last_edit: None }
+    }
+}
+
+impl Rules for ClosingSnapshot {
+    fn intent(&self) -> Task {
+        self.clone().into()
+    }
+
+    fn is_about_files() -> bool {
+        true
+    }
+
+    fn fail(tx: &mut Tx<'_>, operation: Operation, error: &Failure) -> Result<Operation> {
+        let turn = &operation.subject.turn;
+        tx.change_files(turn, |files| files.error = Some(error.message.clone()))?;
+        tx.end_as_failed(operation, error)
+    }
+}
+
+impl Completion for Captured {}
+
+impl Complete for Captured {
+    fn apply(&self, tx: &mut Tx<'_>, operation: &Operation) -> Result<Ending> {
+        operation.task_as::<ClosingSnapshot>()?;
+        let turn = tx.read().turn(&operation.subject.turn)?;
+        // Such a turn was settled when the host found out, which may be long after it ended.
+        let unseen = [FailureCode::AgentLost, FailureCode::ExecutionStatusUnknown];
+        let has_ended_unseen =
+            turn.result().is_some_and(|result| unseen.into_iter().any(|it| result.has_code(it)));
+        tx.change_files(&turn.key(), |files| {
+            files.after = Some(self.snapshot.clone());
+            files.changes = Some(self.changes);
+            files.is_late = has_ended_unseen || self.last_edit > turn.settled_at;
+        })?;
+        Ok(OperationResult::Applied.into())
+    }
+}
+
+impl Tx<'_> {
+    /// Stores the closing snapshot of a turn that is settling, if it has an opening one.
+    pub(crate) fn close_files(&mut self, turn: &Turn) -> Result<()> {
+        if !turn.files.is_open() {
+            return Ok(());
+        }
+        let key = turn.key();
+        if self.read().node_status(&self.read().session(&key.session)?)? == NodeStatus::Lost {
+            let error = "its node was declared lost".to_owned();
+            return self.change_files(&key, |files| files.error = Some(error));
+        }
+        self.prepare(&key, None, ClosingSnapshot {}).map(drop)
+    }
+}

@@ -1,0 +1,101 @@
+//! Captures a turn's folder, before its prompt is sent and after it has settled.
+//!
+//! A capture that fails or runs out of time is recorded as that, and never fails the turn.
+
+use std::sync::Arc;
+
+use downbeat_domain::changes::{Briefing, Opening, Overlap};
+use downbeat_domain::operation::Captured;
+use downbeat_domain::{Changes, ErrorCode, FailureCode, Result, Scope, SnapshotId, Span, TurnKey};
+use downbeat_ports::Snapshots;
+
+use crate::attempt_error::{AttemptError, AttemptResult};
+use crate::core::Core;
+use crate::files::kept_spans;
+
+impl Core {
+    /// Returns `None` if this host takes no snapshots.
+    pub(super) async fn take_opening_snapshot(&self, turn: &TurnKey) -> Result<Option<Opening>> {
+        let settings = self.config().snapshots;
+        let Some(snapshots) = self.snapshots.as_deref().filter(|_| settings.enabled) else {
+            return Ok(None);
+        };
+        let key = turn.clone();
+        let found = self.read(move |store| {
+            let folder = store.session(&key.session)?.cwd;
+            Ok((folder, store.neighbors(&key.session)?, store.briefing(&key)?))
+        });
+        let (folder, neighbors, briefing) = found.await?;
+        self.mark_overlap(&neighbors.affected, &Overlap::Turn(turn.clone())).await?;
+
+        let capture = self.in_time(snapshots.capture(&folder, &settings)).await;
+        let mut opening = Opening::new(capture.map(|capture| capture.id));
+        opening.overlaps = neighbors.at_work;
+        if let Some(mut briefing) = briefing {
+            let patch = match &opening.snapshot {
+                Ok(now) => self.in_time(patch_so_far(snapshots, &mut briefing, now)).await,
+                Err(error) => Err(error.clone()),
+            };
+            opening.briefing = Some(briefing.text(patch));
+        }
+        Ok(Some(opening))
+    }
+
+    /// Gives `folder` the files that `turn` left. If those were never captured, it stays as it is.
+    pub(super) async fn restore_files_of(
+        self: &Arc<Self>,
+        turn: &TurnKey,
+        folder: &str,
+    ) -> Result<()> {
+        let key = turn.clone();
+        let source = Scope::Session(key.session.clone());
+        let files = self.wait_until(source, move |store| {
+            let turn = store.turn(&key)?;
+            Ok(turn.is_over().then_some(turn.files))
+        });
+        let Some(after) = files.await?.after else { return Ok(()) };
+        let snapshots = self.snapshots()?;
+        let settings = self.config().snapshots;
+        let span = Span::new(snapshots.capture(folder, &settings).await?.id, after);
+        match snapshots.apply(folder, &span, &settings).await?.first() {
+            Some(left) => Err(ErrorCode::Io.because(format!("cannot restore {left}"))),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) async fn take_closing_snapshot(&self, turn: &TurnKey) -> AttemptResult<Captured> {
+        let key = turn.clone();
+        let found = self.read(move |store| {
+            Ok((store.session(&key.session)?.cwd, store.turn(&key)?.files.before))
+        });
+        let (folder, before) = found.await?;
+        let work = async {
+            let snapshots = self.snapshots()?;
+            let capture = snapshots.capture(&folder, &self.config().snapshots).await?;
+            let changes = match before.filter(|before| *before != capture.id) {
+                Some(before) => {
+                    let span = Span::new(before, capture.id.clone());
+                    Changes::of(&snapshots.compare(&[span], &[], false).await?.files)
+                }
+                None => Changes::default(),
+            };
+            let mut captured = Captured::new(capture.id, changes);
+            captured.last_edit = capture.last_edit;
+            Ok(captured)
+        };
+        let failed =
+            |reason| AttemptError::Permanent(FailureCode::FilesUnavailable.because(reason));
+        self.in_time(work).await.map_err(failed)
+    }
+}
+
+/// The changes of the session that asks a consult, whose folder is at present `now`.
+async fn patch_so_far(
+    snapshots: &dyn Snapshots,
+    briefing: &mut Briefing,
+    now: &SnapshotId,
+) -> Result<Vec<u8>> {
+    let mut spans = kept_spans(snapshots, &mut briefing.changes).await?;
+    spans.extend(briefing.changes.open.clone().map(|before| Span::new(before, now.clone())));
+    if spans.is_empty() { Ok(Vec::new()) } else { snapshots.patch(&spans, &[]).await }
+}
