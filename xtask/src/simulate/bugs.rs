@@ -86,9 +86,9 @@ pub const BUGS: [Bug; 12] = [
     },
     Bug {
         name: "a message that may have steered its turn is queued as well",
-        file: "crates/downbeat-domain/src/operation/steer.rs",
-        sound: "Some(_) => self.note_unknown_steering(operation, task),",
-        broken: "Some(_) => self.queue_steering(operation, task, PromptState::Paused),",
+        file: "crates/downbeat-host/src/worker/steer.rs",
+        sound: "Err(error) => Err(error.into()),",
+        broken: "Err(_) => Ok(SteerOutcome::NotTaken),",
     },
     Bug {
         name: "a secret field is taken for an ordinary one",

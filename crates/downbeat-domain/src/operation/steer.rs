@@ -148,7 +148,7 @@ impl Tx<'_> {
     /// that will deliver it. [`Reader::steered`] says what became of it.
     ///
     /// If no turn is running, or it is being canceled, `message` is submitted ahead of the queue
-    /// and there is no operation. A repeat returns the same, and changes nothing.
+    /// and there is no operation. So is a slash command, which only runs as a prompt. A repeat returns the same, and changes nothing.
     ///
     /// # Errors
     ///
@@ -189,8 +189,9 @@ impl Tx<'_> {
         }
         let open = session.active_turn_key().map(|turn| self.read().turn(&turn)).transpose()?;
         let running = open.filter(|turn| !turn.has_ended() && turn.cancels.is_empty());
+        let is_command = message.content.command().is_some();
         match running {
-            Some(turn) if !is_queued && !session.is_native() => {
+            Some(turn) if !is_queued && !is_command && !session.is_native() => {
                 Ok(Some(self.prepare(&turn.key(), Some(&id), task)?.operation))
             }
             _ => self.submit_next(key, &as_prompt).map(|_| None),

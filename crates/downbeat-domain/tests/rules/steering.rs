@@ -82,6 +82,14 @@ fn an_agent_that_does_not_say_it_can_be_steered_is_sent_nothing() {
 }
 
 #[test]
+fn a_slash_command_is_the_next_prompt_since_in_a_turn_it_would_be_prose() {
+    let (store, turn) = steerable();
+    assert_eq!(store.must(|tx| tx.steer(&turn.session, &prompt("/compact"))), None);
+    steer(&store, &turn, "/src/main.rs is the file");
+    assert_eq!(queue(&store, &turn), [("/compact".into(), false)]);
+}
+
+#[test]
 fn a_cancel_pauses_and_a_close_removes_a_message_that_falls_back() {
     let (store, turn) = steerable();
     let [paused, removed] = ["paused", "removed"].map(|text| dispatched(&store, &turn, text));

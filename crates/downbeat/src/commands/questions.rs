@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use downbeat_api::AnswerRequest;
 use downbeat_domain::form::Values;
-use downbeat_domain::{InteractionId, SessionName};
+use downbeat_domain::{ClientRequestId, InteractionId, SessionName};
 
 use super::Context;
 use crate::display::question;
@@ -60,6 +60,9 @@ pub struct AnswerArgs {
     /// With a denial: what to do instead, which is sent as the next prompt
     #[arg(short, long, value_name = "TEXT")]
     message: Option<String>,
+    /// Accepted as by other commands; a repeat of an answer changes nothing even without it
+    #[arg(long = "request-id", value_name = "ID")]
+    _request_id: Option<ClientRequestId>,
 }
 
 pub async fn answer(context: &Context, args: AnswerArgs) -> Result<Exit> {

@@ -48,7 +48,7 @@ fn a_value_that_does_not_fit_leaves_the_form_open_and_one_answer_wins() {
 
     world.ok(&format!("answer {id} --field color=Blue extras=logs extras=docs --field port=8080"));
     let values = json!({ "port": 8080, "color": "b", "extras": ["logs", "docs"] });
-    world.ok(&format!("answer {id} --data '{values}'"));
+    world.ok(&format!("answer {id} --request-id again --data '{values}'"));
     world.refused(&format!("answer {id} --field color=r"), 6, "conflict");
     world.refused(&format!("answer {id} deny"), 6, "conflict");
     run.finish().exits(0);

@@ -29,6 +29,8 @@ on!(its_own_question_is_answered_across_a_kill_of_the_daemon: claude codex);
 on!(its_own_question_is_declined_when_nobody_is_there: claude codex);
 on!(a_secret_reaches_the_model_and_no_file_of_ours: codex);
 on!(the_form_of_an_mcp_server_is_answered: claude codex);
+on!(an_mcp_server_is_told_that_it_cannot_ask: gemini opencode);
+on!(the_model_is_offered_no_way_to_ask: gemini opencode);
 
 impl User {
     fn path() -> String {
@@ -39,6 +41,8 @@ impl User {
         // Codex offers its tool for questions only in plan mode.
         let (mode, tool) = match self.agent {
             "codex" => ("--mode plan", "request_user_input"),
+            "gemini" => ("", "ask_user"),
+            "opencode" => ("", "question"),
             _ => ("", "AskUserQuestion"),
         };
         let line = format!("run --session a --agent {} {mode} {flags}", self.agent);
@@ -153,7 +157,12 @@ fn a_secret_reaches_the_model_and_no_file_of_ours(user: &User) {
     assert_eq!(found_in("\"$DOWNBEAT_HOME\""), "");
 }
 
-fn the_form_of_an_mcp_server_is_answered(user: &User) {
+fn the_model_is_offered_no_way_to_ask(user: &User) {
+    user.run_asking("", &question_for(user)).finish().exits(0).prints(" is offered");
+}
+
+/// Has the model call the tool of an MCP server that sends a form. Any permission is given.
+fn call_the_survey(user: &User) -> Api {
     let world = &user.world;
     let api = Api::serve(world);
     let load = match user.agent {
@@ -166,16 +175,26 @@ fn the_form_of_an_mcp_server_is_answered(user: &User) {
         "prompt": format!("{load} [[tool survey {{}}]]"),
         "agent": user.agent,
         "cwd": world.folder,
+        "approve": "all",
+        "questions": "ask",
         "caller": {
             "environment": { "PATH": User::path(), "REAL_AGENTS_SCRATCH": scratch },
             "mcp_servers": [{ "name": "forms", "command": server }],
         },
     });
     api.call("POST /v1/sessions/a/turns", &[], body.to_string()).json(200);
-    let approval = user.pending();
-    assert_eq!(approval["kind"], "approval");
-    world.ok(&format!("answer {} allow", string(&approval["id"])));
+    api
+}
 
+fn an_mcp_server_is_told_that_it_cannot_ask(user: &User) {
+    let _api = call_the_survey(user);
+    let turn = user.world.json("wait a");
+    assert!(string(&turn["text"]).contains("Method not found"), "{turn}");
+}
+
+fn the_form_of_an_mcp_server_is_answered(user: &User) {
+    let world = &user.world;
+    let _api = call_the_survey(user);
     let form = user.pending();
     assert_eq!(form["title"], "How should it look?");
     world.ok(&format!("answer {} --field size=3 --field shade=dark", string(&form["id"])));
