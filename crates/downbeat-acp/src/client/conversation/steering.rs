@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::Conversation;
 use crate::client::peer::Reply;
-use crate::{limits, rpc};
+use crate::{Profile, limits, rpc};
 
 #[derive(Default)]
 pub struct Steering {
@@ -81,6 +81,22 @@ impl Conversation {
             messages.pop_front();
         }
         messages.push_back(Message { operation, turn, state });
+    }
+
+    /// Says so if the turn at `index`, which is being cut off, took a message that may be lost.
+    pub(super) fn warn_of_unread_messages(&mut self, index: usize) {
+        let turn = &mut self.turns[index];
+        let is_injected = State::Ended(SteerOutcome::Injected);
+        let took_one = self
+            .steering
+            .messages
+            .iter()
+            .any(|it| &it.turn == turn.id() && it.state == is_injected);
+        if took_one && !self.profile.is_some_and(Profile::keeps_unread_messages) {
+            let text = "This turn ended early, so the agent may have dropped a message that it \
+                        was sent during it. Send that again if it still matters.";
+            turn.transcript.notice(text.to_owned(), &mut self.outbox);
+        }
     }
 
     /// Handles the reply to request `id`. Returns whether that was a message for a running turn.

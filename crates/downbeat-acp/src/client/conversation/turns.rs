@@ -242,6 +242,9 @@ impl Conversation {
 
     /// Stops a turn, and those of its sub-agents that cannot go on without it.
     pub(super) fn stop(&mut self, index: usize, result: TurnResult) {
+        if result.outcome != Outcome::Completed {
+            self.warn_of_unread_messages(index);
+        }
         let turn = &mut self.turns[index];
         let (id, completed) = (turn.id().clone(), result.outcome == Outcome::Completed);
         if result.outcome == Outcome::Canceled {
