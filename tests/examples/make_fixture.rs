@@ -33,7 +33,7 @@ fn main() {
     let target = std::env::args().nth(1).expect("name the file to write");
     if target.ends_with(".sql") {
         let database = Database::default();
-        write_every_kind_of_row(&open_postgres(&database));
+        write_every_kind_of_row(&open_postgres(&database.url()));
         std::fs::write(target, database.dump()).unwrap();
     } else {
         let file = SqliteFile::default();

@@ -59,7 +59,7 @@ impl StoredFixture {
     fn open(&self) -> TestStore {
         match self {
             Self::Sqlite(file) => TestStore::open(file),
-            Self::Postgres(database) => open_postgres(database),
+            Self::Postgres(database) => open_postgres(&database.url()),
         }
     }
 
