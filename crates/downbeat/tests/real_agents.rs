@@ -18,6 +18,8 @@ mod talk;
 
 #[path = "real_agents/conversations.rs"]
 mod conversations;
+#[path = "real_agents/record.rs"]
+mod record;
 
 use harness::{Running, World, answer_in, eventually, of_type, process};
 use rustix::process::Signal;

@@ -95,7 +95,7 @@ fn wakes_to_a_turn_that_asks_outlives_the_daemon_and_is_canceled(user: &User) {
     // The model reads the description, with its directive, when the command has ended.
     let call = json!({
         "command": "while ! test -e go; do sleep 0.1; done",
-        "description": "[[ask echo $$ >pid; exec tail -f /dev/null]]",
+        "description": "[[ask echo $$ | tee pid; exec tail -f /dev/null]]",
         "run_in_background": true,
     });
     let call = call.to_string().replace('[', r"\u005b").replace(']', r"\u005d");
