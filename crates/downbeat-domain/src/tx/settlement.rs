@@ -49,12 +49,12 @@ impl Tx<'_> {
         for child in self.rows.open_children(key)? {
             let key = child.key();
             match self.read().session(&key.session)?.is_native() {
-                // A held child keeps its own result, but its open children are ended too.
-                true if child.is_held() => self.abandon_children(&key, result)?,
                 // The agent's own work did not depend on this turn, so it has not stopped with it.
                 true if !is_unknown && super::agent_turns::is_nested(&child) => {
                     self.cancel(&key, CancelReason::ParentEnded, false)?;
                 }
+                // A held child keeps its own result, but its open children are ended too.
+                true if child.is_held() => self.abandon_children(&key, result)?,
                 true => drop(self.end_turn(&key, cut_off.clone())?),
                 false if result.has_code(FailureCode::PermissionDenied) => {}
                 false => drop(self.cancel(&key, CancelReason::ParentEnded, false)?),
