@@ -34,7 +34,9 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         if self.path == "/mcp":
             reply = mcp.answer(json.loads(body), Path(self.headers["x-stamp"]))
-            self.reply(200 if reply else 202, "application/json", json.dumps(reply) if reply else "")
+            self.reply(
+                200 if reply else 202, "application/json", json.dumps(reply) if reply else ""
+            )
             return
         with self.server.log.open("ab") as log:
             log.write(b"%s %s\n" % (self.path.encode(), body))
