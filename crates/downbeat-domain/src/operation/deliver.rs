@@ -196,6 +196,7 @@ impl Tx<'_> {
             let text = "A command goes to the agent alone, so the transcript so far goes with \
                         the next prompt.";
             self.notice(turn, "command", text)?;
+            self.edit_session(&turn.session, |session| session.owes_seed = true)?;
         }
         Ok(Dispatched { defers_seed, ..bare })
     }

@@ -57,7 +57,8 @@ impl Reader<'_> {
             return Ok(Err(failure));
         }
         let may_restart = !session.has_output
-            || self.rows.prompt(key)?.is_some_and(|prompt| prompt.allow_restart);
+            || self.rows.prompt(key)?.is_some_and(|prompt| prompt.allow_restart)
+            || (refusal.is_some() && self.has_only_local_commands_before(key)?);
         Ok(match (&session.context, refusal) {
             (ConversationStart::Fork(_), None) => {
                 Ok(self.native_fork(&key.session)?.unwrap_or_default())

@@ -1,9 +1,9 @@
 //! What can be chosen for a session, and which of its prompts are slash commands.
 
-use super::Reader;
+use super::{BATCH, Reader};
 use crate::prompt::slash_command;
 use crate::{
-    Failure, FailureCode, Message, OptionsView, Result, Session, SessionKey, TurnKey, limits,
+    Failure, FailureCode, Message, OptionsView, Page, Result, Session, SessionKey, TurnKey, limits,
 };
 
 /// # Options and commands
@@ -43,6 +43,20 @@ impl Reader<'_> {
     fn source_with_same_agent(&self, session: &Session) -> Result<Option<Session>> {
         let Some(made) = self.rows.collaboration(&session.key())? else { return Ok(None) };
         Ok(self.rows.session(&made.source_key())?.filter(|source| source.agent == session.agent))
+    }
+
+    /// Whether each turn before `turn` was a command that used no model, such as `/status`. Some
+    /// agents save no conversation until their model has been called, and then none is lost.
+    pub(super) fn has_only_local_commands_before(&self, turn: &TurnKey) -> Result<bool> {
+        let page = Page::newest(BATCH).beyond(Some(turn.id.clone()));
+        let earlier = self.rows.turns(&turn.session, &page)?;
+        for turn in &earlier {
+            let used_a_model = turn.usage.input_tokens.is_some_and(|tokens| tokens > 0);
+            if used_a_model || self.command_of(&turn.key())?.is_none() {
+                return Ok(false);
+            }
+        }
+        Ok(earlier.len() < BATCH)
     }
 
     /// The name of the slash command that is the prompt of a turn, if it is one.

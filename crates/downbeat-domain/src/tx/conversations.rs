@@ -31,6 +31,7 @@ impl Tx<'_> {
         }
         self.edit_session(key, |session| {
             session.context = point.map_or(ConversationStart::Fresh, ConversationStart::ForkAt);
+            session.owes_seed = false;
             session.has_output &= through.is_some();
         })?;
         Ok(())

@@ -60,6 +60,10 @@ impl Tx<'_> {
                 self.record_conversation_change(session, &key, context, *is_cleared)
             }
             (Report::ForkPoint { point, .. }, Some(key)) => {
+                // A copy of the conversation at this point would lack the transcript.
+                if self.read().session(session)?.owes_seed {
+                    return Ok(false);
+                }
                 self.edit_turn(&key, |turn| turn.fork_point = Some(point.clone())).map(|_| true)
             }
             (Report::Diagnostic { text, .. }, key) => {

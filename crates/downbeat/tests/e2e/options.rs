@@ -149,3 +149,14 @@ fn a_fork_lists_its_options_before_its_agent_has_started() {
     assert_eq!(values(&world.json("options b")), ["thinking=low"]);
     world.ok("run -s b '[[options]]'").prints("thinking=low");
 }
+
+#[test]
+fn a_conversation_of_only_local_commands_is_not_lost_if_the_agent_never_saved_it() {
+    let world = World::new();
+    world.ok("run -s local '/status [[say fine]] [[forget]]'");
+    world.ok("run -s worked '/review [[say fine]] [[usage 5 5 0]] [[forget]]'");
+    world.ok("close local");
+    world.ok("close worked");
+    world.ok("run -s local hi").says("A fresh agent was started");
+    world.run("run -s worked hi").exits(1).says("context_lost");
+}

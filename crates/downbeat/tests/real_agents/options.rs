@@ -74,6 +74,7 @@ fn runs_a_command_that_has_a_transcript_waiting(user: &User) {
     };
     user.world.ok("run -s earlier 'The word is marzipan.'");
     user.ok_line(&format!("handoff earlier --name a -a AGENT '{command}'")).prints(answer);
+    user.world.ok("close a");
     user.ok_line("run -s a '[[say next]]'").prints("next");
     let told = user.model_request("[[say next]]").1.to_string();
     assert_eq!(told.matches("The word is marzipan.").count(), 1);
@@ -158,4 +159,15 @@ fn claude_keeps_a_model_that_it_does_not_list() {
         assert_eq!(user.model_request(directive).1["model"], "claude-sonnet-4-5");
         user.world.ok("close a");
     }
+}
+
+#[test]
+#[ignore = "needs tests/real-agents/install.sh"]
+fn a_fork_at_a_command_has_the_transcript_that_was_still_waiting_then() {
+    let user = User::of("claude");
+    user.world.ok("run -s earlier 'The word is marzipan.'");
+    user.ok_line("handoff earlier --name a -a claude '/code-review [[say reviewed]]'");
+    user.ok_line("run -s a '[[say next]]'");
+    user.ok_line("fork a --turn 1 '[[say forked]]'");
+    assert!(user.model_request("[[say forked]]").1.to_string().contains("The word is marzipan."));
 }
