@@ -3,6 +3,7 @@
 mod changes;
 #[cfg(feature = "client")]
 mod client;
+mod land;
 mod queries;
 mod requests;
 mod responses;
@@ -10,6 +11,7 @@ mod responses;
 pub use self::changes::*;
 #[cfg(feature = "client")]
 pub use self::client::*;
+pub use self::land::*;
 pub use self::queries::*;
 pub use self::requests::*;
 pub use self::responses::*;

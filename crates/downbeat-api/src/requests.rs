@@ -71,6 +71,9 @@ pub struct TurnRequest {
     /// Whether a new session gets a git worktree and a branch of its own.
     #[serde(default)]
     pub worktree: bool,
+    /// The branch, tag or commit that the worktree starts from; by default the one checked out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
     /// With no session named: whether to take the folder's latest rather than make one.
     #[serde(default, rename = "continue")]
     pub continue_latest: bool,
@@ -320,6 +323,9 @@ pub struct CollaborateRequest {
     /// Whether it gets a git worktree and a branch of its own.
     #[serde(default)]
     pub worktree: bool,
+    /// The branch, tag or commit that the worktree starts from; by default the one checked out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
     /// The last turn that a fork keeps; by default the latest.
     pub turn: Option<TurnId>,
     /// The caller's folder, environment and MCP servers.
@@ -340,6 +346,7 @@ impl CollaborateRequest {
             model: None,
             options: BTreeMap::new(),
             worktree: false,
+            from: None,
             turn: None,
             caller: CallerFields::default(),
         }

@@ -1,12 +1,12 @@
-//! What every use case shares: the host, the platform, and the checks of a folder and an agent.
+//! What every use case shares: the host, the platform, and the check of an agent.
 
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use downbeat_domain::{Agent, Error, ErrorCode, Result, SessionKey, SessionName};
+use downbeat_domain::{Agent, Error, ErrorCode, Result, SessionName};
 use downbeat_host::{Caller, Host};
-use downbeat_ports::{Environment, Platform, WorktreePlan, WorktreeRequest};
+use downbeat_ports::{Environment, Platform};
 
 /// The use cases, over one host. Clones share it.
 ///
@@ -37,19 +37,6 @@ impl App {
         self.platform.as_ref()
     }
 
-    /// The real path of `folder`, which must exist.
-    pub(crate) async fn existing_folder(&self, folder: &str) -> Result<String> {
-        self.host.workspaces()?.resolve_folder(folder).await
-    }
-
-    /// The real path of `folder`, or else of the user's home.
-    pub(crate) async fn folder_or_home(&self, folder: Option<&str>) -> Result<String> {
-        let home = std::env::home_dir();
-        let folder = folder.or_else(|| home.as_deref()?.to_str());
-        let folder = folder.ok_or_else(|| invalid("give the folder to work in as `cwd`"))?;
-        self.existing_folder(folder).await
-    }
-
     pub(crate) async fn check_agent(
         &self,
         agent: &Agent,
@@ -58,18 +45,6 @@ impl App {
     ) -> Result<()> {
         let environment = caller.environment.clone().unwrap_or_else(Environment::of_this_process);
         self.platform.check_agent(agent, Path::new(cwd), &environment).await
-    }
-
-    /// Chooses the folder and the branch of a worktree of `origin`. The host makes it.
-    pub(crate) async fn plan_worktree(
-        &self,
-        session: &SessionKey,
-        name: Option<&SessionName>,
-        origin: &str,
-    ) -> Result<WorktreePlan> {
-        let mut request = WorktreeRequest::new(session.clone(), origin);
-        request.name = name.cloned();
-        self.host.workspaces()?.plan_worktree(&request).await
     }
 }
 

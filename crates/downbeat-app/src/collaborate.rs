@@ -3,9 +3,10 @@
 use downbeat_domain::{Collaboration, CollaborationRequest, Cursor, Result};
 use downbeat_host::Caller;
 
-use crate::App;
 use crate::app::session_name;
+use crate::folders::PlannedWorktree;
 use crate::nodes::only_on;
+use crate::{App, NewWorktree};
 
 /// A collaboration that is on disk.
 #[derive(Debug, Clone, PartialEq)]
@@ -20,7 +21,7 @@ pub struct AcceptedCollaboration {
 impl App {
     /// Stores a collaboration under the user's permission rules.
     ///
-    /// With `in_worktree` the target gets a git worktree of its own, and this returns once that has
+    /// With `worktree` the target gets a git worktree of its own, and this returns once that has
     /// been made. A repeat of the request id returns the same collaboration.
     ///
     /// # Errors
@@ -31,7 +32,7 @@ impl App {
     pub async fn collaborate(
         &self,
         mut request: CollaborationRequest,
-        in_worktree: bool,
+        worktree: Option<&NewWorktree>,
         caller: &Caller,
     ) -> Result<AcceptedCollaboration> {
         let target = request.target();
@@ -41,11 +42,11 @@ impl App {
         if self.host.read(move |store| store.find_collaboration(&lookup)).await?.is_some() {
             after = Cursor::default();
         } else {
-            self.prepare_collaboration(&mut request, in_worktree, &mut caller).await?;
+            self.prepare_collaboration(&mut request, worktree, &mut caller).await?;
         }
 
         let collaboration = self.host.collaborate(request, &caller).await?;
-        if in_worktree {
+        if worktree.is_some() {
             self.host.require_worktree(&target, collaboration.target_turn_key().as_ref()).await?;
         }
         Ok(AcceptedCollaboration { collaboration, after })
@@ -55,7 +56,7 @@ impl App {
     async fn prepare_collaboration(
         &self,
         request: &mut CollaborationRequest,
-        in_worktree: bool,
+        worktree: Option<&NewWorktree>,
         caller: &mut Caller,
     ) -> Result<()> {
         request.rules.splice(..0, self.platform.preferences().await?.rules);
@@ -66,7 +67,11 @@ impl App {
         let source = self.host.read(move |store| store.session(&key)).await?;
         if let Some(node) = self.node_with_files(&source).await? {
             *caller = Caller::default();
-            return if in_worktree { Err(only_on(&node, "make a worktree")) } else { Ok(()) };
+            return if worktree.is_some() {
+                Err(only_on(&node, "make a worktree"))
+            } else {
+                Ok(())
+            };
         }
 
         let cwd = self.folder_of(&source).await?;
@@ -74,8 +79,10 @@ impl App {
             caller.environment = self.host.environment_of(&source).await?;
         }
         self.check_agent(request.agent.as_ref().unwrap_or(&source.agent), &cwd, caller).await?;
-        if in_worktree {
-            let plan = self.plan_worktree(&request.target(), request.name.as_ref(), &cwd).await?;
+        if let Some(wanted) = worktree {
+            let PlannedWorktree { plan, setup } =
+                self.plan_worktree(&request.target(), request.name.as_ref(), &cwd, wanted).await?;
+            request.setup = setup;
             request.cwd = Some(plan.cwd);
             request.worktree = Some(plan.worktree);
             request.make_worktree = true;

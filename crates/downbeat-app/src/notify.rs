@@ -104,7 +104,7 @@ impl Notifications {
             let Err(error) = self.notifier.send(&settings, notification).await else {
                 return Ok(());
             };
-            tracing::warn!(channel, attempt, %error, "a notification was not taken");
+            tracing::warn!(channel, attempt, %error, "a notification could not be delivered");
             if attempt < timing.attempt_cap {
                 tokio::time::sleep(timing.backoff(attempt)).await;
             }

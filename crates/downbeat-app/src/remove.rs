@@ -54,6 +54,9 @@ impl App {
         let removal =
             if is_here { self.removal_once_made(key).await? } else { self.removal(key).await? };
         let mut kept_branches = Vec::new();
+        for id in removal.sessions.iter().filter(|_| is_here && !removal.worktrees.is_empty()) {
+            self.host.stop_landing(&SessionKey::new(&key.workspace, id)).await?;
+        }
         for worktree in removal.worktrees.into_iter().rev().filter(|_| is_here) {
             if self.host.workspaces()?.remove_worktree(&worktree, force).await? {
                 kept_branches.push(worktree.branch);

@@ -8,9 +8,10 @@ use downbeat_domain::{
 };
 use downbeat_host::{Caller, Destination, Submit};
 
-use crate::App;
 use crate::app::{invalid, session_name};
+use crate::folders::PlannedWorktree;
 use crate::nodes::only_on;
+use crate::{App, NewWorktree};
 
 /// A prompt, and what it takes to find or make its session.
 #[derive(Debug, Clone)]
@@ -30,8 +31,8 @@ pub struct RunRequest {
     pub caller_cwd: Option<String>,
     /// The node that has the folder; by default this one.
     pub node: Option<NodeId>,
-    /// Whether a new session gets a git worktree and a branch of its own.
-    pub worktree: bool,
+    /// The git worktree, with a branch of its own, that a new session gets.
+    pub worktree: Option<NewWorktree>,
     /// What the caller wants the agent to have.
     pub caller: Caller,
 }
@@ -69,7 +70,7 @@ impl RunRequest {
             cwd: None,
             caller_cwd: None,
             node: None,
-            worktree: false,
+            worktree: None,
             caller: Caller::default(),
         }
     }
@@ -126,7 +127,7 @@ impl App {
             submit.caller = request.caller;
         }
         let turn = self.host.submit(submit).await?;
-        if request.worktree {
+        if request.worktree.is_some() {
             self.host.require_worktree(&turn.session, Some(&turn)).await?;
         }
         Ok(AcceptedTurn { turn, after })
@@ -167,7 +168,7 @@ impl App {
         let mut new = NewSession::new(key, agent, "");
         new.name = name;
         if let Some(node) = self.other_node(&request.node) {
-            if request.worktree {
+            if request.worktree.is_some() {
                 return Err(only_on(node, "make a worktree"));
             }
             let Some(cwd) = request.folder().filter(|cwd| Path::new(cwd).is_absolute()) else {
@@ -181,8 +182,10 @@ impl App {
 
         new.cwd = self.folder_or_home(request.folder()).await?;
         self.check_agent(&new.agent, &new.cwd, &request.caller).await?;
-        if request.worktree {
-            let plan = self.plan_worktree(&new.key, new.name.as_ref(), &new.cwd).await?;
+        if let Some(wanted) = &request.worktree {
+            let PlannedWorktree { plan, setup } =
+                self.plan_worktree(&new.key, new.name.as_ref(), &new.cwd, wanted).await?;
+            new.setup = setup;
             new.cwd = plan.cwd;
             new.worktree = Some(plan.worktree);
             new.make_worktree = true;
@@ -212,7 +215,7 @@ impl App {
         let is_here = self.other_node(&session.node).is_none();
         let cwd = if is_here { self.folder_of(session).await? } else { session.cwd.clone() };
         let wants_other_folder = match (&request.cwd, &session.worktree) {
-            (_, None) if request.worktree => true,
+            (_, None) if request.worktree.is_some() => true,
             (Some(asked), None) if !is_here => Path::new(asked) != Path::new(&cwd),
             (Some(asked), None) => self.existing_folder(asked).await? != cwd,
             (None, None) | (_, Some(_)) => false,
@@ -227,17 +230,5 @@ impl App {
             self.check_agent(&session.agent, &cwd, &request.caller).await?;
         }
         Ok(())
-    }
-
-    /// The real path of a session's folder, once its worktree has been made.
-    pub(crate) async fn folder_of(&self, session: &Session) -> Result<String> {
-        if session.worktree.is_some()
-            && let Some(failure) = self.host.wait_for_worktree(&session.key()).await?
-        {
-            let name = &session.name;
-            let message = format!("the worktree of {name} could not be made: {failure}");
-            return Err(ErrorCode::SubjectState.because(message));
-        }
-        self.existing_folder(&session.cwd).await
     }
 }

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use downbeat_app::{App, RunRequest, RunTarget};
+use downbeat_app::{App, NewWorktree, RunRequest, RunTarget};
 use downbeat_conformance::terms::{approval, asked, ended, prompt};
 use downbeat_conformance::{ManualClock, ScriptedRuntime};
 use downbeat_domain::{
@@ -27,12 +27,14 @@ impl Embedded {
             let worktree = Worktree::new(request.origin.clone(), "/tree".into(), "topic".into());
             Ok(WorktreePlan::new(worktree, "/tree".into()))
         });
+        files.expect_complete_worktree().return_const(Ok(Vec::new()));
         let mut preferences = Preferences::default();
         preferences.default_agent = "usual".into();
         preferences.rules = rules;
         let mut platform = MockPlatform::new();
         platform.expect_preferences().return_const(Ok(preferences));
         platform.expect_check_agent().return_const(Ok(()));
+        platform.expect_project().return_const(Ok(Default::default()));
         platform.expect_reclaim().return_const(Ok(()));
 
         let clock = Arc::new(ManualClock::new(Timestamp::from_millis(0)));
@@ -76,7 +78,7 @@ fn request(worktree: bool) -> RunRequest {
     let mut request = RunRequest::new(prompt("Fix it"));
     request.target = RunTarget::Named("task".into());
     request.cwd = Some("/project".into());
-    request.worktree = worktree;
+    request.worktree = worktree.then(NewWorktree::default);
     request
 }
 

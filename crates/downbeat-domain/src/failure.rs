@@ -74,6 +74,16 @@ pub enum FailureCode {
     ContextUnavailable = 19,
     /// The session's git worktree could not be made, and nothing of it is left.
     WorktreeFailed,
+    /// The project's set-up command failed.
+    SetupFailed,
+    /// The work conflicts with the branch, or with the state of that branch's checkout.
+    MergeConflict,
+    /// The merged work did not pass a commit hook or its check.
+    CheckFailed,
+    /// There is no branch to land on.
+    NoSuchBranch,
+    /// The operation was asked to stop, and did so before it had any effect.
+    Stopped,
     /// A snapshot could not be taken, or a file could not be changed.
     FilesUnavailable,
     /// Changes cannot be taken back, because they clash with later ones or may be another's.

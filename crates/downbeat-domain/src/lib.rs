@@ -57,11 +57,11 @@ pub use message::{
 pub use node::{Membership, Node, NodeStatus, NodeView};
 pub use operation::{
     AgentTargets, AnswerDelivery, Answered, Cancel, CancelReason, CancelStage, CancelSummary,
-    CancelVerdict, Completed, Completion, DeliveryOutcome, Dispatched, Ending, FollowUp, Lease,
-    Operation, OperationKind, OperationResult, OperationRow, OperationState, OperationStatus,
-    PlanApproved, PlanDecision, PlanStep, Prepared, PromptDelivery, Schedule, SteerDelivery,
-    SteerOutcome, Steered, Steering, Stopped, Subject, TargetOutcome, Task, Timing,
-    WorktreeCreated, WorktreeCreation,
+    CancelVerdict, Candidate, Check, Completed, Completion, DeliveryOutcome, Dispatched, Ending,
+    FollowUp, Landed, Landing, Lease, Operation, OperationKind, OperationResult, OperationRow,
+    OperationState, OperationStatus, PlanApproved, PlanDecision, PlanStep, Prepared, ProjectSetup,
+    PromptDelivery, Schedule, SetupOutcome, SteerDelivery, SteerOutcome, Steered, Steering,
+    Stopped, Subject, TargetOutcome, Task, Timing, WorktreeCreated, WorktreeCreation,
 };
 pub use options::{AgentCommand, AgentOffer, AgentOption, OptionValues, OptionsView};
 pub use permission::{Effect, Permissions, Policy, QuestionPolicy, Rule};

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::tx::QueueEdit;
 use crate::{
     Agent, AgentCommand, AgentInfo, AgentOption, ConversationStart, NodeId, OperationId,
-    OptionValues, Policy, RuntimeId, SessionId, SessionKey, SessionName, Timestamp, TurnId,
-    TurnKey, TurnRef, Usage, WorkspaceId,
+    OptionValues, Policy, ProjectSetup, RuntimeId, SessionId, SessionKey, SessionName, Timestamp,
+    TurnId, TurnKey, TurnRef, Usage, WorkspaceId,
 };
 
 /// The mode id that means plan mode on every agent that has one.
@@ -242,12 +242,18 @@ pub struct Worktree {
     pub branch: String,
     /// The folder that it was made from.
     pub origin: Option<String>,
+    /// The branch that it was made from, and lands on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
+    /// The commit that it started at.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start: Option<String>,
 }
 
 impl Worktree {
     /// The worktree of `repository` at `path`, on `branch`.
     pub fn new(repository: String, path: String, branch: String) -> Self {
-        Self { repository, path, branch, origin: None }
+        Self { repository, path, branch, origin: None, base: None, start: None }
     }
 }
 
@@ -269,6 +275,8 @@ pub struct NewSession {
     pub worktree: Option<Worktree>,
     /// Whether the host has yet to make `worktree`. It does so before anything else.
     pub make_worktree: bool,
+    /// What the host is to run in the worktree once it has made it.
+    pub setup: Option<ProjectSetup>,
 }
 
 impl NewSession {
@@ -282,6 +290,7 @@ impl NewSession {
             node: None,
             worktree: None,
             make_worktree: false,
+            setup: None,
         }
     }
 }

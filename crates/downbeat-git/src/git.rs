@@ -93,14 +93,12 @@ impl<'a> Git<'a> {
     }
 
     /// Sets one more variable.
-    #[allow(dead_code)]
     pub(crate) fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
         self.variables.push((name.as_ref().to_owned(), value.as_ref().to_owned()));
         self
     }
 
     /// Gives git `bytes` on stdin. This replaces [`Git::holding`].
-    #[cfg_attr(not(test), allow(dead_code))]
     pub(crate) fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.input = Input::Bytes(bytes.into());
         self
@@ -115,7 +113,7 @@ impl<'a> Git<'a> {
     }
 
     /// Replaces the time limit, [`GIT_TIMEOUT`].
-    #[cfg_attr(not(test), allow(dead_code))]
+    #[cfg(test)]
     pub(crate) fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
         self
@@ -229,10 +227,7 @@ impl<'a> Git<'a> {
     }
 
     fn failure(&self, output: &Output) -> Error {
-        match complaint(output) {
-            said if said.is_empty() => self.error(output.status),
-            said => self.error(said),
-        }
+        self.error(complaint(output))
     }
 
     fn error(&self, cause: impl std::fmt::Display) -> Error {
@@ -243,9 +238,12 @@ impl<'a> Git<'a> {
     }
 }
 
-/// What a command said on stderr.
+/// Why a command failed: what it said on stderr, or else its status.
 pub(crate) fn complaint(output: &Output) -> String {
-    String::from_utf8_lossy(&output.stderr).trim().to_owned()
+    match String::from_utf8_lossy(&output.stderr).trim() {
+        "" => output.status.to_string(),
+        said => said.to_owned(),
+    }
 }
 
 fn line(bytes: &[u8]) -> String {

@@ -1,11 +1,16 @@
 #![doc = include_str!("../README.md")]
 
+mod checkout;
+mod commands;
 mod error;
 mod git;
+mod land;
 mod lock;
 mod snapshots;
 mod workspaces;
 mod worktree;
 
+pub use checkout::Checkout;
+pub use commands::ShellCommands;
 pub use snapshots::GitSnapshots;
 pub use workspaces::GitWorkspaces;

@@ -4,24 +4,28 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use downbeat_domain::{ErrorCode, Result, Worktree};
-use downbeat_ports::{Environment, Workspaces, WorktreePlan, WorktreeRequest};
+use downbeat_domain::{Candidate, ErrorCode, Result, Worktree};
+use downbeat_ports::{
+    BranchUpdate, Environment, Staged, Workspaces, WorktreePlan, WorktreeRequest,
+};
 
 use crate::lock::Locks;
-use crate::worktree;
+use crate::worktree::PlannedBranches;
+use crate::{checkout, land, worktree};
 
 /// [`Workspaces`] that runs the `git` program.
 #[derive(Debug)]
 pub struct GitWorkspaces {
     pub(crate) home: PathBuf,
     pub(crate) locks: Locks,
+    pub(crate) planned: PlannedBranches,
 }
 
 impl GitWorkspaces {
     /// Keeps worktrees and its own files under the private folder `home`.
     pub fn new(home: impl Into<PathBuf>) -> Self {
         let home = home.into();
-        Self { locks: Locks::new(home.join("locks")), home }
+        Self { locks: Locks::new(home.join("locks")), planned: PlannedBranches::default(), home }
     }
 }
 
@@ -59,5 +63,62 @@ impl Workspaces for GitWorkspaces {
 
     async fn remove_worktree(&self, worktree: &Worktree, force: bool) -> Result<bool> {
         worktree::remove(self, worktree, force).await
+    }
+
+    async fn complete_worktree(&self, worktree: &Worktree) -> Result<Vec<String>> {
+        worktree::add_extras(worktree, worktree.path.as_ref()).await
+    }
+
+    async fn present_branch(&self, worktree: &Worktree) -> Result<Option<String>> {
+        checkout::branch_of(&worktree.path).await
+    }
+
+    async fn stage(
+        &self,
+        worktree: &Worktree,
+        into: Option<String>,
+        environment: &Environment,
+    ) -> Result<Staged> {
+        land::stage(self, worktree, into, environment).await
+    }
+
+    async fn commit_staged(
+        &self,
+        folder: &str,
+        message: &str,
+        environment: &Environment,
+    ) -> Result<String> {
+        land::commit_staged(folder, message, environment).await
+    }
+
+    async fn discard_staged(&self, worktree: &Worktree) -> Result<()> {
+        land::discard_staged(self, worktree).await
+    }
+
+    async fn move_branch(
+        &self,
+        worktree: &Worktree,
+        candidate: &Candidate,
+        environment: &Environment,
+    ) -> Result<BranchUpdate> {
+        land::move_branch(self, worktree, candidate, environment).await
+    }
+
+    async fn follow_landing(
+        &self,
+        worktree: &Worktree,
+        candidate: &Candidate,
+        environment: &Environment,
+    ) -> Result<()> {
+        land::follow_landing(self, worktree, candidate, environment).await
+    }
+
+    async fn merge_tip(
+        &self,
+        worktree: &Worktree,
+        candidate: &Candidate,
+        environment: &Environment,
+    ) -> Result<()> {
+        land::merge_tip(self, worktree, candidate, environment).await
     }
 }

@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use downbeat_domain::{
-    Error, ErrorCode, Membership, Reader, Result, RuntimeId, Session, Timestamp, Timing, Tx,
-    WorkerId,
+    Error, ErrorCode, Membership, Reader, Result, RuntimeId, Session, SessionKey, Timestamp,
+    Timing, Tx, WorkerId,
 };
 use downbeat_ports::{
-    Clock, Lock, McpServer, Publisher, RuntimeController, RuntimeError, RuntimeResult, Store,
-    Workspaces,
+    Clock, Commands, Lock, McpServer, Publisher, RuntimeController, RuntimeError, RuntimeResult,
+    Store, Workspaces,
 };
 use tokio::sync::{Notify, SetOnce, watch};
 use tokio_util::sync::CancellationToken;
@@ -18,7 +18,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::Config;
 use crate::agents::Callers;
-use crate::worker::FileLocks;
+use crate::worker::Locks;
 
 pub(crate) type Tools = dyn Fn(&Session) -> Vec<McpServer> + Send + Sync;
 
@@ -29,6 +29,7 @@ pub(crate) struct Core {
     pub(crate) publisher: Option<Arc<dyn Publisher>>,
     pub(crate) workspaces: OnceLock<Arc<dyn Workspaces>>,
     pub(crate) snapshots: Option<Arc<dyn downbeat_ports::Snapshots>>,
+    pub(crate) commands: Option<Arc<dyn Commands>>,
     pub(crate) tools: Box<Tools>,
     pub(crate) worker: WorkerId,
     pub(crate) config: Mutex<Config>,
@@ -40,7 +41,9 @@ pub(crate) struct Core {
     pub(crate) attached: Mutex<BTreeMap<RuntimeId, Arc<Notify>>>,
     /// The runtimes that this host has begun to start. Sending `true` aborts the start.
     pub(crate) starts: Mutex<BTreeMap<RuntimeId, watch::Sender<bool>>>,
-    pub(crate) file_locks: FileLocks,
+    pub(crate) file_locks: Locks<SessionKey>,
+    /// The landings that wait for their turn, by repository.
+    pub(crate) merge_queues: Locks<String>,
     pub(crate) tasks: TaskTracker,
     pub(crate) stopping: CancellationToken,
 }
@@ -58,6 +61,13 @@ impl Core {
         self.workspaces.get().cloned().ok_or_else(|| {
             ErrorCode::InvalidArgument
                 .because("this host cannot reach files; give it `HostBuilder::workspaces`")
+        })
+    }
+
+    pub(crate) fn commands(&self) -> Result<&dyn Commands> {
+        self.commands.as_deref().ok_or_else(|| {
+            ErrorCode::InvalidArgument
+                .because("this host cannot run commands; give it `HostBuilder::commands`")
         })
     }
 

@@ -4,14 +4,14 @@ use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use downbeat_domain::{NodeId, Reader, Result, Session, WorkerId};
-use downbeat_ports::{Clock, McpServer, Publisher, RuntimeController, Store, Workspaces};
+use downbeat_ports::{Clock, Commands, McpServer, Publisher, RuntimeController, Store, Workspaces};
 use tokio::sync::SetOnce;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 use crate::agents::Callers;
 use crate::core::{Core, locked};
-use crate::worker::FileLocks;
+use crate::worker::Locks;
 use crate::{Config, SystemClock};
 
 /// A durable host for coding agents. Clones share it, and it stops when the last is dropped.
@@ -50,7 +50,9 @@ impl Host {
             fenced: SetOnce::new(),
             attached: Mutex::default(),
             starts: Mutex::default(),
-            file_locks: FileLocks::default(),
+            file_locks: Locks::new(),
+            merge_queues: Locks::new(),
+            commands: None,
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
         };
@@ -119,6 +121,13 @@ impl HostBuilder {
     #[must_use]
     pub fn snapshots(mut self, snapshots: Arc<dyn downbeat_ports::Snapshots>) -> Self {
         self.core.snapshots = Some(snapshots);
+        self
+    }
+
+    /// Runs checks and set-up commands through `commands`. Without it, they fail.
+    #[must_use]
+    pub fn commands(mut self, commands: Arc<dyn Commands>) -> Self {
+        self.core.commands = Some(commands);
         self
     }
 

@@ -15,7 +15,9 @@ mod recovery;
 mod worker;
 
 pub use clock::SystemClock;
-pub use commands::{Caller, CancelReport, CancelStatus, Destination, Submit, new_request_id};
+pub use commands::{
+    Caller, CancelReport, CancelStatus, Destination, LandReport, Submit, new_request_id,
+};
 // An earlier name, which keeps working.
 #[doc(no_inline)]
 pub use self::CancelReport as Canceled;

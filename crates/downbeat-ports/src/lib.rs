@@ -2,6 +2,8 @@
 
 pub mod adapter;
 mod clock;
+mod commands;
+mod landing;
 mod notifier;
 mod platform;
 mod publisher;
@@ -14,9 +16,11 @@ mod store;
 mod workspaces;
 
 pub use clock::Clock;
+pub use commands::{CommandCall, CommandOutcome, Commands};
 pub use downbeat_domain::CancelVerdict;
+pub use landing::{BranchUpdate, Merge, Staged};
 pub use notifier::{Notification, Notifier, NotifyError};
-pub use platform::{AgentListing, Notify, NotifyOn, Platform, Preferences};
+pub use platform::{AgentListing, Notify, NotifyOn, Platform, Preferences, Project};
 pub use publisher::{PublishError, Publisher};
 pub use runtime::{
     AnswerCall, AnswerReply, CancelCall, CancelReply, Environment, Launch, McpServer, PromptCall,
@@ -32,6 +36,7 @@ pub use store::{Lock, Output, ReadJob, Store, WriteJob};
 pub use workspaces::{Workspaces, WorktreePlan, WorktreeRequest};
 #[cfg(feature = "mocks")]
 pub use {
-    clock::MockClock, notifier::MockNotifier, platform::MockPlatform, publisher::MockPublisher,
-    runtime::MockRuntimeController, store::MockStore, workspaces::MockWorkspaces,
+    clock::MockClock, commands::MockCommands, notifier::MockNotifier, platform::MockPlatform,
+    publisher::MockPublisher, runtime::MockRuntimeController, store::MockStore,
+    workspaces::MockWorkspaces,
 };

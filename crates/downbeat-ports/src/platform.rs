@@ -29,6 +29,23 @@ pub trait Platform: Send + Sync {
 
     /// Gives back the space of deleted sessions.
     async fn reclaim(&self) -> Result<()>;
+
+    /// The settings of the repository that `folder` is in. By default there are none.
+    async fn project(&self, _folder: &Path) -> Result<Project> {
+        Ok(Project::default())
+    }
+}
+
+/// The settings of one repository.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Project {
+    /// The command that makes a new checkout ready to work in.
+    pub setup: Option<String>,
+    /// The command that work must pass to be landed.
+    pub check: Option<String>,
+    /// Whether the user lets these commands run.
+    pub is_trusted: bool,
 }
 
 /// An agent that a session can use.

@@ -1,9 +1,9 @@
 //! The port through which the host reaches the files that agents work on.
 
 use async_trait::async_trait;
-use downbeat_domain::{Result, SessionKey, SessionName, Worktree};
+use downbeat_domain::{Candidate, Error, ErrorCode, Result, SessionKey, SessionName, Worktree};
 
-use crate::Environment;
+use crate::{BranchUpdate, Environment, Staged};
 
 /// The files of sessions, and their version control.
 ///
@@ -28,7 +28,7 @@ pub trait Workspaces: Send + Sync {
 
     /// Makes a planned worktree. The repository's hooks run with `environment`.
     ///
-    /// A repeat starts again from nothing, so nobody may have worked in the folder yet.
+    /// A repeat starts again from nothing, unless somebody has worked in the folder since.
     ///
     /// # Errors
     /// `io` if git or a hook of the repository fails, and `conflict` if the branch has been
@@ -49,6 +49,86 @@ pub trait Workspaces: Send + Sync {
     /// # Errors
     /// As [`Workspaces::check_removable`], unless `force` is set.
     async fn remove_worktree(&self, worktree: &Worktree, force: bool) -> Result<bool>;
+
+    /// Gives a new worktree its submodules and the ignored files that it is to have. Returns a
+    /// sentence for each thing that it could not be given.
+    async fn complete_worktree(&self, _worktree: &Worktree) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// The branch that a worktree is on now, if that can be told.
+    async fn present_branch(&self, _worktree: &Worktree) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// Merges all of a worktree's work onto the tip of the branch `into`, or of its base.
+    ///
+    /// It changes nothing of the user's. A repository has one staged checkout, so the caller must
+    /// let its landings take turns until [`Workspaces::discard_staged`].
+    ///
+    /// # Errors
+    /// `invalid_argument` if there is no such branch, and `subject_state` if a commit could not
+    /// hold all the work.
+    async fn stage(
+        &self,
+        _worktree: &Worktree,
+        _into: Option<String>,
+        _environment: &Environment,
+    ) -> Result<Staged> {
+        Err(cannot_land())
+    }
+
+    /// Commits the staged checkout `folder`, with the user's hooks and identity. Returns the commit.
+    ///
+    /// # Errors
+    /// `subject_state` if git or a hook refuses.
+    async fn commit_staged(
+        &self,
+        _folder: &str,
+        _message: &str,
+        _environment: &Environment,
+    ) -> Result<String> {
+        Err(cannot_land())
+    }
+
+    /// Removes the staged checkout of a worktree's repository, if there is one.
+    async fn discard_staged(&self, _worktree: &Worktree) -> Result<()> {
+        Ok(())
+    }
+
+    /// Moves the candidate's branch from its tip to its commit, with any checkout of that branch.
+    async fn move_branch(
+        &self,
+        _worktree: &Worktree,
+        _candidate: &Candidate,
+        _environment: &Environment,
+    ) -> Result<BranchUpdate> {
+        Err(cannot_land())
+    }
+
+    /// Brings a worktree up to the commit that has landed its work.
+    async fn follow_landing(
+        &self,
+        _worktree: &Worktree,
+        _candidate: &Candidate,
+        _environment: &Environment,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    /// Merges the candidate's tip into a worktree, and leaves markers in the files that conflict.
+    async fn merge_tip(
+        &self,
+        _worktree: &Worktree,
+        _candidate: &Candidate,
+        _environment: &Environment,
+    ) -> Result<()> {
+        Err(cannot_land())
+    }
+}
+
+fn cannot_land() -> Error {
+    ErrorCode::SubjectState.because("this host's workspaces cannot land work")
 }
 
 /// What a new worktree is for, and where it comes from.
@@ -61,12 +141,14 @@ pub struct WorktreeRequest {
     pub name: Option<SessionName>,
     /// A folder in the checkout that it is made from.
     pub origin: String,
+    /// The branch, tag or commit to start from; by default the one that `origin` has checked out.
+    pub from: Option<String>,
 }
 
 impl WorktreeRequest {
     /// A worktree for `session`, from the present commit of the folder `origin`.
     pub fn new(session: SessionKey, origin: impl Into<String>) -> Self {
-        Self { session, name: None, origin: origin.into() }
+        Self { session, name: None, origin: origin.into(), from: None }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Between the wire types and those of the use cases.
 
 use downbeat_api::{Accepted, CallerFields, OpenRequest, TurnRequest};
-use downbeat_app::{OpenSession, RunRequest, RunTarget};
+use downbeat_app::{NewWorktree, OpenSession, RunRequest, RunTarget};
 use downbeat_domain::{
     Agent, ClientRequestId, Cursor, ErrorCode, PromptContent, Result, Submission, TurnKey,
     WorkspaceId,
@@ -37,7 +37,7 @@ pub(crate) fn run_request(
     request.agent = agent(body.agent, body.agent_command)?;
     request.cwd = body.cwd;
     request.node = body.node;
-    request.worktree = body.worktree;
+    request.worktree = worktree(body.worktree, body.from)?;
     request.caller = caller(&body.caller);
     request.caller_cwd = body.caller.cwd;
     Ok(request)
@@ -64,6 +64,16 @@ pub(crate) fn agent(name: Option<String>, command: Option<Vec<String>>) -> Resul
         (None, Some(command)) if command.is_empty() => invalid("the agent's command is empty"),
         (name, command) => Ok(name.map(Agent::named).or(command.map(Agent::from_command))),
     }
+}
+
+/// The worktree that a request asks for, if it asks for one.
+pub(crate) fn worktree(is_wanted: bool, from: Option<String>) -> Result<Option<NewWorktree>> {
+    if from.is_some() && !is_wanted {
+        return invalid("`from` says where a worktree starts, so it needs `worktree`");
+    }
+    let mut worktree = NewWorktree::default();
+    worktree.from = from;
+    Ok(is_wanted.then_some(worktree))
 }
 
 pub(crate) fn caller(fields: &CallerFields) -> Caller {

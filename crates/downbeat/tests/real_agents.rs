@@ -54,6 +54,7 @@ for_each_agent![
     gets_each_attachment_in_a_form_that_its_model_can_use,
     carries_on_when_the_daemon_is_killed_mid_turn,
     edits_a_file_which_is_shown_undone_and_rewound,
+    edits_a_file_in_a_worktree_which_is_landed,
 ];
 
 /// Somebody who has one agent installed, and one session with it, called `a`.
@@ -149,6 +150,18 @@ fn edits_a_file_which_is_shown_undone_and_rewound(user: &User) {
     world.ok("rewind a --turn 2");
     assert!(file.exists());
     user.run("[[say again]]").finish().exits(0).prints("again");
+}
+
+fn edits_a_file_in_a_worktree_which_is_landed(user: &User) {
+    let world = &user.world;
+    world.script(
+        "git init -q project; cd project; git config user.name a; git config user.email a@example.org
+         seq 3 >a; git add a; git commit -qm start",
+    );
+    user.run_with("--cwd project --worktree", "[[say first]]").finish().exits(0);
+    user.answer("sed -i s/1/agent/ a", "allow").finish().exits(0);
+    world.ok("land a --check 'grep agent a'");
+    assert_eq!(world.script("cd project; git status --short; git ls-files; head -1 a"), "a\nagent");
 }
 
 fn fails_on_a_providers_400(user: &User) {

@@ -3,10 +3,10 @@
 use downbeat_domain::form::Values;
 use downbeat_domain::operation::{UndoKind, UndoRequest};
 use downbeat_domain::{
-    Action, Agent, AgentOption, Answer, Answered, Asker, ClientRequestId, Collaboration,
-    CollaborationKind, CollaborationRequest, InteractionId, InteractionStatus, NewSession,
-    Operation, Outcome, Policy, PromptContent, Result, SessionId, SessionKey, Steered, Submission,
-    TurnKey, WorkspaceId, Worktree,
+    Action, Agent, AgentOption, Answer, Answered, Asker, Check, ClientRequestId, Collaboration,
+    CollaborationKind, CollaborationRequest, InteractionId, InteractionStatus, Landing, NewSession,
+    Operation, Outcome, Policy, ProjectSetup, PromptContent, Result, SessionId, SessionKey,
+    Steered, Submission, TurnKey, WorkspaceId, Worktree,
 };
 use downbeat_host::{Caller, CancelReport, Destination, Host, Submit};
 use serde_json::json;
@@ -31,6 +31,8 @@ pub enum Command {
     ApprovePlan(TurnKey, ClientRequestId),
     Resume(SessionKey),
     Close(SessionKey),
+    Land(SessionKey, Box<Landing>),
+    StopLanding(SessionKey),
     Undo(SessionKey, UndoRequest),
     /// A second worker, which competes with the host's own.
     Step,
@@ -61,6 +63,7 @@ fn new_root(key: SessionKey) -> NewSession {
         new.cwd = worktree.path.clone();
         new.worktree = Some(worktree);
         new.make_worktree = true;
+        new.setup = Some(ProjectSetup::new("setup".into(), true));
     }
     new
 }
@@ -87,6 +90,11 @@ impl Command {
             (14, Self::cancel),
             (18, Self::collaborate),
             (12, Self::approve_plan),
+            (25, Self::land),
+            (4, |record, _, random| {
+                let landing = record.open_operations().filter(|it| it.landing().is_some());
+                Some(Self::StopLanding(random.pick(landing)?.session().clone()))
+            }),
             (25, Self::undo),
             (6, |record, _, random| any_session(record, random).map(Self::Resume)),
             (3, |record, _, random| any_session(record, random).map(Self::Close)),
@@ -108,6 +116,8 @@ impl Command {
             Self::Resume(_) => "resume",
             Self::Close(_) => "close",
             Self::Undo(..) => "undo",
+            Self::Land(..) => "land",
+            Self::StopLanding(_) => "stop landing",
             Self::Step => "step",
         }
     }
@@ -140,6 +150,10 @@ impl Command {
             Self::Resume(key) => host.resume_queue(&key).await.map(|_| Reply::Done)?,
             Self::Close(key) => host.close(&key).await.map(|()| Reply::Done)?,
             Self::Undo(key, request) => host.undo(&key, request).await.map(|_| Reply::Done)?,
+            Self::Land(key, landing) => {
+                host.land(&key, *landing, &caller).await.map(|_| Reply::Done)?
+            }
+            Self::StopLanding(key) => host.stop_landing(&key).await.map(|_| Reply::Done)?,
             Self::Step => host.step().await.map(|()| Reply::Done)?,
         })
     }
@@ -229,6 +243,16 @@ impl Command {
         request.turn = (kind != UndoKind::Redo).then(|| turn.id.to_string());
         request.force = random.chance(200);
         Some(Self::Undo(turn.session.clone(), request))
+    }
+
+    fn land(record: &Record, key: ClientRequestId, random: &mut Random) -> Option<Self> {
+        let sessions = record.sessions.values();
+        let idle = sessions.filter(|it| it.worktree.is_some() && it.active_turn.is_none());
+        let mut landing = Landing::new(key);
+        landing.message = Some("work".into());
+        landing.check = Some(Check::new("check".into(), true));
+        landing.max_fixes = random.within(0..=2);
+        Some(Self::Land(random.pick(idle)?.key(), Box::new(landing)))
     }
 
     fn approve_plan(record: &Record, key: ClientRequestId, random: &mut Random) -> Option<Self> {

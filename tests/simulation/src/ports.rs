@@ -5,14 +5,14 @@ use std::sync::Mutex;
 
 use async_trait::async_trait;
 use downbeat_domain::{
-    AgentInfo, AgentSettings, Cursor, Event, NumberedReport, RequestId, Result, RuntimeId,
-    Timestamp, TurnRef, Worktree,
+    AgentInfo, AgentSettings, Candidate, Cursor, Event, NumberedReport, RequestId, Result,
+    RuntimeId, Timestamp, TurnRef, Worktree,
 };
 use downbeat_ports::{
-    AnswerCall, AnswerReply, CancelCall, CancelReply, Clock, Environment, Launch, Lock, Output,
-    PromptCall, PublishError, Publisher, ReadJob, RuntimeController, RuntimeResult, SecretsCall,
-    Signals, SteerCall, SteerReply, Stop, Store, Workspaces, WorktreePlan, WorktreeRequest,
-    WriteJob,
+    AnswerCall, AnswerReply, BranchUpdate, CancelCall, CancelReply, Clock, CommandCall,
+    CommandOutcome, Commands, Environment, Launch, Lock, Output, PromptCall, PublishError,
+    Publisher, ReadJob, RuntimeController, RuntimeResult, SecretsCall, Signals, Staged, SteerCall,
+    SteerReply, Stop, Store, Workspaces, WorktreePlan, WorktreeRequest, WriteJob,
 };
 use tokio::sync::oneshot;
 
@@ -43,12 +43,22 @@ pub enum WorktreeCall {
     Discard(String),
 }
 
+/// A step of a landing, or a user's command.
+#[derive(Debug)]
+pub enum LandCall {
+    Stage,
+    Commit,
+    Run(String),
+    Move(Candidate),
+}
+
 /// A call to any port.
 pub enum PortCall {
     Write(WriteJob),
     Read(ReadJob),
     Runtime(RuntimeId, Call),
     Worktree(WorktreeCall),
+    Land(LandCall),
     Publish(Box<Event>),
     Capture(String),
     Apply(String, downbeat_domain::Span),
@@ -144,7 +154,35 @@ impl Publisher for SimulatedPorts {
 }
 
 #[async_trait]
+impl Commands for SimulatedPorts {
+    async fn run(&self, call: &CommandCall) -> Result<CommandOutcome> {
+        Ok(self.ask(PortCall::Land(LandCall::Run(call.command.clone()))).await)
+    }
+}
+
+#[async_trait]
 impl Workspaces for SimulatedPorts {
+    async fn stage(&self, _: &Worktree, _: Option<String>, _: &Environment) -> Result<Staged> {
+        Ok(self.ask(PortCall::Land(LandCall::Stage)).await)
+    }
+
+    async fn commit_staged(&self, _: &str, _: &str, _: &Environment) -> Result<String> {
+        Ok(self.ask(PortCall::Land(LandCall::Commit)).await)
+    }
+
+    async fn move_branch(
+        &self,
+        _: &Worktree,
+        candidate: &Candidate,
+        _: &Environment,
+    ) -> Result<BranchUpdate> {
+        self.ask(PortCall::Land(LandCall::Move(candidate.clone()))).await
+    }
+
+    async fn merge_tip(&self, _: &Worktree, _: &Candidate, _: &Environment) -> Result<()> {
+        Ok(())
+    }
+
     async fn create_worktree(&self, plan: &WorktreePlan, _: &Environment) -> Result<()> {
         self.ask(PortCall::Worktree(WorktreeCall::Create(plan.worktree.path.clone()))).await
     }

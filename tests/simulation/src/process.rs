@@ -45,6 +45,7 @@ impl Process {
             .publisher(ports.clone())
             .workspaces(ports.clone())
             .snapshots(ports.clone())
+            .commands(ports.clone())
             .worker(WorkerId::labeled("host", 1))
             .config(config);
         let (sender, events) = mpsc::channel();

@@ -64,6 +64,10 @@ pub enum Reply {
     Undo {
         is_done: bool,
     },
+    /// A landing made one commit, or none.
+    Land {
+        is_done: bool,
+    },
     /// A reply that no fault explains.
     Unexpected(String),
 }

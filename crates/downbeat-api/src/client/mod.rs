@@ -12,6 +12,7 @@ mod endpoint;
 mod error;
 mod events;
 mod imports;
+mod land;
 mod options;
 mod questions;
 mod sessions;

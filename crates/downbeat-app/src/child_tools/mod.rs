@@ -13,12 +13,12 @@ use downbeat_domain::{
     Agent, Asker, ClientRequestId, CollaborationKind, CollaborationRequest, ErrorCode,
     PromptContent, Reader, Result, Scope, Session, SessionId, SessionKey, SessionName,
 };
-use downbeat_host::Caller;
+use downbeat_host::{Caller, new_request_id};
 use downbeat_ports::Environment;
 
 pub use self::replies::ToolReply;
-use crate::App;
 use crate::app::invalid;
+use crate::{App, LandOptions, NewWorktree};
 
 /// A call that has waited less than this is the model's own, and not a transport's retry.
 const FIRST_TRY: Duration = Duration::from_secs(1);
@@ -112,7 +112,8 @@ impl ChildTools {
         let (is_repeat, name) = lookup.await?;
         if !is_repeat {
             request.name = name;
-            self.app.collaborate(request, task.worktree, &Caller::default()).await?;
+            let worktree = task.worktree.then(NewWorktree::default);
+            self.app.collaborate(request, worktree.as_ref(), &Caller::default()).await?;
         }
         let mut reply = self.results(vec![child], limit).await?;
         if is_repeat && self.waited < FIRST_TRY {
@@ -151,9 +152,43 @@ impl ChildTools {
         self.results(vec![child.key()], limit).await
     }
 
+    /// Lands the work of `child` on the branch that it came from, under the project's check, and
+    /// waits up to `limit` for that. A repeat joins it, or finds that nothing is left to land.
+    ///
+    /// # Errors
+    ///
+    /// `invalid_argument` if the agent may only read, and those of [`App::land`].
+    pub async fn land(
+        &self,
+        child: String,
+        message: Option<String>,
+        limit: Duration,
+    ) -> Result<ToolReply> {
+        if self.may_only_read() {
+            return Err(invalid("you may only read, so land nothing"));
+        }
+        let parent = self.parent.key();
+        let lookup = self.app.host.read(move |store| {
+            let child = descendant(store, &parent, &child)?;
+            Ok((store.open_landing(&child.key())?, child))
+        });
+        let (open, child) = lookup.await?;
+        let joined = open.and_then(|open| Some(open.landing()?.request.clone()));
+        let mut options = LandOptions::new(joined.unwrap_or_else(new_request_id));
+        options.message = message;
+        let key = child.key();
+        let landing = self.app.land(&key, options);
+        let landed = tokio::time::timeout(limit, landing).await.ok().transpose()?;
+        Ok(replies::landing(&child, landed.as_ref()))
+    }
+
+    fn may_only_read(&self) -> bool {
+        self.parent.read_only || self.parent.is_in_plan_mode()
+    }
+
     fn request(&self, kind: CollaborationKind, task: &ChildTask) -> Result<CollaborationRequest> {
         let ChildTask { prompt, agent, name, model, worktree } = task;
-        if *worktree && (self.parent.read_only || self.parent.is_in_plan_mode()) {
+        if *worktree && self.may_only_read() {
             return Err(invalid("you may only read, so make no worktree"));
         }
         let turn = self.parent.active_turn.as_ref().map_or("", |turn| turn.as_str());

@@ -1,6 +1,7 @@
 //! Telling an agent about its children, in words that say what to do next.
 
 use downbeat_domain::{Agent, Reader, Result, Session, SessionId, SessionKey};
+use downbeat_host::LandReport;
 use downbeat_ports::AgentListing;
 
 /// How much of the end of a working child's text is shown.
@@ -31,6 +32,18 @@ pub(super) fn agents(agents: &[AgentListing], own: &Agent) -> ToolReply {
         name => format!("{name}: installed"),
     };
     ToolReply::new(agents.iter().map(line).collect::<Vec<_>>().join("\n"))
+}
+
+/// What came of landing the work of `child`, or that it is still under way.
+pub(super) fn landing(child: &Session, landed: Option<&LandReport>) -> ToolReply {
+    let name = &child.name;
+    ToolReply::new(match landed {
+        Some(LandReport { moved: true, branch, commit, .. }) => {
+            format!("The work of \"{name}\" has landed on {branch} as {commit}.")
+        }
+        Some(LandReport { branch, .. }) => format!("{branch} has all the work of \"{name}\"."),
+        None => format!("The work of \"{name}\" is still being checked. Call land again to wait."),
+    })
 }
 
 /// One line for each session below `parent`.

@@ -38,8 +38,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::status::CollaborationStatus;
 use crate::{
-    Agent, ClientRequestId, Failure, Policy, PromptContent, Rule, SessionId, SessionKey,
-    SessionName, Timestamp, TurnId, TurnKey, WorkspaceId, Worktree,
+    Agent, ClientRequestId, Failure, Policy, ProjectSetup, PromptContent, Rule, SessionId,
+    SessionKey, SessionName, Timestamp, TurnId, TurnKey, WorkspaceId, Worktree,
 };
 
 /// What the target is for.
@@ -181,6 +181,8 @@ pub struct CollaborationRequest {
     pub worktree: Option<Worktree>,
     /// Whether the host has yet to make `worktree`. It does so before anything else.
     pub make_worktree: bool,
+    /// What the host is to run in the worktree once it has made it.
+    pub setup: Option<ProjectSetup>,
     /// The target's policy; by default the source's.
     pub policy: Option<Policy>,
     /// The permission rules for a user's request. An agent's child gets those of its parent.
@@ -207,6 +209,7 @@ impl CollaborationRequest {
             cwd: None,
             worktree: None,
             make_worktree: false,
+            setup: None,
             policy: None,
             rules: Vec::new(),
             model: None,

@@ -10,8 +10,8 @@ use super::rules::{Kind, Rules};
 use super::snapshot::ClosingSnapshot;
 use super::undo::Undo;
 use super::{
-    AnswerDelivery, Cancel, Ending, Operation, PlanDecision, PromptDelivery, Steering,
-    WorktreeCreation,
+    AnswerDelivery, Cancel, Ending, Landing, Operation, PlanDecision, ProjectSetup, PromptDelivery,
+    Steering, WorktreeCreation,
 };
 use crate::{EventBody, Failure, OperationId, Result, Tx};
 
@@ -122,6 +122,10 @@ kinds! {
     CreateWorktree => CreateWorktree(WorktreeCreation),
     /// Gives a running turn a message.
     SteerTurn => Steer(Steering),
+    /// Runs a project's set-up command in a new worktree.
+    Setup => Setup(ProjectSetup),
+    /// Commits a worktree's work onto a branch.
+    Land => Land(Landing),
     /// Captures the folder of a turn that has settled.
     Snapshot => Snapshot(ClosingSnapshot),
     /// Takes back changes to files, or turns of the conversation.

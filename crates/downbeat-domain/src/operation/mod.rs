@@ -31,6 +31,8 @@
 //! | [`PlanDecision`] | [`Tx::prepare`] | [`Tx::take_plan_step`] | [`PlanApproved`] |
 //! | [`WorktreeCreation`] | [`Tx::create_session`] | | [`WorktreeCreated`] |
 //! | [`Steering`] | [`Tx::steer`] | [`Tx::dispatch_steering`] | [`SteerOutcome`] |
+//! | [`ProjectSetup`] | [`Tx::create_session`] | | [`SetupOutcome`] |
+//! | [`Landing`] | [`Tx::prepare_for_session`] | [`Tx::record_candidate`], [`Tx::ask_for_fix`] | [`Landed`] |
 //! | [`ClosingSnapshot`] | Whatever settles a turn | | [`Captured`] |
 //! | [`Undo`] | [`Tx::undo`] | [`Tx::checkpoint`] | [`Undone`] |
 //! | [`Comparison`] | [`Tx::prepare_for_session`] | [`Tx::checkpoint`] | [`Compared`] |
@@ -98,12 +100,14 @@ mod cancel;
 mod compare;
 mod deliver;
 mod kinds;
+mod land;
 mod lifecycle;
 mod plan;
 mod record;
 mod row;
 mod rules;
 mod schedule;
+mod setup;
 mod snapshot;
 mod state;
 mod steer;
@@ -119,12 +123,14 @@ pub use self::cancel::{
 pub use self::compare::{Compared, Comparison, DiffAnswer, DiffFormat};
 pub use self::deliver::{DeliveryOutcome, Dispatched, PromptDelivery};
 pub use self::kinds::{OperationKind, Task};
+pub use self::land::{Candidate, Check, Landed, Landing, LandingProgress};
 pub use self::lifecycle::{Completed, Prepared};
 pub use self::plan::{PlanApproved, PlanDecision, PlanStep};
 pub use self::record::{Lease, Operation, Subject};
 pub use self::row::OperationRow;
 pub use self::rules::Completion;
 pub use self::schedule::Schedule;
+pub use self::setup::{ProjectSetup, SetupOutcome};
 pub use self::snapshot::{Captured, ClosingSnapshot};
 pub use self::state::{Ending, OperationResult, OperationState, OperationStatus};
 pub use self::steer::{SteerDelivery, SteerOutcome, Steered, Steering};

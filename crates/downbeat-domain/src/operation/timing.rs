@@ -31,6 +31,8 @@ pub struct Timing {
     pub cancel_limit: Duration,
     /// How long an agent may sit idle before it is shut down.
     pub idle_timeout: Duration,
+    /// How long a check or a set-up command may run.
+    pub command_timeout: Duration,
     /// How often a node says that it is alive.
     pub heartbeat: Duration,
     /// How long a node may be silent before it is shown as unreachable.
@@ -51,6 +53,7 @@ impl Default for Timing {
             cancel_grace: Duration::from_secs(10),
             cancel_limit: Duration::from_secs(50),
             idle_timeout: Duration::from_secs(600),
+            command_timeout: Duration::from_secs(1800),
             heartbeat: Duration::from_secs(2),
             node_silence: Duration::from_secs(10),
         }

@@ -52,13 +52,7 @@ impl Rules for WorktreeCreation {
     }
 
     fn fail(tx: &mut Tx<'_>, operation: Operation, error: &Failure) -> Result<Operation> {
-        if let Some(key) = tx.read().session(operation.session())?.active_turn_key() {
-            let is_canceled = tx.read().open_cancel(&tx.read().turn(&key)?)?.is_some();
-            tx.end_turn(
-                &key,
-                if is_canceled { Outcome::Canceled.into() } else { error.clone().into() },
-            )?;
-        }
+        tx.fail_unsent_turn(operation.session(), error)?;
         tx.end_as_failed(operation, error)
     }
 }
@@ -139,6 +133,14 @@ impl Tx<'_> {
         Ok(is_unused)
     }
 
+    /// Ends the open turn of a session whose folder could not be made ready for its prompt.
+    pub(super) fn fail_unsent_turn(&mut self, session: &SessionKey, error: &Failure) -> Result<()> {
+        let Some(key) = self.read().session(session)?.active_turn_key() else { return Ok(()) };
+        let is_canceled = self.read().open_cancel(&self.read().turn(&key)?)?.is_some();
+        let result = if is_canceled { Outcome::Canceled.into() } else { error.clone().into() };
+        self.end_turn(&key, result).map(drop)
+    }
+
     /// Stores the intent to make the worktree of a session that was just inserted, if it asks for it.
     pub(crate) fn prepare_worktree(
         &mut self,
@@ -147,6 +149,9 @@ impl Tx<'_> {
     ) -> Result<()> {
         if new.make_worktree {
             self.prepare_for_session(&new.key, None, WorktreeCreation { files_of })?;
+            if let Some(setup) = &new.setup {
+                self.prepare_for_session(&new.key, None, setup.clone())?;
+            }
         }
         Ok(())
     }

@@ -63,6 +63,7 @@ impl Tx<'_> {
             worktree: if request.cwd.is_some() { &request.worktree } else { &source.worktree }
                 .clone(),
             make_worktree: request.cwd.is_some() && request.make_worktree,
+            setup: request.setup.clone(),
         };
         let TargetStart { mut target, turn, seed } = if request.kind.makes_a_child() {
             self.prepare_child(request, &source, &new, limits)?

@@ -45,6 +45,9 @@ impl Tx<'_> {
     pub fn close_session(&mut self, key: &SessionKey) -> Result<Option<Operation>> {
         for session in self.read().subtree(key)? {
             self.drop_queue(&session.key())?;
+            if session.worktree.is_some() {
+                self.stop_landing(&session.key())?;
+            }
             self.edit_session(&session.key(), |session| session.closed = true)?;
         }
         match self.read().session(key)?.active_turn_key() {
@@ -73,6 +76,28 @@ impl Tx<'_> {
             let root = session.root().clone();
             let body = EventBody::SessionRemoved;
             self.rows.append(Event::new(self.now, session.key(), root, None, body))?;
+        }
+        Ok(())
+    }
+
+    /// Records that a session's folder is now `cwd`, for it and those below it that share the folder.
+    ///
+    /// If they worked in a worktree, that counts as a plain folder from now on.
+    ///
+    /// # Errors
+    ///
+    /// `not_found` if there is no such session, and `subject_state` if one of them is in use.
+    pub fn move_session(&mut self, key: &SessionKey, cwd: &str) -> Result<()> {
+        let old = self.read().session(key)?.cwd;
+        for session in self.read().subtree(key)?.into_iter().filter(|session| session.cwd == old) {
+            if !self.read().is_at_rest(&session.key())? || session.runtime.is_some() {
+                refuse!(SubjectState, "session {} is in use; close it first", session.name);
+            }
+            let moved = self.edit_session(&session.key(), |session| {
+                session.cwd = cwd.to_owned();
+                session.worktree = None;
+            })?;
+            self.emit(&session.key(), None, settings_event(&moved))?;
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Making a planned worktree, and discarding one that nobody has used.
 //!
-//! # Invariant: only a branch that was made for this worktree is ever discarded
+//! # Invariant: only a branch that was made for this worktree, and has not moved, is discarded
 //!
 //! The branch is made together with a reflog entry that names the worktree's folder. So after a
 //! crash it can be told from a branch of the same name that somebody else has made since the plan.
@@ -10,6 +10,7 @@ use std::path::Path;
 use downbeat_domain::{ErrorCode, Result, Worktree};
 use downbeat_ports::{Environment, WorktreePlan};
 
+use super::losses::first_loss;
 use super::{delete_folder, exists, tip_of};
 use crate::GitWorkspaces;
 use crate::error::{cannot, failed};
@@ -25,17 +26,22 @@ pub(crate) async fn create(
     let Worktree { repository, path, branch, .. } = worktree;
     let origin = worktree.origin.as_ref().unwrap_or(repository);
     let lock = workspaces.locks.acquire(repository).await?;
+    if has_been_worked_in(worktree).await? {
+        return Ok(());
+    }
     discard_locked(worktree, &lock).await?;
     if tip_of(repository, branch).await?.is_some() {
         let message = format!("the branch {branch} has just been taken; try again");
         return Err(ErrorCode::Conflict.because(message));
     }
+    let start = worktree.start.as_deref().unwrap_or("HEAD");
     git(origin, ["update-ref", "--create-reflog", "-m", &reflog_mark(worktree)])
-        .args([&format!("refs/heads/{branch}"), "HEAD", ""])
+        .args([&format!("refs/heads/{branch}"), start, ""])
         .environment(environment)
         .holding(&lock)
         .run()
         .await?;
+    workspaces.planned.forget(worktree);
 
     let add = git(origin, ["worktree", "add", "--quiet", path, branch]);
     let added = add.environment(environment).holding(&lock).output().await?;
@@ -52,7 +58,25 @@ pub(crate) async fn create(
     tokio::fs::create_dir_all(&plan.cwd).await.map_err(cannot("make", &plan.cwd))
 }
 
+/// Whether an earlier attempt finished the checkout, and somebody has changed it since.
+async fn has_been_worked_in(worktree: &Worktree) -> Result<bool> {
+    let path = &worktree.path;
+    if !exists(Path::new(path).join(".git")).await {
+        return Ok(false);
+    }
+    // Git writes the index once all files are checked out.
+    let index = git(path, ["rev-parse", "--path-format=absolute", "--git-path", "index"]);
+    match index.text().await {
+        Ok(index) if exists(&index).await => {
+            let head = git(path, ["rev-parse", "HEAD"]).text().await?;
+            Ok(Some(&head) != worktree.start.as_ref() || first_loss(worktree).await?.is_some())
+        }
+        _ => Ok(false),
+    }
+}
+
 pub(crate) async fn discard(workspaces: &GitWorkspaces, worktree: &Worktree) -> Result<()> {
+    workspaces.planned.forget(worktree);
     discard_locked(worktree, &workspaces.locks.acquire(&worktree.repository).await?).await
 }
 
@@ -62,7 +86,8 @@ async fn discard_locked(worktree: &Worktree, lock: &Lock) -> Result<()> {
     let Some(tip) = tip_of(repository, branch).await? else { return Ok(()) };
     let reference = format!("refs/heads/{branch}");
     let reflog = git(repository, ["log", "--walk-reflogs", "--format=%gs", &reference, "--"]);
-    if reflog.text().await?.lines().last() == Some(&reflog_mark(worktree)) {
+    let is_unmoved = worktree.start.as_ref().is_none_or(|start| *start == tip);
+    if is_unmoved && reflog.text().await?.lines().last() == Some(&reflog_mark(worktree)) {
         git(repository, ["update-ref", "-d", &reference, &tip]).holding(lock).run().await?;
     }
     Ok(())

@@ -1,26 +1,37 @@
 //! A git worktree and a branch for a session.
 
 mod create;
+mod extras;
+mod losses;
 mod plan;
 mod remove;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-use downbeat_domain::Result;
+use downbeat_domain::{Result, Worktree};
 
-pub(crate) use self::create::{create, discard};
-pub(crate) use self::plan::plan;
+pub(crate) use self::create::{create, delete_worktree, discard};
+pub(crate) use self::extras::add_extras;
+pub(crate) use self::plan::{PlannedBranches, plan};
 pub(crate) use self::remove::{check_removable, remove};
-use crate::GitWorkspaces;
 use crate::error::cannot;
 use crate::git::git;
+use crate::{Checkout, GitWorkspaces};
 
 /// The real path of the folder that holds the worktrees.
 async fn worktrees_dir(workspaces: &GitWorkspaces) -> Result<PathBuf> {
     let dir = workspaces.home.join("worktrees");
     tokio::fs::create_dir_all(&dir).await.map_err(cannot("make", &dir))?;
     tokio::fs::canonicalize(&dir).await.map_err(cannot("find", &dir))
+}
+
+/// The top of the checkout that `worktree` was made from, or its repository if that is gone.
+pub(crate) async fn origin_top(worktree: &Worktree) -> Result<PathBuf> {
+    match &worktree.origin {
+        Some(origin) if exists(origin).await => Ok(Checkout::of(origin.as_ref()).await?.top.into()),
+        _ => Ok(worktree.repository.clone().into()),
+    }
 }
 
 /// The commit at the tip of `branch`, if there is such a branch.

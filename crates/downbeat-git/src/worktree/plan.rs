@@ -1,49 +1,107 @@
 //! Choosing a new worktree's folder and branch.
 
+use std::collections::VecDeque;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
-use downbeat_domain::{ErrorCode, Result, Worktree};
+use downbeat_domain::{ErrorCode, Result, SessionKey, Worktree};
 use downbeat_ports::{WorktreePlan, WorktreeRequest};
 
-use super::{exists, worktrees_dir};
-use crate::GitWorkspaces;
+use super::{exists, tip_of, worktrees_dir};
+use crate::checkout::branch_of;
 use crate::error::failed;
-use crate::git::{complaint, git};
+use crate::git::git;
+use crate::{Checkout, GitWorkspaces};
 
 /// How much of a name goes into a folder's or a branch's. A file name may have 255 bytes.
 const NAME_BYTES: usize = 64;
+/// A plan whose request was refused is forgotten only when this many have come after it.
+const REMEMBERED_PLANS: usize = 1024;
 
 pub(crate) async fn plan(
     workspaces: &GitWorkspaces,
     request: &WorktreeRequest,
 ) -> Result<WorktreePlan> {
     let origin = &request.origin;
-    let invalid = |message: String| Err(ErrorCode::InvalidArgument.because(message));
-    let found = git(origin, ["rev-parse", "--git-dir"]).output().await?;
-    if !found.status.success() {
-        let cause = complaint(&found);
-        return invalid(format!("a worktree needs a git repository in {origin}: {cause}"));
-    }
-    if !git(origin, ["rev-parse", "--verify", "--quiet", "HEAD"]).succeeds().await? {
-        return invalid(format!(
-            "the repository of {origin} has no commit for a worktree to start from"
-        ));
-    }
-    let common = ["rev-parse", "--path-format=absolute", "--git-common-dir"];
-    let common = git(origin, common).text().await?;
-    let repository = common.strip_suffix("/.git").unwrap_or(&common).to_owned();
+    let Checkout { repository, .. } = Checkout::of(origin.as_ref()).await?;
+    let (start, base) = starting_point(origin, request.from.as_deref()).await?;
 
     let name = request.name.as_ref().map(|name| slug(name.as_str())).unwrap_or_default();
     let id = slug(&format!("{:.8}", request.session.id));
     let path = free_folder(workspaces, &repository, &name, &id).await?;
     let branches = ["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"];
-    let branch = free_branch(&git(origin, branches).text().await?, &name, &id);
+    let branches = git(origin, branches).text().await?;
+    let branch = workspaces.planned.choose(&repository, &request.session, branches, &name, &id);
 
     let within = git(origin, ["rev-parse", "--show-prefix"]).text().await?;
     let cwd = format!("{path}/{within}").trim_end_matches('/').to_owned();
     let mut worktree = Worktree::new(repository, path, branch);
     worktree.origin = Some(origin.clone());
+    worktree.base = base;
+    worktree.start = Some(start);
     Ok(WorktreePlan::new(worktree, cwd))
+}
+
+/// The commit that `from` names, or HEAD, and the branch that work from there is to land on.
+async fn starting_point(origin: &str, from: Option<&str>) -> Result<(String, Option<String>)> {
+    let commit = format!("{}^{{commit}}", from.unwrap_or("HEAD"));
+    let found = git(origin, ["rev-parse", "--verify", "--quiet", "--end-of-options", &commit]);
+    let Ok(start) = found.text().await else {
+        return Err(ErrorCode::InvalidArgument.because(match from {
+            Some(from) => format!("the repository of {origin} has no branch or commit {from:?}"),
+            None => {
+                format!("the repository of {origin} has no commit for a worktree to start from")
+            }
+        }));
+    };
+    let base = match from {
+        Some(from) if tip_of(origin, from).await?.is_some() && !from.contains(['~', '^', '@']) => {
+            Some(from.to_owned())
+        }
+        _ => branch_of(origin).await?,
+    };
+    Ok((start, base))
+}
+
+/// The branches of the latest plans, which git may not have made yet.
+#[derive(Debug, Default)]
+pub(crate) struct PlannedBranches(Mutex<VecDeque<PlannedBranch>>);
+
+#[derive(Debug)]
+struct PlannedBranch {
+    repository: String,
+    session: SessionKey,
+    branch: String,
+}
+
+impl PlannedBranches {
+    /// A branch for `session` that is neither in `taken` nor planned for another.
+    fn choose(
+        &self,
+        repository: &str,
+        session: &SessionKey,
+        mut taken: String,
+        name: &str,
+        id: &str,
+    ) -> String {
+        let mut planned = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        for other in planned.iter().filter(|it| it.repository == repository) {
+            if &other.session != session {
+                taken = format!("{taken}\n{}", other.branch);
+            }
+        }
+        let branch = free_branch(&taken, name, id);
+        planned.truncate(REMEMBERED_PLANS - 1);
+        let (repository, session) = (repository.to_owned(), session.clone());
+        planned.push_front(PlannedBranch { repository, session, branch: branch.clone() });
+        branch
+    }
+
+    /// Forgets the plan of `worktree`, whose branch git now has or will never have.
+    pub(super) fn forget(&self, worktree: &Worktree) {
+        let mut planned = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        planned.retain(|it| it.repository != worktree.repository || it.branch != worktree.branch);
+    }
 }
 
 /// `PROJECT-NAME-ID`. The id keeps apart two plans that are made at the same time.
@@ -105,6 +163,16 @@ mod tests {
     fn any_session_name_gives_a_valid_branch() {
         let name = slug("fix: the ../bug@{1}.lock");
         assert_eq!(free_branch("", &name, "id"), "downbeat/fix-the-bug-1-lock");
+    }
+
+    #[test]
+    fn two_plans_at_once_get_different_branches_and_a_repeat_the_same() {
+        let planned = PlannedBranches::default();
+        let choose = |id: &str| {
+            let session = SessionKey::new(&Default::default(), &id.parse().unwrap());
+            planned.choose("/repository", &session, String::new(), "a-b", id)
+        };
+        assert_eq!(["1", "2", "1"].map(choose), ["downbeat/a-b", "downbeat/a-b-2", "downbeat/a-b"]);
     }
 
     #[test]

@@ -2,13 +2,14 @@
 //!
 //! # Invariant: work is never discarded unless that was asked for
 //!
-//! Without `force`, a worktree goes only if everything in it is committed on some branch. A branch
+//! Without `force`, a worktree goes only if all that it holds is also somewhere else. A branch
 //! goes only if git finds it merged.
 
 use std::path::Path;
 
 use downbeat_domain::{ErrorCode, Result, Worktree};
 
+use super::losses::first_loss;
 use super::{delete_folder, exists, tip_of, worktrees_dir};
 use crate::GitWorkspaces;
 use crate::git::git;
@@ -18,17 +19,13 @@ pub(crate) async fn check_removable(worktree: &Worktree) -> Result<()> {
     if !exists(path).await {
         return Ok(());
     }
-    let changes = git(path, ["status", "--porcelain", "--untracked-files=normal"]).text().await;
-    let holders = git(path, ["for-each-ref", "--count=1", "--contains", "HEAD"]).text().await;
-    let problem = match (changes, holders) {
-        (Ok(changes), _) if !changes.is_empty() => "has uncommitted work".to_owned(),
-        (Ok(_), Ok(holders)) if holders.is_empty() => {
-            "has commits that are on no branch".to_owned()
-        }
-        (Ok(_), Ok(_)) => return Ok(()),
-        (Err(error), _) | (_, Err(error)) => format!("cannot be checked ({error})"),
+    let problem = match first_loss(worktree).await {
+        Ok(None) => return Ok(()),
+        Ok(Some(loss)) => loss,
+        Err(error) => format!("cannot be checked ({error})"),
     };
-    let message = format!("the worktree {path} {problem}; commit it, or discard it with --force");
+    let message =
+        format!("the worktree {path} {problem}; keep what you need, or discard it with --force");
     Err(ErrorCode::SubjectState.because(message))
 }
 

@@ -59,7 +59,7 @@ impl Callers {
         Sequence(self.last_sequence.fetch_add(1, Ordering::Relaxed) + 1)
     }
 
-    /// Forgets the caller of a session that was closed at `closed`, unless one has come since.
+    /// Forgets the caller of a session that was closed at `closed`, unless it has had a newer one.
     pub(crate) fn forget(&self, session: &SessionKey, closed: Sequence) {
         let mut by_session = locked(&self.by_session);
         if by_session.get(session).is_some_and(|entry| entry.last_call < closed) {

@@ -6,6 +6,7 @@ mod close;
 mod collaborate;
 mod diff;
 mod import;
+mod land;
 mod open;
 mod options;
 mod secrets;
@@ -21,6 +22,7 @@ use downbeat_ports::{Environment, McpServer};
 
 pub use self::cancel::{CancelReport, CancelStatus};
 pub use self::diff::DiffRequest;
+pub use self::land::LandReport;
 pub use self::submit::{Destination, Submit};
 use crate::core::Core;
 
@@ -33,9 +35,9 @@ pub fn new_request_id() -> ClientRequestId {
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Caller {
-    /// The environment. With none, an earlier caller's holds.
+    /// The environment. If there is none, the previous caller's is kept.
     pub environment: Option<Environment>,
-    /// MCP servers beside the host's own. With none, an earlier caller's hold.
+    /// MCP servers beside the host's own. If there are none, the previous caller's are kept.
     pub mcp_servers: Vec<McpServer>,
 }
 

@@ -1,4 +1,4 @@
-//! Waiting for a new session's worktree.
+//! A session's folder: waiting for its worktree, and following it when it has moved.
 
 use std::sync::Arc;
 
@@ -50,12 +50,30 @@ impl Host {
         session: &SessionKey,
         own: Option<&TurnKey>,
     ) -> Result<()> {
-        let Some(failure) = self.wait_for_worktree(session).await? else { return Ok(()) };
-        let key = session.clone();
+        let host = self.clone();
+        let session = session.clone();
         let own = own.cloned();
+        self.core
+            .run_to_completion(async move { host.abandon_on_failure(session, own).await })
+            .await
+    }
+
+    /// Records that a session's folder is now `cwd`, after it was renamed or moved.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Tx::move_session`](downbeat_domain::Tx::move_session).
+    pub async fn move_session(&self, session: &SessionKey, cwd: String) -> Result<()> {
+        let key = session.clone();
+        self.core.write(session, move |tx| tx.move_session(&key, &cwd)).await
+    }
+
+    async fn abandon_on_failure(&self, session: SessionKey, own: Option<TurnKey>) -> Result<()> {
+        let Some(failure) = self.wait_for_worktree(&session).await? else { return Ok(()) };
+        let key = session.clone();
         let abandoned_at = self.core.callers.next_sequence();
-        if self.core.write(session, move |tx| tx.abandon_session(&key, own.as_ref())).await? {
-            self.core.callers.forget(session, abandoned_at);
+        if self.core.write(&session, move |tx| tx.abandon_session(&key, own.as_ref())).await? {
+            self.core.callers.forget(&session, abandoned_at);
         }
         Err(ErrorCode::Io.because(failure.message))
     }

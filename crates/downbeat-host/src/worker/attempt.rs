@@ -54,6 +54,8 @@ impl Core {
             }
             Task::ApprovePlan(task) => Box::new(self.implement_plan(lease, turn, task.step).await?),
             Task::Steer(task) => Box::new(self.steer(lease, turn, task).await?),
+            Task::Setup(task) => Box::new(self.set_up(lease, &task).await?),
+            Task::Land(_) => Box::new(self.land(lease).await?),
             Task::CreateWorktree(task) => Box::new(self.create_worktree(lease, &task).await?),
             Task::Snapshot(_) => Box::new(self.take_closing_snapshot(turn).await?),
             Task::Compare(task) => Box::new(self.answer_comparison(lease, task).await?),

@@ -9,20 +9,24 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, Weak};
 
-use downbeat_domain::{Lease, Result, SessionKey};
+use downbeat_domain::{Lease, Result};
 use tokio::sync::OwnedMutexGuard;
 
 use crate::core::{Core, locked};
 
-#[derive(Default)]
-pub(crate) struct FileLocks(Mutex<BTreeMap<SessionKey, Weak<tokio::sync::Mutex<()>>>>);
+/// One lock for each key that is in use. Waiters get it in the order in which they came.
+pub(crate) struct Locks<K>(Mutex<BTreeMap<K, Weak<tokio::sync::Mutex<()>>>>);
 
-impl FileLocks {
-    fn of(&self, session: &SessionKey) -> Arc<tokio::sync::Mutex<()>> {
+impl<K: Ord + Clone> Locks<K> {
+    pub(crate) fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    pub(super) fn of(&self, key: &K) -> Arc<tokio::sync::Mutex<()>> {
         let mut locks = locked(&self.0);
         locks.retain(|_, lock| lock.strong_count() > 0);
-        let lock = locks.get(session).and_then(Weak::upgrade).unwrap_or_default();
-        locks.insert(session.clone(), Arc::downgrade(&lock));
+        let lock = locks.get(key).and_then(Weak::upgrade).unwrap_or_default();
+        locks.insert(key.clone(), Arc::downgrade(&lock));
         lock
     }
 }

@@ -8,7 +8,9 @@ mod cancel;
 mod compare;
 mod deliver;
 mod file_lock;
+mod land;
 mod plan;
+mod setup;
 mod snapshot;
 mod steer;
 mod undo;
@@ -20,7 +22,7 @@ use std::sync::Arc;
 use downbeat_domain::{Operation, Result, Schedule, Timestamp};
 use futures_util::future::join_all;
 
-pub(crate) use self::file_lock::FileLocks;
+pub(crate) use self::file_lock::Locks;
 use crate::core::Core;
 
 impl Core {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use downbeat_domain::{FailureCode, Lease, WorktreeCreated, WorktreeCreation};
-use downbeat_ports::{Environment, WorktreePlan};
+use downbeat_ports::WorktreePlan;
 
 use crate::attempt_error::{AttemptError, AttemptResult};
 use crate::core::Core;
@@ -20,8 +20,7 @@ impl Core {
         let _files = self.lock_files(lease).await?;
         let key = lease.session.clone();
         let session = self.read(move |store| store.session(&key)).await?;
-        let environment = self.environment_for(&session).await?;
-        let environment = environment.unwrap_or_else(Environment::of_this_process);
+        let environment = self.command_environment(&session).await?;
         let Some(worktree) = session.worktree else {
             let failure = FailureCode::Rejected.because("the session names no worktree");
             return Err(AttemptError::Permanent(failure));
@@ -29,6 +28,14 @@ impl Core {
 
         let plan = WorktreePlan::new(worktree, session.cwd);
         let mut made = workspaces.create_worktree(&plan, &environment).await;
+        if made.is_ok() {
+            let missing = workspaces.complete_worktree(&plan.worktree).await;
+            let missing = missing
+                .unwrap_or_else(|error| vec![format!("The worktree is incomplete: {error}")]);
+            if !missing.is_empty() {
+                self.notify_open_turn(lease, "worktree", missing.join("\n")).await?;
+            }
+        }
         if let (Ok(()), Some(turn)) = (&made, &task.files_of) {
             made = self.restore_files_of(turn, &plan.cwd).await;
         }

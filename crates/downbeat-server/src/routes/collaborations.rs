@@ -30,7 +30,8 @@ pub(super) async fn collaborate(
     request.options = body.options;
     request.through = body.turn;
     let caller = convert::caller(&body.caller);
-    let accepted = server.app().collaborate(request, body.worktree, &caller).await?;
+    let worktree = convert::worktree(body.worktree, body.from)?;
+    let accepted = server.app().collaborate(request, worktree.as_ref(), &caller).await?;
 
     let made = accepted.collaboration;
     let target = made.target_key();

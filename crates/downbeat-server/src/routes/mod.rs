@@ -6,6 +6,7 @@ mod daemon;
 mod events;
 mod imports;
 mod interactions;
+mod land;
 mod nodes;
 mod options;
 mod queue;
@@ -50,6 +51,9 @@ fn table() -> OpenApiRouter<Server> {
         .routes(routes!(collaborations::collaborate))
         .routes(routes!(imports::list_conversations))
         .routes(routes!(imports::import))
+        .routes(routes!(land::land))
+        .routes(routes!(land::stop_landing))
+        .routes(routes!(land::move_session))
         .routes(routes!(transcript::list_messages))
         .routes(routes!(transcript::search))
         .routes(routes!(interactions::list_pending))

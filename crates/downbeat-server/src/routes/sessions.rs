@@ -83,7 +83,9 @@ pub(super) async fn get_session(
         Some(false) => store.session_summary(&store.session(&key)?),
         Some(true) | None => store.session_view(&key),
     });
-    Ok(Json(view.await?))
+    let mut view = view.await?;
+    server.app().show_present_branch(&mut view).await;
+    Ok(Json(view))
 }
 
 /// A session and every session below it, each before its children, without their turns.

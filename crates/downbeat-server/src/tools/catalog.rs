@@ -25,6 +25,7 @@ pub(super) enum Request {
     Wait(Wait),
     Read(Read),
     Cancel(Cancel),
+    Land(Land),
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -104,6 +105,20 @@ pub(super) struct Cancel {
     pub child: String,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[schemars(crate = "rmcp::schemars")]
+#[serde(deny_unknown_fields)]
+pub(super) struct Land {
+    /// The child's name.
+    pub child: String,
+    /// The commit's message. By default the first line of the child's task.
+    #[serde(default)]
+    pub message: String,
+    /// How long to wait before this returns and the landing goes on. By default 50.
+    #[serde(default)]
+    pub timeout_seconds: f64,
+}
+
 /// How long a call with `timeout_seconds` may wait.
 pub(super) fn time_limit(timeout_seconds: f64) -> Duration {
     if timeout_seconds > 0.0 {
@@ -137,6 +152,13 @@ pub(super) fn tools() -> Vec<Tool> {
         tool::<Wait>("wait", reads, "Wait for your children to end, and get their results."),
         tool::<Read>("read", reads, "See how far a child has got and what it has said, at once."),
         tool::<Cancel>("cancel", acts, "Stop a child, its commands and its own children."),
+        tool::<Land>(
+            "land",
+            acts,
+            "Commit the work of a finished child that has its own worktree onto your branch, and \
+             bring your folder up to date. Nothing changes if it conflicts, or fails the \
+             project's check.",
+        ),
     ]
 }
 

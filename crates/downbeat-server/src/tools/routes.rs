@@ -32,16 +32,19 @@ async fn call(State(server): State<Server>, Body(mut call): Body<Call>) -> Reply
         let limit = task.time_limit();
         tools.start(kind, &task.into(), limit).await
     };
-    let named = |child: String| Some(child).filter(|child| !child.is_empty());
+    let given = |text: String| Some(text).filter(|text| !text.is_empty());
     let work = async {
         match request {
             Request::ListAgents(_) => tools.list_agents().await,
             Request::Delegate(task) => start(CollaborationKind::Delegate, task).await,
             Request::Consult(task) => start(CollaborationKind::Consult, task).await,
             Request::Wait(wait) => {
-                tools.wait(named(wait.child), time_limit(wait.timeout_seconds)).await
+                tools.wait(given(wait.child), time_limit(wait.timeout_seconds)).await
             }
-            Request::Read(read) => tools.read(named(read.child)).await,
+            Request::Land(land) => {
+                tools.land(land.child, given(land.message), time_limit(land.timeout_seconds)).await
+            }
+            Request::Read(read) => tools.read(given(read.child)).await,
             Request::Cancel(cancel) => tools.cancel(cancel.child, USUAL_WAIT).await,
         }
     };

@@ -38,7 +38,10 @@ pub async fn cancel(context: &Context, args: Args) -> Result<Exit> {
         None => session.active_turn,
     };
     let Some(turn) = turn else {
-        terminal::print_stderr(paint::dim("nothing is running"));
+        let was_landing = session.worktree.is_some()
+            && client.stop_landing(session.id.as_str()).await?.was_landing;
+        let said = if was_landing { "its landing has ended" } else { "nothing is running" };
+        terminal::print_stderr(paint::dim(said));
         return if context.json { context.print_turn(None) } else { Ok(()) }.map(|()| Exit::Done);
     };
     if let (Some(node), Some(NodeStatus::Unreachable)) = (&session.node, session.node_status) {

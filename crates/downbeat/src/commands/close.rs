@@ -23,7 +23,7 @@ pub async fn close(context: &Context, args: CloseArgs) -> Result<Exit> {
 pub struct RemoveArgs {
     /// The session, which goes with all those below it
     session: SessionName,
-    /// Discard uncommitted work in its worktree
+    /// Discard what is only in its worktree: uncommitted work, ignored files and stray commits
     #[arg(long)]
     force: bool,
 }

@@ -79,12 +79,13 @@ impl Args {
             true => Some(self.prompt.required()?),
             false => self.prompt.optional()?,
         };
-        let AgentArgs { agent, model, approve, worktree, .. } = self.agent;
+        let AgentArgs { agent, model, approve, worktree, from, .. } = self.agent;
         request.agent = agent;
         request.model = model;
         request.name = self.name;
         request.approve = approve;
         request.worktree = worktree;
+        request.from = from;
         request.caller = context.caller();
 
         let client = context.client().await?;

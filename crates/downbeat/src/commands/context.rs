@@ -40,7 +40,11 @@ impl Context {
             let endpoint = daemon.endpoint()?.clone();
             return Ok(Client::launch(endpoint, workspace, Arc::new(daemon)).await?);
         };
-        Ok(Client::connect(Endpoint::tcp(url, &self.token()?)?, workspace).await?)
+        // A mistake in the address is named before a missing token.
+        let token = self.token();
+        let endpoint = Endpoint::tcp(url, token.as_deref().unwrap_or_default())?;
+        token?;
+        Ok(Client::connect(endpoint, workspace).await?)
     }
 
     /// The token for `--url`: the content of `--token-file`, or else the variable's.

@@ -11,6 +11,7 @@ mod daemon;
 mod diff;
 mod export;
 mod import;
+mod land;
 mod login;
 mod ls;
 mod maintenance;
@@ -23,6 +24,7 @@ mod search;
 mod show;
 mod steer;
 mod transcript;
+mod trust;
 mod turn;
 mod ui;
 mod undo;
@@ -126,6 +128,12 @@ enum Command {
     Fork(collaborate::ForkArgs),
     /// List an agent's own conversations, or adopt one with its history
     Import(import::Args),
+    /// Commit a worktree session's work onto the branch that it came from
+    Land(land::Args),
+    /// Print a session's folder
+    Path(land::PathArgs),
+    /// Let the commands in a repository's .downbeat.toml run
+    Trust(trust::Args),
     /// Stop a session's work and end its agent; a later `run` reopens it
     Close(close::CloseArgs),
     /// Close a session and delete its record
@@ -175,6 +183,7 @@ impl Command {
                 | Self::Acp(_)
                 | Self::Agents
                 | Self::Login(_)
+                | Self::Trust(_)
                 | Self::Doctor
                 | Self::Backup(_)
         )
@@ -212,6 +221,9 @@ impl Cli {
             Command::Handoff(args) => block_on(args.start(context, CollaborationKind::Handoff)),
             Command::Fork(args) => block_on(args.start(context)),
             Command::Import(args) => block_on(import::import(context, args)),
+            Command::Land(args) => block_on(land::land(context, args)),
+            Command::Path(args) => block_on(land::path(context, args)),
+            Command::Trust(args) => block_on(trust::trust(context, args)),
             Command::Close(args) => block_on(close::close(context, args)),
             Command::Rm(args) => block_on(close::remove(context, args)),
             Command::Search(args) => block_on(search::search(context, args)),

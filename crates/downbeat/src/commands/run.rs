@@ -76,13 +76,14 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         Some(cwd) => request.cwd = Some(input::absolute(cwd)?),
         None => request.caller.cwd = Some(input::absolute(Path::new("."))?),
     }
-    let AgentArgs { agent, model, approve, worktree, .. } = args.agent;
+    let AgentArgs { agent, model, approve, worktree, from, .. } = args.agent;
     request.agent = agent;
     request.model = model;
     request.mode = args.mode;
     request.approve = approve;
     request.questions = args.questions.or(args.follow.is_attended().then_some(QuestionPolicy::Ask));
     request.worktree = worktree;
+    request.from = from;
     request.continue_latest = args.continue_latest;
     request.allow_restart = args.allow_restart;
 

@@ -76,6 +76,7 @@ fn heading(session: &SessionView) -> String {
     let details = join_with_dots([
         labeled("id", Some(session.id.as_str())),
         labeled("child of", session.parent.as_ref().map(|parent| parent.as_str())),
+        labeled("project", session.worktree.as_ref().map(|worktree| worktree.repository.as_str())),
         labeled("branch", session.worktree.as_ref().map(|worktree| worktree.branch.as_str())),
         labeled("mode", session.mode.as_deref()),
         labeled("model", session.model.as_deref()),

@@ -39,6 +39,9 @@ pub struct AgentArgs {
     /// Give the new session a git worktree and a branch of its own
     #[arg(long)]
     pub worktree: bool,
+    /// The branch, tag or commit that the worktree starts from [default: the one checked out]
+    #[arg(long, value_name = "REF", requires = "worktree")]
+    pub from: Option<String>,
     /// Make a repeat of this command join the same turn
     #[arg(long, value_name = "ID")]
     request_id: Option<ClientRequestId>,

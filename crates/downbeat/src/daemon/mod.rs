@@ -20,6 +20,7 @@ mod tools;
 
 pub use control::Daemon;
 pub use diagnose::Check;
+pub use files::remove_if_present;
 pub use launch::launch;
 pub use serve::serve;
 pub use tools::relay_tools;

@@ -6,14 +6,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use async_trait::async_trait;
 use downbeat_acp::{AgentCatalog, AgentDefinition};
 use downbeat_domain::{Agent, ErrorCode, Result};
+use downbeat_git::Checkout;
 use downbeat_host::Host;
-use downbeat_ports::Environment;
-use downbeat_server::AgentListing;
-use downbeat_server::{Platform, Preferences};
+use downbeat_ports::{AgentListing, Environment, Platform, Preferences, Project};
 
 use super::storage::Storage;
 use crate::home::Home;
-use crate::settings::{Settings, SettingsError};
+use crate::settings::{ProjectFile, Settings, SettingsError};
 
 /// The settings, read afresh at each use so that an edit needs no restart.
 #[derive(Clone)]
@@ -112,6 +111,13 @@ impl Platform for LocalPlatform {
     async fn agents(&self, environment: &Environment) -> Result<Vec<AgentListing>> {
         let environment = environment.clone();
         self.settings.with(move |settings| settings.agents(&environment)).await
+    }
+
+    async fn project(&self, folder: &Path) -> Result<Project> {
+        let checkout = Checkout::of(folder).await?;
+        let home = self.settings.home.clone();
+        let file = self.settings.with(move |_| ProjectFile::read(&home, &checkout)).await??;
+        Ok(file.map(|file| file.settings).unwrap_or_default())
     }
 
     async fn backup(&self, path: &Path) -> Result<()> {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use downbeat_acp::AcpRuntime;
 use downbeat_domain::Event;
-use downbeat_git::{GitSnapshots, GitWorkspaces};
+use downbeat_git::{GitSnapshots, GitWorkspaces, ShellCommands};
 use downbeat_host::Host;
 use downbeat_ports::{PublishError, Publisher};
 use downbeat_server::{Server, ServerOptions};
@@ -113,6 +113,7 @@ impl Running {
             .host(Arc::new(agents))
             .config(at_start.host_config())
             .tools(tools::for_sessions(home.clone(), options.token.clone(), settings.clone())?)
+            .commands(Arc::new(ShellCommands::default()))
             .workspaces(Arc::new(GitWorkspaces::new(home.dir())))
             .snapshots(Arc::new(GitSnapshots::new(home.dir())))
             .publisher(Arc::new(DiscardingPublisher))

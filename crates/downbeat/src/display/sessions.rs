@@ -79,7 +79,16 @@ fn row(session: &SessionView, branch: &str) -> [String; 10] {
         units::cost(&session.usage),
         super::changes::summary(session.last_changes),
         session.node.iter().filter(|_| !is_child).map(|node| clean::line(node.as_str())).collect(),
-        if is_child && session.worktree.is_none() { String::new() } else { folder(&session.cwd) },
+        match &session.worktree {
+            Some(worktree) => {
+                format!(
+                    "{} (worktree)",
+                    folder(worktree.origin.as_ref().unwrap_or(&worktree.repository))
+                )
+            }
+            None if is_child => String::new(),
+            None => folder(&session.cwd),
+        },
     ]
 }
 

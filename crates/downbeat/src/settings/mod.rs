@@ -1,6 +1,7 @@
 //! The settings file, and what follows from it.
 
 mod error;
+mod project;
 mod snapshots;
 mod values;
 
@@ -17,9 +18,11 @@ use downbeat_ports::Environment;
 use downbeat_server::AgentListing;
 use downbeat_server::{NotifyOn, Preferences};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use toml::Spanned;
 
 pub use self::error::SettingsError;
+pub use self::project::ProjectFile;
 use self::values::{Address, AnyDuration, CommandLine, PermissionRule, PositiveDuration, Webhook};
 use crate::home::{Home, write_private};
 use crate::text;
@@ -36,6 +39,7 @@ pub struct Settings {
     cancel_limit: Option<PositiveDuration>,
     start_timeout: Option<PositiveDuration>,
     call_timeout: Option<PositiveDuration>,
+    command_timeout: Option<PositiveDuration>,
     idle_timeout: Option<PositiveDuration>,
     lease: Option<Spanned<PositiveDuration>>,
     lease_renewal: Option<Spanned<PositiveDuration>>,
@@ -73,6 +77,26 @@ struct NotifyEntry {
     on: Option<Vec<NotifyOn>>,
 }
 
+/// The text of a settings file, if there is one.
+fn read_text(file: &Path) -> Result<Option<String>, SettingsError> {
+    let unreadable = |why: &dyn std::fmt::Display| SettingsError::whole_file(file, why);
+    let mut bytes = Vec::new();
+    match File::open(file).and_then(|f| f.take(FILE_BYTES + 1).read_to_end(&mut bytes)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(unreadable(&error)),
+        Ok(length) if length as u64 > FILE_BYTES => Err(unreadable(&"it is over 1 MiB")),
+        Ok(_) => text::decode(bytes).map(Some).map_err(|error| unreadable(&error)),
+    }
+}
+
+fn from_toml<T: DeserializeOwned>(text: &str, file: &Path) -> Result<T, SettingsError> {
+    let document = toml::Deserializer::parse(text)
+        .map_err(|error| SettingsError::from_toml(file, text, None, &error))?;
+    serde_path_to_error::deserialize(document).map_err(|error| {
+        SettingsError::from_toml(file, text, Some(error.path().to_string()), error.inner())
+    })
+}
+
 impl Settings {
     pub fn load(home: &Home) -> Result<Self, SettingsError> {
         Self::read(&home.settings_file())
@@ -102,25 +126,11 @@ impl Settings {
     }
 
     fn read(file: &Path) -> Result<Self, SettingsError> {
-        let unreadable = |why: &dyn std::fmt::Display| SettingsError::whole_file(file, why);
-        let mut bytes = Vec::new();
-        match File::open(file).and_then(|f| f.take(FILE_BYTES + 1).read_to_end(&mut bytes)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
-            Err(error) => return Err(unreadable(&error)),
-            Ok(length) if length as u64 > FILE_BYTES => {
-                return Err(unreadable(&"it is over 1 MiB"));
-            }
-            Ok(_) => {}
-        }
-        Self::parse(&text::decode(bytes).map_err(|error| unreadable(&error))?, file)
+        read_text(file)?.map_or_else(|| Ok(Self::default()), |text| Self::parse(&text, file))
     }
 
     fn parse(text: &str, file: &Path) -> Result<Self, SettingsError> {
-        let document = toml::Deserializer::parse(text)
-            .map_err(|error| SettingsError::from_toml(file, text, None, &error))?;
-        let settings: Self = serde_path_to_error::deserialize(document).map_err(|error| {
-            SettingsError::from_toml(file, text, Some(error.path().to_string()), error.inner())
-        })?;
+        let settings: Self = from_toml(text, file)?;
         match settings.conflicting_key() {
             Some((key, offset, why)) => Err(SettingsError::at(file, text, offset, &key, &why)),
             None => Ok(Self { text: text.to_owned(), ..settings }),
@@ -174,6 +184,7 @@ impl Settings {
         let periods = [
             (&mut timing.cancel_limit, self.cancel_limit),
             (&mut timing.start_timeout, self.start_timeout),
+            (&mut timing.command_timeout, self.command_timeout),
             (&mut timing.call_timeout, self.call_timeout),
             (&mut timing.idle_timeout, self.idle_timeout),
             (&mut timing.lease, self.lease.as_ref().map(|lease| *lease.get_ref())),

@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 
 use crate::harness::{Ran, World, each, eventually, items};
 
-fn call(tool: &str, arguments: Value) -> String {
+pub fn call(tool: &str, arguments: Value) -> String {
     format!("[[mcp {tool} {arguments}]]")
 }
 
 /// Runs `calls` in the session `lead`, to the end of its turn.
-fn lead(world: &World, flags: &str, calls: &[String]) -> Ran {
+pub fn lead(world: &World, flags: &str, calls: &[String]) -> Ran {
     let prompt = shlex::try_quote(&calls.join("[[say |]]")).unwrap().into_owned();
     world.ok(&format!("run --session lead {flags} {prompt}"))
 }
@@ -115,7 +115,7 @@ fn the_tools_reach_nothing_outside_the_callers_tree() {
     let names = world.ok("run [[mcp-tools]]").stdout;
     assert_eq!(
         names.split([' ', ',', '\n']).filter(|name| !name.is_empty()).collect::<Vec<_>>(),
-        ["list_agents", "delegate", "consult", "wait", "read", "cancel"]
+        ["list_agents", "delegate", "consult", "wait", "read", "cancel", "land"]
     );
     assert_eq!(world.questions(), [question]);
 }

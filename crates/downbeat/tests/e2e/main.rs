@@ -28,6 +28,7 @@ mod forms;
 mod fuzz;
 mod import;
 mod input;
+mod land;
 mod login;
 mod manual;
 mod notifications;

@@ -35,6 +35,13 @@ fn the_walk_through_a_collaboration_goes_as_told() {
 }
 
 #[test]
+fn the_example_of_landing_goes_as_told() {
+    let world = World::in_repository();
+    world.script(blocks(&page("docs/landing.md"), "sh")[0]);
+    assert_eq!(world.script("git status --short; git branch; ls"), "* main\na\none.txt\ntwo.txt");
+}
+
+#[test]
 fn the_example_settings_are_valid() {
     let world = World::new();
     std::fs::write(world.home.join("config.toml"), blocks(&page("docs/settings.md"), "toml")[0])

@@ -1,17 +1,13 @@
-//! Making a worktree, through failures and crashes.
+//! Making a worktree ready, through failures and crashes; and removing it with nothing lost.
 
 use serde_json::json;
 
-use crate::harness::{World, process, string};
+use crate::harness::{World, eventually, process, string};
 
 /// A world whose folder is a repository with this `post-checkout` hook.
 fn with_hook(script: &str) -> World {
-    let world = World::new();
-    let commit = "git -c user.name=t -c user.email=t@example.com commit -qm one --allow-empty";
-    world.sh(&format!("git init -q . && {commit} && mkdir -p .git/hooks")).exits(0);
-    let hook = format!("#!/bin/sh\nproject='{}'\n{script}\n", world.folder.display());
-    std::fs::write(world.folder.join(".git/hooks/post-checkout"), hook).unwrap();
-    world.sh("chmod +x .git/hooks/post-checkout").exits(0);
+    let world = World::in_repository();
+    world.hook("post-checkout", script);
     world
 }
 
@@ -77,4 +73,137 @@ fn a_turn_can_be_canceled_while_its_worktree_is_being_made() {
     client.finish().exits(130);
     world.ok("rm a");
     assert_eq!(extras(&world), [0, 0]);
+}
+
+#[test]
+fn a_crash_neither_changes_the_starting_commit_nor_loses_work_done_meanwhile() {
+    for (meanwhile, files) in [("true", "a"), ("touch mine", "a\nmine")] {
+        let world = with_hook(&format!(r#"pwd >"$project/.git/made"; {WAITS}"#));
+        let client = world.start("run -s a --worktree hi");
+        world.until_touched("begun");
+        process::kill(client.pid());
+        world.kill_daemon();
+        world.script("touch go later; git add later; git commit -qm later");
+        world.script(&format!("cd \"$(cat .git/made)\"; {meanwhile}"));
+
+        world.ok("wait a");
+        assert_eq!(world.script("ls \"$(downbeat path a)\""), files);
+    }
+}
+
+#[test]
+fn a_worktree_starts_from_any_commit_and_shows_its_project_and_present_branch() {
+    let world = World::in_repository();
+    world.script("git branch downbeat; git branch old; touch b; git add b; git commit -qm b");
+    world.ok("run -s fix --worktree --from old -a shell --approve all 'ls; git switch -qc mine'");
+    let session = world.json("show fix");
+    assert_eq!(session["turns"][0]["text"], "a\n");
+    assert!(string(&session["cwd"]).contains("/worktrees/work-fix-"), "{session}");
+    assert_eq!(session["worktree"]["base"], "old");
+    assert_eq!(session["worktree"]["branch"], "mine");
+    world.ok("ls").prints("~ (worktree)");
+    assert!(world.refused("run --worktree --from nope hi", 2, "invalid_argument").contains("nope"));
+}
+
+/// A repository with the submodule `lib`, which holds the file `code`.
+fn with_submodule() -> World {
+    let world = World::in_repository();
+    world.script(
+        "git init -q ../upstream; cd ../upstream; touch code; git add .; git commit -qm code
+         cd ~; git submodule -q add \"$PWD/../upstream\" lib; git commit -qm lib",
+    );
+    world
+}
+
+#[test]
+fn a_worktree_has_its_submodules_and_included_files_or_says_why_not() {
+    let world = with_submodule();
+    world.script(
+        "printf '.env\\n*.log\\n' >.gitignore; printf '.env\\r\\nplain\\r\\n' >.worktreeinclude
+         git add .; git commit -qm ignore; echo secret >.env; touch x.log plain
+         mv ../upstream ../offline",
+    );
+    world.work("a", "test -e lib/code -a -e .env -a ! -e x.log -a ! -e plain");
+    world.work("a", "git -C lib remote get-url origin | grep upstream");
+    world.ok("rm a");
+
+    world.script("git submodule -q deinit lib");
+    world.ok("run --worktree hi").says("submodule lib is empty");
+}
+
+#[test]
+fn the_set_up_runs_only_as_it_was_trusted_and_its_failure_fails_the_turn() {
+    let world = World::in_repository();
+    let set_up = |command: &str| {
+        let text = format!("[project]\nsetup = '{command}'");
+        std::fs::write(world.folder.join(".downbeat.toml"), text).unwrap();
+    };
+    let lacks_it = "run --worktree -a shell --approve all 'test ! -e ready'";
+    set_up("touch ready");
+    world.ok(lacks_it).says("downbeat trust");
+    world.ok("trust").prints("touch ready");
+    world.work("trusted", "test -e ready");
+
+    set_up("touch ready; echo no network; exit 1");
+    world.ok(lacks_it).says("downbeat trust");
+    world.ok("trust");
+    world.run("run -s failed --worktree hi").exits(1).says("no network");
+    world.ok("run -s failed hi");
+
+    set_up("echo $$ >~/begun; sleep 3600");
+    world.ok("trust");
+    world.ok("run -s slow --worktree --detach hi");
+    let setup = world.pid_in("begun");
+    world.ok("cancel slow");
+    eventually("the set-up's end", || !process::is_alive(setup));
+
+    world.ok("trust --revoke");
+    world.ok(lacks_it).says("downbeat trust");
+    world.script("echo 'setpu = 1' >.downbeat.toml");
+    world.run("trust").exits(2).says("setpu").says("line 1");
+}
+
+#[test]
+fn rm_names_whatever_it_would_lose() {
+    let world = with_submodule();
+    world
+        .script("printf '.env\\nnested\\ntarget\\n' >.gitignore; git add .; git commit -qm ignore");
+    let commit = "git commit -qm mine --allow-empty";
+    let cases = [
+        (format!("(cd lib; {commit}); git commit -qam pointer"), "submodule lib"),
+        (
+            format!("(cd lib; {commit}); git commit -qam p; git submodule deinit lib"),
+            "submodule lib",
+        ),
+        ("git worktree add -q --detach nested; echo edit >nested/a".into(), "nested"),
+        ("echo secret >.env".into(), ".env"),
+        (format!("{commit}; git update-ref refs/worktree/x @; git reset @~"), "on no branch"),
+        (format!("git init -q own; (cd own; {commit}); git add own; {commit}"), "repository own"),
+    ];
+    for (number, (work, loss)) in cases.iter().enumerate() {
+        world.work(&format!("s{number}"), work);
+        let message = world.refused(&format!("rm s{number}"), 1, "subject_state");
+        assert!(message.contains(loss), "{work}: {message}");
+        world.ok(&format!("rm s{number} --force"));
+    }
+    world.work("built", "mkdir target; touch target/CACHEDIR.TAG target/program");
+    world.ok("rm built");
+}
+
+#[test]
+fn a_session_follows_its_folder_when_told_where_that_went() {
+    let world = World::new();
+    world.script("mkdir old other");
+    world.ok("run -s a --cwd old '[[touch made]]'");
+    world.refused("path a --set other", 2, "invalid_argument");
+    world.script("mv old new");
+    for line in ["run -s a hi", "fork a", "handoff a"] {
+        assert!(world.refused(line, 2, "invalid_argument").contains("downbeat path a --set"));
+    }
+
+    world.ok("path a --set new").prints("/new\n");
+    world.ok("undo a");
+    world.ok("run --continue --cwd new '[[touch again]]'").says("session a");
+    assert_eq!(world.script("ls new"), "again");
+    world.ok("fork a");
 }

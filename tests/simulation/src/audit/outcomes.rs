@@ -65,11 +65,12 @@ impl Audit {
         let is_true = is_true && Self::is_steering_true(operation, agents);
         require!(NoFalseOutcome, is_true, "the record has {operation:?}, and the agent {job:?}");
 
-        // Only a plan decision has a step that the rules may refuse, if its session has moved on.
+        // Only these have a step that the rules may refuse, if their session has moved on.
         let was_refused = matches!(&operation.state, OperationState::Failed(error)
             if error.code == FailureCode::Rejected);
-        let is_plan = matches!(operation.task, Task::ApprovePlan(_) | Task::Unreadable(_));
-        require!(NothingLost, !was_refused || is_plan, "the rules refused a step of {operation:?}");
+        let may_be =
+            matches!(operation.task, Task::ApprovePlan(_) | Task::Land(_) | Task::Unreadable(_));
+        require!(NothingLost, !was_refused || may_be, "the rules refused a step of {operation:?}");
         Ok(())
     }
 }

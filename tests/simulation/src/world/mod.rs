@@ -1,5 +1,6 @@
 //! Runs one history.
 
+mod branch;
 mod fault_phase;
 mod serve;
 mod settle_phase;
@@ -12,6 +13,7 @@ use downbeat_domain::{Event, EventBody, Timestamp};
 use downbeat_host::Config;
 use downbeat_memory::MemoryStore;
 
+use self::branch::Branch;
 use self::worktrees::Folder;
 use crate::Tally;
 use crate::agents::Agents;
@@ -19,7 +21,7 @@ use crate::audit::{Audit, Checked};
 use crate::clients::Command;
 use crate::fault_rates::{self, FaultRates};
 use crate::folder::Files;
-use crate::ports::{PendingCall, PortCall};
+use crate::ports::{LandCall, PendingCall, PortCall};
 use crate::process::{HostEvent, Process};
 use crate::random::Random;
 
@@ -35,6 +37,7 @@ pub struct World<'a> {
     latest: Timestamp,
     store: MemoryStore,
     agents: Agents,
+    branch: Branch,
     /// By their path.
     worktrees: BTreeMap<String, Folder>,
     /// By their folder.
@@ -68,6 +71,7 @@ impl<'a> World<'a> {
             latest: Timestamp::from_millis(START),
             store: MemoryStore::new(),
             agents: Agents::default(),
+            branch: Branch::default(),
             worktrees: BTreeMap::new(),
             files: BTreeMap::new(),
             process: None,
@@ -88,6 +92,7 @@ impl<'a> World<'a> {
         self.rates = FaultRates::default();
         self.run_settle_phase()?;
         self.check_worktrees()?;
+        self.check_branch()?;
         self.audit.check_final_state(&self.agents, rates != FaultRates::default())
     }
 
@@ -105,7 +110,8 @@ impl<'a> World<'a> {
     fn crash(&mut self) -> Checked {
         // Git stops when its attempt is dropped, and a later attempt waits until it has.
         self.pending_calls.retain(|queued| {
-            !(matches!(queued.request, PortCall::Worktree(_)) && queued.caller.is_closed())
+            !(matches!(queued.request, PortCall::Worktree(_) | PortCall::Land(_))
+                && queued.caller.is_closed())
         });
         self.process = None;
         self.to_retry.append(&mut self.in_flight);
@@ -114,6 +120,7 @@ impl<'a> World<'a> {
                 _ if self.random.chance(500) => {}
                 PortCall::Write(job) => drop(self.commit(&job, u32::MAX)?),
                 PortCall::Worktree(call) => self.begin_worktree_call(&call)?,
+                PortCall::Land(LandCall::Move(candidate)) => drop(self.move_branch(&candidate)?),
                 PortCall::Runtime(id, call) if self.agents.can_serve(&id, &call) => {
                     drop(self.reach_agent(&id, &call)?);
                 }

@@ -70,6 +70,7 @@ impl World<'_> {
                 self.call(&id, &call)?.map(|result| Box::new(result) as _)
             }
             PortCall::Worktree(call) => Some(Box::new(self.serve_worktree_call(&call)?)),
+            PortCall::Land(call) => Some(self.serve_land_call(&call)?),
             PortCall::Capture(_) if self.random.chance(self.rates.store) => {
                 self.note("fault: a snapshot fails");
                 Some(Box::new(Result::<SnapshotId>::Err(ErrorCode::Io.because("the disk failed"))))

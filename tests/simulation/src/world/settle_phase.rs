@@ -93,7 +93,9 @@ impl World<'_> {
 
     fn needed_command(&self) -> Option<Command> {
         let record = &self.audit.record;
-        if !self.in_flight.is_empty() || record.open_operations().next().is_some() {
+        if self.in_flight.iter().any(|it| !matches!(it, Command::Land(..)))
+            || self.open_operation().is_some()
+        {
             return None;
         }
         // An answer whose delivery was given up has to be given again.
@@ -114,7 +116,10 @@ impl World<'_> {
     }
 
     fn open_operation(&self) -> Option<String> {
-        let open = self.audit.record.open_operations().next().map(|it| format!("{it:?}"));
+        // A landing may wait for its agent's turn.
+        let mut open = self.audit.record.open_operations();
+        let open =
+            open.find(|it| it.subject.kind != OperationKind::Land).map(|it| format!("{it:?}"));
         open.or_else(|| (!self.is_up()).then(|| "start-up".to_owned()))
     }
 
@@ -122,6 +127,7 @@ impl World<'_> {
         let record = &self.audit.record;
         let reserved = || record.sessions.values().find(|it| !it.reservations.is_empty());
         (self.open_operation())
+            .or_else(|| record.open_operations().next().map(|it| format!("{it:?}")))
             .or_else(|| self.in_flight.first().map(|it| format!("{it:?}")))
             .or_else(|| {
                 record

@@ -1,6 +1,7 @@
 //! The clients, and what they share.
 
 pub mod attendant;
+pub mod lander;
 pub mod readers;
 pub mod undoer;
 pub mod users;

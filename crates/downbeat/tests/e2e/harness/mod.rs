@@ -3,6 +3,7 @@
 mod command;
 pub mod http;
 pub mod process;
+mod project;
 mod terminal;
 mod world;
 

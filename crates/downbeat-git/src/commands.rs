@@ -1,0 +1,59 @@
+//! Running a user's shell commands.
+
+use std::process::Stdio;
+
+use async_trait::async_trait;
+use downbeat_domain::Result;
+use downbeat_ports::{CommandCall, CommandOutcome, Commands};
+use tokio::process::Command;
+
+use crate::error::cannot;
+use crate::git::{REPOSITORY_VARIABLES, read_tail, wait_while_reading};
+
+/// How much of the end of a command's output is kept.
+const OUTPUT_BYTES: usize = 16 << 10;
+
+/// Runs `$1` beside a watcher that kills the whole process group once stdin is closed. Only this
+/// process holds the other end, so that also happens after `kill -9`.
+const WITH_WATCHER: &str = r#"exec 3<&0 </dev/null 2>&1
+(trap '' HUP INT TERM; read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 &
+exec /bin/sh -c "$1" 3<&-"#;
+
+/// [`Commands`] that runs `/bin/sh`, in a process group of its own.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct ShellCommands;
+
+#[async_trait]
+impl Commands for ShellCommands {
+    async fn run(&self, call: &CommandCall) -> Result<CommandOutcome> {
+        let variables = call.environment.iter();
+        let mut child = Command::new("/bin/sh")
+            .args(["-c", WITH_WATCHER, "sh", &call.command])
+            .current_dir(&call.cwd)
+            .env_clear()
+            .envs(variables.filter(|(name, _)| !REPOSITORY_VARIABLES.contains(name)))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .kill_on_drop(true)
+            .spawn()
+            .map_err(cannot("run a command in", &call.cwd))?;
+        let _keeps_it_alive = child.stdin.take();
+
+        let mut output = Vec::new();
+        let read = read_tail(child.stdout.take(), &mut output, OUTPUT_BYTES);
+        let ended = tokio::time::timeout(call.timeout, wait_while_reading(&mut child, read)).await;
+        let mut outcome = CommandOutcome::default();
+        outcome.failure = match ended {
+            Ok(status) => {
+                let status = status.map_err(cannot("wait for a command in", &call.cwd))?;
+                (!status.success()).then(|| status.to_string())
+            }
+            Err(_) => Some(format!("it was killed after {:?}", call.timeout)),
+        };
+        outcome.output = String::from_utf8_lossy(&output).into_owned();
+        Ok(outcome)
+    }
+}

@@ -1,0 +1,96 @@
+//! Moving a branch to a landed commit.
+//!
+//! # Invariant: the branch and its checkout move together, or not at all
+//!
+//! One git command does it, and that runs to its end even if the host is killed. It refuses unless
+//! the branch is still at the old tip, and unless every uncommitted edit can stay as it is.
+
+use std::path::Path;
+
+use downbeat_domain::{Candidate, Result, Worktree};
+use downbeat_ports::{BranchUpdate, Environment};
+
+use super::is_ancestor;
+use crate::GitWorkspaces;
+use crate::git::{complaint, git};
+use crate::worktree::{exists, tip_of};
+
+/// Where a branch is checked out.
+enum Use {
+    Nowhere,
+    CheckedOut(String),
+    BeingRebased(String),
+}
+
+pub(crate) async fn move_branch(
+    workspaces: &GitWorkspaces,
+    worktree: &Worktree,
+    candidate: &Candidate,
+    environment: &Environment,
+) -> Result<BranchUpdate> {
+    let repository = &worktree.repository;
+    let Candidate { branch, tip, commit, .. } = candidate;
+    let lock = workspaces.locks.acquire(repository).await?;
+    if let Some(known) = known_outcome(repository, candidate).await? {
+        return Ok(known);
+    }
+
+    let reference = format!("refs/heads/{branch}");
+    let (folder, update) = match find_use(repository, &reference).await? {
+        Use::BeingRebased(folder) => {
+            return Ok(BranchUpdate::Clash(format!("{branch} is being rebased in {folder}")));
+        }
+        Use::CheckedOut(folder) => {
+            // The user's settings could otherwise stash their edits, or leave the branch behind.
+            let merge = git(&folder, ["merge", "--quiet", "--ff-only", "--no-squash"]).args([
+                "--no-autostash",
+                "--no-overwrite-ignore",
+                "--no-verify-signatures",
+                commit,
+            ]);
+            (folder, merge.env("GIT_REFLOG_ACTION", "downbeat land"))
+        }
+        Use::Nowhere => {
+            let update = ["update-ref", "-m", "downbeat land", &reference, commit, tip];
+            (repository.clone(), git(repository, update))
+        }
+    };
+    let updated = update.environment(environment).holding(&lock).output().await?;
+    Ok(known_outcome(repository, candidate).await?.unwrap_or_else(|| {
+        BranchUpdate::Clash(format!("{branch} cannot move in {folder}: {}", complaint(&updated)))
+    }))
+}
+
+/// What has become of the branch, unless it is still at the old tip.
+async fn known_outcome(repository: &str, candidate: &Candidate) -> Result<Option<BranchUpdate>> {
+    Ok(match tip_of(repository, &candidate.branch).await? {
+        Some(now) if is_ancestor(repository, &candidate.commit, &now).await? => {
+            Some(BranchUpdate::Done)
+        }
+        Some(now) if now == candidate.tip => None,
+        _ => Some(BranchUpdate::TipMoved),
+    })
+}
+
+async fn find_use(repository: &str, reference: &str) -> Result<Use> {
+    let list = git(repository, ["worktree", "list", "--porcelain", "-z"]).text().await?;
+    let mut folder = "";
+    for line in list.split('\0') {
+        folder = line.strip_prefix("worktree ").unwrap_or(folder);
+        let has_it = line.strip_prefix("branch ") == Some(reference);
+        if !((has_it || line == "detached") && exists(Path::new(folder).join(".git")).await) {
+            continue;
+        }
+        if has_it {
+            return Ok(Use::CheckedOut(folder.to_owned()));
+        }
+        let dir = git(folder, ["rev-parse", "--absolute-git-dir"]).text().await?;
+        for file in ["rebase-merge/head-name", "rebase-apply/head-name"] {
+            let name = tokio::fs::read_to_string(Path::new(&dir).join(file)).await;
+            if name.is_ok_and(|name| name.trim_end() == reference) {
+                return Ok(Use::BeingRebased(folder.to_owned()));
+            }
+        }
+    }
+    Ok(Use::Nowhere)
+}

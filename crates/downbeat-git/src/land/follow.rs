@@ -1,0 +1,76 @@
+//! Bringing a session's worktree up to the branch, so that its next landing starts from there.
+//!
+//! # Invariant: no commit and no edit of the session is lost
+//!
+//! Its work is committed on its own branch first, and `git reset --keep` refuses to overwrite an
+//! edit that was made since.
+
+use downbeat_domain::{Candidate, Result, Worktree};
+use downbeat_ports::Environment;
+
+use super::{commit_tree, is_ancestor, merge, tree_of};
+use crate::GitWorkspaces;
+use crate::checkout::branch_of;
+use crate::git::git;
+
+pub(crate) async fn follow_landing(
+    workspaces: &GitWorkspaces,
+    worktree: &Worktree,
+    candidate: &Candidate,
+    environment: &Environment,
+) -> Result<()> {
+    let path = &worktree.path;
+    let Candidate { branch, commit, head, work, .. } = candidate;
+    // Any other branch may be the user's.
+    if branch_of(path).await?.as_ref() != Some(&worktree.branch) {
+        return Ok(());
+    }
+    // The landed commit holds the files, but not the history of the agent's own commits.
+    let own_commits = ["rev-list", "--no-merges", "--invert-grep", "--grep=^Work in progress$"];
+    let own_commits = git(path, own_commits).args([head, "--not", commit, "--"]).text().await?;
+    let target = if own_commits.is_empty() {
+        commit.clone()
+    } else {
+        let tree = tree_of(path, commit).await?;
+        commit_tree(path, &tree, &[work, commit], &format!("Merge {branch}"), environment).await?
+    };
+    advance(workspaces, worktree, candidate, &target, environment).await
+}
+
+pub(crate) async fn merge_tip(
+    workspaces: &GitWorkspaces,
+    worktree: &Worktree,
+    candidate: &Candidate,
+    environment: &Environment,
+) -> Result<()> {
+    let path = &worktree.path;
+    let Candidate { branch, tip, work, .. } = candidate;
+    if is_ancestor(path, tip, work).await? {
+        return Ok(());
+    }
+    let tree = merge(path, work, tip).await?.tree;
+    let message = format!("Merge {branch}");
+    let target = commit_tree(path, &tree, &[work, tip], &message, environment).await?;
+    advance(workspaces, worktree, candidate, &target, environment).await
+}
+
+/// Moves the worktree from the candidate's work to `target`, unless it has moved on since.
+async fn advance(
+    workspaces: &GitWorkspaces,
+    worktree: &Worktree,
+    candidate: &Candidate,
+    target: &str,
+    environment: &Environment,
+) -> Result<()> {
+    let path = &worktree.path;
+    let lock = workspaces.locks.acquire(&worktree.repository).await?;
+    let now = git(path, ["rev-parse", "--verify", "HEAD"]).text().await?;
+    if now != candidate.head && now != candidate.work {
+        return Ok(());
+    }
+    for (mode, commit) in [("--mixed", candidate.work.as_str()), ("--keep", target)] {
+        let reset = git(path, ["reset", "--quiet", "--refresh", "--no-recurse-submodules"]);
+        reset.args([mode, commit, "--"]).environment(environment).holding(&lock).run().await?;
+    }
+    Ok(())
+}

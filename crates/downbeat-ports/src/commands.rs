@@ -1,0 +1,54 @@
+//! The port through which the host runs a user's checks and set-up commands.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use downbeat_domain::Result;
+
+use crate::Environment;
+
+/// Runs shell commands.
+///
+/// A method that is added later comes with a default.
+#[cfg_attr(feature = "mocks", mockall::automock)]
+#[async_trait]
+pub trait Commands: Send + Sync {
+    /// Runs a command to its end, with nothing on its stdin.
+    ///
+    /// What it has started is killed when it ends, when the future is dropped and when the host dies.
+    ///
+    /// # Errors
+    /// `io` if it cannot be started. A command that fails is no error.
+    async fn run(&self, call: &CommandCall) -> Result<CommandOutcome>;
+}
+
+/// A command, and where it runs.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct CommandCall {
+    /// The command, for `sh`.
+    pub command: String,
+    /// Its folder.
+    pub cwd: String,
+    /// Its environment.
+    pub environment: Environment,
+    /// When it is killed.
+    pub timeout: Duration,
+}
+
+impl CommandCall {
+    /// `command` in `cwd`.
+    pub fn new(command: String, cwd: String, environment: Environment, timeout: Duration) -> Self {
+        Self { command, cwd, environment, timeout }
+    }
+}
+
+/// How a command ended.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CommandOutcome {
+    /// Unless it succeeded, how it failed: such as "exit status: 1".
+    pub failure: Option<String>,
+    /// The end of what it wrote to stdout and stderr.
+    pub output: String,
+}
