@@ -3,6 +3,7 @@
 mod changes;
 #[cfg(feature = "client")]
 mod client;
+mod compare;
 mod land;
 mod queries;
 mod requests;
@@ -11,6 +12,7 @@ mod responses;
 pub use self::changes::*;
 #[cfg(feature = "client")]
 pub use self::client::*;
+pub use self::compare::*;
 pub use self::land::*;
 pub use self::queries::*;
 pub use self::requests::*;

@@ -120,6 +120,12 @@ pub struct SessionView {
     pub last_error: Option<Failure>,
     /// How much that turn changed, unless that is unknown or undone.
     pub last_changes: Option<crate::Changes>,
+    /// Whether it has an undo or a rewind that a redo can take back.
+    #[serde(default)]
+    pub can_redo: bool,
+    /// Whether its work is being landed.
+    #[serde(default)]
+    pub landing: bool,
     /// How many of its own questions wait for an answer.
     pub pending: usize,
     /// How many prompts wait in its queue.
@@ -279,6 +285,16 @@ pub struct TurnEnd {
     pub created_at: Timestamp,
     /// When it settled.
     pub settled_at: Option<Timestamp>,
+    /// How much it changed in its folder, once that is known.
+    pub changes: Option<crate::Changes>,
+    /// Why a snapshot of it failed.
+    pub changes_error: Option<String>,
+    /// Whether all its changes are undone.
+    #[serde(default)]
+    pub undone: bool,
+    /// Whether the conversation has been taken back to before it.
+    #[serde(default)]
+    pub rewound: bool,
 }
 
 /// A stretch of a transcript.

@@ -6,6 +6,7 @@ import { recall, remember, storageKey } from "./lib/storage.js";
 import { KEY, explain, hasStatus, workspace } from "./net/api.js";
 import { subscribe } from "./net/feed.js";
 import { signIn, takeToken } from "./net/pass.js";
+import { noteLandingEvent } from "./state/landings.js";
 import { link } from "./state/link.js";
 import { noteQuestionEvent, reloadQuestions } from "./state/questions.js";
 import { reloadSearch } from "./state/search.js";
@@ -27,6 +28,7 @@ function take(news) {
       noteSessionEvent(event);
       noteQuestionEvent(event);
       noteVisitEvent(event);
+      noteLandingEvent(event);
     }
   } else {
     link.state = news.state;

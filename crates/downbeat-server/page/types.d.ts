@@ -21,7 +21,9 @@ interface Session {
   name: string;
   agent: string;
   cwd: string;
-  worktree: { branch: string } | null;
+  worktree: { repository: string; origin: string | null; branch: string; base?: string } | null;
+  can_redo: boolean;
+  landing: boolean;
   status: "idle" | "running" | "waiting" | "closed";
   stopping: boolean;
   root: string;
@@ -81,7 +83,7 @@ interface QueuedPrompt {
   paused: boolean;
 }
 
-interface TurnEnd {
+interface TurnEnd extends TurnChanges {
   id: string;
   number?: number;
   outcome: Outcome;
@@ -96,6 +98,75 @@ interface Diff {
   path: string;
   old_text: string | null;
   new_text: string;
+}
+
+interface Changes {
+  files: number;
+  added: number;
+  removed: number;
+}
+
+interface TurnChanges {
+  changes?: Changes | null;
+  changes_error?: string | null;
+  undone?: boolean;
+  rewound?: boolean;
+}
+
+interface Turn extends TurnChanges {
+  id: string;
+  number: number | null;
+  prompt: string;
+  phase: string;
+}
+
+interface HunkLine {
+  kind: "context" | "added" | "removed";
+  old: number | null;
+  new: number | null;
+  text: string;
+  no_newline: boolean;
+}
+
+interface Hunk {
+  old_start: number;
+  old_lines: number;
+  heading: string;
+  lines: HunkLine[];
+}
+
+interface Comparison {
+  added: number;
+  removed: number;
+  hunks: Hunk[];
+}
+
+interface FileChange {
+  path: string;
+  old_path: string | null;
+  status: "added" | "modified" | "deleted" | "renamed";
+  added: number;
+  removed: number;
+  binary: boolean;
+  old_mode: string | null;
+  new_mode: string | null;
+  hunks?: Hunk[];
+  truncated: boolean;
+}
+
+interface SkippedPath {
+  path: string;
+  reason: string;
+}
+
+interface Changeset {
+  files: FileChange[];
+  skipped: SkippedPath[];
+  warnings: string[];
+}
+
+interface UndoReport extends Changeset {
+  changes: Changes;
 }
 
 interface ToolCall {

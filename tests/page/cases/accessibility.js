@@ -23,7 +23,7 @@ for (const [width, device] of Object.entries({ desktop: DESKTOP, phone: PHONE })
         const { violations } = await page.evaluate("axe.run({ preload: false, resultTypes: ['violations'] })");
         faults.push(...violations.flatMap(({ id, nodes }) => nodes.map((node) => `${view}: ${id}: ${node.html}: ${node.failureSummary}`)));
         const tooWide = await page.evaluate(() => {
-          const panes = [...document.querySelectorAll("html, .view, .transcript, .details, dialog")];
+          const panes = [...document.querySelectorAll("html, .view, .transcript, .details, .files, dialog")];
           return panes.filter((pane) => pane.scrollWidth > pane.clientWidth).map((pane) => pane.className);
         });
         faults.push(...tooWide.map((pane) => `${view}: ${pane} scrolls sideways`));

@@ -59,19 +59,41 @@ test("Markdown becomes the elements that it means", async (t) => {
 });
 
 test("a diff turns the old text into the new, and keeps what it can", async (t) => {
-  const page = await (await setUp(t)).openInbox();
-  const failures = await page.evaluate(async () => {
-    const { diffLines } = await import(`${location.origin}/text/diff.js`);
-    const texts = [""];
-    for (const text of texts) if (text.length < 5) texts.push(...["a", "b", "\n"].map((more) => text + more));
-    /** @type {(lines: { sign: string, text: string }[], left: string) => string} */
-    const side = (lines, left) => lines.flatMap(({ sign, text }) => (sign === left ? [] : text)).join("");
-    const wrong = texts.flatMap((old) => texts.filter((fresh) => {
-      const lines = diffLines(old, fresh);
-      return side(lines, "+") !== old || side(lines, "-") !== fresh;
+  const { daemon } = await setUp(t);
+  /** @type {(old_text: string, new_text: string) => Promise<any[]>} */
+  const compare = async (old_text, new_text) =>
+    (await daemon.call("POST", "compare", { old_text, new_text })).hunks.flatMap((/** @type {any} */ hunk) => hunk.lines);
+  /** @type {(lines: any[], which: string) => string} */
+  const side = (lines, which) => lines.flatMap((line) => (line[which] ? line.text + (line.no_newline ? "" : "\n") : [])).join("");
+  const texts = [""];
+  for (const text of texts) if (text.length < 3) texts.push(...["a", "\r", "\n"].map((more) => text + more));
+  for (const old of texts) {
+    await Promise.all(texts.filter((fresh) => fresh !== old).map(async (fresh) => {
+      const lines = await compare(old, fresh);
+      assert.deepEqual([side(lines, "old"), side(lines, "new")], [old, fresh]);
     }));
-    const signs = diffLines("a\nb\nc\nd\n", "x\nb\nd\ny\n").map((/** @type {any} */ line) => line.sign);
-    return { wrong, signs: signs.join("") };
-  });
-  assert.deepEqual(failures, { wrong: [], signs: "-+ - +" });
+  }
+  const kinds = (await compare("a\nb\nc\nd\n", "x\nb\nd\ny\n")).map(({ kind }) => kind);
+  assert.deepEqual(kinds, ["removed", "added", "context", "removed", "context", "added"]);
+  assert.deepEqual(await compare("same\n", "same\n"), []);
+  await assert.rejects(compare("", "\n".repeat(200_001)), /over 200000 lines/);
+});
+
+test("a question and a tool call show two changed lines of 2,500 as two", async (t) => {
+  const { daemon, context, openSession } = await setUp(t);
+  const middle = Array.from({ length: 2498 }, (_, number) => `line ${number}\n`).join("");
+  const diff = { type: "diff", path: "long.txt", oldText: `first\n${middle}last\n`, newText: `FIRST\n${middle}last\r\n` };
+  const turn = await daemon.run("edits", `[[ask-tool ${JSON.stringify({ title: "Edit", kind: "edit", content: [diff] })}]]`);
+  await context.route("**/v1/compare*", (route) => route.abort());
+  const page = await openSession(turn);
+  const card = page.locator(".question");
+  await card.getByText("These are the whole texts").waitFor();
+  assert.equal(await card.locator("del").textContent(), diff.oldText);
+
+  await context.unroute("**/v1/compare*");
+  await card.getByText("2492 unchanged lines").waitFor();
+  assert.deepEqual(await card.locator("del").allTextContents(), ["first", "last"]);
+  assert.deepEqual(await card.locator("ins").allTextContents(), ["FIRST", "last"]);
+  assert.equal(await card.locator("ins .line-end").getAttribute("data-name"), "CRLF");
+  await page.locator(".tool_call .stat", { hasText: "+2 −2" }).waitFor();
 });

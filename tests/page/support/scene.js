@@ -2,6 +2,7 @@
 
 import { live } from "./browser.js";
 import { Daemon } from "./daemon.js";
+import { makeProject } from "./project.js";
 import { until } from "./until.js";
 
 /** @param {object} fields */
@@ -88,8 +89,13 @@ SCRIPTS.coder.unshift(plan({
 
 export async function stage() {
   const agents = Object.entries(SCRIPTS).map(([name, script]) => [name, ["--default", script.join("")]]);
-  const daemon = await Daemon.create(Object.fromEntries(agents));
+  const daemon = await Daemon.create({ ...Object.fromEntries(agents), scripted: [] });
+  const project = await makeProject(daemon, { [RETRY.path]: RETRY.oldText, [LIMIT.path]: LIMIT.oldText, "docs/pay.md": "# Paying\n" });
+  await project.write("../charge.ts", RETRY.newText);
+  await project.write("../limits.toml", LIMIT.newText);
+  const edits = `cp ${daemon.scratch}/charge.ts src/checkout; cp ${daemon.scratch}/limits.toml config; mv docs/pay.md docs/checkout.md`;
   const ids = {
+    review: await project.work("stable-key", `${edits}; printf '\\0' > logo.png; mkfifo queue`, { agent: "scripted", worktree: true }),
     report: await daemon.run("slow-orders", "Why is the orders page slow?", { agent: "analyst" }),
     plan: await daemon.run("dark-mode", "Plan a dark mode.", { agent: "planner", mode: "plan" }),
     failed: await daemon.run("upgrade-node", "Move us to the next Node.", { agent: "upgrader" }),
@@ -155,6 +161,14 @@ export async function* tour(page, { daemon, ids }) {
   yield "markdown";
   await show(`/session?id=${ids.plan.session}`, "The plan is ready");
   yield "plan";
+  await show(`/session?id=${ids.review.session}&changes=${ids.review.id}`, "One key for each order");
+  await press("Comment on line 3");
+  await page.getByLabel("Your comment on line 3").fill("Is this key unique across shops?");
+  yield "review";
+  await press("Land");
+  await page.getByLabel("Message").waitFor();
+  yield "land";
+  await page.keyboard.press("Escape");
   await show(`/session?id=${ids.failed.session}`, "The provider is overloaded");
   yield "failed";
   await show("/sessions", "Sessions");

@@ -61,6 +61,8 @@ impl Reader<'_> {
                 .as_ref()
                 .filter(|it| !it.files.is_undone())
                 .and_then(|it| it.files.changes),
+            can_redo: !session.undos.is_empty(),
+            landing: session.worktree.is_some() && self.open_landing(&key)?.is_some(),
             pending: self.rows.pending_interactions(&Scope::Session(key.clone()))?.len(),
             queued: queue.len(),
             paused: queue.iter().filter(|prompt| prompt.state == PromptState::Paused).count(),

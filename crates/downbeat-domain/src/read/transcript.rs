@@ -48,9 +48,19 @@ impl Reader<'_> {
         for id in messages.iter().map(|view| &view.message.turn).filter(|id| seen.insert(*id)) {
             let turn = self.turn(&key.turn(id))?;
             if let Some(result) = turn.result().cloned() {
-                let number = Some(self.turn_number(&turn)?);
-                let Turn { id, planned, usage, created_at, settled_at, .. } = turn;
-                ends.push(TurnEnd { id, number, result, planned, usage, created_at, settled_at });
+                ends.push(TurnEnd {
+                    number: Some(self.turn_number(&turn)?),
+                    id: turn.id,
+                    result,
+                    planned: turn.planned,
+                    usage: turn.usage,
+                    created_at: turn.created_at,
+                    settled_at: turn.settled_at,
+                    changes: turn.files.changes,
+                    undone: turn.files.is_undone(),
+                    rewound: turn.files.rewound,
+                    changes_error: turn.files.error,
+                });
             }
         }
         Ok(ends)

@@ -6,6 +6,7 @@ const LIVE_PROPERTIES = ["value", "checked"];
 
 /** @type {WeakMap<Node, { key: string, source: VNode | string }>} */
 const drawn = new WeakMap();
+let provisionalViews = 0;
 
 /**
  * Describes an element. Besides attributes and `on…` handlers, `props` takes `key` (its identity
@@ -40,7 +41,17 @@ export function render(parent, ...children) {
  */
 export function memo(view) {
   const views = new WeakMap();
-  return (item) => views.get(item) ?? views.set(item, view(item)).get(item);
+  return (item) => {
+    const before = provisionalViews;
+    const node = views.get(item) ?? view(item);
+    if (provisionalViews === before) views.set(item, node);
+    return node;
+  };
+}
+
+/** Says that the view being described waits for something, so that no `memo` around it keeps it. */
+export function markProvisional() {
+  provisionalViews += 1;
 }
 
 /**

@@ -43,3 +43,12 @@ export function cost({ cost: amount, currency = "USD" } = {}) {
 
 /** @param {string} path */
 export const lastPart = (path) => path.split("/").findLast(Boolean) ?? path;
+
+/**
+ * The folder that a person knows a session by. A worktree's own is in Downbeat's home.
+ * @param {Session} session
+ */
+export const projectFolder = ({ cwd, worktree }) => worktree?.origin ?? worktree?.repository ?? cwd;
+
+/** @param {Session} session */
+export const projectName = (session) => lastPart(session.worktree?.repository ?? session.cwd);

@@ -28,7 +28,9 @@ export const hasStatus = (error, status) => error instanceof ApiError && error.s
 /** @param {unknown} error */
 export function explain(error) {
   const message = error instanceof Error ? error.message : String(error);
-  return message.charAt(0).toUpperCase() + message.slice(1) + (message.endsWith(".") ? "" : ".");
+  // One of several lines ends in a path or a command's output, which takes no full stop.
+  const stop = message.endsWith(".") || message.includes("\n") ? "" : ".";
+  return message.charAt(0).toUpperCase() + message.slice(1) + stop;
 }
 
 /**
@@ -40,7 +42,7 @@ export function explain(error) {
 export async function call(method, path, { query, body, headers } = {}) {
   const url = new URL(`../v1/${path.map(encodeURIComponent).join("/")}`, import.meta.url);
   for (const [name, value] of Object.entries({ workspace, ...query })) {
-    if (value !== undefined) url.searchParams.set(name, String(value));
+    for (const one of [value ?? []].flat()) url.searchParams.append(name, String(one));
   }
   const response = await fetch(url, {
     method,

@@ -1,6 +1,6 @@
 // Which view the address names. It lives in the fragment, so the page works under any prefix.
 
-/** @typedef {{ view: "inbox" | "sessions" | "session", session?: string, message?: string }} Route */
+/** @typedef {{ view: "inbox" | "sessions" | "session", session?: string, message?: string, changes?: string }} Route */
 
 /** The address changes before its event comes, and all views must move at one moment. */
 let followed = "";
@@ -13,8 +13,8 @@ export function takeAddress() {
 export function route() {
   const [path, query] = followed.split("?");
   const parameters = new URLSearchParams(query);
-  const [session, message] = ["id", "message"].map((name) => parameters.get(name) ?? undefined);
-  if (path === "#/session" && session) return { view: "session", session, message };
+  const [session, message, changes] = ["id", "message", "changes"].map((name) => parameters.get(name) ?? undefined);
+  if (path === "#/session" && session) return { view: "session", session, message, changes };
   return { view: path === "#/sessions" ? "sessions" : "inbox" };
 }
 
@@ -27,6 +27,14 @@ export const SESSIONS = "#/sessions";
  */
 export function sessionAddress(id, message) {
   return `#/session?${new URLSearchParams({ id, ...(message && { message }) })}`;
+}
+
+/**
+ * @param {string} id
+ * @param {string} [turn] By default the changes of all its turns.
+ */
+export function changesAddress(id, turn = "") {
+  return `#/session?${new URLSearchParams({ id, changes: turn })}`;
 }
 
 /** @param {string} address */

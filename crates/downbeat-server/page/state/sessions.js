@@ -3,6 +3,7 @@
 
 import { get, hasStatus } from "../net/api.js";
 import { refresher } from "./link.js";
+import { route } from "./route.js";
 
 const PAGE = 1000;
 /** With more stale sessions than this, reading the list is quicker. */
@@ -47,6 +48,15 @@ async function readAll() {
     if (!after) break;
   }
   Object.assign(sessions, { all, isLoaded: true });
+  reloadBranch();
+}
+
+/** A list has the branch that a worktree was made on. The one on screen is read for its present one. */
+export function reloadBranch() {
+  const shown = sessions.all.get(route().session ?? "");
+  if (!shown?.worktree) return;
+  stale.add(shown.id);
+  refresh();
 }
 
 /** @param {string} id */
@@ -68,7 +78,7 @@ export function reloadSessions() {
 export function noteSessionEvent(event) {
   const known = sessions.all.get(event.session);
   if (known) known.last_event_at = event.at;
-  if (!CHANGES.test(event.type)) return;
+  if (!CHANGES.test(event.type) && event.kind !== "land") return;
   stale.add(event.session);
   const parent = event.type === "session_removed" ? known?.parent : event.parent?.session;
   if (parent) stale.add(parent);

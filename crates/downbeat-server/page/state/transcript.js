@@ -123,6 +123,11 @@ export class Transcript {
     if (event.type === "turn_settled" || event.type === "turn_error_cleared") {
       this.#read(async () => void (await this.#page({ turn: event.turn, limit: 1 })));
     }
+    const end = this.ends.get(event.turn);
+    if (end && event.type === "turn_changes") {
+      const { changes, changes_error, undone, rewound } = event;
+      this.ends.set(end.id, { ...end, changes, changes_error, undone, rewound });
+    }
     const entry = this.entries.get(event.message);
     if (entry && event.cursor > entry.cursor) {
       this.entries.set(entry.id, { ...entry, ...changeBy(event, entry) });

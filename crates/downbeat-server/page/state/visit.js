@@ -2,12 +2,16 @@
 
 import { get, hasStatus } from "../net/api.js";
 import { link, refresher } from "./link.js";
+import { Review } from "./review.js";
 import { route, takeAddress } from "./route.js";
+import { reloadBranch } from "./sessions.js";
 import { Transcript } from "./transcript.js";
 
 export const visit = {
   /** @type {Transcript | undefined} */
   transcript: undefined,
+  /** @type {Review | undefined} It is shown in place of the transcript. */
+  review: undefined,
   /** @type {QueuedPrompt[]} */
   queue: [],
   /** @type {Offer | undefined} */
@@ -37,13 +41,16 @@ const reloadOffer = refresher(async () => {
 
 export function followRoute() {
   takeAddress();
-  const { session, message } = route();
+  const { session, message, changes } = route();
+  visit.review = session && changes !== undefined ? new Review(session, changes || undefined) : undefined;
   const transcript = session ? new Transcript(session, message) : undefined;
   Object.assign(visit, { transcript, queue: [], offer: undefined, showsDetails: false });
   if (link.state === "live") reloadVisit();
 }
 
 export function reloadVisit() {
+  reloadBranch();
+  visit.review?.reload();
   visit.transcript?.reload();
   reloadQueue();
   reloadOffer();
@@ -56,4 +63,5 @@ export function noteVisitEvent(event) {
   if (event.type === "options_changed" || event.type === "session_changed") reloadOffer();
   const mayHaveLeftQueue = event.type === "turn_started" && visit.queue.length > 0;
   if (event.type === "queue_changed" || mayHaveLeftQueue) reloadQueue();
+  if (event.type === "turn_changes" || event.type === "turn_started") visit.review?.reload();
 }

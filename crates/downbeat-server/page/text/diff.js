@@ -1,63 +1,59 @@
-// Which lines a change removes and adds.
+// The lines of a diff, as the daemon gives them.
 
-/** Past this many pairs of lines, the changed stretch is shown as replaced whole. */
-const MOST_PAIRS = 4_000_000;
+import { h } from "../lib/dom.js";
+import { plural } from "../lib/format.js";
+import { highlight } from "./highlight.js";
+import { exact } from "./plain.js";
 
-/** @typedef {{ sign: " " | "-" | "+", text: string }} DiffLine */
+export const LINE_TAGS = { context: "div.line", removed: "del.line", added: "ins.line" };
+export const SIGNS = { context: " ", removed: "-", added: "+" };
+
+/** @typedef {HunkLine & { ending: string }} Line Its `ending` is named only where that matters. */
+/** @typedef {{ gap: string }} Gap */
 
 /**
- * Each line keeps its ending, so that a change of only that shows too.
- * @param {string} before
- * @param {string} after
- * @returns {DiffLine[]}
+ * The lines of `hunks`, with what is left out before each.
+ * @param {Hunk[]} hunks
+ * @returns {(Line | Gap)[]}
  */
-export function diffLines(before, after) {
-  const [old, fresh] = [before, after].map((text) => text.match(/[^\n]*\n|[^\n]+/g) ?? []);
-  const shortest = Math.min(old.length, fresh.length);
-  let [head, tail] = [0, 0];
-  while (head < shortest && old[head] === fresh[head]) head += 1;
-  while (tail < shortest - head && old.at(-1 - tail) === fresh.at(-1 - tail)) tail += 1;
-  return [
-    ...marked(" ", old.slice(0, head)),
-    ...align(old.slice(head, old.length - tail), fresh.slice(head, fresh.length - tail)),
-    ...marked(" ", old.slice(old.length - tail)),
-  ];
+export function diffRows(hunks) {
+  const all = hunks.flatMap(({ lines }) => lines);
+  const ended = all.filter((line) => !line.no_newline);
+  const hasMixedEndings = ended.some(endsInReturn) && !ended.every(endsInReturn);
+  const sides = /** @type {const} */ (["old", "new"]);
+  const [oldIsUnended, newIsUnended] = sides.map((side) => all.some((line) => line[side] && line.no_newline));
+  /** @param {HunkLine} line */
+  const row = (line) => {
+    if (line.no_newline) return { ...line, ending: oldIsUnended === newIsUnended ? "" : "no newline" };
+    if (!endsInReturn(line)) return { ...line, ending: "" };
+    return { ...line, text: line.text.slice(0, -1), ending: hasMixedEndings ? "CRLF" : "" };
+  };
+  return hunks.flatMap(({ old_start, heading, lines }, place) => {
+    const before = hunks[place - 1];
+    const unchanged = old_start - (before ? before.old_start + before.old_lines : 1);
+    const gap = [plural(unchanged, "unchanged line"), heading].filter(Boolean).join(" · ");
+    return [...(unchanged > 0 ? [{ gap }] : []), ...lines.map(row)];
+  });
 }
 
-/**
- * @param {DiffLine["sign"]} sign
- * @param {string[]} lines
- */
-const marked = (sign, lines) => lines.map((text) => ({ sign, text }));
+/** @param {HunkLine} line */
+const endsInReturn = ({ text }) => text.endsWith("\r");
+
+/** @param {string} path */
+export const languageOf = (path) => /\.(\w+)$/.exec(path)?.[1].toLowerCase() ?? "";
 
 /**
- * Keeps a longest common subsequence.
- * @param {string[]} old
- * @param {string[]} fresh
- * @returns {DiffLine[]}
+ * A line's text in colour, with nothing in it invisible.
+ * @param {{ text: string, ending: string }} line
+ * @param {string} language
+ * @returns {Child}
  */
-function align(old, fresh) {
-  /** @type {DiffLine[]} */
-  const lines = [];
-  let [i, j] = [0, 0];
-  if (old.length * fresh.length <= MOST_PAIRS) {
-    const width = fresh.length + 1;
-    const common = new Uint16Array((old.length + 1) * width);
-    for (let row = old.length - 1; row >= 0; row -= 1) {
-      for (let column = fresh.length - 1; column >= 0; column -= 1) {
-        const at = row * width + column;
-        const isSame = old[row] === fresh[column];
-        common[at] = isSame ? common[at + width + 1] + 1 : Math.max(common[at + width], common[at + 1]);
-      }
-    }
-    while (i < old.length && j < fresh.length) {
-      const at = i * width + j;
-      const removes = common[at + width] >= common[at + 1];
-      const sign = old[i] === fresh[j] ? " " : removes ? "-" : "+";
-      lines.push({ sign, text: sign === "+" ? fresh[j] : old[i] });
-      if (sign !== "+") i += 1;
-      if (sign !== "-") j += 1;
-    }
-  }
-  return [...lines, ...marked("-", old.slice(i)), ...marked("+", fresh.slice(j))];
+export function lineText({ text, ending }, language) {
+  const parts = exact(text).map((part) => (typeof part === "string" ? highlight(part, language) : part));
+  return [parts, ending && h("span.line-end", { "data-name": ending })];
+}
+
+/** @param {{ added: number, removed: number }} lines */
+export function stat({ added, removed }) {
+  return h("span.stat", null, h("span.good", null, `+${added}`), " ", h("span.bad", null, `−${removed}`));
 }

@@ -70,6 +70,7 @@ function settings(session) {
     ["Mode", mode],
     ["Options", Object.entries(options).map(([id, value]) => `${id}: ${value}`).join(", ")],
     ["Approvals", POLICIES[approve]],
+    ["Project", worktree && h("code", null, worktree.origin ?? worktree.repository)],
     ["Folder", h("code", null, cwd)],
     ["Branch", worktree && h("code", null, worktree.branch)],
     ["Agent's id", agent_session && h("code", null, agent_session)],

@@ -1,6 +1,7 @@
 // The dialogs that start and end sessions.
 
 import { h } from "../lib/dom.js";
+import { projectFolder } from "../lib/format.js";
 import { redraw } from "../lib/redraw.js";
 import { call, get, post } from "../net/api.js";
 import { draft } from "../state/drafts.js";
@@ -24,7 +25,7 @@ let agents = [];
 export function openNewSession() {
   const typed = draft("new");
   const roots = sessions.byRecency.filter(({ parent }) => !parent);
-  const folders = [...new Set(roots.filter(({ worktree }) => !worktree).map(({ cwd }) => cwd))];
+  const folders = [...new Set(roots.map(projectFolder))];
   const asked = () => ({ agent: typed.get("agent", usualAgent()) || undefined, cwd: typed.get("cwd", folders[0]).trim() || undefined });
   /** @type {Deliver} */
   const start = async (requestId, mayHaveArrived) => {
@@ -36,7 +37,7 @@ export function openNewSession() {
       approve: typed.get("approve", "ask"),
       questions: "ask",
       mode: typed.get("mode").trim() || undefined,
-      worktree: Boolean(typed.get("worktree")),
+      ...worktreeWish(typed),
     };
     // The daemon would take a known name as a prompt to that session. A retry means just that.
     if (!mayHaveArrived && sessions.byRecency.some((session) => session.name === name)) {
@@ -57,7 +58,7 @@ export function openNewSession() {
       field("Mode", h("input", { placeholder: "Such as plan", ...typed.bind("mode") })),
     ),
     offerOf(asked()) ? optionPickers(typed, offerOf(asked())) : askOffer(asked()),
-    checkbox(typed, "worktree", "Work in a git worktree of its own"),
+    worktreeFields(typed),
   ));
 }
 
@@ -119,7 +120,7 @@ export function openDelegate(source) {
     promptField(typed, "What should the child do?", true),
     targetFields(typed, source),
     checkbox(typed, "consult", "Only consult: the child may read, and nothing else"),
-    checkbox(typed, "worktree", "Work in a git worktree of its own"),
+    worktreeFields(typed),
   ));
 }
 
@@ -134,7 +135,7 @@ export function openFork(source) {
     promptField(typed, "First prompt (optional)", false),
     field("Last turn to keep", h("input", { placeholder: "Its number; by default the latest", spellcheck: "false", ...typed.bind("turn") })),
     targetFields(typed, source),
-    checkbox(typed, "worktree", "Work in a git worktree of its own"),
+    worktreeFields(typed),
   ));
 }
 
@@ -162,7 +163,7 @@ export function openDelete({ id, name }) {
  */
 async function collaborate(source, kind, typed, requestId) {
   const [prompt, agent, name, turn] = ["prompt", "agent", "name", "turn"].map((one) => typed.get(one).trim() || undefined);
-  const body = { kind, prompt, agent, name, turn, worktree: Boolean(typed.get("worktree")) };
+  const body = { kind, prompt, agent, name, turn, ...worktreeWish(typed) };
   return (await post(["sessions", source.id, "collaborations"], body, requestId)).session;
 }
 
@@ -199,7 +200,7 @@ function form(typed, action, deliver, ...fields) {
 }
 
 /** @type {(label: string, control: VNode) => VNode} */
-const field = (label, control) => h("label.field", null, label, control);
+export const field = (label, control) => h("label.field", null, label, control);
 
 /** @type {(typed: Draft, label: string, required: boolean) => VNode} */
 const promptField = (typed, label, required) => field(label, h("textarea", { rows: 4, required, ...typed.bind("prompt") }));
@@ -216,14 +217,29 @@ function targetFields(typed, source) {
   return h("div.pair", null, field("Agent", h("select", typed.bind("agent"), same, agentOptions())), nameField(typed));
 }
 
+/** @param {Draft} typed */
+function worktreeFields(typed) {
+  const from = { placeholder: "A branch, tag or commit; by default the one checked out", spellcheck: "false", autocapitalize: "off" };
+  return [
+    checkbox(typed, "worktree", "Work in a git worktree of its own"),
+    typed.get("worktree") && field("From", h("input", { ...from, ...typed.bind("from") })),
+  ];
+}
+
+/** @param {Draft} typed */
+function worktreeWish(typed) {
+  const worktree = Boolean(typed.get("worktree"));
+  return { worktree, from: (worktree && typed.get("from").trim()) || undefined };
+}
+
 function agentOptions() {
   return agents.map(({ name, installed }) =>
     h("option", { key: name, value: name, disabled: !installed }, installed ? name : `${name} (not installed)`),
   );
 }
 
-/** @type {(typed: Draft, name: string, label: string) => VNode} */
-function checkbox(typed, name, label) {
+/** @type {(typed: Draft, name: string, label: Child) => VNode} */
+export function checkbox(typed, name, label) {
   const oninput = () => typed.set(name, typed.get(name) ? "" : "yes");
   return h("label.check", null, h("input", { type: "checkbox", checked: Boolean(typed.get(name)), oninput }), label);
 }

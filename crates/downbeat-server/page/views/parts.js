@@ -53,3 +53,12 @@ export function submitting(submit) {
     },
   };
 }
+
+/**
+ * A click handler that ignores the second half of a double click, which may land on a button that
+ * the first half put there.
+ * @param {() => unknown} [act] By default the button submits its form.
+ */
+export function singleClick(act) {
+  return (/** @type {MouseEvent} */ event) => (event.detail > 1 ? event.preventDefault() : void act?.());
+}

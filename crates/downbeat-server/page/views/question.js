@@ -1,7 +1,7 @@
 // A question with exactly what it is about, and the ways to answer it.
 
 import { h } from "../lib/dom.js";
-import { ago, lastPart } from "../lib/format.js";
+import { ago, projectName } from "../lib/format.js";
 import { focusSoon, redraw } from "../lib/redraw.js";
 import { draft } from "../state/drafts.js";
 import { answer, isOwn, questions } from "../state/questions.js";
@@ -54,7 +54,7 @@ export function questionCard(question, isCurrent) {
         h("h2", null, wish(asked)),
         h("p.meta", null,
           h("a", { href: sessionAddress(asked.session) }, nameOf(asked.session)),
-          session && [h("span", null, session.agent), h("span.clip", { title: session.cwd }, lastPart(session.cwd))],
+          session && [h("span", null, session.agent), h("span.clip", { title: session.cwd }, projectName(session))],
         ),
       ),
       h("time", { datetime: asked.created_at }, ago(asked.created_at)),

@@ -1,11 +1,11 @@
 // One session: its heading, transcript, composer and details.
 
 import { h } from "../lib/dom.js";
-import { plural } from "../lib/format.js";
+import { plural, projectName } from "../lib/format.js";
 import { redraw } from "../lib/redraw.js";
 import { post } from "../net/api.js";
 import { openCount } from "../state/questions.js";
-import { SESSIONS, sessionAddress } from "../state/route.js";
+import { SESSIONS, changesAddress, sessionAddress } from "../state/route.js";
 import { nameOf, sessions } from "../state/sessions.js";
 import { showToast, toastError } from "../state/toasts.js";
 import { visit } from "../state/visit.js";
@@ -13,7 +13,9 @@ import { composer } from "./composer.js";
 import { details } from "./details.js";
 import { openDelegate, openFork } from "./forms.js";
 import { icon } from "./icons.js";
+import { landingBar } from "./land.js";
 import { empty, loading } from "./parts.js";
+import { reviewView } from "./review.js";
 import { pill, statusOf } from "./status.js";
 import { transcriptView } from "./transcript.js";
 
@@ -30,14 +32,16 @@ export function sessionView() {
   }
   return h("div.session", { key: "session", class: visit.showsDetails && "shows-details" },
     heading(session),
-    h("div.talk", null, transcriptView(session, transcript), composer(session)),
-    details(session, transcript),
+    landingBar(session),
+    visit.review
+      ? reviewView(session, visit.review)
+      : [h("div.talk", null, transcriptView(session, transcript), composer(session)), details(session, transcript)],
   );
 }
 
 /** @param {Session} session */
 function heading(session) {
-  const { name, parent, active_turn, stopping } = session;
+  const { id, name, parent, active_turn, stopping, worktree } = session;
   const elsewhere = openCount() - session.pending;
   const toggleDetails = () => {
     visit.showsDetails = !visit.showsDetails;
@@ -57,10 +61,14 @@ function heading(session) {
       parent && h("a.parent.clip", { href: sessionAddress(parent) }, nameOf(parent)),
       h("h1.clip", { tabindex: -1 }, name),
       h("span", { role: "status" }, pill(statusOf(session))),
+      worktree && h("span.place.clip", { title: "Its project and its branch" }, `${projectName(session)} · ${worktree.branch}`),
     ),
+    visit.review
+      ? h("a.button.ghost.switch", { href: sessionAddress(id) }, icon("transcript"), h("span", null, "Transcript"))
+      : h("a.button.ghost.switch", { href: changesAddress(id) }, icon("changes"), h("span", null, "Changes")),
     h("div.branching", null, branchingButtons(session)),
     active_turn && h("button.danger", { onclick: onStop }, icon("stop"), stopping ? "Force stop" : "Stop"),
-    h("button.ghost.square.toggle", { "aria-label": "Details", "aria-pressed": visit.showsDetails, onclick: toggleDetails }, icon("details")),
+    !visit.review && h("button.ghost.square.toggle", { "aria-label": "Details", "aria-pressed": visit.showsDetails, onclick: toggleDetails }, icon("details")),
   );
 }
 

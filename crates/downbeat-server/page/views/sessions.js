@@ -1,7 +1,7 @@
 // Sessions by state, and search.
 
 import { h } from "../lib/dom.js";
-import { ago, cost, lastPart, plural } from "../lib/format.js";
+import { ago, cost, plural, projectFolder, projectName } from "../lib/format.js";
 import { redraw } from "../lib/redraw.js";
 import { sessionAddress } from "../state/route.js";
 import { search, searchFor } from "../state/search.js";
@@ -17,8 +17,8 @@ const shownIn = {};
 
 export function sessionsView() {
   const words = search.query.toLowerCase().split(/\s+/).filter(Boolean);
-  const found = sessions.byRecency.filter(({ name, agent, cwd }) => {
-    const text = `${name} ${agent} ${cwd}`.toLowerCase();
+  const found = sessions.byRecency.filter((session) => {
+    const text = `${session.name} ${session.agent} ${session.cwd} ${projectFolder(session)}`.toLowerCase();
     return words.every((word) => text.includes(word));
   });
   const hits = words.length ? search.hits : [];
@@ -65,7 +65,8 @@ function sessionRow(session) {
         h("span.name.clip", null, name),
         h("span.meta", null,
           h("span", null, agent),
-          h("span.clip", { title: cwd }, parent ? `child of ${nameOf(parent)}` : lastPart(cwd)),
+          h("span.clip", { title: cwd }, parent ? `child of ${nameOf(parent)}` : projectName(session)),
+          session.worktree && h("span", null, "worktree"),
           queued > 0 && h("span", null, `${queued} queued`),
         ),
       ),

@@ -1,17 +1,12 @@
 // What a tool call asks for: its command, its changes, or else its input.
 
-import { h, memo } from "../lib/dom.js";
-import { plural } from "../lib/format.js";
-import { diffLines } from "../text/diff.js";
-import { highlight } from "../text/highlight.js";
+import { h, markProvisional, memo } from "../lib/dom.js";
+import { comparisonOf } from "../state/comparisons.js";
+import { LINE_TAGS, SIGNS, diffRows, languageOf, lineText, stat } from "../text/diff.js";
 import { exact } from "../text/plain.js";
 
-const CONTEXT_LINES = 3;
 /** Past this many lines a diff is plain text, which a browser lays out much faster. */
 const COLOURED_LINES = 2000;
-const SIGNS = { " ": "div.line", "-": "del.line", "+": "ins.line" };
-
-/** @typedef {import("../text/diff.js").DiffLine} DiffLine */
 
 export const toolRequest = memo((/** @type {ToolCall} */ { command, diffs = [], paths = [], input }) => {
   const isShown = command !== undefined || diffs.length > 0;
@@ -25,69 +20,57 @@ export const toolRequest = memo((/** @type {ToolCall} */ { command, diffs = [], 
   );
 });
 
-/** @type {WeakMap<Diff, DiffLine[]>} */
-const compared = new WeakMap();
-
 /** @param {Diff} diff */
-function linesOf(diff) {
-  const lines = compared.get(diff) ?? diffLines(diff.old_text ?? "", diff.new_text);
-  compared.set(diff, lines);
-  return lines;
+function compared(diff) {
+  const progress = comparisonOf(diff);
+  if (!progress.found && (!progress.error || progress.retryAt)) markProvisional();
+  return progress;
 }
 
 /** @param {Diff[]} diffs */
 export function diffStat(diffs) {
-  const lines = diffs.flatMap(linesOf);
-  const count = (/** @type {string} */ sign) => lines.filter((line) => line.sign === sign).length;
-  return h("span.stat", null, h("span.good", null, `+${count("+")}`), h("span.bad", null, `−${count("-")}`));
+  const all = diffs.flatMap((diff) => compared(diff).found ?? []);
+  const sum = (/** @type {"added" | "removed"} */ side) => all.reduce((total, one) => total + one[side], 0);
+  return all.length === diffs.length && stat({ added: sum("added"), removed: sum("removed") });
 }
 
 const diffView = memo((/** @type {Diff} */ diff) => {
-  const language = /\.(\w+)$/.exec(diff.path)?.[1].toLowerCase() ?? "";
-  const lines = withoutFarContext(linesOf(diff));
-  const body = lines.length > COLOURED_LINES
-    ? h("pre", null, exact(lines.map(plainLine).join("\n")))
-    : lines.map((line) => colouredLine(line, language));
+  const { found, error } = compared(diff);
   return h("figure.diff", null,
     h("figcaption", null,
       h("span.path", null, exact(diff.path)),
       diff.old_text === null && h("span.chip", null, "new file"),
       diffStat([diff]),
     ),
-    h("div.lines", { tabindex: 0 }, body),
+    h("div.lines", { tabindex: 0 },
+      found ? changedLines(found.hunks, languageOf(diff.path)) : error ? bothTexts(diff, error) : h("div.gap", null, "Comparing…"),
+    ),
   );
 });
 
 /**
- * Replaces each stretch of lines that is far from any change by its length.
- * @param {DiffLine[]} lines
+ * @param {Hunk[]} hunks
+ * @param {string} language
  */
-function withoutFarContext(lines) {
-  /** @type {(DiffLine | number)[]} */
-  const shown = [];
-  lines.forEach((line, place) => {
-    const around = lines.slice(Math.max(0, place - CONTEXT_LINES), place + CONTEXT_LINES + 1);
-    const last = shown.at(-1);
-    if (around.some(({ sign }) => sign !== " ")) shown.push(line);
-    else if (typeof last === "number") shown[shown.length - 1] = last + 1;
-    else shown.push(1);
-  });
-  return shown;
-}
-
-/** @param {DiffLine | number} line */
-function plainLine(line) {
-  if (typeof line === "number") return plural(line, "unchanged line");
-  return `${line.sign} ${line.text.replace(/\r?\n$/, "")}`;
+function changedLines(hunks, language) {
+  const rows = diffRows(hunks);
+  if (!rows.length) return h("div.gap", null, "No line changes.");
+  if (rows.length <= COLOURED_LINES) {
+    return rows.map((row) => ("gap" in row ? h("div.gap", null, row.gap) : h(LINE_TAGS[row.kind], null, lineText(row, language))));
+  }
+  const plain = rows.map((row) => ("gap" in row ? row.gap : `${SIGNS[row.kind]} ${row.text}${row.ending && ` [${row.ending}]`}`));
+  return h("pre", null, exact(plain.join("\n")));
 }
 
 /**
- * @param {DiffLine | number} line
- * @param {string} language
+ * What is to be approved must be seen, even if it cannot be compared.
+ * @param {Diff} diff
+ * @param {string} error
  */
-function colouredLine(line, language) {
-  if (typeof line === "number") return h("div.gap", null, plainLine(line));
-  const parts = exact(plainLine(line).slice(2));
-  const coloured = parts.map((part) => (typeof part === "string" ? highlight(part, language) : part));
-  return h(SIGNS[line.sign], null, coloured);
+function bothTexts({ old_text, new_text }, error) {
+  return [
+    h("div.gap", null, `${error} These are the whole texts.`),
+    old_text && h("del.line", null, exact(old_text)),
+    h("ins.line", null, exact(new_text)),
+  ];
 }

@@ -14,6 +14,7 @@ import { empty, loading, problem } from "./parts.js";
 import { questionCard } from "./question.js";
 import { onScroll } from "./scroll.js";
 import { statusOf, statusOfEnd } from "./status.js";
+import { turnChanges } from "./turn-changes.js";
 
 /** @typedef {import("../state/transcript.js").Transcript} Transcript */
 
@@ -50,16 +51,23 @@ export function transcriptView(session, transcript) {
  * @param {Session} session
  * @param {Transcript} transcript
  */
-function rows({ agent }, { entries, ends, hasLater }) {
+function rows(session, { entries, ends, hasLater }) {
   const all = [...entries.values()];
   const lastOfTurn = new Map(all.filter(({ late }) => !late).map((entry) => [entry.turn, entry]));
-  const view = agent === "shell" ? shellMessageView : messageView;
+  const view = session.agent === "shell" ? shellMessageView : messageView;
   return all.map((entry) => {
     const mayGoOn = hasLater && entry === all.at(-1);
     const end = lastOfTurn.get(entry.turn) === entry && !mayGoOn && ends.get(entry.turn);
-    return [view(entry), end && endView(end)];
+    const message = ends.get(entry.turn)?.rewound ? withClass(view(entry), "rewound") : view(entry);
+    return [message, end && withChild(endView(end), turnChanges(session, end))];
   });
 }
+
+/** @type {(node: VNode, name: string) => VNode} */
+const withClass = (node, name) => ({ ...node, props: { ...node.props, class: `${node.props.class} ${name}` } });
+
+/** @type {(node: VNode, child: VNode) => VNode} */
+const withChild = (node, child) => ({ ...node, children: [...node.children, child] });
 
 const endView = memo((/** @type {TurnEnd} */ { id, number, outcome, error, usage, created_at, settled_at }) => {
   const { label, tone, mark } = statusOfEnd(outcome, error);

@@ -2,6 +2,7 @@
 
 mod changes;
 mod collaborations;
+mod compare;
 mod daemon;
 mod events;
 mod imports;
@@ -45,6 +46,7 @@ fn table() -> OpenApiRouter<Server> {
         .routes(routes!(queue::drop_queued))
         .routes(routes!(changes::list_changes))
         .routes(routes!(changes::get_patch))
+        .routes(routes!(compare::compare_texts))
         .routes(routes!(changes::undo))
         .routes(routes!(changes::redo))
         .routes(routes!(changes::rewind))
