@@ -52,9 +52,9 @@ fn a_conflict_a_clash_a_hook_and_a_check_each_leave_everything_as_it_was() {
     refused("--message ' '", 2, "invalid_argument", "empty");
     world.script("git config merge.autostash true; sed -i s/1/user/ a");
     refused("", 6, "conflict", "overwritten");
-    world.script("git checkout -q a; echo new >>.git/info/exclude; echo mine >new");
+    world.script("git checkout -q a; echo new >.gitignore; echo mine >new");
     refused("", 6, "conflict", "new");
-    world.script("rm new; sed -i s/1/user/ a; git commit -qam user");
+    world.script("rm new .gitignore; sed -i s/1/user/ a; git commit -qam user");
     refused("", 6, "conflict", "main in: a");
     world.script("git reset -q --hard HEAD~");
     world.hook("pre-commit", "echo bad style >&2; exit 1");
