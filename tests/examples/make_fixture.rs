@@ -1,8 +1,8 @@
 //! Writes a store with every kind of row and event, for `tests/stored_fixtures.rs`.
 //!
 //! ```sh
-//! cargo run -p downbeat-tests --example make_fixture -- tests/fixtures/store-0.1.db
-//! cargo run -p downbeat-tests --example make_fixture -- tests/fixtures/store-0.1.sql
+//! cargo run -p downbeat-tests --example make_fixture -- tests/fixtures/store-format-2.db
+//! cargo run -p downbeat-tests --example make_fixture -- tests/fixtures/store-format-2.sql
 //! ```
 //!
 //! A `.db` file is a SQLite store. A `.sql` file is the dump of a PostgreSQL store, which is written
@@ -19,11 +19,15 @@ use downbeat_conformance::terms::{
     approval, asked, collaboration, deny, ended, id, ms, prompt, question, said, session, spawned,
     turn, update, wrote,
 };
+use downbeat_domain::changes::Opening;
+use downbeat_domain::operation::{Captured, UndoKind, UndoPlan, UndoRequest, Undone};
 use downbeat_domain::{
-    Agent, AgentInfo, Attachment, CollaborationKind, DeliveryOutcome, Disposition, Effect,
-    Encoding, FailureCode, FollowUp, Lease, MessageKind, MessageStatus, NewSession, NumberedReport,
-    OperationKind, Outcome, PlanApproved, PlanDecision, Policy, Report, Rule, SessionKey, Stopped,
-    Submission, TargetOutcome, Task, ToolKind, TurnKey, TurnResult, Worktree,
+    Action, Agent, AgentInfo, Answer, Attachment, Candidate, Changes, Check, CollaborationKind,
+    DeliveryOutcome, Disposition, Effect, Encoding, FailureCode, FileChange, FileStatus, FollowUp,
+    ForkPoint, Landed, Landing, Lease, MessageKind, MessageStatus, NewSession, NumberedReport,
+    OperationKind, Outcome, PlanApproved, PlanDecision, Policy, ProjectSetup, Report, Rule,
+    RuntimeId, Scope, SessionKey, SetupOutcome, SnapshotId, Span, SteerOutcome, Stopped,
+    Submission, TargetOutcome, Task, ToolKind, TurnKey, TurnResult, Worktree, WorktreeCreated,
 };
 use downbeat_tests::{SqliteFile, open_postgres};
 use scratch_postgres::Database;
@@ -47,6 +51,8 @@ fn write_every_kind_of_row(store: &TestStore) {
     approve(&store.at(2000), &planned);
     tree_and_cancel(&store.at(3000));
     work_in_progress(&store.at(4000));
+    steering_forms_and_options(&store.at(4200));
+    changes_and_landing(&store.at(4400));
     node_and_removal(&store.at(5000));
 }
 
@@ -58,12 +64,18 @@ fn run(store: &TestStore, key: &SessionKey, submission: Submission) -> TurnKey {
 }
 
 fn deliver(store: &TestStore, turn: &TurnKey) {
-    let info =
-        json!({"context": "c-1", "can_resume": true, "modes": ["plan"], "plan_mode": "plan"});
-    let runtime = store.start_agent(&turn.session, from_value::<AgentInfo>(info).unwrap());
+    let runtime = start_agent(store, &turn.session);
     let lease = claim(store, turn, OperationKind::DeliverPrompt, None);
     store.write(&lease, move |tx, lease| tx.dispatch(lease, &runtime)).unwrap().unwrap();
     store.complete(&lease, DeliveryOutcome::Delivered).unwrap();
+}
+
+fn start_agent(store: &TestStore, key: &SessionKey) -> RuntimeId {
+    let info = json!({
+        "context": "c-1", "can_resume": true, "can_steer": true,
+        "modes": ["plan"], "plan_mode": "plan",
+    });
+    store.start_agent(key, from_value::<AgentInfo>(info).unwrap())
 }
 
 fn claim(store: &TestStore, turn: &TurnKey, kind: OperationKind, request: Option<&str>) -> Lease {
@@ -181,6 +193,82 @@ fn work_in_progress(store: &TestStore) {
     let noise = NumberedReport::new(1, ms(4000), Report::Unreadable { reason: "noise".into() });
     store.write(&runtime, move |tx, id| tx.reject_report(id, &noise, "noise")).unwrap();
     store.write(&turn, |tx, turn| tx.notice(turn, "topic", "A notice.")).unwrap();
+}
+
+fn steering_forms_and_options(store: &TestStore) {
+    let key = session("talk");
+    store.create(&key);
+    let mut first = prompt("Ask me.");
+    first.options.insert("effort".into(), "low".into());
+    let turn = run(store, &key, first);
+
+    let steering = store.write(&key, |tx, key| tx.steer(key, &prompt("Be brief.")));
+    let lease = store.claim(&steering.unwrap().unwrap(), "worker", 99_000);
+    store.write(&lease, |tx, lease| tx.dispatch_steering(lease)).unwrap().unwrap();
+    store.complete(&lease, SteerOutcome::Injected).unwrap();
+
+    let mut form = question("form");
+    form.schema = Some(json!({"properties": {"size": {"type": "integer"}}}));
+    store.accept(&turn, asked(&turn, form));
+    let answer = Answer::from(Action::Approve).with_data(json!({"size": 3}));
+    let delivery = store.answer(&turn, "form", answer, None).unwrap().operation.unwrap();
+    store.complete(&store.claim(&delivery, "worker", 99_000), Disposition::Answered).unwrap();
+
+    store.submit(&key, prompt("Mistyped.")).unwrap();
+    store.write(&key, |tx, key| tx.drop_queued(key, "2", &id("drop"))).unwrap();
+
+    let effort =
+        json!({"id": "effort", "name": "Effort", "value": "low", "choices": ["low", "high"]});
+    let commands = from_value(json!([{"name": "review", "description": "Review it"}])).unwrap();
+    for report in [
+        Report::Offered(from_value(json!({"models": ["large"], "options": [effort]})).unwrap()),
+        Report::CommandsListed { commands },
+        Report::OptionChanged { id: "effort".into(), value: "high".into() },
+        Report::Titled { title: "A talk".into() },
+        Report::ForkPoint { turn: turn.to_ref(), point: ForkPoint::new("c-1", "m-1") },
+        ended(&turn, Outcome::Completed),
+    ] {
+        store.accept(&turn, report);
+    }
+}
+
+fn changes_and_landing(store: &TestStore) {
+    let key = session("files");
+    let mut new = NewSession::new(key.clone(), Agent::named("codex"), "/tree");
+    new.worktree = Some(Worktree::new("/repo".into(), "/tree".into(), "files".into()));
+    new.make_worktree = true;
+    new.setup = Some(ProjectSetup::new("make".into(), true));
+    store.write(&new, |tx, new| tx.create_session(new)).unwrap();
+    let turn = store.submit(&key, prompt("Edit it.")).unwrap().key();
+    let next = || store.claim(&store.claimable(&Scope::Session(key.clone()), 100)[0], "w", 99_000);
+    store.complete(&next(), WorktreeCreated).unwrap();
+    store.complete(&next(), SetupOutcome::Succeeded).unwrap();
+
+    let span = Span::new(SnapshotId::new("before"), SnapshotId::new("after"));
+    let files = vec![FileChange::new("a.rs", FileStatus::Modified)];
+    let (runtime, opening) = (start_agent(store, &key), Opening::new(Ok(span.before.clone())));
+    let lease = next();
+    store.write(&lease, move |tx, lease| tx.dispatch_with(lease, &runtime, &opening)).unwrap();
+    store.complete(&lease, DeliveryOutcome::Delivered).unwrap();
+    store.accept(&turn, ended(&turn, Outcome::Completed));
+    store.complete(&next(), Captured::new(span.after.clone(), Changes::of(&files))).unwrap();
+
+    let request = UndoRequest::new(UndoKind::Undo, id("undo"));
+    let undo = store.write(&key, move |tx, key| tx.undo(key, &request)).unwrap();
+    let lease = next();
+    let Task::Undo(mut task) = undo.task else { panic!("{undo:?} is no undo") };
+    task.plan = Some(UndoPlan::new(span.reversed(), files));
+    store.checkpoint(&lease, Task::Undo(task)).unwrap();
+    store.complete(&lease, Undone).unwrap();
+
+    let mut landing = Landing::new(id("land"));
+    landing.check = Some(Check::new("make check".into(), true));
+    store.write(&key, move |tx, key| tx.prepare_for_session(key, None, landing.clone())).unwrap();
+    let lease = next();
+    let commits = json!({"branch": "main", "tip": "1", "commit": "2", "head": "3", "work": "4"});
+    let candidate: Candidate = from_value(commits).unwrap();
+    store.write(&lease, move |tx, lease| tx.record_candidate(lease, &candidate)).unwrap();
+    store.complete(&lease, Landed).unwrap();
 }
 
 fn node_and_removal(store: &TestStore) {

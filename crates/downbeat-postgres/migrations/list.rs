@@ -4,4 +4,5 @@
     Script::new(2, "operations", include_str!("0002_operations.sql")),
     Script::new(3, "events", include_str!("0003_events.sql")),
     Script::new(4, "search", include_str!("0004_search.sql")),
+    Script::new(5, "format_2", include_str!("0005_format_2.sql")),
 ]

@@ -1,0 +1,2 @@
+-- Changes no table. Records now have fields and kinds of operation that format 1 lacks, and a
+-- version that would drop them must refuse this store, as it does one with any unknown migration.
