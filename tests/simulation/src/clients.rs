@@ -4,9 +4,9 @@ use downbeat_domain::form::Values;
 use downbeat_domain::operation::{UndoKind, UndoRequest};
 use downbeat_domain::{
     Action, Agent, AgentOption, Answer, Answered, Asker, Check, ClientRequestId, Collaboration,
-    CollaborationKind, CollaborationRequest, InteractionId, InteractionStatus, Landing, NewSession,
-    Operation, Outcome, Policy, ProjectSetup, PromptContent, Result, SessionId, SessionKey,
-    Steered, Submission, TurnKey, WorkspaceId, Worktree,
+    CollaborationKind, CollaborationRequest, ErrorCode, InteractionId, InteractionStatus, Landing,
+    NewSession, Operation, Outcome, Policy, ProjectSetup, PromptContent, Result, SessionId,
+    SessionKey, Steered, Submission, TurnKey, WorkspaceId, Worktree,
 };
 use downbeat_host::{Caller, CancelReport, Destination, Host, Submit};
 use serde_json::json;
@@ -80,7 +80,7 @@ impl Command {
         if record.sessions.is_empty() || random.chance(220) {
             return Some(Self::submit(root(random.within(0..=roots - 1)), request, random));
         }
-        let makers: [(u32, Maker); 11] = [
+        let makers: [(u32, Maker); 13] = [
             (5, |record, request, random| {
                 Some(Self::submit(any_session(record, random)?, request, random))
             }),
@@ -150,9 +150,11 @@ impl Command {
             Self::Resume(key) => host.resume_queue(&key).await.map(|_| Reply::Done)?,
             Self::Close(key) => host.close(&key).await.map(|()| Reply::Done)?,
             Self::Undo(key, request) => host.undo(&key, request).await.map(|_| Reply::Done)?,
-            Self::Land(key, landing) => {
-                host.land(&key, *landing, &caller).await.map(|_| Reply::Done)?
-            }
+            Self::Land(key, landing) => match host.land(&key, *landing, &caller).await {
+                // The landing has ended in doubt, and a retry would be told the same.
+                Err(error) if error.code == ErrorCode::Io => Reply::Done,
+                ended => ended.map(|_| Reply::Done)?,
+            },
             Self::StopLanding(key) => host.stop_landing(&key).await.map(|_| Reply::Done)?,
             Self::Step => host.step().await.map(|()| Reply::Done)?,
         })
