@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use downbeat_domain::{AgentSettings, Context, Failure, RequestId, TurnRef};
+use downbeat_domain::{AgentSettings, ConversationStart, Failure, RequestId, TurnRef};
 use downbeat_ports::{
     AnswerCall, CancelCall, Environment, Launch, McpServer, PromptCall, SecretsCall, SteerCall,
     Stop,
@@ -40,7 +40,7 @@ pub struct LaunchPlan {
     pub name: String,
     pub program: Program,
     pub profile: Option<Profile>,
-    pub context: Context,
+    pub context: ConversationStart,
     #[serde(default)]
     pub context_cost: Option<f64>,
     #[serde(default)]

@@ -11,9 +11,9 @@ pub fn search_words(text: &str) -> BTreeSet<String> {
     // Most runs of a long text are repeats, and need no more work.
     let runs: HashSet<_> = text.split(|c: char| !c.is_alphanumeric()).collect();
     runs.into_iter()
-        .flat_map(|run| run.split_inclusive(stands_alone))
+        .flat_map(|run| run.split_inclusive(is_cjk))
         .flat_map(|part| {
-            let (word, character) = part.split_at(part.trim_end_matches(stands_alone).len());
+            let (word, character) = part.split_at(part.trim_end_matches(is_cjk).len());
             [word, character]
         })
         .filter(|word| !word.is_empty())
@@ -22,7 +22,7 @@ pub fn search_words(text: &str) -> BTreeSet<String> {
 }
 
 /// Chinese and Japanese put no space between words, so each of their characters counts as one.
-fn stands_alone(c: char) -> bool {
+fn is_cjk(c: char) -> bool {
     matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{20000}'..='\u{3ffff}')
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use downbeat_domain::{ErrorCode, Result};
 
-use crate::git::{complaint, git};
+use crate::git::{error_output, git};
 
 /// A working tree of a repository.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -25,7 +25,7 @@ impl Checkout {
         let common = git(folder, ["rev-parse", "--path-format=absolute", "--git-common-dir"]);
         let found = common.output().await?;
         if !found.status.success() {
-            let (folder, cause) = (folder.display(), complaint(&found));
+            let (folder, cause) = (folder.display(), error_output(&found));
             let message = format!("this needs a git repository in {folder}: {cause}");
             return Err(ErrorCode::InvalidArgument.because(message));
         }

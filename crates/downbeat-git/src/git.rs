@@ -227,7 +227,7 @@ impl<'a> Git<'a> {
     }
 
     fn failure(&self, output: &Output) -> Error {
-        self.error(complaint(output))
+        self.error(error_output(output))
     }
 
     fn error(&self, cause: impl std::fmt::Display) -> Error {
@@ -239,7 +239,7 @@ impl<'a> Git<'a> {
 }
 
 /// Why a command failed: what it said on stderr, or else its status.
-pub(crate) fn complaint(output: &Output) -> String {
+pub(crate) fn error_output(output: &Output) -> String {
     match String::from_utf8_lossy(&output.stderr).trim() {
         "" => output.status.to_string(),
         said => said.to_owned(),

@@ -96,7 +96,7 @@ mod linux {
     }
 
     /// The time `ago` before now, as [`ProcessId::started`] counts it.
-    pub fn ticks(ago: Duration) -> u64 {
+    pub fn clock_ticks_at(ago: Duration) -> u64 {
         let now = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);
         let then = Duration::try_from(now).unwrap_or_default().saturating_sub(ago);
         then.as_millis() as u64 * rustix::param::clock_ticks_per_second() / 1000
@@ -165,7 +165,7 @@ mod portable {
         String::new()
     }
 
-    pub fn ticks(_: Duration) -> u64 {
+    pub fn clock_ticks_at(_: Duration) -> u64 {
         0
     }
 

@@ -24,22 +24,25 @@ const REAPING_PAUSE: Duration = Duration::from_millis(128);
 /// A point in time, precise enough to compare with the start of a process.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SpawnTime {
-    ticks: u64,
+    clock_ticks: u64,
     /// A tick is 10 ms long, so pids tell the order within one.
     last_pid: i32,
 }
 
 impl SpawnTime {
     pub fn now() -> Self {
-        Self { ticks: os::ticks(Duration::ZERO), last_pid: os::last_pid().unwrap_or(0) }
+        Self {
+            clock_ticks: os::clock_ticks_at(Duration::ZERO),
+            last_pid: os::last_pid().unwrap_or(0),
+        }
     }
 
     pub fn ago(time: Duration) -> Self {
-        Self { ticks: os::ticks(time), last_pid: 0 }
+        Self { clock_ticks: os::clock_ticks_at(time), last_pid: 0 }
     }
 
     fn is_before(self, process: ProcessId) -> bool {
-        (self.ticks, self.last_pid) < (process.started, process.pid)
+        (self.clock_ticks, self.last_pid) < (process.started, process.pid)
     }
 }
 

@@ -62,7 +62,7 @@ impl Call<'_> {
     }
 
     /// Makes it wait for a daemon that was stopped on purpose, rather than start one.
-    pub fn waiting_out_a_stop(self) -> Self {
+    pub fn without_autostart(self) -> Self {
         Self { is_retry: true, ..self }
     }
 

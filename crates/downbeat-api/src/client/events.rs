@@ -75,7 +75,7 @@ impl EventStream {
 
     async fn connect(&mut self) -> Result<Connection> {
         let response =
-            self.client.get(&["events"])?.query(&self.query).waiting_out_a_stop().send().await?;
+            self.client.get(&["events"])?.query(&self.query).without_autostart().send().await?;
         let start = response.headers().get(START_CURSOR);
         let start = start.and_then(|cursor| cursor.to_str().ok()?.parse().ok());
         self.query.after =

@@ -56,7 +56,7 @@ impl Client {
 
     /// Waits, for a minute at most, until a turn has ended or the session has nothing to run.
     pub async fn wait(&self, session: &str, query: &WaitQuery) -> Result<Waited> {
-        self.get(&["sessions", session, "wait"])?.query(query).waiting_out_a_stop().json().await
+        self.get(&["sessions", session, "wait"])?.query(query).without_autostart().json().await
     }
 
     /// Waits until `turn` has ended, however long that takes, and returns it.

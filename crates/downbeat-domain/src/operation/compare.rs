@@ -101,7 +101,7 @@ impl Rules for Comparison {
     }
 
     /// It changes nothing, so it neither waits for the session's work nor holds that up.
-    fn waits_in_line() -> bool {
+    fn runs_in_order() -> bool {
         false
     }
 }

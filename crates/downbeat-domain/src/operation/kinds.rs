@@ -47,8 +47,8 @@ macro_rules! kinds {
                 match self { $(Self::$kind => $task::is_about_a_turn(),)+ }
             }
 
-            pub(super) fn waits_in_line(self) -> bool {
-                match self { $(Self::$kind => $task::waits_in_line(),)+ }
+            pub(super) fn runs_in_order(self) -> bool {
+                match self { $(Self::$kind => $task::runs_in_order(),)+ }
             }
 
             pub(super) fn holds_up_other_kinds(self) -> bool {

@@ -160,7 +160,7 @@ impl Rules for Landing {
     }
 
     // The turns that it starts need the line. It waits for the session itself.
-    fn waits_in_line() -> bool {
+    fn runs_in_order() -> bool {
         false
     }
 }

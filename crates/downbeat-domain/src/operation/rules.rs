@@ -62,7 +62,7 @@ pub(crate) trait Rules {
     }
 
     /// Whether it waits for the earlier operations of its session, and the later ones for it.
-    fn waits_in_line() -> bool
+    fn runs_in_order() -> bool
     where
         Self: Sized,
     {

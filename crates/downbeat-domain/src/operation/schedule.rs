@@ -28,7 +28,7 @@ impl Schedule {
         for operation in open {
             let kind = operation.subject.kind;
             let session = operation.session();
-            let is_next = match (kind.waits_in_line(), kind.holds_up_other_kinds()) {
+            let is_next = match (kind.runs_in_order(), kind.holds_up_other_kinds()) {
                 (false, _) => true,
                 (true, true) => busy.insert(session.clone()),
                 (true, false) => {

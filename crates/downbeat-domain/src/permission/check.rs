@@ -1,6 +1,6 @@
 //! Refuses a rule that cannot match what its author means.
 //!
-//! A `deny` rule that matches nothing fails open and nobody notices, so a likely slip is an error.
+//! A `deny` rule that matches nothing fails open and nobody notices, so a likely error is an error.
 
 use globset::GlobBuilder;
 
@@ -41,8 +41,8 @@ fn check_command(pattern: &str) -> Result<()> {
 fn check_path(pattern: &str) -> Result<()> {
     let hint = ", or write `*` for it if the file's name has one";
     pattern.chars().try_for_each(|character| check_visible(pattern, character, hint))?;
-    if let Some(slip) = slip_in_path(pattern) {
-        refuse!(InvalidArgument, "the path {pattern:?} {slip}");
+    if let Some(error) = path_pattern_error(pattern) {
+        refuse!(InvalidArgument, "the path {pattern:?} {error}");
     }
     if let Err(error) = GlobBuilder::new(pattern).build() {
         refuse!(InvalidArgument, "{error}");
@@ -50,7 +50,7 @@ fn check_path(pattern: &str) -> Result<()> {
     Ok(())
 }
 
-fn slip_in_path(pattern: &str) -> Option<&'static str> {
+fn path_pattern_error(pattern: &str) -> Option<&'static str> {
     let is_quote = |c| matches!(ascii_lookalike(c).unwrap_or(c), '\'' | '"');
     let is_variable = |name: &str| name.starts_with(|c: char| c.is_ascii_uppercase() || c == '{');
     let is_escape = |rest: &str| rest.starts_with(['[', ']', '{', '}', '?', ' ']);

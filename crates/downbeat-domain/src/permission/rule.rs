@@ -147,7 +147,7 @@ impl Rule {
     }
 
     /// Whether it allows `tool_use`, leaving aside its condition on the command.
-    fn allows_but_for_command(&self, tool_use: &ToolUse<'_>) -> bool {
+    fn allows_ignoring_command(&self, tool_use: &ToolUse<'_>) -> bool {
         let covers_paths = || {
             tool_use.command.is_none()
                 && !tool_use.paths.is_empty()
@@ -178,7 +178,7 @@ impl Rule {
 
 /// The rules, as text, that together allow all of `tool_use`.
 pub(super) fn allowing(rules: &[Rule], tool_use: &ToolUse<'_>) -> Option<String> {
-    let candidates = || rules.iter().filter(|rule| rule.allows_but_for_command(tool_use));
+    let candidates = || rules.iter().filter(|rule| rule.allows_ignoring_command(tool_use));
     if let Some(rule) = candidates().find(|rule| rule.command.is_none()) {
         return Some(rule.to_string());
     }

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::Reader;
 use crate::text::cut;
 use crate::{
-    Message, MessageId, MessagePage, MessageView, Page, Result, SearchHit, SessionKey, Turn,
-    TurnEnd, TurnId, WorkspaceId, limits,
+    Message, MessageId, MessagePage, MessageView, Page, Result, SearchHit, SessionKey, TurnEnd,
+    TurnId, WorkspaceId, limits,
 };
 
 const SNIPPET_LEAD_CHARS: usize = 40;

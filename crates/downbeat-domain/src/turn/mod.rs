@@ -1,10 +1,10 @@
 //! Turns: one prompt and the work that it causes.
 //!
 //! ```text
-//!                                          ┌──── children open ────▶ Held ────┐
-//!  Submitted ──▶ Running ◀──▶ Waiting ── ends                                 ▼
-//!                   │            │         └──── no child open ──────────▶ Settled
-//!                   └────────────┴───────────▶ Settling ──── ends ────────────▲
+//!  ┌─────────────────── its own work ───────────────────┐
+//!  │ Submitted ──▶ Running ◀──▶ Waiting ──▶ Settling    │── ends, a child is open ──▶ Held
+//!  │     (a step to the right may skip any between)     │                              ▼
+//!  └────────────────────────────────────────────────────┘── ends, none is open ───▶ Settled
 //! ```
 //!
 //! | From | When | To |

@@ -12,7 +12,7 @@ use downbeat_ports::{BranchUpdate, Environment};
 
 use super::is_ancestor;
 use crate::GitWorkspaces;
-use crate::git::{complaint, git};
+use crate::git::{error_output, git};
 use crate::worktree::{exists, tip_of};
 
 /// Where a branch is checked out.
@@ -57,7 +57,7 @@ pub(crate) async fn move_branch(
     };
     let updated = update.environment(environment).holding(&lock).output().await?;
     Ok(known_outcome(repository, candidate).await?.unwrap_or_else(|| {
-        BranchUpdate::Clash(format!("{branch} cannot move in {folder}: {}", complaint(&updated)))
+        BranchUpdate::Clash(format!("{branch} cannot move in {folder}: {}", error_output(&updated)))
     }))
 }
 

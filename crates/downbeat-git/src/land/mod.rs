@@ -11,7 +11,7 @@ pub(crate) use self::branch::move_branch;
 pub(crate) use self::follow::{follow_landing, merge_tip};
 pub(crate) use self::stage::{commit_staged, discard_staged, stage};
 use crate::error::failed;
-use crate::git::{complaint, git};
+use crate::git::{error_output, git};
 
 /// The merge of two commits.
 struct MergedTree {
@@ -35,7 +35,7 @@ async fn merge(folder: &str, ours: &str, theirs: &str) -> Result<MergedTree> {
             Ok(MergedTree { tree, conflicts })
         }
         (Some(129), _) => Err(failed("landing needs git 2.38 or later")),
-        _ => Err(failed(format!("git cannot merge in {folder}: {}", complaint(&merged)))),
+        _ => Err(failed(format!("git cannot merge in {folder}: {}", error_output(&merged)))),
     }
 }
 

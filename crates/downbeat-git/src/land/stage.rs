@@ -11,7 +11,7 @@ use super::{MergedTree, commit_tree, merge, tree_of};
 use crate::GitWorkspaces;
 use crate::checkout::branch_of;
 use crate::error::{cannot, failed};
-use crate::git::{complaint, git};
+use crate::git::{error_output, git};
 use crate::lock::digest;
 use crate::worktree::{add_extras, delete_worktree, origin_top, tip_of};
 
@@ -71,7 +71,7 @@ pub(crate) async fn commit_staged(
     let commit = git(folder, ["commit", "--quiet", "--cleanup=whitespace", "--file=-"]);
     let committed = commit.input(message).environment(environment).output().await?;
     if !committed.status.success() {
-        let message = format!("the commit was refused\n{}", complaint(&committed));
+        let message = format!("the commit was refused\n{}", error_output(&committed));
         return Err(ErrorCode::SubjectState.because(message.trim_end()));
     }
     // The check must see the commit, and not what a hook or the set-up changed beside it.

@@ -14,7 +14,7 @@ use super::losses::first_loss;
 use super::{delete_folder, exists, tip_of};
 use crate::GitWorkspaces;
 use crate::error::{cannot, failed};
-use crate::git::{complaint, git};
+use crate::git::{error_output, git};
 use crate::lock::Lock;
 
 pub(crate) async fn create(
@@ -46,7 +46,7 @@ pub(crate) async fn create(
     let add = git(origin, ["worktree", "add", "--quiet", path, branch]);
     let added = add.environment(environment).holding(&lock).output().await?;
     if !added.status.success() {
-        let cause = complaint(&added);
+        let cause = error_output(&added);
         // Git removes the folder again unless all that failed is the hook, which runs last.
         return Err(if exists(path).await {
             failed(format!("the post-checkout hook of {repository} failed: {cause}"))

@@ -11,7 +11,7 @@ use downbeat_domain::{Result, Worktree};
 
 use super::{exists, origin_top};
 use crate::error::{cannot, failed};
-use crate::git::{complaint, git};
+use crate::git::{error_output, git};
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
 
@@ -98,7 +98,7 @@ async fn copy_included(origin: &Path, folder: &Path) -> Result<Option<String>> {
     let ignored = git(folder, ["check-ignore", "-z", "--stdin"]).input(listed).output().await?;
     // The status 1 means that none is ignored.
     if !matches!(ignored.status.code(), Some(0 | 1)) {
-        return Err(failed(format!("cannot follow {INCLUDE_FILE}: {}", complaint(&ignored))));
+        return Err(failed(format!("cannot follow {INCLUDE_FILE}: {}", error_output(&ignored))));
     }
 
     let origin = origin.to_owned();

@@ -40,8 +40,8 @@ pub struct Args {
 pub async fn wait(context: &Context, args: Args) -> Result<Exit> {
     let client = context.client().await?;
     let timeout = args.timeout.unwrap_or(Duration::MAX);
-    let rounds = rounds(&client, &args, timeout);
-    let Ok(ended) = tokio::time::timeout(timeout.saturating_add(REPLY_GRACE), rounds).await else {
+    let waiting = wait_for_end(&client, &args, timeout);
+    let Ok(ended) = tokio::time::timeout(timeout.saturating_add(REPLY_GRACE), waiting).await else {
         return Err(timed_out(&args.session, timeout));
     };
     let turn = ended?;
@@ -52,12 +52,12 @@ pub async fn wait(context: &Context, args: Args) -> Result<Exit> {
     Ok(turn.as_ref().map_or(Exit::Done, Exit::from))
 }
 
-async fn rounds(client: &Client, args: &Args, timeout: Duration) -> Result<Option<TurnView>> {
+async fn wait_for_end(client: &Client, args: &Args, timeout: Duration) -> Result<Option<TurnView>> {
     let session = args.session.as_str();
     let started = Instant::now();
     let mut query = WaitQuery::default();
     if let Some(turn) = &args.turn {
-        // A number or `last` could come to mean another turn between two rounds.
+        // A number or `last` could come to mean another turn between two requests.
         query.turn = Some(client.turn(session, turn).await?.id);
     }
     let mut mentioned = HashSet::new();

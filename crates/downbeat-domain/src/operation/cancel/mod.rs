@@ -83,7 +83,7 @@ impl Rules for Cancel {
     }
 
     /// A cancel must not wait behind the delivery that it is to stop.
-    fn waits_in_line() -> bool {
+    fn runs_in_order() -> bool {
         false
     }
 

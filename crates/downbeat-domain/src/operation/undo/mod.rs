@@ -190,7 +190,7 @@ impl Reader<'_> {
     pub fn is_finishing(&self, key: &SessionKey) -> Result<bool> {
         let open = self.rows.open_operations(&Scope::Session(key.clone()))?;
         Ok(self.session(key)?.active_turn.is_none()
-            && open.iter().any(|operation| operation.subject.kind.waits_in_line()))
+            && open.iter().any(|operation| operation.subject.kind.runs_in_order()))
     }
 }
 
