@@ -256,7 +256,7 @@ fn changes_and_landing(store: &TestStore) {
     let request = UndoRequest::new(UndoKind::Undo, id("undo"));
     let undo = store.write(&key, move |tx, key| tx.undo(key, &request)).unwrap();
     let lease = next();
-    let Task::Undo(mut task) = undo.task else { panic!("{undo:?} is no undo") };
+    let Task::Undo(mut task) = undo.task else { unreachable!("{undo:?} is no undo") };
     task.plan = Some(UndoPlan::new(span.reversed(), files));
     store.checkpoint(&lease, Task::Undo(task)).unwrap();
     store.complete(&lease, Undone).unwrap();
