@@ -27,10 +27,15 @@ fn check_command(pattern: &str) -> Result<()> {
             );
         }
     }
-    let is_list =
-        pattern.split(' ').any(|word| word.ends_with(',')) && !pattern.contains(['\'', '"']);
+    let is_item = |(position, word): (usize, &str)| {
+        word.ends_with(',') || (position == 0 && word.contains(','))
+    };
+    let is_list = pattern.split(' ').enumerate().any(is_item) && !pattern.contains(['\'', '"']);
     if is_list || CommandLine::pattern(pattern).is_none() {
         refuse!(InvalidArgument, "{pattern:?} is not one plain command; write one per rule");
+    }
+    if pattern.contains(r"\s") && !pattern.contains(['\'', '"']) {
+        refuse!(InvalidArgument, "{pattern:?} is no regular expression here; write a plain space");
     }
     if pattern.trim_start().starts_with('^') {
         refuse!(InvalidArgument, "{pattern:?} is no regular expression here; leave out the `^`");
@@ -106,6 +111,7 @@ fn check_visible(pattern: &str, character: char, hint: &str) -> Result<()> {
         | '\u{200B}'..='\u{200F}'
         | '\u{202A}'..='\u{202E}'
         | '\u{2060}'..='\u{2069}'
+        | '\u{FE00}'..='\u{FE0F}'
         | '\u{FEFF}' => ("an invisible character", "remove it"),
         // Accents, kana voicing marks and Hangul vowels in decomposed form, as macOS copies names.
         '\u{300}'..='\u{36F}' | '\u{3099}' | '\u{309A}' | '\u{1161}'..='\u{1175}' => {

@@ -96,13 +96,21 @@ fn loose_words(text: &str) -> impl Iterator<Item = &str> {
 /// Whether each of `wanted` may match one of `words`, in order.
 fn appear_in(wanted: &[&str], words: &[String]) -> bool {
     let mut words = words.iter();
-    wanted.iter().enumerate().all(|(position, wanted)| {
+    // People write "and any arguments" as `...` or `[args]`.
+    let is_placeholder =
+        |word: &str| word == "..." || (word.starts_with('[') && word.ends_with(']'));
+    let wanted = match wanted {
+        [rest @ .., last] if !rest.is_empty() && is_placeholder(last) => rest,
+        all => all,
+    };
+    wanted.iter().all(|wanted| {
         words.any(|word| {
             let program = word.rsplit('/').next().unwrap_or(word);
-            // Some file systems ignore the case of a program's name.
-            let is_program = position == 0 && wanted.eq_ignore_ascii_case(program);
-            // Claude Code's own rules write "and any arguments" as `git push:*`.
-            let is_prefix = wanted.strip_suffix(":*") == Some(program);
+            // Case matters in a flag, but some file systems and programs ignore it in a name.
+            let is_program = !wanted.starts_with('-') && wanted.eq_ignore_ascii_case(program);
+            // Claude Code's own rules write `git push:*`, and a regular expression `git push.*`.
+            let is_prefix =
+                [":*", ".*"].iter().any(|end| wanted.strip_suffix(end) == Some(program));
             is_program || is_prefix || word_matches(wanted, word) || word_matches(wanted, program)
         })
     })

@@ -236,6 +236,9 @@ fn a_rule_that_cannot_match_as_meant_is_refused_with_the_cause() {
         ("\u{FF47}it push", "does not take for `g`"),
         ("git push, git commit", "one per rule"),
         ("^git push", "regular expression"),
+        (r"git\s+push", "regular expression"),
+        ("git,push", "one per rule"),
+        ("git push\u{FE0F}", "an invisible character"),
     ] {
         refuses(Effect::Deny, None, Some(command), None, cause);
     }
@@ -275,6 +278,10 @@ fn a_denied_command_is_caught_however_the_rule_spells_it() {
     for (pattern, line) in [
         ("git push:*", "git push origin"),
         ("Git push", "git push"),
+        ("Git Push", "git push"),
+        ("git push.*", "git push"),
+        ("git push ...", "git push"),
+        ("git push [args]", "git push origin"),
         ("dd of=/dev/*", "dd of=/dev/sda < image"),
         ("psql -c 'drop table'", "sh -c \"psql -c 'drop table'\""),
     ] {
