@@ -162,10 +162,25 @@ impl Profile {
         }
     }
 
+    /// Whether it would take `id` for `latest` or a place in its list, whose meaning changes.
+    pub(crate) fn takes_for_an_alias(self, id: &str) -> bool {
+        self == Self::Gemini && (id == "latest" || id.parse::<u64>().is_ok())
+    }
+
+    /// Whether it takes a slash command for prose when anything follows it in the prompt.
+    pub(crate) fn needs_commands_alone(self) -> bool {
+        self == Self::Claude
+    }
+
     /// The option and the value that `command` sets, if the agent will not report that change.
-    pub(crate) fn option_set_by(self, command: &str) -> Option<(&'static str, &str)> {
+    pub(crate) fn option_set_by(self, command: &str) -> Option<(&'static str, String)> {
         let level = command.strip_prefix("effort ").filter(|_| self == Self::Claude)?;
-        Some(("effort", if level == "auto" { "default" } else { level }))
+        Some(match level.to_lowercase().split_whitespace().collect::<Vec<_>>()[..] {
+            ["auto"] => ("effort", "default".to_owned()),
+            ["ultracode", switch] => ("ultracode", switch.to_owned()),
+            [level] => ("effort", level.to_owned()),
+            _ => return None,
+        })
     }
 
     /// What the user should know before `command` runs.

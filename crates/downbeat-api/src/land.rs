@@ -19,6 +19,7 @@ pub struct LandRequest {
     /// Whether the agent is asked, up to three times, to fix a conflict or a failed check.
     pub fix: bool,
     /// The caller's environment, which hooks and commands get.
+    #[serde(default, deserialize_with = "crate::object")]
     pub caller: CallerFields,
 }
 

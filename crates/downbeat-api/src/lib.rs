@@ -24,3 +24,11 @@ pub const BODY_BYTES: usize = 64 << 20;
 pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
 /// The response header of the event stream that holds the cursor it starts after.
 pub const START_CURSOR: &str = "downbeat-cursor";
+
+/// Reads a struct from a JSON object only. Serde would also fill it from an array.
+fn object<'de, D: serde::Deserializer<'de>, T: serde::de::DeserializeOwned>(
+    json: D,
+) -> Result<T, D::Error> {
+    let fields = serde::Deserialize::deserialize(json)?;
+    serde_json::from_value(serde_json::Value::Object(fields)).map_err(serde::de::Error::custom)
+}

@@ -94,7 +94,7 @@ pub struct TurnRequest {
     #[serde(default)]
     pub allow_restart: bool,
     /// The caller's folder, environment and MCP servers.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "crate::object")]
     pub caller: CallerFields,
 }
 
@@ -114,7 +114,7 @@ pub struct SteerRequest {
     /// What the agent should know.
     pub text: String,
     /// The caller's folder, environment and MCP servers, in case it starts an agent as a prompt.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "crate::object")]
     pub caller: CallerFields,
 }
 
@@ -157,6 +157,7 @@ pub struct OpenRequest {
     /// Its policy.
     pub approve: Option<Policy>,
     /// The caller's folder, environment and MCP servers.
+    #[serde(default, deserialize_with = "crate::object")]
     pub caller: CallerFields,
 }
 
@@ -175,6 +176,7 @@ pub struct OptionsRequest {
     /// The model whose options are wanted; by default the agent's own choice.
     pub model: Option<String>,
     /// The caller's folder and environment.
+    #[serde(default, deserialize_with = "crate::object")]
     pub caller: CallerFields,
 }
 
@@ -191,6 +193,7 @@ pub struct ConversationSource {
     /// The absolute path of the folder.
     pub cwd: Option<String>,
     /// The caller's folder, environment and MCP servers.
+    #[serde(default, deserialize_with = "crate::object")]
     pub caller: CallerFields,
 }
 
@@ -294,6 +297,7 @@ pub struct ImplementRequest {
     /// The turn that made the plan; by default the latest. A retry should name it.
     pub turn: Option<TurnId>,
     /// The caller's folder, environment and MCP servers.
+    #[serde(default, deserialize_with = "crate::object")]
     pub caller: CallerFields,
 }
 
@@ -329,7 +333,7 @@ pub struct CollaborateRequest {
     /// The last turn that a fork keeps; by default the latest.
     pub turn: Option<TurnId>,
     /// The caller's folder, environment and MCP servers.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "crate::object")]
     pub caller: CallerFields,
 }
 

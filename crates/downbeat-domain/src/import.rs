@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::error::refuse;
+use crate::prompt::slash_command;
 use crate::{
     Agent, AgentInfo, ConversationStart, ForkPoint, MessageKind, MessageUpdate, NewSession,
     Outcome, Page, Reader, Result, Session, SessionId, SessionKey, Timestamp, TurnId, TurnKey,
@@ -58,6 +59,7 @@ impl ImportedTurn {
     fn outcome(&self) -> Outcome {
         match self.messages.iter().rfind(|message| message.kind != MessageKind::Notice) {
             Some(last) if last.kind == MessageKind::Text => Outcome::Completed,
+            None if slash_command(&self.prompt).is_some() => Outcome::Completed,
             _ => Outcome::Interrupted,
         }
     }

@@ -191,7 +191,16 @@ impl InteractionRequest {
         if let Some(option) = self.options.iter().find(|option| option.id == choice) {
             return Ok(Answer::picking(option));
         }
-        if let Some(form) = self.form().filter(|_| choice != "deny") {
+        if let Some(form) = self.form() {
+            let is_on_offer = || {
+                form.fields.first().is_some_and(|it| {
+                    !it.choices.is_empty() && form.parse([(it.name.as_str(), choice)]).is_ok()
+                })
+            };
+            let declines = ["deny", "decline"].iter().any(|word| choice.eq_ignore_ascii_case(word));
+            if choice == "deny" || (declines && !is_on_offer()) {
+                return self.answer_for(Action::Deny).ok_or_else(|| self.no_such_option(choice));
+            }
             let first = form.fields.first().map_or("", |field| field.name.as_str());
             return self.fill(form.parse((choice != "allow").then_some((first, choice)))?);
         }

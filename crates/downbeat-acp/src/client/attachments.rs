@@ -94,6 +94,19 @@ fn holds(path: &str, bytes: &[u8]) -> bool {
         && std::fs::read(path).is_ok_and(|found| found == bytes)
 }
 
+/// `command`, with the paths of `files` as further arguments.
+fn command_with_paths(command: &str, files: &[File]) -> Result<String, Failure> {
+    files.iter().try_fold(command.to_owned(), |command, file| {
+        let path = &file.attachment.path;
+        match file.is_on_disk {
+            true => Ok(format!("{command} {path:?}")),
+            false => Err(FailureCode::Unsupported.because(format!(
+                "this agent takes no attachment with a slash command; send {path} with a plain prompt"
+            ))),
+        }
+    })
+}
+
 fn text_block(text: &str) -> Value {
     json!({ "type": "text", "text": text })
 }
@@ -115,8 +128,16 @@ impl PromptCapabilities {
 
     /// The content blocks of a prompt: its preamble, its text, and its `files`.
     pub fn blocks(self, call: PromptCall, files: &[File]) -> Result<Vec<Value>, Failure> {
-        let texts = call.preamble.iter().chain([&call.content.text]);
-        let mut blocks: Vec<_> = texts.map(|text| text_block(text)).collect();
+        let is_command = call.content.command().is_some();
+        let text = if is_command { call.content.text.trim() } else { &call.content.text };
+        if is_command
+            && !files.is_empty()
+            && self.profile.is_some_and(Profile::needs_commands_alone)
+        {
+            return command_with_paths(text, files).map(|command| vec![text_block(&command)]);
+        }
+        let texts = call.preamble.iter().map(String::as_str).chain([text]);
+        let mut blocks: Vec<_> = texts.map(text_block).collect();
         let first_file = blocks.len();
         for file in files {
             blocks.push(self.block(file)?);

@@ -83,6 +83,11 @@ impl Handshake<'_> {
         id: &str,
         about: &Value,
     ) -> Result<ImportedConversation, HandshakeError> {
+        if self.profile.is_some_and(|profile| profile.takes_for_an_alias(id)) {
+            return Err(
+                self.unsupported("needs the whole id, which its own list shows in brackets")
+            );
+        }
         let capabilities = &about["agentCapabilities"];
         // Unlike a load, a read works while the agent's own program has the conversation open.
         let method = match about["_meta"]["sessionRead"]["supported"].as_bool() {

@@ -12,6 +12,8 @@ use crate::Host;
 
 /// What stands for the latest conversation, in place of an id.
 const LAST: &str = "last";
+/// How many conversations are read in search of the latest that is not empty.
+const MOST_EMPTY: usize = 20;
 
 impl Host {
     /// The conversations that could be [imported](Host::import) as `new`: those that its agent
@@ -19,7 +21,8 @@ impl Host {
     ///
     /// # Errors
     ///
-    /// `invalid_argument` if there is no such agent or it cannot list them, and `io` if it fails.
+    /// `invalid_argument` if there is no such agent or it cannot list them, and `subject_state` if
+    /// it fails.
     pub async fn conversations(
         &self,
         new: &NewSession,
@@ -58,18 +61,27 @@ impl Host {
             }
             return Ok(earlier);
         }
-        let id = match id {
-            LAST => self.last_conversation(&new, caller).await?,
-            id => id.trim().to_owned(),
+        let ids = match id {
+            LAST => self.conversations(&new, caller).await?.into_iter().map(|it| it.id).collect(),
+            id => vec![id.trim().to_owned()],
         };
-        if let Some(earlier) = self.earlier_import(&new, Some(id.clone())).await? {
-            return Ok(earlier);
+        for candidate in ids.into_iter().take(MOST_EMPTY) {
+            if let Some(earlier) = self.earlier_import(&new, Some(candidate.clone())).await? {
+                return Ok(earlier);
+            }
+            let launch = self.launch_for(&new, caller);
+            let conversation =
+                self.ask_agent(self.core.runtime.read_conversation(launch, &candidate)).await?;
+            // Some agents save a conversation that was only opened, as to list their options.
+            if id == LAST && conversation.turns.is_empty() {
+                continue;
+            }
+            let key = new.key.clone();
+            let commit = self.core.write(Lock::Store, move |tx| tx.import(&new, &conversation));
+            return self.core.callers.with_caller(&key, caller, commit).await;
         }
-        let reading = self.core.runtime.read_conversation(self.launch_for(&new, caller), &id);
-        let conversation = self.ask_agent(reading).await?;
-        let key = new.key.clone();
-        let commit = self.core.write(Lock::Store, move |tx| tx.import(&new, &conversation));
-        self.core.callers.with_caller(&key, caller, commit).await
+        let message = format!("{} has no conversation in {}", new.agent.name, new.cwd);
+        Err(ErrorCode::NotFound.because(message))
     }
 
     async fn earlier_import(
@@ -79,14 +91,6 @@ impl Host {
     ) -> Result<Option<Session>> {
         let new = new.clone();
         self.read(move |store| store.earlier_import(&new, id.as_deref())).await
-    }
-
-    async fn last_conversation(&self, new: &NewSession, caller: &Caller) -> Result<String> {
-        let latest = self.conversations(new, caller).await?.into_iter().next();
-        latest.map(|conversation| conversation.id).ok_or_else(|| {
-            let message = format!("{} has no conversation in {}", new.agent.name, new.cwd);
-            ErrorCode::NotFound.because(message)
-        })
     }
 
     fn launch_for(&self, new: &NewSession, caller: &Caller) -> Launch {
@@ -108,9 +112,9 @@ fn to_error(error: RuntimeError) -> Error {
         RuntimeError::Refused(failure) => match failure.code {
             FailureCode::ContextLost => ErrorCode::NotFound,
             FailureCode::AgentNotFound | FailureCode::Unsupported => ErrorCode::InvalidArgument,
-            _ => ErrorCode::Io,
+            _ => ErrorCode::SubjectState,
         },
-        _ => ErrorCode::Io,
+        _ => ErrorCode::SubjectState,
     };
     code.because(error.to_string())
 }

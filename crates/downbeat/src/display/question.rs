@@ -51,7 +51,7 @@ pub fn how_to_answer(question: &Interaction) -> String {
     let choices =
         plain.iter().map(|(_, word)| (*word).to_owned()).chain(others.map(|id| quoted(id)));
     let choices = match (asked.kind, asked.form()) {
-        (_, Some(fields)) => format!("{}|deny", form::flags(&fields)),
+        (_, Some(fields)) => format!("{}  # or: deny", form::flags(&fields)),
         (InteractionKind::Question, _) if asked.options.is_empty() => "TEXT".to_owned(),
         _ => choices.collect::<Vec<_>>().join("|"),
     };

@@ -28,7 +28,7 @@ pub fn received(world: &World) -> Value {
 fn a_value_that_does_not_fit_leaves_the_form_open_and_one_answer_wins() {
     let world = World::new();
     let mut run = world.start(&format!("run -s a '{}'", form()));
-    run.until_it_says("--field color=VALUE|deny");
+    run.until_it_says("--field color=VALUE  # or: deny");
     let [id] = world.questions();
     world.ok("pending").prints("color: Color (one choice · required)").prints("- b: Blue");
     for (misfit, why) in [

@@ -49,7 +49,7 @@ impl Conversation {
         if let Some((id, value)) = self.profile.zip(command).and_then(|(it, c)| it.option_set_by(c))
         {
             let before = self.settings.offer();
-            self.settings.assume(id, value);
+            self.settings.assume(id, &value);
             self.report_changes_since(&before);
             self.report_offer();
         }
