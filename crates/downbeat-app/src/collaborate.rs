@@ -79,9 +79,14 @@ impl App {
             caller.environment = self.host.environment_of(&source).await?;
         }
         self.check_agent(request.agent.as_ref().unwrap_or(&source.agent), &cwd, caller).await?;
-        if let Some(wanted) = worktree {
+        if let Some(mut wanted) = worktree.cloned() {
+            // On a later commit, that turn's files would take back all that was committed since.
+            if let (None, Some(turn)) = (&wanted.from, &request.through) {
+                let turn = request.source.turn(turn);
+                wanted.from = self.host.read(move |store| store.turn(&turn)).await?.files.commit;
+            }
             let PlannedWorktree { plan, setup } =
-                self.plan_worktree(&request.target(), request.name.as_ref(), &cwd, wanted).await?;
+                self.plan_worktree(&request.target(), request.name.as_ref(), &cwd, &wanted).await?;
             request.setup = setup;
             request.cwd = Some(plan.cwd);
             request.worktree = Some(plan.worktree);

@@ -3,7 +3,7 @@
 use downbeat_domain::{
     ErrorCode, ProjectSetup, Result, Session, SessionKey, SessionName, SessionView,
 };
-use downbeat_ports::{WorktreePlan, WorktreeRequest};
+use downbeat_ports::{Project, WorktreePlan, WorktreeRequest};
 
 use crate::App;
 use crate::app::invalid;
@@ -101,6 +101,17 @@ impl App {
         })
     }
 
+    /// The settings of the checkout `origin`, or if it has none, of its repository's main one.
+    ///
+    /// A worktree lacks a settings file that is not committed, and its children must not skip it.
+    pub(crate) async fn project(&self, origin: &str, repository: &str) -> Result<Project> {
+        let project = self.platform.project(origin.as_ref()).await?;
+        if project.setup.is_some() || project.check.is_some() || origin == repository {
+            return Ok(project);
+        }
+        self.platform.project(repository.as_ref()).await
+    }
+
     /// Chooses the folder, the branch and the set-up of a worktree of `origin`.
     pub(crate) async fn plan_worktree(
         &self,
@@ -113,7 +124,7 @@ impl App {
         request.name = name.cloned();
         request.from.clone_from(&wanted.from);
         let plan = self.host.workspaces()?.plan_worktree(&request).await?;
-        let project = self.platform.project(origin.as_ref()).await?;
+        let project = self.project(origin, &plan.worktree.repository).await?;
         let setup = project.setup.map(|command| ProjectSetup::new(command, project.is_trusted));
         Ok(PlannedWorktree { plan, setup })
     }

@@ -65,7 +65,7 @@ impl App {
             // The folder that it came from may have been another session's worktree.
             let origin = self.existing_folder(session.started_in()).await;
             let origin = origin.unwrap_or_else(|_| worktree.repository.clone());
-            let project = self.platform.project(origin.as_ref()).await?;
+            let project = self.project(&origin, &worktree.repository).await?;
             if project.is_trusted {
                 landing.setup = project.setup;
                 let projects = project.check.map(|command| Check::new(command, true));

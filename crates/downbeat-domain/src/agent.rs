@@ -27,6 +27,11 @@ impl Agent {
         let words = command.iter().map(String::as_str);
         Self { name: shlex::try_join(words).unwrap_or_else(|_| command.join(" ")), command }
     }
+
+    /// Whether it is the built-in `shell`, which runs its prompt, and so must never be sent prose.
+    pub fn is_shell(&self) -> bool {
+        self.name == "shell" && self.command.is_empty()
+    }
 }
 
 /// What an agent said about itself when it started.

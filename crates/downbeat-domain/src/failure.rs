@@ -74,6 +74,8 @@ pub enum FailureCode {
     ContextUnavailable = 19,
     /// The session's git worktree could not be made, and nothing of it is left.
     WorktreeFailed,
+    /// The user's own hook refused the session's git worktree, and nothing of it is left.
+    WorktreeRefused,
     /// The project's set-up command failed.
     SetupFailed,
     /// The work conflicts with the branch, or with the state of that branch's checkout.

@@ -96,6 +96,9 @@ pub struct Session {
     /// The latest edits of its queue, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) queue_edits: Vec<QueueEdit>,
+    /// Its latest landing that moved a branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub landed: Option<Box<crate::Candidate>>,
     /// The undos that a redo can take back, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) undos: Vec<OperationId>,

@@ -5,6 +5,7 @@ use std::path::Path;
 use downbeat_domain::{ErrorCode, Result};
 
 use crate::git::{error_output, git};
+use crate::worktree::exists;
 
 /// A working tree of a repository.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -45,6 +46,26 @@ impl Checkout {
 pub(crate) async fn branch_of(folder: &str) -> Result<Option<String>> {
     let reference = git(folder, ["symbolic-ref", "--quiet", "HEAD"]).optional().await?;
     Ok(reference.and_then(|it| it.strip_prefix("refs/heads/").map(str::to_owned)))
+}
+
+/// The commit that `folder` has checked out, if it is in a repository that has one.
+pub(crate) async fn commit_of(folder: &str) -> Result<Option<String>> {
+    let found = git(folder, ["rev-parse", "--verify", "--quiet", "HEAD"]).output().await?;
+    Ok(found.status.success().then(|| String::from_utf8_lossy(&found.stdout).trim().to_owned()))
+}
+
+/// Whether `earlier` is `later` or in its history. A commit that git has pruned is in none.
+pub(crate) async fn is_ancestor(folder: &str, earlier: &str, later: &str) -> Result<bool> {
+    if !git(folder, ["cat-file", "-e", earlier]).succeeds().await? {
+        return Ok(false);
+    }
+    Ok(git(folder, ["merge-base", "--is-ancestor", earlier, later]).optional().await?.is_some())
+}
+
+/// Whether the folder of a submodule that is not checked out holds files, which git never looks at.
+pub(crate) async fn has_stray_files(submodule: &Path) -> bool {
+    let Ok(mut entries) = tokio::fs::read_dir(submodule).await else { return false };
+    !exists(submodule.join(".git")).await && !matches!(entries.next_entry().await, Ok(None))
 }
 
 /// The paths of the submodules and nested repositories in the index of `folder`.

@@ -73,13 +73,18 @@ impl Workspaces for GitWorkspaces {
         checkout::branch_of(&worktree.path).await
     }
 
+    async fn present_commit(&self, folder: &str) -> Result<Option<String>> {
+        checkout::commit_of(folder).await
+    }
+
     async fn stage(
         &self,
         worktree: &Worktree,
         into: Option<String>,
+        previous: Option<Candidate>,
         environment: &Environment,
     ) -> Result<Staged> {
-        land::stage(self, worktree, into, environment).await
+        land::stage(self, worktree, into, previous.as_ref(), environment).await
     }
 
     async fn commit_staged(

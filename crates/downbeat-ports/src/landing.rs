@@ -10,12 +10,14 @@ pub struct Staged {
     pub candidate: Candidate,
     /// What came of it.
     pub merge: Merge,
+    /// A sentence for each thing that the checkout lacks, such as a submodule.
+    pub missing: Vec<String>,
 }
 
 impl Staged {
     /// The merge of `candidate`.
     pub fn new(candidate: Candidate, merge: Merge) -> Self {
-        Self { candidate, merge }
+        Self { candidate, merge, missing: Vec::new() }
     }
 }
 

@@ -95,11 +95,21 @@ pub struct RevertPlan {
     pub remaining: usize,
     /// The other names of renamed files that were selected by only one. They are reverted too.
     pub implied: Vec<String>,
+    /// Paths that no snapshot holds, which went in a span that also added files. Those files may
+    /// be all that is left of them, and the plan deletes them.
+    pub vanished: Vec<String>,
 }
 
 impl RevertPlan {
     /// A plan to make the changes of `span`, with nothing counted yet.
     pub fn new(span: Span) -> Self {
-        Self { span, conflicts: Vec::new(), selected: 0, remaining: 0, implied: Vec::new() }
+        Self {
+            span,
+            conflicts: Vec::new(),
+            selected: 0,
+            remaining: 0,
+            implied: Vec::new(),
+            vanished: Vec::new(),
+        }
     }
 }

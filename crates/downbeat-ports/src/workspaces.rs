@@ -61,7 +61,15 @@ pub trait Workspaces: Send + Sync {
         Ok(None)
     }
 
+    /// The commit that `folder` has checked out, if it is in a repository that has one.
+    async fn present_commit(&self, _folder: &str) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Merges all of a worktree's work onto the tip of the branch `into`, or of its base.
+    ///
+    /// Its work is what it has changed since it was made, less what the branch has of its
+    /// `previous` landing.
     ///
     /// It changes nothing of the user's. A repository has one staged checkout, so the caller must
     /// let its landings take turns until [`Workspaces::discard_staged`].
@@ -73,6 +81,7 @@ pub trait Workspaces: Send + Sync {
         &self,
         _worktree: &Worktree,
         _into: Option<String>,
+        _previous: Option<Candidate>,
         _environment: &Environment,
     ) -> Result<Staged> {
         Err(cannot_land())
@@ -117,6 +126,9 @@ pub trait Workspaces: Send + Sync {
     }
 
     /// Merges the candidate's tip into a worktree, and leaves markers in the files that conflict.
+    ///
+    /// # Errors
+    /// `conflict` if that cannot be done safely, and nothing has changed.
     async fn merge_tip(
         &self,
         _worktree: &Worktree,

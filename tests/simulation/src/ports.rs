@@ -162,7 +162,13 @@ impl Commands for SimulatedPorts {
 
 #[async_trait]
 impl Workspaces for SimulatedPorts {
-    async fn stage(&self, _: &Worktree, _: Option<String>, _: &Environment) -> Result<Staged> {
+    async fn stage(
+        &self,
+        _: &Worktree,
+        _: Option<String>,
+        _: Option<Candidate>,
+        _: &Environment,
+    ) -> Result<Staged> {
         Ok(self.ask(PortCall::Land(LandCall::Stage)).await)
     }
 

@@ -28,6 +28,8 @@ pub enum Overlap {
     Turn(TurnKey),
     /// An undo in the session of this name.
     Undo(SessionName),
+    /// A landing of the session of this name.
+    Landing(SessionName),
 }
 
 /// What is going on around the folder of a session that is about to change it.
@@ -65,13 +67,22 @@ pub struct FolderSpan {
 impl Reader<'_> {
     /// The work of other sessions in the folder of `key`, in one above it or in one within it.
     pub fn neighbors(&self, key: &SessionKey) -> Result<Neighbors> {
-        let own = self.session(key)?;
+        self.neighbors_of(&self.session(key)?)
+    }
+
+    /// [`Reader::neighbors`] of a session that is about to change `folder`, and not its own.
+    pub fn neighbors_in(&self, key: &SessionKey, folder: &str) -> Result<Neighbors> {
+        self.neighbors_of(&Session { cwd: folder.to_owned(), ..self.session(key)? })
+    }
+
+    fn neighbors_of(&self, own: &Session) -> Result<Neighbors> {
+        let key = &own.key();
         let mut neighbors = Neighbors::default();
         let mut turns = self.rows.open_turns()?;
         for operation in self.rows.open_operations(&Scope::Store)? {
             let kind = operation.subject.kind;
             if kind.is_about_files()
-                && let Some(other) = self.neighbor(&own, operation.session())?
+                && let Some(other) = self.neighbor(own, operation.session())?
             {
                 match kind {
                     OperationKind::Undo => neighbors.at_work.push(Overlap::Undo(other.name)),
@@ -80,7 +91,7 @@ impl Reader<'_> {
             }
         }
         for turn in turns {
-            let Some(other) = self.neighbor(&own, &turn.key().session)? else { continue };
+            let Some(other) = self.neighbor(own, &turn.key().session)? else { continue };
             if !other.read_only && !turn.has_ended() {
                 neighbors.at_work.push(Overlap::Turn(turn.key()));
             }
@@ -137,6 +148,9 @@ impl Reader<'_> {
                 Overlap::Turn(other) => self.describe_overlap(other)?,
                 Overlap::Undo(name) => {
                     Some(Doubt { reason: format!("an undo in {name}"), within: None })
+                }
+                Overlap::Landing(name) => {
+                    Some(Doubt { reason: format!("the landing of {name}"), within: None })
                 }
             };
             let found = found.map(|other| {

@@ -29,6 +29,8 @@ pub struct DiffSource {
 pub struct Briefing {
     /// That session's changes so far.
     pub changes: DiffSource,
+    /// Its folder, which is not the consult's if that has a worktree.
+    pub folder: String,
     /// Its first prompt and, if that is another, its latest.
     tasks: Vec<String>,
 }
@@ -43,7 +45,7 @@ impl Briefing {
         match patch {
             Ok(patch) if patch.is_empty() => text += "\n\nNo change to a file is on record so far.",
             Ok(patch) => {
-                let mut patch = String::from_utf8_lossy(&patch).into_owned();
+                let mut patch = without_binary_data(&String::from_utf8_lossy(&patch));
                 if cut(&mut patch, PATCH_BYTES) {
                     patch += "\n[The rest of the diff is left out. Read the files.]\n";
                 }
@@ -53,6 +55,17 @@ impl Briefing {
         }
         self.changes.warnings.iter().fold(text, |text, warning| format!("{text}\nNote: {warning}."))
     }
+}
+
+/// The data would crowd out the changes that can be read.
+fn without_binary_data(patch: &str) -> String {
+    let mut is_data = false;
+    let lines = patch.split_inclusive('\n').filter(|line| {
+        let is_kept = !is_data || line.starts_with("diff --git ");
+        is_data = !is_kept || *line == "GIT binary patch\n";
+        is_kept
+    });
+    lines.collect()
 }
 
 /// # Changes to files
@@ -126,7 +139,8 @@ impl Reader<'_> {
             tasks.push(task);
         }
         // Of a session whose agent has never been sent a prompt there is nothing to tell.
-        Ok((!tasks.is_empty()).then_some(Briefing { changes, tasks }))
+        let folder = self.session(&source)?.cwd;
+        Ok((!tasks.is_empty()).then_some(Briefing { changes, folder, tasks }))
     }
 
     /// Says that it is not known what `turn` changed, if it may have changed something.

@@ -18,6 +18,9 @@ pub struct TurnFiles {
     /// The folder once the turn had settled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub after: Option<SnapshotId>,
+    /// The commit that was checked out then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
     /// How much those two differ.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changes: Option<Changes>,

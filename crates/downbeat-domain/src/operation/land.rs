@@ -82,6 +82,10 @@ pub struct Candidate {
     pub head: String,
     /// A commit of all the session's files. This is `head` if nothing was uncommitted.
     pub work: String,
+    /// Commits that the branch lacks, and whose changes are not to land: they were not the
+    /// session's, or have landed already.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub bases: Vec<String>,
 }
 
 /// The [`Completion`] of a [`Landing`] whose branch has its candidate.
@@ -143,6 +147,12 @@ impl Rules for Landing {
         if texts.into_iter().flatten().any(|text| text.trim().is_empty() || text.contains('\0')) {
             refuse!(InvalidArgument, "a message, branch or check cannot be empty or hold a NUL");
         }
+        if self.max_fixes > 0 && session.agent.is_shell() {
+            refuse!(
+                InvalidArgument,
+                "the agent shell can fix nothing; it would run the failure's text"
+            );
+        }
         tx.check_node(&session)?;
         tx.read().check_worktree_made(&session)?;
         if session.active_turn.is_some() {
@@ -159,7 +169,7 @@ impl Rules for Landing {
         false
     }
 
-    // The turns that it starts need the line. It waits for the session itself.
+    // The turns that it starts must not wait for it. It waits for the session itself.
     fn runs_in_order() -> bool {
         false
     }
@@ -168,10 +178,14 @@ impl Rules for Landing {
 impl Completion for Landed {}
 
 impl Complete for Landed {
-    fn apply(&self, _: &mut Tx<'_>, operation: &Operation) -> Result<Ending> {
+    fn apply(&self, tx: &mut Tx<'_>, operation: &Operation) -> Result<Ending> {
         match &operation.task_as::<Landing>()?.progress.candidate {
             Some(found) if found.commit == found.tip => Ok(OperationResult::AlreadySettled.into()),
-            Some(_) => Ok(OperationResult::Applied.into()),
+            Some(found) => {
+                let landed = Some(Box::new(found.clone()));
+                tx.edit_session(operation.session(), |session| session.landed = landed)?;
+                Ok(OperationResult::Applied.into())
+            }
             None => refuse!(SubjectState, "operation {} has recorded no commit", operation.id),
         }
     }

@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::rules::{Complete, Rules};
 use super::{Completion, Ending, Operation, OperationResult, Task};
-use crate::{Changes, Failure, FailureCode, NodeStatus, Result, SnapshotId, Timestamp, Turn, Tx};
+use crate::{
+    Changes, Failure, FailureCode, NodeStatus, Result, SessionKey, SnapshotId, Timestamp, Turn, Tx,
+};
 
 /// The task of capturing the folder of a turn that has settled.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -27,12 +29,14 @@ pub struct Captured {
     pub changes: Changes,
     /// When anything in it was last changed, if that is known.
     pub last_edit: Option<Timestamp>,
+    /// The commit that the folder had checked out, if any.
+    pub commit: Option<String>,
 }
 
 impl Captured {
     /// The folder is now `snapshot`, after `changes`.
     pub fn new(snapshot: SnapshotId, changes: Changes) -> Self {
-        Self { snapshot, changes, last_edit: None }
+        Self { snapshot, changes, last_edit: None, commit: None }
     }
 }
 
@@ -64,6 +68,7 @@ impl Complete for Captured {
             turn.result().is_some_and(|result| unseen.into_iter().any(|it| result.has_code(it)));
         tx.change_files(&turn.key(), |files| {
             files.after = Some(self.snapshot.clone());
+            files.commit.clone_from(&self.commit);
             files.changes = Some(self.changes);
             files.is_late = has_ended_unseen || self.last_edit > turn.settled_at;
         })?;
@@ -72,6 +77,23 @@ impl Complete for Captured {
 }
 
 impl Tx<'_> {
+    /// Has the closing snapshot of a session's last turn taken again, if it failed.
+    ///
+    /// The turn's changes then hold every edit since, so only a forced undo asks for this.
+    ///
+    /// # Errors
+    ///
+    /// `not_found` if there is no such session.
+    pub fn retake_closing_snapshot(&mut self, key: &SessionKey) -> Result<()> {
+        let Some(last) = self.read().session(key)?.last_turn else { return Ok(()) };
+        let turn = self.read().turn(&key.turn(&last))?;
+        if turn.is_over() && turn.files.before.is_some() && turn.files.after.is_none() {
+            let turn = self.edit_turn(&turn.key(), |turn| turn.files.error = None)?;
+            self.close_files(&turn)?;
+        }
+        Ok(())
+    }
+
     /// Stores the closing snapshot of a turn that is settling, if it has an opening one.
     pub(crate) fn close_files(&mut self, turn: &Turn) -> Result<()> {
         if !turn.files.is_open() {

@@ -118,7 +118,8 @@ impl Tx<'_> {
     pub fn abandon_session(&mut self, key: &SessionKey, own: Option<&TurnKey>) -> Result<bool> {
         let creation = self.read().worktree_creation(key)?;
         let failure = creation.as_ref().and_then(Operation::failure);
-        if failure.is_none_or(|failure| failure.code != FailureCode::WorktreeFailed) {
+        let left_nothing = [FailureCode::WorktreeFailed, FailureCode::WorktreeRefused];
+        if failure.is_none_or(|failure| !left_nothing.contains(&failure.code)) {
             return Ok(false);
         }
         let session = self.read().session(key)?;

@@ -175,6 +175,7 @@ impl Tx<'_> {
             last_turn: None,
             reservations: Vec::new(),
             queue_edits: Vec::new(),
+            landed: None,
             undos: Vec::new(),
             notes: Vec::new(),
             closed: false,

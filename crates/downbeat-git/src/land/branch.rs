@@ -6,12 +6,13 @@
 //! the branch is still at the old tip, and unless every uncommitted edit can stay as it is.
 
 use std::path::Path;
+use std::process::Output;
 
 use downbeat_domain::{Candidate, Result, Worktree};
 use downbeat_ports::{BranchUpdate, Environment};
 
-use super::is_ancestor;
 use crate::GitWorkspaces;
+use crate::checkout::is_ancestor;
 use crate::git::{error_output, git};
 use crate::worktree::{exists, tip_of};
 
@@ -38,9 +39,17 @@ pub(crate) async fn move_branch(
     let reference = format!("refs/heads/{branch}");
     let (folder, update) = match find_use(repository, &reference).await? {
         Use::BeingRebased(folder) => {
-            return Ok(BranchUpdate::Clash(format!("{branch} is being rebased in {folder}")));
+            return Ok(BranchUpdate::Clash(format!(
+                "the branch {branch} is being rebased in {folder}"
+            )));
         }
         Use::CheckedOut(folder) => {
+            // A merge writes the files first, so it must not find the branch locked afterwards.
+            let probe = git(repository, ["update-ref", "--stdin"]);
+            let probed = probe.input(format!("verify {reference} {tip}\n")).output().await?;
+            if !probed.status.success() {
+                return outcome(repository, candidate, &folder, &probed).await;
+            }
             // The user's settings could otherwise stash their edits, or leave the branch behind.
             let merge = git(&folder, ["merge", "--quiet", "--ff-only", "--no-squash"]).args([
                 "--no-autostash",
@@ -56,8 +65,22 @@ pub(crate) async fn move_branch(
         }
     };
     let updated = update.environment(environment).holding(&lock).output().await?;
+    outcome(repository, candidate, &folder, &updated).await
+}
+
+/// What has become of the branch, after a command in `folder` that ended with `updated`.
+async fn outcome(
+    repository: &str,
+    candidate: &Candidate,
+    folder: &str,
+    updated: &Output,
+) -> Result<BranchUpdate> {
+    let branch = &candidate.branch;
     Ok(known_outcome(repository, candidate).await?.unwrap_or_else(|| {
-        BranchUpdate::Clash(format!("{branch} cannot move in {folder}: {}", error_output(&updated)))
+        BranchUpdate::Clash(format!(
+            "the branch {branch} cannot move in {folder}: {}",
+            error_output(updated)
+        ))
     }))
 }
 

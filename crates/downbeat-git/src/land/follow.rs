@@ -5,12 +5,15 @@
 //! Its work is committed on its own branch first, and `git reset --keep` refuses to overwrite an
 //! edit that was made since.
 
-use downbeat_domain::{Candidate, Result, Worktree};
+use std::path::Path;
+
+use downbeat_domain::{Candidate, ErrorCode, Result, Worktree};
 use downbeat_ports::Environment;
 
-use super::{commit_tree, is_ancestor, merge, tree_of};
+use super::merge::{MergedTree, marked_files, merge};
+use super::{commit_tree, names, tree_of};
 use crate::GitWorkspaces;
-use crate::checkout::branch_of;
+use crate::checkout::{branch_of, is_ancestor};
 use crate::git::git;
 
 pub(crate) async fn follow_landing(
@@ -44,11 +47,26 @@ pub(crate) async fn merge_tip(
     environment: &Environment,
 ) -> Result<()> {
     let path = &worktree.path;
-    let Candidate { branch, tip, work, .. } = candidate;
-    if is_ancestor(path, tip, work).await? {
+    let Candidate { branch, tip, work, bases, .. } = candidate;
+    if bases.is_empty() && is_ancestor(path, tip, work).await? {
         return Ok(());
     }
-    let tree = merge(path, work, tip).await?.tree;
+    if branch_of(path).await?.as_ref() != Some(&worktree.branch) {
+        let own = &worktree.branch;
+        let message =
+            format!("the worktree has left its branch {own}, and no other is merged into");
+        return Err(ErrorCode::Conflict.because(message));
+    }
+    let MergedTree { tree, mut conflicts } = merge(path, [work, tip], bases, environment).await?;
+    // Once committed, a conflict with no marker would count as settled in the agent's favour.
+    let marked = marked_files(path, tip, &tree).await?;
+    conflicts.retain(|file| !marked.contains(file));
+    if !conflicts.is_empty() {
+        return Err(ErrorCode::Conflict.because(format!(
+            "these are binary, or were deleted or moved on one side, so merge {branch} in {path} yourself: {}",
+            conflicts.join(", ")
+        )));
+    }
     let message = format!("Merge {branch}");
     let target = commit_tree(path, &tree, &[work, tip], &message, environment).await?;
     advance(workspaces, worktree, candidate, &target, environment).await
@@ -67,6 +85,17 @@ async fn advance(
     let now = git(path, ["rev-parse", "--verify", "HEAD"]).text().await?;
     if now != candidate.head && now != candidate.work {
         return Ok(());
+    }
+    // `--keep` spares edits, but not an ignored file that the target tracks.
+    let added =
+        ["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", &candidate.work, target];
+    for file in names(&git(path, added).text().await?) {
+        let found = tokio::fs::symlink_metadata(Path::new(path).join(&file)).await;
+        if found.is_ok_and(|found| !found.is_dir()) {
+            let message =
+                format!("{} has a file {file}, and the worktree an ignored one", candidate.branch);
+            return Err(ErrorCode::Conflict.because(message));
+        }
     }
     for (mode, commit) in [("--mixed", candidate.work.as_str()), ("--keep", target)] {
         let reset = git(path, ["reset", "--quiet", "--refresh", "--no-recurse-submodules"]);

@@ -7,24 +7,30 @@ use std::path::{Path, PathBuf};
 use downbeat_domain::{Candidate, ErrorCode, Result, Worktree};
 use downbeat_ports::{Environment, Merge, Staged};
 
-use super::{MergedTree, commit_tree, merge, tree_of};
-use crate::GitWorkspaces;
+use super::merge::{MergedTree, bases, marked_files, merge};
+use super::submodules::check_submodules;
+use super::{commit_tree, names, tree_of};
 use crate::checkout::branch_of;
 use crate::error::{cannot, failed};
 use crate::git::{error_output, git};
 use crate::lock::digest;
-use crate::worktree::{add_extras, delete_worktree, origin_top, tip_of};
-
-/// The start of a conflict that `merge_tip` has left for the agent, which is labeled with a commit.
-const OWN_MARKER: &str = "^(<{7}|>{7}) [0-9a-f]{40}";
+use crate::worktree::{add_extras, delete_worktree, exists, tip_of};
+use crate::{Checkout, GitWorkspaces};
 
 pub(crate) async fn stage(
     workspaces: &GitWorkspaces,
     worktree: &Worktree,
     into: Option<String>,
+    previous: Option<&Candidate>,
     environment: &Environment,
 ) -> Result<Staged> {
     let repository = &worktree.repository;
+    for folder in [repository, &worktree.path] {
+        if !exists(folder).await {
+            let message = format!("the folder {folder} is gone; if it was moved, move it back");
+            return Err(ErrorCode::SubjectState.because(message));
+        }
+    }
     let mut candidate = Candidate::default();
     (candidate.branch, candidate.tip) = target(worktree, into).await?;
     candidate.commit = candidate.tip.clone();
@@ -36,12 +42,13 @@ pub(crate) async fn stage(
         return Err(ErrorCode::SubjectState.because(message));
     }
     candidate.work = commit_work(workspaces, worktree, &candidate.head, environment).await?;
+    candidate.bases = bases(worktree, &candidate, previous).await?;
 
+    let Candidate { tip, work, bases, .. } = &candidate;
     let MergedTree { tree, mut conflicts } =
-        merge(repository, &candidate.tip, &candidate.work).await?;
+        merge(repository, [tip, work], bases, environment).await?;
     if conflicts.is_empty() {
-        let marked = ["diff-tree", "-r", "-z", "--name-only", "-G", OWN_MARKER];
-        conflicts = names(&git(repository, marked).args([&candidate.tip, &tree]).text().await?);
+        conflicts = marked_files(repository, tip, &tree).await?;
     }
     if !conflicts.is_empty() {
         return Ok(Staged::new(candidate, Merge::Conflict(conflicts)));
@@ -59,8 +66,9 @@ pub(crate) async fn stage(
     let fill = git(&folder, ["read-tree", "--reset", "-u", "--no-recurse-submodules", &tree]);
     fill.environment(environment).holding(&lock).run().await?;
     drop(lock);
-    add_extras(worktree, &folder).await?;
-    Ok(Staged::new(candidate, Merge::Clean(folder.to_string_lossy().into_owned())))
+    let mut staged = Staged::new(candidate, Merge::Clean(folder.to_string_lossy().into_owned()));
+    staged.missing = add_extras(worktree, &folder).await?;
+    Ok(staged)
 }
 
 pub(crate) async fn commit_staged(
@@ -68,7 +76,9 @@ pub(crate) async fn commit_staged(
     message: &str,
     environment: &Environment,
 ) -> Result<String> {
-    let commit = git(folder, ["commit", "--quiet", "--cleanup=whitespace", "--file=-"]);
+    let hooks = format!("core.hooksPath={}", hooks_folder(folder).await?);
+    let commit =
+        git(folder, ["-c", &hooks, "commit", "--quiet", "--cleanup=whitespace", "--file=-"]);
     let committed = commit.input(message).environment(environment).output().await?;
     if !committed.status.success() {
         let message = format!("the commit was refused\n{}", error_output(&committed));
@@ -78,6 +88,18 @@ pub(crate) async fn commit_staged(
     let reset = git(folder, ["reset", "--quiet", "--hard", "--no-recurse-submodules"]);
     reset.environment(environment).run().await?;
     git(folder, ["rev-parse", "--verify", "HEAD"]).text().await
+}
+
+/// The hooks of `folder`, or else of the user's checkout.
+///
+/// Tools such as husky keep them in an ignored folder, which a fresh checkout lacks.
+async fn hooks_folder(folder: &str) -> Result<String> {
+    let hooks = ["rev-parse", "--path-format=absolute", "--git-path", "hooks"];
+    let own = git(folder, hooks).text().await?;
+    if exists(&own).await {
+        return Ok(own);
+    }
+    git(Checkout::of(folder.as_ref()).await?.repository, hooks).text().await
 }
 
 pub(crate) async fn discard_staged(workspaces: &GitWorkspaces, worktree: &Worktree) -> Result<()> {
@@ -156,44 +178,4 @@ fn copy_index(from: &Path, to: &Path) -> std::io::Result<()> {
     let written = from.metadata()?.modified()?;
     std::fs::copy(from, to)?;
     std::fs::File::options().write(true).open(to)?.set_modified(written)
-}
-
-/// Refuses work in a submodule that the commit would leave out, or would point at in vain.
-async fn check_submodules(worktree: &Worktree, tip: &str, tree: &str) -> Result<()> {
-    let refuse = |message: String| Err(ErrorCode::SubjectState.because(message));
-    let status = ["status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=none"];
-    for entry in git(&worktree.path, status).text().await?.split('\0') {
-        // The third field is `S` with a letter each for new commits, edits and new files.
-        let fields: Vec<_> = entry.splitn(9, ' ').collect();
-        if let ["1", _, state, .., path] = fields[..]
-            && state.starts_with('S')
-            && !state.ends_with("..")
-        {
-            return refuse(format!("the submodule {path} has uncommitted work; commit it there"));
-        }
-    }
-
-    let origin = origin_top(worktree).await?;
-    let changes = git(&worktree.repository, ["diff-tree", "-r", "-z", tip, tree]).text().await?;
-    let fields: Vec<_> = changes.split('\0').collect();
-    for change in fields.chunks_exact(2) {
-        let [_, "160000", _, commit, _] = change[0].split(' ').collect::<Vec<_>>()[..] else {
-            continue;
-        };
-        let path = change[1];
-        let own = Path::new(&worktree.path).join(path);
-        let pushed = git(&own, ["for-each-ref", "--count=1", "--contains", commit, "refs/remotes"]);
-        let is_pushed = !pushed.output().await?.stdout.is_empty();
-        if !(is_pushed || git(origin.join(path), ["cat-file", "-e", commit]).succeeds().await?) {
-            return refuse(format!(
-                "the work points {path} at the commit {commit:.12}, which is only in {}; push it",
-                own.display()
-            ));
-        }
-    }
-    Ok(())
-}
-
-fn names(list: &str) -> Vec<String> {
-    list.split('\0').filter(|name| !name.is_empty()).map(str::to_owned).collect()
 }

@@ -25,6 +25,8 @@ pub(super) struct SpanChanges {
     pub(super) files: Files,
     /// The paths that only one of the snapshots captured. What became of them is not known.
     pub(super) unknown: BTreeSet<BString>,
+    /// The paths that were there but not captured, and are gone.
+    pub(super) vanished: BTreeSet<BString>,
     pub(super) added_folders: BTreeSet<BString>,
     pub(super) removed_folders: BTreeSet<BString>,
     /// Whether the two trees differ in nothing but `files`.
@@ -73,7 +75,10 @@ impl SpanChanges {
                 .filter(|path| !those.contains(**path) && first_in(&uncaptured, path).is_none());
             folders.map(|path| BString::from(*path)).collect()
         };
+        let vanished = paths_where(|it| it.new.is_none() && it.items().any(Item::is_uncaptured));
+        let is_gone = |path: &&[u8]| !new_folders.contains(path);
         let mut changes = Self {
+            vanished: vanished.into_iter().filter(is_gone).map(BString::from).collect(),
             added_folders: only_in(&new_folders, &old_folders),
             removed_folders: only_in(&old_folders, &new_folders),
             is_only_files: !differences

@@ -41,6 +41,7 @@ struct Comparison<'a> {
     /// A span whose trees differ in just these files, so that git can compare it as it is.
     same_as: Option<&'a Span>,
     unknown: BTreeSet<String>,
+    vanished: BTreeSet<String>,
     paths: PathSet,
 }
 
@@ -54,10 +55,12 @@ impl<'a> Comparison<'a> {
         };
         let unknown = each.iter().flat_map(|changes| &changes.unknown);
         let unknown = unknown.map(ToString::to_string).collect();
+        let vanished = each.iter().flat_map(|changes| &changes.vanished);
+        let vanished = vanished.map(ToString::to_string).collect();
         let mut files = combine(store, each)?;
         add_other_names(store, &files, &mut paths)?;
         files.retain(|path, _| paths.covers(path));
-        Ok(Self { files, same_as, unknown, paths })
+        Ok(Self { files, same_as, unknown, vanished, paths })
     }
 
     fn skipped(self, store: &Store, spans: &[Span]) -> Result<Vec<SkippedPath>> {
@@ -68,6 +71,8 @@ impl<'a> Comparison<'a> {
             let skipped = Note::of(id, &mut objects)?.skipped;
             reasons.extend(skipped.into_iter().map(|it| (it.path, it.reason)));
         }
+        let gone = "removed or moved while it was ignored or skipped, so no snapshot has it";
+        reasons.extend(self.vanished.into_iter().map(|path| (path, gone.to_owned())));
         reasons.retain(|path, _| self.paths.covers(path.as_bytes()));
         Ok(reasons.into_iter().map(|(path, reason)| SkippedPath::new(path, reason)).collect())
     }

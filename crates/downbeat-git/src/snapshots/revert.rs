@@ -43,6 +43,9 @@ pub(super) fn plan(
         changes.files.retain(|path, _| only.covers(path));
         plan.selected += changes.files.len();
         plan.remaining += left - changes.files.len();
+        if changes.files.values().any(|change| change.old.is_none()) {
+            plan.vanished.extend(changes.vanished.iter().map(ToString::to_string));
+        }
         draft.revert(&selection.span, &changes)?;
     }
     let conflict = |(path, clash): (&BString, &Clash)| SkippedPath::new(path.to_string(), *clash);

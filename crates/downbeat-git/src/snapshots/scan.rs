@@ -212,6 +212,8 @@ struct Parent<'a> {
     fd: BorrowedFd<'a>,
     path: &'a Path,
     depth: usize,
+    /// Whether only its owner can look into it. The top folder does not count, as it stays.
+    is_private: bool,
     known: Option<&'a Folder>,
     rules: &'a Rules<'a>,
     is_matched: bool,
@@ -285,6 +287,7 @@ impl Scanner<'_> {
             fd: fd.as_fd(),
             path,
             depth,
+            is_private: parent.is_some_and(|it| it.is_private || permissions(&stat) & 0o011 == 0),
             known,
             rules: &rules,
             is_matched: is_matched && own_repository.is_none(),
@@ -378,12 +381,12 @@ impl Scanner<'_> {
         } else if is_folder {
             self.folder(Some(parent), &name, known.and_then(|it| it.node.folder()), is_matched)?
         } else {
-            self.file(&name, &stat)
+            self.file(parent, &name, &stat)
         };
         Ok(Entry { name, is_folder, is_matched, node })
     }
 
-    fn file(&self, name: &CStr, stat: &Stat) -> Node {
+    fn file(&self, parent: &Parent<'_>, name: &CStr, stat: &Stat) -> Node {
         let permissions = permissions(stat);
         let mode = match FileType::from_raw_mode(stat.st_mode) {
             FileType::RegularFile => Mode::of_permissions(permissions),
@@ -400,7 +403,7 @@ impl Scanner<'_> {
         if changed_at(stat) > self.last_edit.load(Relaxed) {
             self.last_edit.fetch_max(changed_at(stat), Relaxed);
         }
-        let is_private = permissions & 0o044 == 0;
+        let is_private = parent.is_private || permissions & 0o044 == 0;
         Node::File(File { stamp: self.stamper.of(stat), size, mode, is_private })
     }
 

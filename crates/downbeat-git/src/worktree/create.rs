@@ -49,7 +49,8 @@ pub(crate) async fn create(
         let cause = error_output(&added);
         // Git removes the folder again unless all that failed is the hook, which runs last.
         return Err(if exists(path).await {
-            failed(format!("the post-checkout hook of {repository} failed: {cause}"))
+            let message = format!("the post-checkout hook of {repository} failed: {cause}");
+            ErrorCode::InvalidArgument.because(message)
         } else {
             failed(format!("git could not make a worktree of {repository}: {cause}"))
         });

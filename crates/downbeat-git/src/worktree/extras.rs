@@ -38,16 +38,25 @@ pub(crate) async fn add_extras(worktree: &Worktree, folder: &Path) -> Result<Vec
 
 /// The name and the path of each submodule of `folder`.
 async fn submodules(folder: &Path) -> Result<Vec<(String, String)>> {
+    let mut registered = registered_submodules(folder).await?;
+    if !registered.is_empty() {
+        let linked = crate::checkout::gitlinks(folder).await?;
+        registered.retain(|(_, path)| linked.contains(path));
+    }
+    Ok(registered)
+}
+
+/// Each name and path in the `.gitmodules` of `folder`.
+pub(crate) async fn registered_submodules(folder: &Path) -> Result<Vec<(String, String)>> {
     if !exists(folder.join(".gitmodules")).await {
         return Ok(Vec::new());
     }
     let list = ["config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$"];
     let entries = git(folder, list).optional().await?.unwrap_or_default();
-    let linked = crate::checkout::gitlinks(folder).await?;
     let parse = |entry: &str| {
         let (key, path) = entry.split_once('\n')?;
         let name = key.strip_prefix("submodule.")?.strip_suffix(".path")?;
-        linked.iter().any(|link| link == path).then(|| (name.to_owned(), path.to_owned()))
+        Some((name.to_owned(), path.to_owned()))
     };
     Ok(entries.split('\0').filter_map(parse).collect())
 }
@@ -95,6 +104,9 @@ async fn copy_included(origin: &Path, folder: &Path) -> Result<Option<String>> {
     }
     let listed = ["ls-files", "-z", "--others", "--ignored", "--exclude-from", INCLUDE_FILE];
     let listed = git(origin, listed).bytes().await?;
+    // A nested repository is listed as a folder.
+    let is_file = |path: &&[u8]| !path.is_empty() && !path.ends_with(b"/");
+    let wanted = listed.split(|byte| *byte == 0).filter(is_file).count();
     let ignored = git(folder, ["check-ignore", "-z", "--stdin"]).input(listed).output().await?;
     // The status 1 means that none is ignored.
     if !matches!(ignored.status.code(), Some(0 | 1)) {
@@ -104,13 +116,15 @@ async fn copy_included(origin: &Path, folder: &Path) -> Result<Option<String>> {
     let origin = origin.to_owned();
     let folder = folder.to_owned();
     let copy_all = move || {
-        // A nested repository is listed as a folder.
-        let files = ignored.stdout.split(|byte| *byte == 0);
-        for file in files.filter(|path| !path.is_empty() && !path.ends_with(b"/")) {
+        let files = Vec::from_iter(ignored.stdout.split(|byte| *byte == 0).filter(is_file));
+        for file in &files {
             let from = origin.join(OsStr::from_bytes(file));
             copy(&from, &folder.join(OsStr::from_bytes(file))).map_err(cannot("copy", &from))?;
         }
-        Ok(None)
+        let left_out = wanted.saturating_sub(files.len());
+        Ok((left_out > 0).then(|| {
+            format!("{left_out} of the files in {INCLUDE_FILE} were not copied, as no committed rule ignores them.")
+        }))
     };
     tokio::task::spawn_blocking(copy_all).await.map_err(|fault| failed(fault.to_string()))?
 }

@@ -7,8 +7,8 @@ use std::{fs, io};
 
 use downbeat_domain::{Result, Worktree};
 
-use super::origin_top;
-use crate::checkout::gitlinks;
+use super::{exists, origin_top};
+use crate::checkout::{gitlinks, has_stray_files};
 use crate::error::{cannot, failed};
 use crate::git::git;
 
@@ -42,7 +42,22 @@ pub(super) async fn first_loss(worktree: &Worktree) -> Result<Option<String>> {
                     return Ok(Some(format!("holds the repository {}", link.display())));
                 }
                 Ok(_) => unvisited.push(link),
+                Err(_) if has_stray_files(&top.join(&link)).await => {
+                    return Ok(Some(format!(
+                        "has files in the empty submodule {}",
+                        link.display()
+                    )));
+                }
                 Err(_) => {}
+            }
+        }
+        // These may have edits that `git status` does not show.
+        for entry in git(&folder, ["ls-files", "-z", "-v"]).bytes().await?.split(|byte| *byte == 0)
+        {
+            if let [b'S' | b'a'..=b'z', b' ', path @ ..] = entry
+                && exists(folder.join(OsStr::from_bytes(path))).await
+            {
+                ignored.push(within.join(OsStr::from_bytes(path)));
             }
         }
     }

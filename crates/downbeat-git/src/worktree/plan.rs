@@ -58,6 +58,12 @@ async fn starting_point(origin: &str, from: Option<&str>) -> Result<(String, Opt
         Some(from) if tip_of(origin, from).await?.is_some() && !from.contains(['~', '^', '@']) => {
             Some(from.to_owned())
         }
+        // Work on top of commits that the present branch lacks is not meant for that branch.
+        Some(_)
+            if !git(origin, ["merge-base", "--is-ancestor", &start, "HEAD"]).succeeds().await? =>
+        {
+            None
+        }
         _ => branch_of(origin).await?,
     };
     Ok((start, base))

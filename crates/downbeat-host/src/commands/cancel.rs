@@ -72,10 +72,16 @@ impl Host {
     /// Those of [`Host::cancel`].
     pub async fn cancel_and_wait(&self, turn: &TurnKey, force: bool) -> Result<CancelReport> {
         let canceled = self.cancel(turn, force).await?;
-        match &canceled.operation {
-            Some(operation) => self.wait_for_cancel(turn, operation).await,
-            None => Ok(canceled),
-        }
+        let Some(operation) = &canceled.operation else { return Ok(canceled) };
+        let canceled = self.wait_for_cancel(turn, operation).await?;
+        // What the caller edits before the closing snapshot would count as the turn's.
+        let key = turn.clone();
+        let is_captured = move |store: Reader<'_>| {
+            let turn = store.turn(&key)?;
+            Ok((turn.is_open() || turn.is_over()).then_some(()))
+        };
+        self.wait_until(Scope::Session(turn.session.clone()), is_captured).await?;
+        Ok(canceled)
     }
 
     pub(super) async fn wait_for_cancel(

@@ -11,7 +11,8 @@ impl Host {
     /// Stores an undo, a redo or a rewind, and waits until it is done.
     ///
     /// It is finished even if the caller stops waiting or the host is killed. A repeat of its
-    /// request id returns the same report, and changes nothing.
+    /// request id returns the same report, and changes nothing. The same request under another id
+    /// joins one that is still open, so that a person who tries again takes back no second turn.
     ///
     /// # Errors
     ///
@@ -20,11 +21,26 @@ impl Host {
     /// - `subject_state` if the snapshots have been pruned, or a file cannot be written.
     /// - Those of [`Tx::undo`](downbeat_domain::Tx::undo).
     pub async fn undo(&self, session: &SessionKey, request: UndoRequest) -> Result<UndoReport> {
+        let (key, asked) = (session.clone(), request.clone());
+        let operation = match self.read(move |store| store.open_undo(&key, &asked)).await? {
+            Some(open) => open,
+            None => self.begin_undo(session, request).await?,
+        };
+        self.wait_until(Scope::Session(session.clone()), move |store| {
+            report(store.operation(&operation.session().workspace, &operation.id)?)
+        })
+        .await
+    }
+
+    async fn begin_undo(&self, session: &SessionKey, request: UndoRequest) -> Result<Operation> {
+        if request.force {
+            let key = session.clone();
+            self.core.write(session, move |tx| tx.retake_closing_snapshot(&key)).await?;
+        }
         // A turn that has just settled still has its closing snapshot to come.
         let key = session.clone();
         let scope = Scope::Session(session.clone());
-        self.wait_until(scope.clone(), move |store| Ok((!store.is_finishing(&key)?).then_some(())))
-            .await?;
+        self.wait_until(scope, move |store| Ok((!store.is_finishing(&key)?).then_some(()))).await?;
 
         let core = self.core.clone();
         let key = session.clone();
@@ -38,11 +54,7 @@ impl Host {
             let (claimed, operation) = stored.await?;
             core.attempt_and_reload(operation, claimed).await
         };
-        let operation = self.core.run_to_completion(command).await?;
-        self.wait_until(scope, move |store| {
-            report(store.operation(&operation.session().workspace, &operation.id)?)
-        })
-        .await
+        self.core.run_to_completion(command).await
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use downbeat_domain::{ErrorCode, Failure, Result, Scope, SessionKey, TurnKey};
+use downbeat_domain::{ErrorCode, Failure, FailureCode, Result, Scope, SessionKey, TurnKey};
 use downbeat_ports::Workspaces;
 
 use crate::Host;
@@ -43,7 +43,8 @@ impl Host {
     ///
     /// # Errors
     ///
-    /// `io` if the worktree could not be made. The session is then
+    /// `io` if the worktree could not be made, or `invalid_argument` if the user's hook refused it.
+    /// The session is then
     /// [deleted again](downbeat_domain::Tx::abandon_session), unless somebody else has used it.
     pub async fn require_worktree(
         &self,
@@ -75,6 +76,9 @@ impl Host {
         if self.core.write(&session, move |tx| tx.abandon_session(&key, own.as_ref())).await? {
             self.core.callers.forget(&session, abandoned_at);
         }
-        Err(ErrorCode::Io.because(failure.message))
+        Err(match failure.code {
+            FailureCode::WorktreeRefused => ErrorCode::InvalidArgument.because(failure.message),
+            _ => ErrorCode::Io.because(failure.message),
+        })
     }
 }

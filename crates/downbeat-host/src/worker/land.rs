@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use downbeat_domain::changes::Overlap;
 use downbeat_domain::{
     Candidate, Error, ErrorCode, Failure, FailureCode, Landed, Landing, Lease, Reader, Result,
     Scope, Session, Worktree,
@@ -130,11 +131,18 @@ impl Round<'_> {
 
     async fn merge_and_check(&self) -> AttemptResult<Checked> {
         let into = self.landing.into.clone();
-        let staged = self.workspaces.stage(&self.worktree, into, &self.environment).await;
+        let previous = self.session.landed.as_deref().cloned();
+        let staged = self.workspaces.stage(&self.worktree, into, previous, &self.environment).await;
         let staged = staged.map_err(stage_error)?;
         let mut candidate = staged.candidate;
         let problem = match staged.merge {
-            Merge::Clean(folder) => self.commit_and_check(&mut candidate, &folder).await?,
+            Merge::Clean(folder) => {
+                let mut problem = self.commit_and_check(&mut candidate, &folder).await?;
+                if let Some(Failure { message, .. }) = &mut problem {
+                    message.extend(staged.missing.iter().map(|missing| format!("\n{missing}")));
+                }
+                problem
+            }
             Merge::Conflict(files) => {
                 let (branch, files) = (&candidate.branch, files.join(", "));
                 let message = format!("the work conflicts with {branch} in: {files}");
@@ -181,6 +189,7 @@ impl Round<'_> {
     /// Returns `false` if the branch has moved elsewhere. The candidate is then forgotten.
     async fn move_branch(&self, candidate: &Candidate) -> AttemptResult<bool> {
         let Self { worktree, environment, workspaces, .. } = self;
+        self.mark_turns_in_origin().await?;
         // After an error nobody knows where the branch is, and the next attempt finds out.
         let update = workspaces.move_branch(worktree, candidate, environment).await;
         match update.map_err(|error| AttemptError::transient(error.message))? {
@@ -202,6 +211,16 @@ impl Round<'_> {
         }
     }
 
+    /// The branch's checkout is about to change, so the turns that run there must not be credited.
+    async fn mark_turns_in_origin(&self) -> Result<()> {
+        let key = self.session.key();
+        let origin = self.session.started_in().to_owned();
+        let neighbors = self.core.read(move |store| store.neighbors_in(&key, &origin)).await?;
+        self.core
+            .mark_overlap(&neighbors.affected, &Overlap::Landing(self.session.name.clone()))
+            .await
+    }
+
     /// Has the agent fix `problem`, or fails with it if no fix is left.
     async fn ask_for_fix(&self, candidate: &Candidate, problem: Failure) -> AttemptResult<()> {
         let key = self.session.key();
@@ -209,12 +228,17 @@ impl Round<'_> {
         if !self.core.read(move |store| store.may_ask_for_fix(&key, &landing)).await? {
             return Err(AttemptError::Permanent(problem));
         }
-        self.workspaces.merge_tip(&self.worktree, candidate, &self.environment).await?;
+        match self.workspaces.merge_tip(&self.worktree, candidate, &self.environment).await {
+            Err(error) if error.code == ErrorCode::Conflict => {
+                let message = format!("{}\nNo fix was asked for: {error}", problem.message);
+                return Err(AttemptError::Permanent(problem.code.because(message)));
+            }
+            merged => merged?,
+        }
         let advice = match problem.code {
             FailureCode::MergeConflict => {
                 "Edit those files so that both sides' changes work together, and remove every \
-                 conflict marker. A file with no marker was deleted on one side or is binary: \
-                 decide what it should be."
+                 conflict marker."
             }
             _ => "Fix the cause.",
         };

@@ -6,8 +6,11 @@ use std::sync::Arc;
 
 use downbeat_domain::changes::{Briefing, Opening, Overlap};
 use downbeat_domain::operation::Captured;
-use downbeat_domain::{Changes, ErrorCode, FailureCode, Result, Scope, SnapshotId, Span, TurnKey};
+use downbeat_domain::{
+    Changes, ErrorCode, FailureCode, Result, Scope, SnapshotSettings, Span, TurnKey,
+};
 use downbeat_ports::Snapshots;
+use futures_util::future::try_join;
 
 use crate::attempt_error::{AttemptError, AttemptResult};
 use crate::core::Core;
@@ -17,23 +20,29 @@ impl Core {
     /// Returns `None` if this host takes no snapshots.
     pub(super) async fn take_opening_snapshot(&self, turn: &TurnKey) -> Result<Option<Opening>> {
         let settings = self.config().snapshots;
-        let Some(snapshots) = self.snapshots.as_deref().filter(|_| settings.enabled) else {
-            return Ok(None);
-        };
+        let Some(snapshots) = self.snapshots.as_deref() else { return Ok(None) };
         let key = turn.clone();
         let found = self.read(move |store| {
             let folder = store.session(&key.session)?.cwd;
-            Ok((folder, store.neighbors(&key.session)?, store.briefing(&key)?))
+            let neighbors = settings.enabled.then(|| store.neighbors(&key.session)).transpose()?;
+            Ok((folder, neighbors, store.briefing(&key)?))
         });
         let (folder, neighbors, briefing) = found.await?;
-        self.mark_overlap(&neighbors.affected, &Overlap::Turn(turn.clone())).await?;
-
-        let capture = self.in_time(snapshots.capture(&folder, &settings)).await;
-        let mut opening = Opening::new(capture.map(|capture| capture.id));
-        opening.overlaps = neighbors.at_work;
+        let mut opening = match (neighbors, &briefing) {
+            (Some(neighbors), _) => {
+                self.mark_overlap(&neighbors.affected, &Overlap::Turn(turn.clone())).await?;
+                let capture = self.in_time(snapshots.capture(&folder, &settings)).await;
+                let mut opening = Opening::new(capture.map(|capture| capture.id));
+                opening.overlaps = neighbors.at_work;
+                opening
+            }
+            // A consult is still told its task.
+            (None, Some(_)) => Opening::new(Err("snapshots are off".to_owned())),
+            (None, None) => return Ok(None),
+        };
         if let Some(mut briefing) = briefing {
             let patch = match &opening.snapshot {
-                Ok(now) => self.in_time(patch_so_far(snapshots, &mut briefing, now)).await,
+                Ok(_) => self.in_time(patch_so_far(snapshots, &mut briefing, &settings)).await,
                 Err(error) => Err(error.clone()),
             };
             opening.briefing = Some(briefing.text(patch));
@@ -71,7 +80,14 @@ impl Core {
         let (folder, before) = found.await?;
         let work = async {
             let snapshots = self.snapshots()?;
-            let capture = snapshots.capture(&folder, &self.config().snapshots).await?;
+            let settings = self.config().snapshots;
+            let commit = async {
+                match self.workspaces.get() {
+                    Some(workspaces) => workspaces.present_commit(&folder).await,
+                    None => Ok(None),
+                }
+            };
+            let (capture, commit) = try_join(snapshots.capture(&folder, &settings), commit).await?;
             let changes = match before.filter(|before| *before != capture.id) {
                 Some(before) => {
                     let span = Span::new(before, capture.id.clone());
@@ -81,6 +97,7 @@ impl Core {
             };
             let mut captured = Captured::new(capture.id, changes);
             captured.last_edit = capture.last_edit;
+            captured.commit = commit;
             Ok(captured)
         };
         let failed =
@@ -89,13 +106,15 @@ impl Core {
     }
 }
 
-/// The changes of the session that asks a consult, whose folder is at present `now`.
+/// The changes of the session that asks a consult.
 async fn patch_so_far(
     snapshots: &dyn Snapshots,
     briefing: &mut Briefing,
-    now: &SnapshotId,
+    settings: &SnapshotSettings,
 ) -> Result<Vec<u8>> {
     let mut spans = kept_spans(snapshots, &mut briefing.changes).await?;
-    spans.extend(briefing.changes.open.clone().map(|before| Span::new(before, now.clone())));
+    if let Some(before) = briefing.changes.open.clone() {
+        spans.push(Span::new(before, snapshots.capture(&briefing.folder, settings).await?.id));
+    }
     if spans.is_empty() { Ok(Vec::new()) } else { snapshots.patch(&spans, &[]).await }
 }

@@ -72,7 +72,9 @@ impl Core {
         undo: &Undo,
     ) -> AttemptResult<UndoPlan> {
         let request = &undo.request;
-        if request.kind != UndoKind::Redo && !request.force && request.paths.is_empty() {
+        let is_careful =
+            request.kind != UndoKind::Redo && !request.force && request.paths.is_empty();
+        if is_careful {
             self.check_changes_are_own(snapshots, session, undo).await?;
         }
         let settings = self.config().snapshots;
@@ -81,6 +83,14 @@ impl Core {
         if !revert.conflicts.is_empty() {
             let files = list(&revert.conflicts);
             return Err(conflict(format!("later edits clash, so nothing was changed:{files}")));
+        }
+        if is_careful && !revert.vanished.is_empty() {
+            return Err(conflict(format!(
+                "this would delete new files, which may be all that is left of these ignored or \
+                 skipped ones:{}\nNothing was changed. {} to go on all the same.",
+                list(&revert.vanished),
+                way_on(request.kind)
+            )));
         }
         if revert.selected == 0 && !request.paths.is_empty() {
             let message = "that turn has no changes left to undo in those paths, which are taken \
@@ -126,10 +136,7 @@ impl Core {
                 }
                 let paths = paths.iter().map(|path| path.strip_prefix(folder).unwrap_or(path));
                 let files = list(&Vec::from_iter(paths.map(Path::display)));
-                let way_on = match undo.request.kind {
-                    UndoKind::Undo => "Name the paths to undo, or give --force",
-                    _ => "Give --force",
-                };
+                let way_on = way_on(undo.request.kind);
                 return Err(conflict(format!(
                     "{}, so it cannot be told who changed:{files}\nNothing was changed. {way_on} to \
                      take back all of it.",
@@ -138,6 +145,14 @@ impl Core {
             }
         }
         Ok(())
+    }
+}
+
+/// How a person overrules a doubt.
+fn way_on(kind: UndoKind) -> &'static str {
+    match kind {
+        UndoKind::Undo => "Name the paths to undo, or give --force",
+        _ => "Give --force",
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use downbeat_domain::{FailureCode, Lease, WorktreeCreated, WorktreeCreation};
+use downbeat_domain::{ErrorCode, FailureCode, Lease, WorktreeCreated, WorktreeCreation};
 use downbeat_ports::WorktreePlan;
 
 use crate::attempt_error::{AttemptError, AttemptResult};
@@ -41,6 +41,9 @@ impl Core {
         }
         let Err(error) = made else { return Ok(WorktreeCreated) };
         Err(AttemptError::Permanent(match workspaces.discard_worktree(&plan.worktree).await {
+            Ok(()) if error.code == ErrorCode::InvalidArgument => {
+                FailureCode::WorktreeRefused.because(error.message)
+            }
             Ok(()) => FailureCode::WorktreeFailed.because(error.message),
             Err(left) => FailureCode::Rejected.because(format!(
                 "{error}; part of it may be left ({left}), so remove the session {}",

@@ -31,22 +31,26 @@ pub struct Args {
 
 pub async fn trust(context: &Context, args: Args) -> Result<Exit> {
     let checkout = Checkout::of(input::absolute(&args.folder)?.as_ref()).await?;
+    if args.revoke {
+        ProjectFile::revoke(&context.home, &checkout).context("cannot take the trust back")?;
+        let said = || format!("no longer trusted: {}", clean::line(&checkout.repository));
+        return context.print(&json!({ "trusted": false }), said);
+    }
     let Some(file) = ProjectFile::read(&context.home, &checkout)? else {
         return Err(Refusal::invalid(format!("{} has no .downbeat.toml", checkout.top)).into());
     };
     context.home.prepare()?;
-    if args.revoke { file.revoke() } else { file.trust() }.context("cannot record the trust")?;
+    file.trust().context("cannot record the trust")?;
 
     let path = file.path.display().to_string();
     let commands = [("setup", &file.settings.setup), ("check", &file.settings.check)];
     let value = json!({
-        "file": path, "trusted": !args.revoke, "setup": commands[0].1, "check": commands[1].1,
+        "file": path, "trusted": true, "setup": commands[0].1, "check": commands[1].1,
     });
     context.print(&value, || {
-        let verb = if args.revoke { "no longer trusted:" } else { "trusted" };
         let lines = commands.iter().filter_map(|(key, command)| {
             Some(format!("\n  {key}: {}", clean::text(command.as_ref()?)))
         });
-        format!("{verb} {}{}", clean::line(&path), lines.collect::<String>())
+        format!("trusted {}{}", clean::line(&path), lines.collect::<String>())
     })
 }

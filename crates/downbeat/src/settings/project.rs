@@ -52,8 +52,7 @@ impl ProjectFile {
         let command = |alone: Option<String>, in_table: Option<String>| {
             in_table.or(alone).filter(|command| !command.trim().is_empty())
         };
-        let digest = Sha256::digest(&checkout.repository);
-        let trust_file = home.dir().join("trusted").join(format!("{digest:x}"));
+        let trust_file = trust_file(home, checkout);
 
         let mut settings = Project::default();
         settings.setup = command(keys.setup, keys.project.setup);
@@ -68,8 +67,12 @@ impl ProjectFile {
         write_private(&self.trust_file, &self.text)
     }
 
-    /// Lets no command of this repository run.
-    pub fn revoke(&self) -> io::Result<()> {
-        crate::daemon::remove_if_present(self.trust_file.clone())
+    /// Lets no command of a repository run, whatever has become of its settings file.
+    pub fn revoke(home: &Home, checkout: &Checkout) -> io::Result<()> {
+        crate::daemon::remove_if_present(trust_file(home, checkout))
     }
+}
+
+fn trust_file(home: &Home, checkout: &Checkout) -> PathBuf {
+    home.dir().join("trusted").join(format!("{:x}", Sha256::digest(&checkout.repository)))
 }

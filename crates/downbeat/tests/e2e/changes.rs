@@ -28,6 +28,13 @@ impl Project {
         Self::in_world(World::new(), setup)
     }
 
+    fn in_repository() -> Self {
+        Self::new(
+            "git init -qb main; git config user.name Ada; git config user.email ada@example.org
+             git commit -qm start --allow-empty",
+        )
+    }
+
     fn in_world(world: World, setup: &str) -> Self {
         let project = Self { folder: world.folder.join("project"), world };
         fs::create_dir(&project.folder).unwrap();
@@ -278,6 +285,60 @@ fn a_fork_at_a_turn_has_that_turns_files_in_its_worktree() {
     let files = project.user(&format!("cd {}; ls; cat a", string(&fork["cwd"])));
     assert_eq!(files, "a\nnew\n1\n");
     assert_eq!(project.user("ls; cat a"), "a\nlater\nnew\n2\n");
+}
+
+#[test]
+fn a_fork_at_a_turn_lands_without_taking_back_later_commits() {
+    let project = Project::in_repository();
+    project.turn("s", "touch first");
+    project.user("git add .; git commit -qm First; touch mine; git add .; git commit -qm Mine");
+    project.ok("fork s --turn 1 --worktree --name f '[[touch forked]]'");
+    project.ok("land f");
+    assert_eq!(project.user("ls"), "first\nforked\nmine\n");
+}
+
+#[test]
+fn a_landing_during_a_turn_is_not_taken_for_that_turns_work() {
+    let project = Project::in_repository();
+    project.ok(&format!("{} --worktree", project.line("w", "[[touch landed]]")));
+    project.begin("s", "touch own");
+    project.ok("land w");
+    project.release("s");
+    assert!(project.refused("undo s", 6, "conflict").contains("the landing of w"));
+}
+
+#[test]
+fn undo_does_not_delete_what_may_be_the_only_copy_of_an_ignored_file() {
+    let project = Project::new("echo .env >.gitignore; echo secret >.env");
+    project.turn("s", "mv .env env.local");
+    project.ok("diff s").says(".env (removed or moved");
+    assert!(project.refused("undo s", 6, "conflict").contains("\n  .env\n"));
+    assert_eq!(project.user("cat env.local"), "secret\n");
+    project.ok("undo s --force");
+}
+
+#[test]
+fn with_force_a_turn_whose_closing_snapshot_failed_is_undone() {
+    let project = Project::new("mkdir -m 700 keys; echo secret >keys/a");
+    project.turn("s", "rm -r ../project");
+    assert!(project.refused("undo s", 1, "subject_state").contains("--force"));
+    fs::create_dir(&project.folder).unwrap();
+    project.ok("undo s --force");
+    assert_eq!(project.user("cat keys/a; stat -c %a keys/a"), "secret\n600\n");
+}
+
+#[test]
+fn a_consult_in_a_worktree_is_told_the_askers_changes_without_binary_data() {
+    let project = Project::in_repository();
+    project.user("touch notes");
+    project.begin("s", "head -c 200000 /dev/urandom >image; echo work >source");
+    project.ok("consult s --worktree 'Is it right?'");
+    let told = project.last_prompt();
+    assert!(told.contains("\n+work\n") && told.contains("b/image") && !told.contains("notes"));
+
+    project.set_settings("[snapshots]\nenabled = false");
+    project.ok("consult s 'And now?'");
+    assert!(project.last_prompt().contains("Its task was"));
 }
 
 #[test]

@@ -29,6 +29,7 @@ mod fuzz;
 mod import;
 mod input;
 mod land;
+mod land_base;
 mod login;
 mod manual;
 mod notifications;

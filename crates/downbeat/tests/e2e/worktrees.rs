@@ -22,13 +22,13 @@ fn extras(world: &World) -> [usize; 2] {
 #[test]
 fn a_hook_that_fails_leaves_no_worktree_branch_or_session() {
     let world = with_hook("echo no licence >&2; exit 1");
-    let message = world.refused("run -s a --worktree hi", 1, "io");
+    let message = world.refused("run -s a --worktree hi", 2, "invalid_argument");
     assert!(message.contains("post-checkout") && message.contains("no licence"), "{message}");
     assert_eq!(world.json("ls"), json!([]));
 
     world.ok("run -s parent hi");
     for line in ["delegate parent --worktree hi", "fork parent --worktree"] {
-        assert!(world.refused(line, 1, "io").contains("no licence"));
+        assert!(world.refused(line, 2, "invalid_argument").contains("no licence"));
     }
     assert_eq!(world.json("ls").as_array().unwrap().len(), 1);
     assert_eq!(extras(&world), [0, 0]);

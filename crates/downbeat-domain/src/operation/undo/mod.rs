@@ -102,6 +102,14 @@ impl Complete for Undone {
                 }
             })?;
         }
+        if let (Some(target), [_, ..]) = (undo.targets.last(), &plan.left[..]) {
+            let left = Vec::from_iter(plan.left.iter().take(NAMED_FILES).map(ToString::to_string));
+            let (kind, left) = (undo.request.kind, left.join(", "));
+            let text = format!(
+                "The {kind} left files as they were, since they were edited meanwhile: {left}"
+            );
+            tx.notice(&session.turn(&target.turn), operation.id.as_str(), &text)?;
+        }
         if let Some(span) = &plan.span {
             tx.record_undo_span(session, span)?;
         }
@@ -186,7 +194,17 @@ impl Tx<'_> {
 }
 
 impl Reader<'_> {
-    /// Whether a session has no open turn, but still has an operation in its line.
+    /// The open undo of a session that asks for the same as `request`, if there is one.
+    pub fn open_undo(&self, key: &SessionKey, request: &UndoRequest) -> Result<Option<Operation>> {
+        let asks_the_same = |operation: &Operation| {
+            Undo::from_task(&operation.task).is_some_and(|undo| {
+                UndoRequest { key: request.key.clone(), ..undo.request.clone() } == *request
+            })
+        };
+        Ok(self.rows.open_operations(&Scope::Session(key.clone()))?.into_iter().find(asks_the_same))
+    }
+
+    /// Whether a session has no open turn, but still has an operation that others must wait for.
     pub fn is_finishing(&self, key: &SessionKey) -> Result<bool> {
         let open = self.rows.open_operations(&Scope::Session(key.clone()))?;
         Ok(self.session(key)?.active_turn.is_none()

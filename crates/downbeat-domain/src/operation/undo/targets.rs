@@ -40,7 +40,15 @@ impl Reader<'_> {
                 return Ok(turn);
             }
             if let Some(reason) = self.unknown_changes(&turn)?.filter(|_| !turn.files.rewound) {
-                refuse!(SubjectState, "{reason}; to undo an earlier turn, name it with --turn");
+                let force = match turn.files.before.is_some() && session.last_turn == Some(turn.id)
+                {
+                    true => ", or give --force to take back every edit since it began",
+                    false => "",
+                };
+                refuse!(
+                    SubjectState,
+                    "{reason}; to undo an earlier turn, name it with --turn{force}"
+                );
             }
         }
         refuse!(SubjectState, "{} has no changes left to undo", session.name)
