@@ -350,12 +350,6 @@ impl Profile {
             && tool.call.as_ref().is_some_and(|id| id.starts_with("exit_plan_mode"))
     }
 
-    /// Whether a message that steered a turn stays in the conversation if that turn is cut off
-    /// before the model has read it. Codex drops it.
-    pub(crate) fn keeps_unread_messages(self) -> bool {
-        self == Self::Claude
-    }
-
     /// Whether the text that a tool call opens with describes the call, and is not its output.
     pub(crate) fn describes_tool_calls(self) -> bool {
         self == Self::Gemini

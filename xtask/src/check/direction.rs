@@ -12,8 +12,18 @@ use serde::Deserialize;
 use crate::cargo::cargo;
 
 /// All that the domain may depend on. None of it brings async, SQL, I/O or randomness.
-const PURE_LIBRARIES: &[&str] =
-    &["globset", "jiff", "serde", "serde_json", "sha2", "shlex", "strum", "thiserror", "utoipa"];
+const PURE_LIBRARIES: &[&str] = &[
+    "globset",
+    "jiff",
+    "regex-automata",
+    "serde",
+    "serde_json",
+    "sha2",
+    "shlex",
+    "strum",
+    "thiserror",
+    "utoipa",
+];
 
 /// Dependencies that the layers forbid, and that a released function needs.
 ///

@@ -17,7 +17,8 @@ fn geminis_broken_reply_is_taken_back_and_its_cached_tokens_count_once() {
 fn claudes_subagent_has_its_task_and_its_answer_shown() {
     let user = User::of("claude");
     let task = r#""prompt":"Look around \u005b\u005bsay \u0066ound\u005d\u005d""#;
-    let call = format!(r#"{{"description":"scout",{task},"subagent_type":"general-purpose"}}"#);
+    let kind = r#""subagent_type":"general-purpose","run_in_background":false"#;
+    let call = format!(r#"{{"description":"scout",{task},{kind}}}"#);
     let run = user.run(&format!("[[tool Agent {call}]]")).finish().exits(0);
     run.says("To sub-agent scout")
         .says("  Look around")

@@ -24,7 +24,7 @@ macro_rules! on {
 
 on!(a_message_reaches_the_model_once: claude codex gemini opencode);
 on!(a_message_waits_for_an_open_question: claude codex);
-on!(a_message_that_a_cancel_overtakes_is_kept_or_warned_of: claude codex);
+on!(a_message_that_a_cancel_overtakes_is_warned_of: claude codex);
 on!(a_cancel_after_a_message_still_kills_the_command: claude codex);
 on!(its_own_question_is_answered_across_a_kill_of_the_daemon: claude codex);
 on!(its_own_question_is_declined_when_nobody_is_there: claude codex);
@@ -105,7 +105,7 @@ fn a_message_waits_for_an_open_question(user: &User) {
     assert_eq!(world.turns("a", "outcome"), ["completed"]);
 }
 
-fn a_message_that_a_cancel_overtakes_is_kept_or_warned_of(user: &User) {
+fn a_message_that_a_cancel_overtakes_is_warned_of(user: &User) {
     let world = &user.world;
     let run = user.run("[[ask touch never]]");
     world.questions::<1>();
@@ -113,9 +113,7 @@ fn a_message_that_a_cancel_overtakes_is_kept_or_warned_of(user: &User) {
     world.ok("cancel a");
     run.finish().exits(130);
 
-    let is_kept = user.run("[[count]]").finish().exits(0).stdout == "count=3\n";
-    let is_warned_of = world.ok("show a").stdout.contains("may have dropped a message");
-    assert_eq!((is_kept, is_warned_of), (user.agent == "claude", user.agent == "codex"));
+    world.ok("show a").prints("may have dropped a message");
 }
 
 /// Claude moves the command to the background, and closes its tool call.

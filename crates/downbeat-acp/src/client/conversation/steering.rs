@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::Conversation;
 use crate::client::peer::Reply;
-use crate::{Profile, limits, rpc};
+use crate::{limits, rpc};
 
 #[derive(Default)]
 pub struct Steering {
@@ -92,7 +92,7 @@ impl Conversation {
             .messages
             .iter()
             .any(|it| &it.turn == turn.id() && it.state == is_injected);
-        if took_one && !self.profile.is_some_and(Profile::keeps_unread_messages) {
+        if took_one {
             let text = "This turn ended early, so the agent may have dropped a message that it \
                         was sent during it. Send that again if it still matters.";
             turn.transcript.notice(text.to_owned(), &mut self.outbox);
