@@ -82,8 +82,10 @@ impl App {
         if let Some(mut wanted) = worktree.cloned() {
             // On a later commit, that turn's files would take back all that was committed since.
             if let (None, Some(turn)) = (&wanted.from, &request.through) {
-                let turn = request.source.turn(turn);
-                wanted.from = self.host.read(move |store| store.turn(&turn)).await?.files.commit;
+                let (key, named) = (request.source.clone(), turn.to_string());
+                let turn =
+                    self.host.read(move |store| store.turn(&store.resolve_turn(&key, &named)?));
+                wanted.from = turn.await?.files.commit;
             }
             let PlannedWorktree { plan, setup } =
                 self.plan_worktree(&request.target(), request.name.as_ref(), &cwd, &wanted).await?;
