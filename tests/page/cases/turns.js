@@ -69,7 +69,7 @@ test("a plan is approved, and the session is forked and deleted", async (t) => {
   const { daemon, openSession } = await setUp(t);
   const page = await openSession(await daemon.run("source", "[[say hello]]"));
   await showsState(page, "Completed");
-  await page.getByLabel("Mode").selectOption("plan");
+  await page.getByLabel("Mode", { exact: true }).selectOption("plan");
   await send(page, "[[plan Read | Write]][[usage 1200 30 0.25]]");
   await press(page, "Approve plan");
   await page.locator(".prompt", { hasText: "Implement the plan." }).waitFor();
