@@ -118,6 +118,11 @@ pub fn resolve(
     }))
 }
 
+/// The profile of `agent`, if that is known before it starts.
+pub fn profile_of(catalog: &dyn AgentCatalog, agent: &Agent) -> Option<Profile> {
+    definition(catalog, agent).ok()?.profile
+}
+
 fn definition(catalog: &dyn AgentCatalog, agent: &Agent) -> Result<AgentDefinition, Failure> {
     if !agent.command.is_empty() {
         return Ok(AgentDefinition::new(&agent.command));

@@ -15,7 +15,9 @@ mod rpc;
 mod runtime;
 mod shell;
 
-pub use catalog::{AgentCatalog, AgentDefinition, BuiltInAgents, ResolvedAgent, resolve};
+pub use catalog::{
+    AgentCatalog, AgentDefinition, BuiltInAgents, ResolvedAgent, profile_of, resolve,
+};
 pub use helper::run_helper_if_asked;
 pub use login::{Login, LoginMethod};
 pub use profile::Profile;

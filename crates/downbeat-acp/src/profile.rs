@@ -191,6 +191,11 @@ impl Profile {
         )
     }
 
+    /// Whether it tells what its work costs.
+    pub fn reports_cost(self) -> bool {
+        matches!(self, Self::Claude | Self::OpenCode)
+    }
+
     /// Whether a fork's running cost starts from its source's.
     pub(crate) fn forks_keep_their_cost(self) -> bool {
         self != Self::Claude

@@ -4,6 +4,7 @@ mod changes;
 #[cfg(feature = "client")]
 mod client;
 mod compare;
+mod goal;
 mod land;
 mod queries;
 mod requests;
@@ -13,6 +14,7 @@ pub use self::changes::*;
 #[cfg(feature = "client")]
 pub use self::client::*;
 pub use self::compare::*;
+pub use self::goal::*;
 pub use self::land::*;
 pub use self::queries::*;
 pub use self::requests::*;

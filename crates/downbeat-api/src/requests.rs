@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use downbeat_domain::form::Values;
+#[cfg(feature = "openapi")]
+use downbeat_domain::spelling::Amount;
+use downbeat_domain::spelling::read_millis;
 use downbeat_domain::{
-    Answer, Attachment, CollaborationKind, ErrorCode, InteractionRequest, NodeId, Policy,
+    Answer, Attachment, CollaborationKind, ErrorCode, GoalSpec, InteractionRequest, NodeId, Policy,
     QuestionPolicy, SessionName, TurnId,
 };
 use serde::{Deserialize, Serialize};
@@ -93,6 +96,13 @@ pub struct TurnRequest {
     /// Whether a fresh agent may take over if the context cannot be restored.
     #[serde(default)]
     pub allow_restart: bool,
+    /// The goal or the budget that begins with this prompt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub goal: Option<GoalSpec>,
+    /// After how many milliseconds the host cancels the turn, with its goal.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "read_millis")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<Amount>))]
+    pub timeout_ms: Option<u64>,
     /// The caller's folder, environment and MCP servers.
     #[serde(default, deserialize_with = "crate::object")]
     pub caller: CallerFields,
@@ -225,7 +235,8 @@ impl ImportRequest {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct CancelRequest {
-    /// The turn, by its id, a prefix, its number or `last`; by default the open one. A queued prompt is removed.
+    /// The turn, by its id, a prefix, its number or `last`; by default the open one, with the
+    /// session's goal. A queued prompt is removed.
     pub turn: Option<TurnId>,
     /// Whether to kill at once.
     pub force: bool,
@@ -296,6 +307,10 @@ impl fmt::Debug for AnswerRequest {
 pub struct ImplementRequest {
     /// The turn that made the plan; by default the latest. A retry should name it.
     pub turn: Option<TurnId>,
+    /// After how many milliseconds the host cancels the turn that implements it.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "read_millis")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<Amount>))]
+    pub timeout_ms: Option<u64>,
     /// The caller's folder, environment and MCP servers.
     #[serde(default, deserialize_with = "crate::object")]
     pub caller: CallerFields,
@@ -332,6 +347,10 @@ pub struct CollaborateRequest {
     pub from: Option<String>,
     /// The last turn that a fork keeps; by default the latest.
     pub turn: Option<TurnId>,
+    /// After how many milliseconds the host cancels its first turn.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "read_millis")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<Amount>))]
+    pub timeout_ms: Option<u64>,
     /// The caller's folder, environment and MCP servers.
     #[serde(default, deserialize_with = "crate::object")]
     pub caller: CallerFields,
@@ -352,6 +371,7 @@ impl CollaborateRequest {
             worktree: false,
             from: None,
             turn: None,
+            timeout_ms: None,
             caller: CallerFields::default(),
         }
     }

@@ -105,12 +105,15 @@ pub struct Waited {
     pub done: bool,
     /// Once done: the turn waited for, or the session's last if it has one.
     pub turn: Option<TurnView>,
+    /// Once done, if no turn was named: the goal that was the session's latest work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub goal: Option<downbeat_domain::GoalView>,
 }
 
 impl Waited {
     /// A wait that is `done`, or whose time ran out.
     pub fn new(done: bool, turn: Option<TurnView>) -> Self {
-        Self { done, turn }
+        Self { done, turn, goal: None }
     }
 }
 

@@ -5,6 +5,7 @@ mod app;
 mod child_tools;
 mod collaborate;
 mod folders;
+mod goal;
 mod import;
 mod land;
 mod nodes;

@@ -1,4 +1,4 @@
-//! Telling people that a question waits, or that a turn has ended.
+//! Telling people that a question waits, or that a turn or a goal has ended.
 //!
 //! # Invariant: a restart loses no notification
 //!
@@ -9,7 +9,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use downbeat_domain::{
-    Cursor, Error, Event, EventBody, InteractionStatus, Reader, Result, Scope, Timing, TurnOrigin,
+    Cursor, Error, Event, EventBody, GoalStatus, InteractionStatus, Reader, Result, Scope, Timing,
+    TurnOrigin,
 };
 use downbeat_ports::{Notification, Notifier, NotifyOn};
 
@@ -75,7 +76,7 @@ impl Notifications {
     /// Returns whether the settings ask for a notification about `event`.
     async fn send_if_wanted(&self, event: Event) -> Result<bool> {
         let settings = self.app.platform.preferences().await?.notify;
-        let is_wanted = kind_of(&event).is_some_and(|kind| settings.on.contains(&kind));
+        let is_wanted = kind_of(&event).is_some_and(|kind| is_chosen(&settings.on, kind));
         if !(is_wanted && self.notifier.is_configured(&settings)) {
             return Ok(false);
         }
@@ -125,23 +126,38 @@ async fn pause_after(error: Error) {
     tokio::time::sleep(RETRY_PAUSE).await;
 }
 
+/// A goal stands for its rounds, so whoever wants to hear of turns hears of goals.
+fn is_chosen(chosen: &[NotifyOn], kind: NotifyOn) -> bool {
+    let is_about_a_goal = matches!(kind, NotifyOn::GoalEnded | NotifyOn::GoalPaused);
+    chosen.contains(&kind) || (is_about_a_goal && chosen.contains(&NotifyOn::TurnEnded))
+}
+
 fn kind_of(event: &Event) -> Option<NotifyOn> {
     match &event.body {
         EventBody::InteractionOpened { interaction, .. } => {
             (interaction.status == InteractionStatus::Pending).then_some(NotifyOn::NeedsAnswer)
         }
         EventBody::TurnSettled(_) => (event.root == event.session).then_some(NotifyOn::TurnEnded),
+        EventBody::GoalChanged { goal, .. } => match goal.status {
+            GoalStatus::Active => None,
+            GoalStatus::Paused => Some(NotifyOn::GoalPaused),
+            // With no check, its last turn has said all.
+            _ => goal.check.as_ref().map(|_| NotifyOn::GoalEnded),
+        },
         _ => None,
     }
 }
 
 fn describe(store: Reader<'_>, event: &Event) -> Result<Option<Notification>> {
     let Some(kind) = kind_of(event) else { return Ok(None) };
-    // An imported turn ended long ago.
-    if let Some(turn) = &event.turn
-        && store.turn(&event.session_key().turn(turn))?.origin == TurnOrigin::Import
-    {
-        return Ok(None);
+    if let Some(turn) = &event.turn {
+        let turn = store.turn(&event.session_key().turn(turn))?;
+        // An imported turn ended long ago.
+        if turn.origin == TurnOrigin::Import
+            || (kind == NotifyOn::TurnEnded && store.is_reported_by_goal(&turn)?)
+        {
+            return Ok(None);
+        }
     }
     let name = store.session(&event.session_key())?.name;
     let saying = |text: String| {
@@ -161,6 +177,15 @@ fn describe(store: Reader<'_>, event: &Event) -> Result<Option<Notification>> {
                 saying(format!("{name} ended its turn, {}{cause}", result.outcome));
             notification.outcome = Some(result.outcome);
             notification.error.clone_from(&result.error);
+            Some(notification)
+        }
+        EventBody::GoalChanged { goal, .. } => {
+            let status = goal.status.to_string().replace('_', " ");
+            let rounds =
+                format!("{} round{}", goal.rounds, if goal.rounds == 1 { "" } else { "s" });
+            let cause = goal.message.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+            let mut notification = saying(format!("{name}: goal {status} after {rounds}{cause}"));
+            notification.goal = Some(goal.as_ref().clone());
             Some(notification)
         }
         _ => None,

@@ -91,7 +91,7 @@ impl App {
     /// - `invalid_argument` if the folder or the agent cannot be used, or is not the session's own.
     /// - `not_found` if the folder has no latest session.
     /// - `io` if the worktree could not be made. No session is left then.
-    /// - Those of [`Host::submit`](downbeat_host::Host::submit).
+    /// - Those of [`App::check_goal`] and [`Host::submit`](downbeat_host::Host::submit).
     pub async fn run(&self, mut request: RunRequest) -> Result<AcceptedTurn> {
         request.submission.content.check()?;
         let preferences = self.platform.preferences().await?;
@@ -109,6 +109,7 @@ impl App {
                 if self.host.read(move |store| store.find_prompt(&turn)).await?.is_some() {
                     after = Cursor::default();
                 } else {
+                    self.check_goal_of(&request, &session.agent).await?;
                     self.check_fits(&session, &request).await?;
                 }
                 (Destination::Existing(session.key()), session.node)
@@ -116,6 +117,7 @@ impl App {
             None => {
                 let agent = request.agent.clone();
                 let agent = agent.unwrap_or_else(|| Agent::named(preferences.default_agent));
+                self.check_goal_of(&request, &agent).await?;
                 let new = self.new_session(new_key, name, agent, &request).await?;
                 (Destination::New(new), request.node)
             }
@@ -131,6 +133,11 @@ impl App {
             self.host.require_worktree(&turn.session, Some(&turn)).await?;
         }
         Ok(AcceptedTurn { turn, after })
+    }
+
+    async fn check_goal_of(&self, request: &RunRequest, agent: &Agent) -> Result<()> {
+        let Some(goal) = &request.submission.goal else { return Ok(()) };
+        self.check_goal(goal, agent).await
     }
 
     /// The session that a request means, if it is there already. `new_key` is the one it would make.

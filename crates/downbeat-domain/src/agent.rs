@@ -65,6 +65,12 @@ pub struct AgentInfo {
     /// The command that continues a conversation in the agent's own program, less the id at its end.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub resume_command: Vec<String>,
+    /// Whether it is known never to report what its work costs.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub reports_no_cost: bool,
+    /// Whether it runs each prompt as a shell command, so that it must not be sent prose.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_shell: bool,
 }
 
 /// How an agent is to be set before it takes a prompt.

@@ -7,6 +7,7 @@ mod error;
 mod event;
 mod failure;
 pub mod form;
+pub mod goal;
 mod id;
 mod import;
 pub mod interaction;
@@ -23,6 +24,7 @@ mod rows;
 mod runtime;
 mod search;
 mod session;
+pub mod spelling;
 mod text;
 mod time;
 pub mod turn;
@@ -41,6 +43,7 @@ pub use collaboration::{
 pub use error::{Error, ErrorCode, Result};
 pub use event::{Chunk, Cursor, Event, EventBody, EventPage, Scope};
 pub use failure::{Failure, FailureCode};
+pub use goal::{Budget, GoalSpec, GoalStatus, GoalView};
 pub use id::{
     ClientRequestId, InteractionId, MessageId, NodeId, OperationId, RequestId, RuntimeId,
     SessionId, SessionKey, SessionName, TurnId, TurnKey, TurnRef, WorkerId, WorkspaceId,

@@ -19,6 +19,14 @@ pub(crate) const COMMANDS: usize = 1000;
 pub(crate) const LABEL_BYTES: usize = 160;
 /// How many edits of its queue a session remembers, so that a repeat of one is recognised.
 pub(crate) const REMEMBERED_QUEUE_EDITS: usize = 16;
+/// How many turns a goal with a check gets, unless its budget says otherwise.
+pub const GOAL_TURNS: u32 = 20;
+/// The longest command of a goal's check, and the most that its protected patterns may hold.
+pub(crate) const CHECK_BYTES: usize = 16 << 10;
+/// How many changed protected paths a check names.
+pub(crate) const NAMED_VIOLATIONS: usize = 50;
+/// How many requests to resume it a goal remembers, so that a repeat of one is recognised.
+pub(crate) const REMEMBERED_RESUMES: usize = 16;
 /// The most that the values of one form may hold, as JSON.
 pub(crate) const FORM_BYTES: usize = MIB;
 /// The most transcript that seeds a fresh agent.

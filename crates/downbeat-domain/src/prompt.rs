@@ -1,11 +1,14 @@
 //! Prompts: what was sent, and where each stands in its session's queue.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::error::refuse;
 use crate::{
-    ClientRequestId, OptionValues, Permissions, Policy, QuestionPolicy, Result, Rule, SessionId,
-    SessionKey, Timestamp, TurnId, TurnKey, WorkspaceId, limits,
+    ClientRequestId, GoalSpec, OperationId, OptionValues, Permissions, Policy, QuestionPolicy,
+    Result, Rule, SessionId, SessionKey, Timestamp, TurnId, TurnKey, TurnOrigin, WorkspaceId,
+    limits,
 };
 
 /// What a prompt says. Its text can be edited until its turn starts.
@@ -197,6 +200,18 @@ pub struct Prompt {
     /// Whether a fresh agent may take over if the context cannot be restored.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_restart: bool,
+    /// What its turn is started by.
+    #[serde(default, skip_serializing_if = "TurnOrigin::is_user")]
+    pub origin: TurnOrigin,
+    /// The goal that begins when it becomes a turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub goal: Option<Box<GoalSpec>>,
+    /// Whether it was put ahead of the ordinary prompts, and so also goes before a goal's round.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) cuts_in: bool,
+    /// The timer that removes it, and that its turn takes over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) timeout: Option<OperationId>,
     /// When it was accepted.
     pub created_at: Timestamp,
 }
@@ -242,6 +257,12 @@ pub struct Submission {
     pub options: OptionValues,
     /// Whether a fresh agent may take over if the context cannot be restored.
     pub allow_restart: bool,
+    /// What its turn is started by.
+    pub origin: TurnOrigin,
+    /// The goal or budget that begins with it.
+    pub goal: Option<GoalSpec>,
+    /// How long after it is stored it is canceled, with its goal.
+    pub timeout: Option<Duration>,
 }
 
 impl Submission {
@@ -257,6 +278,14 @@ impl Submission {
             model: None,
             options: OptionValues::new(),
             allow_restart: false,
+            origin: TurnOrigin::User,
+            goal: None,
+            timeout: None,
         }
+    }
+
+    /// Its goal, unless that asks for nothing.
+    pub(crate) fn effective_goal(&self) -> Option<&GoalSpec> {
+        self.goal.as_ref().filter(|goal| !goal.is_empty())
     }
 }

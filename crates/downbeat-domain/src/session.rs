@@ -105,6 +105,9 @@ pub struct Session {
     /// What its agent is to be told with the next prompt.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) notes: Vec<String>,
+    /// Its latest goal or budget. Only a root has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub goal: Option<Box<crate::goal::Goal>>,
     /// Whether it was closed, and has had no prompt since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub closed: bool,

@@ -29,9 +29,9 @@ use crate::{
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum SessionStatus {
-    /// It has no open turn.
+    /// It has no open turn, and no check is running.
     Idle,
-    /// Its agent is working, or about to.
+    /// Its agent is working or about to, or its goal's check is running.
     Running,
     /// Its turn waits for an answer, or for its children.
     Waiting,
@@ -126,6 +126,9 @@ pub struct SessionView {
     /// Whether its work is being landed.
     #[serde(default)]
     pub landing: bool,
+    /// Its latest goal or budget.
+    #[serde(default)]
+    pub goal: Option<crate::GoalView>,
     /// How many of its own questions wait for an answer.
     pub pending: usize,
     /// How many prompts wait in its queue.
@@ -207,6 +210,9 @@ pub struct TurnView {
     /// What started it.
     #[serde(default)]
     pub origin: TurnOrigin,
+    /// The goal or budget that it begins or counts against, by the id of that one's first turn.
+    #[serde(default)]
+    pub goal_id: Option<TurnId>,
     /// The session.
     pub session: SessionId,
     /// What was asked.

@@ -5,6 +5,7 @@ use std::process::Stdio;
 use async_trait::async_trait;
 use downbeat_domain::Result;
 use downbeat_ports::{CommandCall, CommandOutcome, Commands};
+use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 
 use crate::error::cannot;
@@ -12,6 +13,8 @@ use crate::git::{REPOSITORY_VARIABLES, read_tail, wait_while_reading};
 
 /// How much of the end of a command's output is kept.
 const OUTPUT_BYTES: usize = 16 << 10;
+/// How much of its start is kept besides.
+const BEGINNING_BYTES: u64 = 4 << 10;
 
 /// Runs `$1` beside a watcher that kills the whole process group once stdin is closed. Only this
 /// process holds the other end, so that also happens after `kill -9`.
@@ -42,8 +45,14 @@ impl Commands for ShellCommands {
             .map_err(cannot("run a command in", &call.cwd))?;
         let _keeps_it_alive = child.stdin.take();
 
+        let child_output = child.stdout.take();
         let mut output = Vec::new();
-        let read = read_tail(child.stdout.take(), &mut output, OUTPUT_BYTES);
+        let mut beginning = Vec::new();
+        let read = async {
+            let Some(mut pipe) = child_output else { return Ok(()) };
+            (&mut pipe).take(BEGINNING_BYTES).read_to_end(&mut beginning).await?;
+            read_tail(Some(pipe), &mut output, OUTPUT_BYTES).await
+        };
         let ended = tokio::time::timeout(call.timeout, wait_while_reading(&mut child, read)).await;
         let mut outcome = CommandOutcome::default();
         outcome.failure = match ended {
@@ -53,6 +62,10 @@ impl Commands for ShellCommands {
             }
             Err(_) => Some(format!("it was killed after {:?}", call.timeout)),
         };
+        // Unless the output is long, its end takes in its beginning.
+        let room = OUTPUT_BYTES.saturating_sub(output.len());
+        output.splice(..0, beginning.split_off(beginning.len().saturating_sub(room)));
+        outcome.beginning = String::from_utf8_lossy(&beginning).into_owned();
         outcome.output = String::from_utf8_lossy(&output).into_owned();
         Ok(outcome)
     }

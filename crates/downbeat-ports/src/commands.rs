@@ -51,4 +51,6 @@ pub struct CommandOutcome {
     pub failure: Option<String>,
     /// The end of what it wrote to stdout and stderr.
     pub output: String,
+    /// The start of what it wrote, if that is not in `output`. The middle may be in neither.
+    pub beginning: String,
 }

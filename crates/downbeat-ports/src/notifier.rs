@@ -2,8 +2,8 @@
 
 use async_trait::async_trait;
 use downbeat_domain::{
-    Cursor, Event, Failure, Interaction, Outcome, SessionId, SessionName, Timestamp, TurnId,
-    WorkspaceId,
+    Cursor, Event, Failure, GoalView, Interaction, Outcome, SessionId, SessionName, Timestamp,
+    TurnId, WorkspaceId,
 };
 use serde::Serialize;
 
@@ -64,6 +64,9 @@ pub struct Notification {
     pub outcome: Option<Outcome>,
     /// Why the turn failed.
     pub error: Option<Failure>,
+    /// The goal that has paused or ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub goal: Option<GoalView>,
 }
 
 impl Notification {
@@ -81,6 +84,7 @@ impl Notification {
             interaction: None,
             outcome: None,
             error: None,
+            goal: None,
         }
     }
 }

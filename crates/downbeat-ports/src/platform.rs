@@ -34,6 +34,11 @@ pub trait Platform: Send + Sync {
     async fn project(&self, _folder: &Path) -> Result<Project> {
         Ok(Project::default())
     }
+
+    /// Whether `agent` is known never to report what its work costs. By default none is.
+    async fn reports_no_cost(&self, _agent: &Agent) -> Result<bool> {
+        Ok(false)
+    }
 }
 
 /// The settings of one repository.
@@ -100,6 +105,10 @@ pub struct Notify {
 pub enum NotifyOn {
     /// A question waits for a person.
     NeedsAnswer,
-    /// The turn of a root session has settled.
+    /// The turn of a root session has settled. A goal's end or pause stands for its rounds.
     TurnEnded,
+    /// A goal has passed, been given up or been canceled.
+    GoalEnded,
+    /// A goal or a budget has paused.
+    GoalPaused,
 }

@@ -1,5 +1,7 @@
 //! Between the wire types and those of the use cases.
 
+use std::time::Duration;
+
 use downbeat_api::{Accepted, CallerFields, OpenRequest, TurnRequest};
 use downbeat_app::{NewWorktree, OpenSession, RunRequest, RunTarget};
 use downbeat_domain::{
@@ -25,6 +27,8 @@ pub(crate) fn run_request(
     submission.model = body.model;
     submission.options = body.options;
     submission.allow_restart = body.allow_restart;
+    submission.goal = body.goal;
+    submission.timeout = body.timeout_ms.map(Duration::from_millis);
 
     let mut request = RunRequest::new(submission);
     request.workspace = workspace;
@@ -90,6 +94,12 @@ pub(crate) fn caller(fields: &CallerFields) -> Caller {
         caller.mcp_servers.push(server);
     }
     caller
+}
+
+/// Gives `turn` the timeout that its request asks for, if it asks for one.
+pub(crate) async fn set_timeout(host: &Host, turn: &TurnKey, millis: Option<u64>) -> Result<()> {
+    let Some(millis) = millis else { return Ok(()) };
+    host.set_timeout(turn, Duration::from_millis(millis)).await
 }
 
 /// The reply that says that `turn` is on disk, and that its events come after `after`.

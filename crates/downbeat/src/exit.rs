@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use downbeat_api::ErrorBody;
-use downbeat_domain::{ErrorCode, Outcome, TurnPhase, TurnView};
+use downbeat_domain::{ErrorCode, GoalStatus, GoalView, Outcome, TurnPhase, TurnView};
 
 use crate::settings::SettingsError;
 use crate::terminal::{self, OutputClosed, clean, paint};
@@ -17,6 +17,8 @@ pub enum Exit {
     TimedOut = 3,
     NotFound = 4,
     Conflict = 6,
+    /// A budget or a usage limit has paused the work, which can be resumed.
+    Paused = 7,
     Canceled = 130,
     /// As after SIGPIPE: nobody reads the answer any more, and the turn's outcome is not known.
     BrokenPipe = 141,
@@ -44,6 +46,17 @@ impl From<&TurnView> for Exit {
     }
 }
 
+impl From<&GoalView> for Exit {
+    fn from(goal: &GoalView) -> Self {
+        match goal.status {
+            GoalStatus::Paused => Self::Paused,
+            GoalStatus::Canceled => Self::Canceled,
+            status if status.is_success() => Self::Done,
+            _ => Self::Failed,
+        }
+    }
+}
+
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
         Self::from(exit as u8)
@@ -61,6 +74,7 @@ pub struct Refusal {
 impl Refusal {
     pub const TIMED_OUT: &str = "timed_out";
     pub const CANCELED: &str = "canceled";
+    pub const PAUSED: &str = "paused";
 
     pub fn new(code: impl ToString, message: impl Into<String>) -> Self {
         Self { code: code.to_string(), message: message.into() }
@@ -93,6 +107,7 @@ impl Refusal {
             (Ok(ErrorCode::Conflict), _) => Exit::Conflict,
             (_, Self::TIMED_OUT) => Exit::TimedOut,
             (_, Self::CANCELED) => Exit::Canceled,
+            (_, Self::PAUSED) => Exit::Paused,
             _ => Exit::Failed,
         }
     }

@@ -1,9 +1,8 @@
 //! Text as people write and save it.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-const LONGEST_DURATION: Duration = Duration::from_secs(10 * 366 * 24 * 3600);
+pub use downbeat_domain::spelling::parse_duration;
 
 /// Bytes that are not text in an encoding that can be told for sure.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -46,20 +45,6 @@ fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Undeco
 /// The number of the line on which the text `start` ends.
 pub fn line_after(start: &[u8]) -> usize {
     1 + start.iter().filter(|&&byte| byte == b'\n').count()
-}
-
-/// Reads `500ms`, `30s`, `5m`, `1h30m`, or a bare number of seconds.
-pub fn parse_duration(text: &str) -> Result<Duration, String> {
-    let duration = match text.trim().parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => (text.trim().parse::<jiff::Span>())
-            .and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()))
-            .ok()
-            .and_then(|duration| duration.try_into().ok()),
-    };
-    duration
-        .filter(|&duration| duration <= LONGEST_DURATION)
-        .ok_or_else(|| format!("{text:?} is not a duration; write one like 500ms, 30s, 5m or 2h"))
 }
 
 /// Replaces a leading `~` with the user's home folder.

@@ -63,6 +63,8 @@ impl<'a> Handshake<'a> {
         info.can_resume = restore_method(capabilities).is_some();
         info.can_fork = offers(capabilities, "fork");
         info.can_steer = self.client.inspect(|state| state.conversation.steering.is_supported);
+        info.reports_no_cost = self.profile.is_some_and(|profile| !profile.reports_cost());
+        info.is_shell = self.profile == Some(Profile::Shell);
         info.adopt(settings.offer());
         info.plan_mode = info.modes.iter().find(|&mode| mode == PLAN_MODE).cloned();
         info.default_mode = settings.default_mode(self.profile).map(Into::into);

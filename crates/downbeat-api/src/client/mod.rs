@@ -11,6 +11,7 @@ mod daemon;
 mod endpoint;
 mod error;
 mod events;
+mod goal;
 mod imports;
 mod land;
 mod options;

@@ -303,6 +303,12 @@ pub enum EventBody {
     },
     /// The agent's modes, models, options or slash commands changed.
     OptionsChanged,
+    /// The session's goal began, moved on, paused or ended.
+    #[non_exhaustive]
+    GoalChanged {
+        /// The goal as it now stands.
+        goal: Box<crate::GoalView>,
+    },
     /// An entry that cannot be decoded, or that a later version wrote.
     #[serde(other)]
     Unreadable,

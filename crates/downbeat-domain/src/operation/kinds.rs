@@ -10,8 +10,8 @@ use super::rules::{Kind, Rules};
 use super::snapshot::ClosingSnapshot;
 use super::undo::Undo;
 use super::{
-    AnswerDelivery, Cancel, Ending, Landing, Operation, PlanDecision, ProjectSetup, PromptDelivery,
-    Steering, WorktreeCreation,
+    AnswerDelivery, Cancel, Ending, GoalCheck, Landing, Operation, PlanDecision, ProjectSetup,
+    PromptDelivery, Steering, Timer, WorktreeCreation,
 };
 use crate::{EventBody, Failure, OperationId, Result, Tx};
 
@@ -132,4 +132,8 @@ kinds! {
     Undo => Undo(Undo),
     /// Works out a session's changes on its node, for a client of another.
     Compare => Compare(Comparison),
+    /// Runs the check of a session's goal.
+    CheckGoal => CheckGoal(GoalCheck),
+    /// Applies a timeout or a limit on time, when that is due.
+    Timer => Timer(Timer),
 }

@@ -15,7 +15,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::rules::{Complete, Kind, Rules};
-use super::{Completion, Ending, Lease, Operation, OperationResult, Subject, Task};
+use super::{Completion, Ending, Lease, Operation, OperationResult, Subject, Task, Timer};
 use crate::error::refuse;
 use crate::{
     ClientRequestId, OperationId, Outcome, Prompt, Reader, RequestId, Result, Scope, SessionKey,
@@ -155,7 +155,7 @@ impl Rules for Landing {
         }
         tx.check_node(&session)?;
         tx.read().check_worktree_made(&session)?;
-        if session.active_turn.is_some() {
+        if session.active_turn.is_some() || session.active_goal().is_some() {
             refuse!(TurnActive, "{name} is still working; wait for it, or cancel it");
         }
         if tx.read().open_landing(&turn.session)?.is_some() {
@@ -214,11 +214,11 @@ impl Reader<'_> {
         Ok(open.into_iter().find(|operation| operation.subject.kind == Landing::KIND))
     }
 
-    /// Whether a session has no open turn, and no open operation but a landing.
+    /// Whether a session has no open turn, and no open operation but a landing or a timer.
     pub fn is_free_to_land(&self, session: &SessionKey) -> Result<bool> {
         let open = self.rows.open_operations(&Scope::Session(session.clone()))?;
-        Ok(self.session(session)?.active_turn.is_none()
-            && open.iter().all(|operation| operation.subject.kind == Landing::KIND))
+        let is_harmless = |it: &Operation| matches!(it.subject.kind, Landing::KIND | Timer::KIND);
+        Ok(self.session(session)?.active_turn.is_none() && open.iter().all(is_harmless))
     }
 
     /// Whether the agent of a session could be asked to fix what keeps `landing` from going through.
@@ -226,7 +226,8 @@ impl Reader<'_> {
         let session = self.session(key)?;
         let LandingProgress { fixes, stopped, .. } = &landing.progress;
         let has_one_left = !stopped && fixes.len() < landing.max_fixes as usize;
-        Ok(has_one_left && session.last_turn.is_some() && self.may_open_turn(&session)?)
+        let takes_prompts = session.last_turn.is_some() && session.paused_goal().is_none();
+        Ok(has_one_left && takes_prompts && self.may_open_turn(&session)?)
     }
 
     /// The message of a commit that lands a session's work, when none was given.

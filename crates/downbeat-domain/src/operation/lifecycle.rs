@@ -399,7 +399,7 @@ impl Tx<'_> {
             task: rules.begin(self, turn, &id)?,
             id,
             subject,
-            state: OperationState::Prepared { due: self.now },
+            state: OperationState::Prepared { due: rules.due().unwrap_or(self.now) },
             attempt: 0,
             releases: 0,
             last_error: None,

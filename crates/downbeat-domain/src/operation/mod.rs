@@ -36,6 +36,8 @@
 //! | [`ClosingSnapshot`] | Whatever settles a turn | | [`Captured`] |
 //! | [`Undo`] | [`Tx::undo`] | [`Tx::checkpoint`] | [`Undone`] |
 //! | [`Comparison`] | [`Tx::prepare_for_session`] | [`Tx::checkpoint`] | [`Compared`] |
+//! | [`GoalCheck`] | Whatever frees the session of a [goal](crate::goal) | | [`Checked`] |
+//! | [`Timer`] | [`Tx::set_timeout`], or a limit on time | | [`Rang`] |
 //!
 //! # The life of one operation
 //!
@@ -97,6 +99,7 @@
 
 mod answer;
 mod cancel;
+mod check;
 mod compare;
 mod deliver;
 mod kinds;
@@ -111,6 +114,7 @@ mod setup;
 mod snapshot;
 mod state;
 mod steer;
+mod timer;
 mod timing;
 mod undo;
 mod worktree;
@@ -120,6 +124,7 @@ pub use self::cancel::{
     AgentTargets, Cancel, CancelReason, CancelStage, CancelSummary, CancelVerdict, Stopped,
     TargetOutcome,
 };
+pub use self::check::{Checked, GoalCheck};
 pub use self::compare::{Compared, Comparison, DiffAnswer, DiffFormat};
 pub use self::deliver::{DeliveryOutcome, Dispatched, PromptDelivery};
 pub use self::kinds::{OperationKind, Task};
@@ -134,6 +139,7 @@ pub use self::setup::{ProjectSetup, SetupOutcome};
 pub use self::snapshot::{Captured, ClosingSnapshot};
 pub use self::state::{Ending, OperationResult, OperationState, OperationStatus};
 pub use self::steer::{SteerDelivery, SteerOutcome, Steered, Steering};
+pub use self::timer::{Rang, Timer, TimerPurpose};
 pub use self::timing::Timing;
 pub use self::undo::{Undo, UndoKind, UndoPlan, UndoReport, UndoRequest, UndoTarget, Undone};
 pub use self::worktree::{WorktreeCreated, WorktreeCreation};

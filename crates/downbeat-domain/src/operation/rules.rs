@@ -15,6 +15,11 @@ pub(crate) trait Rules {
         None
     }
 
+    /// When it is first due, if that is not at once.
+    fn due(&self) -> Option<Timestamp> {
+        None
+    }
+
     /// An open operation that already does what this one would, so that none is stored.
     fn covered_by(&self, _store: Reader<'_>, _turn: &TurnKey) -> Result<Option<Operation>> {
         Ok(None)

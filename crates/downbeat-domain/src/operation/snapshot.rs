@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::rules::{Complete, Rules};
 use super::{Completion, Ending, Operation, OperationResult, Task};
 use crate::{
-    Changes, Failure, FailureCode, NodeStatus, Result, SessionKey, SnapshotId, Timestamp, Turn, Tx,
+    Changes, Failure, FailureCode, NodeStatus, Reader, Result, SessionKey, SnapshotId, Timestamp,
+    Turn, Tx,
 };
 
 /// The task of capturing the folder of a turn that has settled.
@@ -31,12 +32,14 @@ pub struct Captured {
     pub last_edit: Option<Timestamp>,
     /// The commit that the folder had checked out, if any.
     pub commit: Option<String>,
+    /// How much it differs from the [baseline](Reader::goal_baseline) of the turn's goal.
+    pub goal_changes: Option<Changes>,
 }
 
 impl Captured {
     /// The folder is now `snapshot`, after `changes`.
     pub fn new(snapshot: SnapshotId, changes: Changes) -> Self {
-        Self { snapshot, changes, last_edit: None, commit: None }
+        Self { snapshot, changes, last_edit: None, commit: None, goal_changes: None }
     }
 }
 
@@ -72,7 +75,23 @@ impl Complete for Captured {
             files.changes = Some(self.changes);
             files.is_late = has_ended_unseen || self.last_edit > turn.settled_at;
         })?;
+        if self.goal_changes.is_some() && tx.read().goal_baseline(&turn)?.is_some() {
+            tx.edit_goal(operation.session(), |goal| goal.changes = self.goal_changes)?;
+        }
         Ok(OperationResult::Applied.into())
+    }
+}
+
+impl Reader<'_> {
+    /// The folder as it was when the goal of `turn` began, if that is a turn of the goal's own
+    /// session and the snapshot is known.
+    ///
+    /// # Errors
+    ///
+    /// Only those of the store.
+    pub fn goal_baseline(&self, turn: &Turn) -> Result<Option<SnapshotId>> {
+        let own = self.session_with_goal_of(turn)?.filter(|root| root.id == turn.session);
+        Ok(own.and_then(|session| session.goal?.baseline().cloned()))
     }
 }
 

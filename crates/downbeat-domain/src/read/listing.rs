@@ -17,6 +17,9 @@ impl Reader<'_> {
         let status = match last.as_ref().map(Turn::phase) {
             Some(Phase::Waiting) => SessionStatus::Waiting,
             Some(Phase::Submitted | Phase::Running | Phase::Settling) => SessionStatus::Running,
+            Some(Phase::Settled) | None if session.active_goal().is_some() => {
+                SessionStatus::Running
+            }
             Some(Phase::Settled) | None if session.closed => SessionStatus::Closed,
             Some(Phase::Settled) | None => SessionStatus::Idle,
         };
@@ -63,6 +66,7 @@ impl Reader<'_> {
                 .and_then(|it| it.files.changes),
             can_redo: !session.undos.is_empty(),
             landing: session.worktree.is_some() && self.open_landing(&key)?.is_some(),
+            goal: session.goal_view(),
             pending: self.rows.pending_interactions(&Scope::Session(key.clone()))?.len(),
             queued: queue.len(),
             paused: queue.iter().filter(|prompt| prompt.state == PromptState::Paused).count(),
@@ -75,11 +79,16 @@ impl Reader<'_> {
         })
     }
 
-    /// The sessions of `workspace` that have an open turn, newest first.
+    /// The sessions of `workspace` that have an open turn or a goal's check, newest first.
     pub fn active_sessions(&self, workspace: &crate::WorkspaceId) -> Result<Vec<Session>> {
         let mut sessions = Vec::new();
         for turn in self.rows.open_turns()?.iter().filter(|turn| &turn.workspace == workspace) {
             sessions.extend(self.rows.session(&turn.key().session)?);
+        }
+        for key in self.sessions_being_checked(None)? {
+            if &key.workspace == workspace && sessions.iter().all(|it| it.id != key.id) {
+                sessions.extend(self.rows.session(&key)?);
+            }
         }
         sessions.sort_by_key(|session| std::cmp::Reverse(session.created_at));
         Ok(sessions)
@@ -199,6 +208,7 @@ impl Reader<'_> {
             id: turn.id.clone(),
             number: Some(number),
             origin: turn.origin,
+            goal_id: turn.goal.clone(),
             session: turn.session.clone(),
             prompt,
             phase: turn.phase().into(),
@@ -235,7 +245,8 @@ impl Reader<'_> {
         Ok(TurnView {
             id: prompt.turn.clone(),
             number,
-            origin: crate::TurnOrigin::User,
+            origin: prompt.origin,
+            goal_id: prompt.goal.as_ref().map(|_| prompt.turn.clone()),
             session: prompt.session.clone(),
             prompt: text,
             phase: if prompt.is_waiting() { TurnPhase::Queued } else { TurnPhase::Removed },

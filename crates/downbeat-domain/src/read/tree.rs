@@ -71,10 +71,10 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Whether the turn above `session`, if there is one, still allows it a new turn.
+    /// Whether the turn above `session`, if there is one, and its budget still allow a new turn.
     pub(crate) fn may_open_turn(&self, session: &Session) -> Result<bool> {
         match session.parent_key().map_or(Ok(()), |parent| self.admit_child(&parent)) {
-            Ok(()) => Ok(true),
+            Ok(()) => Ok(self.budget_forbidding_child(session)?.is_none()),
             Err(error) if error.is_refusal() => Ok(false),
             Err(error) => Err(error),
         }

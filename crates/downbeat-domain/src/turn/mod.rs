@@ -70,6 +70,15 @@ pub struct Turn {
     /// The turn that its session is a child of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<TurnRef>,
+    /// The goal or budget that it counts against, by the id of that one's first turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub goal: Option<TurnId>,
+    /// Whether that goal has a check, which runs after this turn.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_round: bool,
+    /// The timer that cancels it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) timeout: Option<OperationId>,
     /// How far it has got.
     pub state: TurnState,
     /// Whether its prompt may have left the host.

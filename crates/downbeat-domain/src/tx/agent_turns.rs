@@ -21,7 +21,7 @@ impl Tx<'_> {
         let last = session.last_turn.as_ref().map(|id| self.read().turn(&session.key().turn(id)));
         let follows_a_cancel = last.transpose()?.is_some_and(|turn| !turn.cancels.is_empty());
         let key = match session.active_turn_key() {
-            None => reported.clone(),
+            None => self.reopen_budget(&session).map(|()| reported.clone())?,
             Some(open) => {
                 let key = nested_key(reported);
                 let new = NewSession::new(key.session.clone(), session.agent.clone(), &session.cwd);
@@ -30,8 +30,7 @@ impl Tx<'_> {
                 key
             }
         };
-        self.open_turn(&key)?;
-        self.edit_turn(&key, |turn| turn.origin = TurnOrigin::Agent)?;
+        self.open_turn_from(&key, TurnOrigin::Agent)?;
         self.mark_taken(&key)?;
         let text = format!("The agent began this turn by itself. {reason}");
         self.notice(&key, "origin", text.trim_end())?;
@@ -43,7 +42,7 @@ impl Tx<'_> {
         } else if follows_a_cancel {
             self.cancel(&key, CancelReason::ParentEnded, false)?;
         }
-        Ok(true)
+        self.admit_agent_turn(&key).map(|()| true)
     }
 
     /// The key under which a turn that a runtime names is recorded.

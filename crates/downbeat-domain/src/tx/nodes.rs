@@ -103,7 +103,9 @@ impl Tx<'_> {
             let failure = FailureCode::RuntimeUnavailable.because(&cause);
             self.keep_abandoned_steering(&operation)?;
             match operation.subject.kind {
-                kind if kind.is_about_files() => kind.fail(self, operation, &failure)?,
+                kind if kind.is_about_files() || kind == crate::OperationKind::CheckGoal => {
+                    kind.fail(self, operation, &failure)?
+                }
                 _ => self.end_as_failed(operation, &failure)?,
             };
         }

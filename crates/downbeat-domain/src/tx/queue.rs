@@ -4,9 +4,9 @@ use super::Tx;
 use crate::error::refuse;
 use crate::options::Choices;
 use crate::{
-    ClientRequestId, EventBody, Message, MessageKind, MessageStatus, MessageUpdate, OperationId,
-    Permissions, Prompt, PromptContent, PromptDelivery, PromptState, Result, Role, Session,
-    SessionKey, Submission, Timestamp, TurnKey, limits,
+    ClientRequestId, EventBody, GoalSpec, Message, MessageKind, MessageStatus, MessageUpdate,
+    OperationId, Permissions, Prompt, PromptContent, PromptDelivery, PromptState, Result, Role,
+    Session, SessionKey, Submission, Timestamp, TurnKey, limits,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -62,6 +62,7 @@ impl Tx<'_> {
         place: Place,
     ) -> Result<Prompt> {
         submission.content.check()?;
+        submission.goal.as_ref().map_or(Ok(()), GoalSpec::check)?;
         if let Some(prompt) = self.earlier_submission(session, submission)? {
             return Ok(prompt);
         }
@@ -80,21 +81,36 @@ impl Tx<'_> {
         }
         if let Some(parent) = session.parent_key() {
             self.read().admit_child(&parent)?;
+            if submission.effective_goal().is_some() {
+                let name = &session.name;
+                refuse!(InvalidArgument, "{name} is a child; give the goal or budget to its root");
+            }
+            if let Some(stop) = self.read().budget_forbidding_child(&session)? {
+                refuse!(LimitExceeded, "the budget allows no more turns: {}", stop.message);
+            }
         }
         let policy = session.policy;
         let read_only = session.read_only;
         let questions = submission.questions;
         let permissions =
             Permissions { policy, rules: submission.rules.clone(), read_only, questions };
-        self.enqueue(&session.key(), submission, permissions, place)
+        let prompt = self.enqueue(&session.key(), submission, permissions, place)?;
+        let Some(timeout) = submission.timeout else { return Ok(prompt) };
+        self.set_timeout(&prompt.key(), timeout)?;
+        Ok(self.rows.prompt(&prompt.key())?.unwrap_or(prompt))
     }
 
     /// Lets a session's paused prompts run. Returns how many there were.
     ///
     /// # Errors
     ///
-    /// `not_found` if there is no such session.
+    /// `not_found` if there is no such session, and `subject_state` if its goal is paused.
     pub fn resume_queue(&mut self, session: &SessionKey) -> Result<usize> {
+        let stored = self.read().session(session)?;
+        if stored.paused_goal().is_some() {
+            let name = &stored.name;
+            refuse!(SubjectState, "the goal of {name} is paused; resume or cancel that first");
+        }
         let resumed = self.set_queue_state(session, PromptState::Queued)?;
         self.advance_queue(session)?;
         Ok(resumed)
@@ -195,23 +211,45 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// Starts the first prompt that is not paused, if the session is free to take it.
+    /// Starts the first prompt that is not paused, if the session is free to take it. An active
+    /// goal takes its next step instead.
     pub(crate) fn advance_queue(&mut self, key: &SessionKey) -> Result<()> {
         let session = self.read().session(key)?;
         if session.active_turn.is_some() || !session.reservations.is_empty() {
             return Ok(());
         }
+        if let Some(goal) = session.active_goal() {
+            return self.advance_goal(&session, goal);
+        }
         if !self.read().may_open_turn(&session)? {
             return self.drop_queue(key).map(drop);
         }
-        let queue = self.rows.queue(key)?;
-        match queue.into_iter().find(|prompt| prompt.state == PromptState::Queued) {
-            Some(prompt) => {
-                let content = self.read().prompt_content(&prompt.key())?;
-                self.start(prompt, &content).map(drop)
+        for prompt in self.rows.queue(key)? {
+            match prompt.state {
+                PromptState::Queued if is_held_by_goal(&session, &prompt) => {
+                    self.set_prompt_state(prompt, PromptState::Paused)?;
+                }
+                PromptState::Queued => return self.start_waiting(prompt),
+                _ => {}
             }
-            None => Ok(()),
         }
+        Ok(())
+    }
+
+    /// Makes a waiting prompt the turn of its session, which is free.
+    pub(crate) fn start_waiting(&mut self, prompt: Prompt) -> Result<()> {
+        let content = self.read().prompt_content(&prompt.key())?;
+        self.start(prompt, &content).map(drop)
+    }
+
+    /// Makes `submission` the turn of a session that is free, ahead of all that waits.
+    pub(crate) fn start_now(
+        &mut self,
+        session: &SessionKey,
+        submission: &Submission,
+        permissions: Permissions,
+    ) -> Result<()> {
+        self.enqueue(session, submission, permissions, Place::Front).map(drop)
     }
 
     /// Writes the user's message of a turn.
@@ -227,7 +265,11 @@ impl Tx<'_> {
         submission: &Submission,
     ) -> Result<Option<Prompt>> {
         let earlier = self.rows.prompt(&Prompt::turn_for(session, &submission.request))?;
-        if earlier.as_ref().is_some_and(|prompt| prompt.digest != submission.content.digest()) {
+        let is_another = |prompt: &Prompt| {
+            prompt.digest != submission.content.digest()
+                || prompt.goal.as_deref() != submission.effective_goal()
+        };
+        if earlier.as_ref().is_some_and(is_another) {
             let request = &submission.request;
             refuse!(Conflict, "the request id {request} was used for another prompt; use a new id");
         }
@@ -248,7 +290,7 @@ impl Tx<'_> {
         }
         let Choices { mode, model, options } =
             Choices::new(&submission.mode, &submission.model, &submission.options)?;
-        let prompt = Prompt {
+        let mut prompt = Prompt {
             workspace: key.workspace.clone(),
             session: key.id.clone(),
             turn: Prompt::turn_for(key, &submission.request).id,
@@ -266,13 +308,21 @@ impl Tx<'_> {
             options,
             permissions,
             allow_restart: submission.allow_restart,
+            origin: submission.origin,
+            goal: submission.effective_goal().cloned().map(Box::new),
+            cuts_in: place != Place::Back,
+            timeout: None,
             created_at: self.now,
         };
+        let is_held = is_held_by_goal(&session, &prompt);
+        if is_held {
+            prompt.state = PromptState::Paused;
+        }
         self.rows.put_prompt(&prompt)?;
         self.rows.put_prompt_content(&prompt.key(), &submission.content)?;
 
         // A prompt that is not paused only ever waits behind a turn or a reservation.
-        if session.active_turn.is_none() && session.reservations.is_empty() {
+        if !is_held && session.active_turn.is_none() && session.reservations.is_empty() {
             return self.start(prompt, &submission.content);
         }
         self.emit_on(&prompt.key(), EventBody::QueueChanged { state: prompt.state })?;
@@ -293,7 +343,12 @@ impl Tx<'_> {
         let prompt = Prompt { state: PromptState::Started, ..prompt };
         let turn = prompt.key();
         self.rows.put_prompt(&prompt)?;
-        self.open_turn(&turn)?;
+        self.begin_goal(&prompt)?;
+        let opened = self.open_turn_from(&turn, prompt.origin)?;
+        self.count_turn(&opened, true)?;
+        if let Some(timer) = prompt.timeout.clone() {
+            self.attach_timeout(&turn, timer)?;
+        }
         self.record_prompt(&turn, &content.text)?;
         let files = Vec::from_iter(content.attachments.iter().map(|file| file.path.as_str()));
         if !files.is_empty() {
@@ -314,6 +369,14 @@ impl Tx<'_> {
     fn set_prompt_state(&mut self, prompt: Prompt, state: PromptState) -> Result<()> {
         let prompt = Prompt { state, ..prompt };
         self.rows.put_prompt(&prompt)?;
+        if state == PromptState::Removed {
+            self.dismiss_timer(&prompt.key().session, prompt.timeout.clone())?;
+        }
         self.emit_on(&prompt.key(), EventBody::QueueChanged { state })
     }
+}
+
+/// Whether `prompt` must wait for the paused goal of `session`. One with a goal of its own does not.
+fn is_held_by_goal(session: &Session, prompt: &Prompt) -> bool {
+    session.paused_goal().is_some() && prompt.goal.is_none()
 }

@@ -45,6 +45,9 @@ impl Tx<'_> {
     pub fn close_session(&mut self, key: &SessionKey) -> Result<Option<Operation>> {
         for session in self.read().subtree(key)? {
             self.drop_queue(&session.key())?;
+            if session.goal.is_some() {
+                self.request_goal_cancel(&session.key(), crate::goal::Stop::requested())?;
+            }
             if session.worktree.is_some() {
                 self.stop_landing(&session.key())?;
             }
@@ -178,6 +181,7 @@ impl Tx<'_> {
             landed: None,
             undos: Vec::new(),
             notes: Vec::new(),
+            goal: None,
             closed: false,
             usage: Usage::default(),
             created_at: self.happened_at,

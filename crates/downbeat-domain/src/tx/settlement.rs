@@ -65,13 +65,16 @@ impl Tx<'_> {
 
     fn settle(&mut self, turn: Turn, result: TurnResult) -> Result<()> {
         let key = turn.key();
+        if result.outcome == Outcome::Completed {
+            self.mention_uncounted(&turn)?;
+        }
         let state = TurnState::Settled(result.clone());
         let turn = Turn { state, settled_at: Some(self.happened_at), ..turn };
         self.rows.put_turn(&turn)?;
         self.supersede_pending(&key)?;
         self.close_open_messages(&key, result.outcome)?;
         let now = self.now;
-        self.edit_session(&key.session, |session| {
+        let session = self.edit_session(&key.session, |session| {
             session.active_turn = None;
             session.updated_at = now;
         })?;
@@ -87,6 +90,10 @@ impl Tx<'_> {
         self.emit_on(&key, EventBody::TurnSettled(result))?;
 
         self.update_collaboration(&turn)?;
+        self.dismiss_timer(&key.session, turn.timeout.clone())?;
+        if session.active_goal().is_some() {
+            self.end_round(&turn, &session)?;
+        }
         self.advance_queue(&key.session)?;
         self.wake_cancels(&turn)?;
         match &turn.parent {

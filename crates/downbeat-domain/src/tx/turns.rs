@@ -8,15 +8,25 @@ use crate::{EventBody, Outcome, Phase, Result, Turn, TurnKey, TurnOrigin, TurnSt
 impl Tx<'_> {
     /// Opens a turn in the phase `submitted`.
     pub(crate) fn open_turn(&mut self, key: &TurnKey) -> Result<Turn> {
+        self.open_turn_from(key, TurnOrigin::User)
+    }
+
+    /// Like [`Tx::open_turn`], for a turn that `origin` starts.
+    pub(crate) fn open_turn_from(&mut self, key: &TurnKey, origin: TurnOrigin) -> Result<Turn> {
         let session = self.read().session(&key.session)?;
         if let Some(active) = &session.active_turn {
             refuse!(TurnActive, "session {} already has the open turn {active}", session.name);
         }
         self.check_node(&session)?;
+        let open_goal = session.goal.as_deref().filter(|goal| goal.status.is_open());
+        let is_round = open_goal.is_some_and(|goal| goal.has_check());
+        let mut goal = open_goal.map(|goal| goal.id.clone());
         if let Some(parent) = session.parent_key() {
             self.read().admit_child(&parent)?;
+            let parent = self.read().turn(&parent)?;
+            goal = parent.goal;
             // That turn's sub-agents were interrupted when it ended. Nothing would end a new one.
-            if let TurnState::Held(result) = self.read().turn(&parent)?.state
+            if let TurnState::Held(result) = parent.state
                 && result.outcome != Outcome::Completed
                 && session.is_native()
             {
@@ -25,7 +35,10 @@ impl Tx<'_> {
         }
         let turn = Turn {
             number: Some(self.read().turn_count(&session)?.saturating_add(1)),
-            origin: if session.is_native() { TurnOrigin::Agent } else { TurnOrigin::User },
+            origin: if session.is_native() { TurnOrigin::Agent } else { origin },
+            goal,
+            is_round,
+            timeout: None,
             workspace: session.workspace,
             session: session.id,
             id: key.id.clone(),
@@ -53,6 +66,9 @@ impl Tx<'_> {
             session.updated_at = now;
         })?;
         self.emit_on(key, EventBody::TurnStarted)?;
+        if turn.goal.is_some() && turn.parent.is_none() {
+            self.begin_round(&turn)?;
+        }
         Ok(turn)
     }
 
@@ -90,11 +106,12 @@ impl Tx<'_> {
         if after == before {
             return Ok(false);
         }
-        self.edit_turn(key, |turn| turn.usage = after.clone())?;
+        let turn = self.edit_turn(key, |turn| turn.usage = after.clone())?;
         self.edit_session(&key.session, |session| {
             session.usage = session.usage.with_turn(&before, &after);
         })?;
-        self.emit_on(key, EventBody::Usage(after)).map(|()| true)
+        self.emit_on(key, EventBody::Usage(after))?;
+        self.charge_goal(&turn, &before).map(|()| true)
     }
 
     /// Changes a turn's fields other than its state.

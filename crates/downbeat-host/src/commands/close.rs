@@ -31,13 +31,16 @@ impl Host {
         self.core.write(session, move |tx| tx.remove_session(&key)).await
     }
 
-    /// Cancels every open turn and ends every agent of this host. Sessions stay open, with their
-    /// queues paused.
+    /// Cancels every open turn and active goal, and ends every agent of this host. Sessions stay
+    /// open, with their queues paused.
     ///
     /// # Errors
     ///
     /// `subject_state` if an agent was not seen to end.
     pub async fn stop_all(&self) -> Result<()> {
+        let node = self.node();
+        let checked = self.read(move |store| store.sessions_being_checked(node.as_ref())).await?;
+        try_join_all(checked.iter().map(|key| self.cancel_goal(key, None, false))).await?;
         let node = self.node();
         let open = self.read(move |store| store.open_turns_of(node.as_ref())).await?;
         let roots: Vec<_> =
@@ -63,6 +66,7 @@ impl Host {
         if let Some(claimed) = claimed {
             self.core.attempt(claimed).await;
         }
+        let had_turn = turn.is_some();
         if let (Some(turn), Some(cancel)) = (turn, cancel)
             && let super::CancelStatus::Failed(_) =
                 self.wait_for_cancel(&turn, &cancel).await?.status
@@ -75,6 +79,11 @@ impl Host {
             if let Some(forced) = forced.await? {
                 self.wait_for_cancel(&turn, &forced).await?;
             }
+        }
+
+        // Without a turn, only a check can hold a goal up.
+        if !had_turn {
+            self.wait_for_goal_to_stop(session).await?;
         }
 
         let key = session.clone();

@@ -5,6 +5,7 @@ mod cancel;
 mod close;
 mod collaborate;
 mod diff;
+mod goal;
 mod import;
 mod land;
 mod open;

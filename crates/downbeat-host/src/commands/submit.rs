@@ -56,9 +56,10 @@ impl Host {
     ///
     /// # Errors
     ///
-    /// Those of [`Tx::submit`](downbeat_domain::Tx::submit).
+    /// Those of [`Tx::submit`](downbeat_domain::Tx::submit) and [`Host::check_goal`].
     pub async fn submit(&self, submit: Submit) -> Result<TurnKey> {
         let Submit { destination, submission, caller } = submit;
+        submission.goal.as_ref().map_or(Ok(()), |goal| self.check_goal(goal))?;
         let submission = Arc::new(submission);
         let new = match destination {
             Destination::Existing(key) => {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use downbeat_domain::operation::Rang;
 use downbeat_domain::{
     Completion, ErrorCode, FailureCode, Lease, Operation, Result, Task, Timestamp, Tx,
 };
@@ -60,6 +61,8 @@ impl Core {
             Task::Snapshot(_) => Box::new(self.take_closing_snapshot(turn).await?),
             Task::Compare(task) => Box::new(self.answer_comparison(lease, task).await?),
             Task::Undo(task) => Box::new(self.undo(lease, operation.releases, task).await?),
+            Task::CheckGoal(_) => Box::new(self.check_goal(lease).await?),
+            Task::Timer(_) => Box::new(Rang),
             _ => {
                 let unknown = FailureCode::Unsupported.because("unknown kind of operation");
                 return Err(AttemptError::Permanent(unknown));

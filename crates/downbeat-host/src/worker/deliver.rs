@@ -32,7 +32,10 @@ impl Core {
 
         let key = turn.clone();
         let (settings, unsupported) = self
-            .read(move |store| Ok((store.settings_for(&key)?, store.unsupported_options(&key)?)))
+            .read(move |store| {
+                let unsupported = store.unsupported_options(&key)?.or(store.unmeasured_cost(&key)?);
+                Ok((store.settings_for(&key)?, unsupported))
+            })
             .await?;
         if let Some(failure) = unsupported {
             return Err(AttemptError::Permanent(failure));

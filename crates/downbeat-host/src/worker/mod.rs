@@ -5,6 +5,7 @@
 mod answer;
 mod attempt;
 mod cancel;
+mod check;
 mod compare;
 mod deliver;
 mod file_lock;

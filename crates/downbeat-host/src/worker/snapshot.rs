@@ -7,7 +7,7 @@ use std::sync::Arc;
 use downbeat_domain::changes::{Briefing, Opening, Overlap};
 use downbeat_domain::operation::Captured;
 use downbeat_domain::{
-    Changes, ErrorCode, FailureCode, Result, Scope, SnapshotSettings, Span, TurnKey,
+    Changes, ErrorCode, FailureCode, Result, Scope, SnapshotId, SnapshotSettings, Span, TurnKey,
 };
 use downbeat_ports::Snapshots;
 use futures_util::future::try_join;
@@ -75,9 +75,10 @@ impl Core {
     pub(super) async fn take_closing_snapshot(&self, turn: &TurnKey) -> AttemptResult<Captured> {
         let key = turn.clone();
         let found = self.read(move |store| {
-            Ok((store.session(&key.session)?.cwd, store.turn(&key)?.files.before))
+            let turn = store.turn(&key)?;
+            Ok((store.session(&key.session)?.cwd, store.goal_baseline(&turn)?, turn.files.before))
         });
-        let (folder, before) = found.await?;
+        let (folder, baseline, before) = found.await?;
         let work = async {
             let snapshots = self.snapshots()?;
             let settings = self.config().snapshots;
@@ -88,14 +89,17 @@ impl Core {
                 }
             };
             let (capture, commit) = try_join(snapshots.capture(&folder, &settings), commit).await?;
-            let changes = match before.filter(|before| *before != capture.id) {
-                Some(before) => {
-                    let span = Span::new(before, capture.id.clone());
-                    Changes::of(&snapshots.compare(&[span], &[], false).await?.files)
-                }
-                None => Changes::default(),
+            let changes = changes_since(snapshots, before.as_ref(), &capture.id).await?;
+            let goal_changes = match &baseline {
+                None => None,
+                Some(_) if baseline == before => Some(changes),
+                // A baseline that has been pruned must not cost the turn its own snapshot.
+                Some(baseline) => (changes_since(snapshots, Some(baseline), &capture.id).await)
+                    .inspect_err(|error| tracing::warn!(%error, "a goal's changes are not updated"))
+                    .ok(),
             };
             let mut captured = Captured::new(capture.id, changes);
+            captured.goal_changes = goal_changes;
             captured.last_edit = capture.last_edit;
             captured.commit = commit;
             Ok(captured)
@@ -104,6 +108,18 @@ impl Core {
             |reason| AttemptError::Permanent(FailureCode::FilesUnavailable.because(reason));
         self.in_time(work).await.map_err(failed)
     }
+}
+
+async fn changes_since(
+    snapshots: &dyn Snapshots,
+    before: Option<&SnapshotId>,
+    now: &SnapshotId,
+) -> Result<Changes> {
+    let Some(before) = before.filter(|&before| before != now) else {
+        return Ok(Changes::default());
+    };
+    let span = Span::new(before.clone(), now.clone());
+    Ok(Changes::of(&snapshots.compare(&[span], &[], false).await?.files))
 }
 
 /// The changes of the session that asks a consult.

@@ -38,7 +38,10 @@ pub(super) async fn collaborate(
     let session =
         server.host().read(move |store| store.session_summary(&store.session(&target)?)).await?;
     let turn = match made.target_turn_key() {
-        Some(turn) => Some(convert::accepted(server.host(), turn, accepted.after).await?),
+        Some(turn) => {
+            convert::set_timeout(server.host(), &turn, body.timeout_ms).await?;
+            Some(convert::accepted(server.host(), turn, accepted.after).await?)
+        }
         None => None,
     };
     let mut response = CollaborateResponse::new(made.kind, made.status, session);

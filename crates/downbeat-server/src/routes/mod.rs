@@ -5,6 +5,7 @@ mod collaborations;
 mod compare;
 mod daemon;
 mod events;
+mod goals;
 mod imports;
 mod interactions;
 mod land;
@@ -40,6 +41,9 @@ fn table() -> OpenApiRouter<Server> {
         .routes(routes!(turns::steer))
         .routes(routes!(turns::cancel))
         .routes(routes!(turns::implement))
+        .routes(routes!(goals::get_goal))
+        .routes(routes!(goals::resume_goal))
+        .routes(routes!(goals::cancel_goal))
         .routes(routes!(queue::list_queue, queue::drop_queue))
         .routes(routes!(queue::resume_queue))
         .routes(routes!(queue::edit_queued))

@@ -6,7 +6,8 @@ use axum::Json;
 use axum::extract::State;
 use downbeat_app::RunRequest;
 use downbeat_domain::{
-    ErrorCode, PromptContent, Result, SessionKey, Steered, Submission, TurnId, TurnKey, TurnView,
+    ErrorCode, PromptContent, Result, Scope, SessionKey, Steered, Submission, TurnId, TurnKey,
+    TurnView,
 };
 use downbeat_host::CancelStatus;
 
@@ -110,8 +111,8 @@ pub(super) async fn wait(
     let turn = named_turn(&server, &key, query.turn).await?;
     let ended = async {
         match &turn {
-            Some(turn) => server.host().wait_for_turn(turn).await.map(Some),
-            None => server.host().wait_for_rest(&key).await,
+            Some(turn) => Ok(Waited::new(true, Some(server.host().wait_for_turn(turn).await?))),
+            None => wait_for_rest(&server, &key).await,
         }
     };
     // However short the wait, what has ended already is found.
@@ -124,13 +125,29 @@ pub(super) async fn wait(
     let millis = if is_over.await? { None } else { query.timeout_ms };
     let limit = Duration::from_millis(millis.unwrap_or(USUAL_WAIT_MS).min(LONGEST_WAIT_MS).into());
     match server.0.stopping.run_until_cancelled(tokio::time::timeout(limit, ended)).await {
-        Some(Ok(turn)) => Ok(Json(Waited::new(true, turn?))),
+        Some(Ok(waited)) => Ok(Json(waited?)),
         Some(Err(_)) => Ok(Json(Waited::new(false, None))),
         None => Err(ApiError::stopping()),
     }
 }
 
-/// Cancels a turn and every turn below it, and pauses the session's queue.
+/// Waits until a session has nothing to run, and reads its last turn and its goal at that moment.
+async fn wait_for_rest(server: &Server, session: &SessionKey) -> Result<Waited> {
+    let key = session.clone();
+    let ended = server.host().wait_until(Scope::Session(key.clone()), move |store| {
+        if !store.is_at_rest(&key)? {
+            return Ok(None);
+        }
+        let session = store.session(&key)?;
+        let last = session.last_turn.as_ref().map(|id| store.turn_view(&key.turn(id)));
+        let mut waited = Waited::new(true, last.transpose()?);
+        waited.goal = session.goal_view().filter(|goal| goal.current);
+        Ok(Some(waited))
+    });
+    ended.await
+}
+
+/// Cancels a turn and every turn below it, ends its goal, and pauses the session's queue.
 #[utoipa::path(
     post, path = "/v1/sessions/{session}/cancel", request_body = Option<CancelRequest>,
     responses((status = 200, body = CancelResponse))
@@ -141,6 +158,7 @@ pub(super) async fn cancel(
     Body(request): Body<CancelRequest>,
 ) -> Reply<CancelResponse> {
     let key = session.key();
+    let goal = session.goal_view().filter(|goal| goal.status.is_open() && request.turn.is_none());
     let turn = named_turn(&server, &key, request.turn).await?.or(session.active_turn_key());
     let canceled = match &turn {
         Some(turn) if request.wait => {
@@ -149,7 +167,14 @@ pub(super) async fn cancel(
         Some(turn) => Some(server.host().cancel(turn, request.force).await?),
         None => None,
     };
-    let (status, error) = match canceled.map(|canceled| canceled.status) {
+    let status = canceled.map(|canceled| canceled.status);
+    // Between two turns, only the goal itself is there to cancel.
+    let goal = goal.filter(|_| matches!(status, None | Some(CancelStatus::AlreadySettled(_))));
+    if let Some(goal) = &goal {
+        server.host().cancel_goal(&key, Some(goal.id.clone()), request.force).await?;
+    }
+    let (status, error) = match status {
+        _ if goal.is_some() => (CancelState::Settled, None),
         None => (CancelState::NothingRunning, None),
         Some(CancelStatus::AlreadySettled(_)) => (CancelState::AlreadySettled, None),
         Some(CancelStatus::Removed) => (CancelState::Removed, None),
@@ -186,5 +211,6 @@ pub(super) async fn implement(
     let caller = convert::caller(&request.caller);
     let turn = server.host().read(move |store| store.resolve_turn(&session.key(), turn.as_str()));
     let accepted = server.app().implement_plan(&turn.await?, key, &caller).await?;
+    convert::set_timeout(server.host(), &accepted.turn, request.timeout_ms).await?;
     Ok(Json(convert::accepted(server.host(), accepted.turn, accepted.after).await?))
 }

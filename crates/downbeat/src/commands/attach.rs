@@ -1,19 +1,20 @@
 //! `attach`.
 
 use anyhow::Result;
-use downbeat_domain::{Cursor, ErrorCode, SessionName, TurnRef};
+use downbeat_domain::{Cursor, ErrorCode, SessionName, SessionStatus, TurnRef};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Context;
 use crate::exit::{Exit, Refusal};
-use crate::follow::{FollowedTurn, follow};
+use crate::follow::{FollowedTurn, follow, follow_goal};
 use crate::terminal::{self, paint};
 
 const EXAMPLES: &str = "\
 Example:
   downbeat attach api
 
-The turn is shown from its start. Ctrl-C only leaves; `downbeat cancel` stops it.";
+The turn is shown from its start, and then the rest of its goal. Ctrl-C only leaves;
+`downbeat cancel` stops it.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -34,7 +35,8 @@ pub async fn attach(context: &Context, args: Args) -> Result<Exit> {
         return Err(Refusal::new(ErrorCode::NotFound, message).into());
     };
     // Whether the turn ends just before or just after this command starts makes no difference.
-    if session.active_turn.is_none() {
+    let goal = session.goal.filter(|goal| goal.current && goal.check.is_some());
+    if session.status != SessionStatus::Running && session.active_turn.is_none() {
         terminal::print_stderr(paint::dim("nothing is running; this is the last turn"));
     }
     let followed = FollowedTurn {
@@ -49,5 +51,8 @@ pub async fn attach(context: &Context, args: Args) -> Result<Exit> {
         interrupts.recv().await;
         Ok(Exit::Done)
     };
-    follow(context, &client, &followed, args.quiet, leave).await
+    match goal {
+        Some(goal) => follow_goal(context, &client, &followed, &goal.id, args.quiet, leave).await,
+        None => follow(context, &client, &followed, args.quiet, leave).await,
+    }
 }

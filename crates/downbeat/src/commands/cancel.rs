@@ -1,8 +1,8 @@
 //! `cancel`.
 
 use anyhow::Result;
-use downbeat_api::CancelState;
-use downbeat_domain::{NodeStatus, SessionName, TurnId};
+use downbeat_api::{CancelState, Client};
+use downbeat_domain::{GoalView, NodeStatus, SessionName, SessionView, TurnId};
 
 use super::Context;
 use crate::display::{self, units};
@@ -14,7 +14,7 @@ Examples:
   downbeat cancel api
   downbeat cancel api --force
 
-It returns once the turn has settled. Prompts that wait behind it are paused.";
+It returns once the turn has settled. A goal ends with it, and prompts that wait are paused.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -35,8 +35,16 @@ pub async fn cancel(context: &Context, args: Args) -> Result<Exit> {
     // By its id, since a number or `last` could mean another turn by the time of a retry.
     let turn = match &args.turn {
         Some(turn) => Some(client.turn(session.id.as_str(), turn).await?.id),
-        None => session.active_turn,
+        None => session.active_turn.clone(),
     };
+    let goal = session.goal.as_ref().filter(|goal| goal.status.is_open() && args.turn.is_none());
+    if turn.is_some() || goal.is_some() {
+        warn_if_unreachable(&session);
+    }
+    if let Some(goal) = goal {
+        let goal = client.cancel_goal(session.id.as_str(), &goal.id, args.force).await?;
+        return report_goal(context, &client, &goal).await;
+    }
     let Some(turn) = turn else {
         let was_landing = session.worktree.is_some()
             && client.stop_landing(session.id.as_str()).await?.was_landing;
@@ -44,10 +52,6 @@ pub async fn cancel(context: &Context, args: Args) -> Result<Exit> {
         terminal::print_stderr(paint::dim(said));
         return if context.json { context.print_turn(None) } else { Ok(()) }.map(|()| Exit::Done);
     };
-    if let (Some(node), Some(NodeStatus::Unreachable)) = (&session.node, session.node_status) {
-        let waiting = format!("the node {node} is unreachable; the cancel waits until it is back");
-        terminal::print_stderr(display::notice(&waiting));
-    }
     let reply = client.cancel(session.id.as_str(), &turn, args.force).await?;
     if let Some(error) = reply.error {
         let message = format!("the turn could not be canceled: {error}; try --force");
@@ -62,10 +66,34 @@ pub async fn cancel(context: &Context, args: Args) -> Result<Exit> {
         }
         turn => context.print_turn(turn.as_ref())?,
     }
-    if reply.paused > 0 {
-        let paused = format!("{} paused; to resume:", units::count(reply.paused, "queued prompt"));
-        let resume = context.command("queue resume", &session.name);
+    mention_paused(context, &session.name, reply.paused);
+    Ok(Exit::Done)
+}
+
+/// Prints the goal for a person, and for a script the session's last turn, as any cancel does.
+async fn report_goal(context: &Context, client: &Client, goal: &GoalView) -> Result<Exit> {
+    let session = client.summary(goal.session.as_str()).await?;
+    match session.last_turn.filter(|_| context.json || !Stream::Out.is_terminal()) {
+        Some(last) => {
+            context.print_turn(Some(&client.turn(goal.session.as_str(), &last).await?))?
+        }
+        None => terminal::print(display::goal::line(goal))?,
+    }
+    mention_paused(context, &session.name, session.paused);
+    Ok(Exit::Done)
+}
+
+fn warn_if_unreachable(session: &SessionView) {
+    if let (Some(node), Some(NodeStatus::Unreachable)) = (&session.node, session.node_status) {
+        let waiting = format!("the node {node} is unreachable; the cancel waits until it is back");
+        terminal::print_stderr(display::notice(&waiting));
+    }
+}
+
+fn mention_paused(context: &Context, session: &SessionName, count: usize) {
+    if count > 0 {
+        let paused = format!("{} paused; to resume:", units::count(count, "queued prompt"));
+        let resume = context.command("queue resume", session);
         terminal::print_stderr(format!("{} {resume}", paint::dim(paused)));
     }
-    Ok(Exit::Done)
 }

@@ -86,6 +86,7 @@ impl Args {
         request.approve = approve;
         request.worktree = worktree;
         request.from = from;
+        request.timeout_ms = self.follow.timeout_ms();
         request.caller = context.caller();
 
         let client = context.client().await?;

@@ -10,6 +10,7 @@ mod context;
 mod daemon;
 mod diff;
 mod export;
+mod goal;
 mod import;
 mod land;
 mod login;
@@ -53,7 +54,7 @@ A SESSION is a name, an id, or a unique prefix of an id.
 A TURN is an id, a unique prefix of one, its number in the session, or `last`.
 
 Exit codes:
-  0 done   1 failed   2 bad input   3 timed out   4 not found   6 conflict   130 canceled";
+  0 done   1 failed   2 bad input   3 timed out   4 not found   6 conflict   7 paused   130 canceled";
 
 /// A durable host for coding agents
 #[derive(Parser)]
@@ -94,13 +95,15 @@ enum Command {
     Attach(attach::Args),
     /// Stream the event log
     Watch(watch::Args),
-    /// Wait until a session has nothing left to run
+    /// Wait until sessions have nothing left to run
     Wait(wait::Args),
+    /// Show a session's goal or budget, or resume it with more
+    Goal(goal::Args),
     /// List the questions that wait for an answer
     Pending(questions::PendingArgs),
     /// Answer a question, or fill in a form
     Answer(questions::AnswerArgs),
-    /// Stop a turn, with its children and their commands
+    /// Stop a turn or a goal, with its children and their commands
     Cancel(cancel::Args),
     /// List, edit, resume or drop the prompts that wait in a session
     #[command(subcommand)]
@@ -207,6 +210,7 @@ impl Cli {
             Command::Attach(args) => block_on(attach::attach(context, args)),
             Command::Watch(args) => block_on(watch::watch(context, args)),
             Command::Wait(args) => block_on(wait::wait(context, args)),
+            Command::Goal(args) => block_on(goal::goal(context, args)),
             Command::Pending(args) => block_on(questions::pending(context, args)),
             Command::Answer(args) => block_on(questions::answer(context, args)),
             Command::Cancel(args) => block_on(cancel::cancel(context, args)),

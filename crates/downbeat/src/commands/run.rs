@@ -8,6 +8,7 @@ use downbeat_api::{ImplementRequest, TurnRequest};
 use downbeat_domain::{NodeId, QuestionPolicy, SessionName};
 
 use super::Context;
+use super::goal::GoalArgs;
 use super::turn::{AgentArgs, FollowArgs};
 use crate::exit::Exit;
 use crate::input::{self, PromptArgs};
@@ -19,6 +20,7 @@ Examples:
   downbeat run -a claude -s api --approve reads 'Why does the login test fail?'
   downbeat run --continue 'Fix it'
   downbeat run -a codex --worktree --approve all --detach --file task.md
+  downbeat run -d --worktree --until 'cargo test' --protect 'tests/**' --max-cost 20 'Fix the tests'
 
 The answer goes to stdout, and the rest to stderr. Ctrl-C cancels the turn, and a second one
 forces it. If this command is killed or its terminal closes, the turn goes on.";
@@ -57,6 +59,8 @@ pub struct Args {
     allow_restart: bool,
     #[command(flatten)]
     follow: FollowArgs,
+    #[command(flatten)]
+    goal: GoalArgs,
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
@@ -86,6 +90,8 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     request.from = from;
     request.continue_latest = args.continue_latest;
     request.allow_restart = args.allow_restart;
+    request.goal = args.goal.spec();
+    request.timeout_ms = args.follow.timeout_ms();
 
     let client = context.client().await?;
     let mut canceler = args.follow.canceler()?;
@@ -126,6 +132,7 @@ pub async fn implement(context: &Context, args: ImplementArgs) -> Result<Exit> {
     let session = client.summary(args.session.as_str()).await?;
     let mut request = ImplementRequest::default();
     request.turn = session.last_turn;
+    request.timeout_ms = args.follow.timeout_ms();
     request.caller = context.caller();
     let key = downbeat_api::new_request_id();
     let mut canceler = args.follow.canceler()?;

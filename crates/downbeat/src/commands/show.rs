@@ -91,7 +91,8 @@ fn heading(session: &SessionView) -> String {
         labeled("continue there with:", session.resume_command.as_deref()),
     ]);
     let lines = [details, own].into_iter().filter(|line| !line.is_empty()).map(paint::dim);
-    [first].into_iter().chain(lines).collect::<Vec<_>>().join("\n")
+    let goal = session.goal.as_ref().map(display::goal::line);
+    [first].into_iter().chain(lines).chain(goal).collect::<Vec<_>>().join("\n")
 }
 
 fn turn_heading(turn: &TurnView) -> String {

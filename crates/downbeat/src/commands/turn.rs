@@ -11,7 +11,7 @@ use downbeat_ports::Environment;
 use super::Context;
 use crate::display::units;
 use crate::exit::{Exit, Refusal};
-use crate::follow::{Canceler, FollowedTurn, follow};
+use crate::follow::{Canceler, FollowedTurn, follow, follow_goal};
 use crate::terminal::{self, Stream, paint};
 use crate::{input, text};
 
@@ -87,9 +87,8 @@ pub struct FollowArgs {
     /// Print the turn as soon as its prompt is on disk, and leave it running
     #[arg(short, long)]
     detach: bool,
-    /// Cancel the turn after this long, such as 30s or 5m, and exit with 3
+    /// Have the host cancel the turn or the goal after this long, such as 30s or 5m, and exit with 3
     #[arg(long, value_name = "DURATION", value_parser = text::parse_duration)]
-    #[arg(conflicts_with = "detach")]
     timeout: Option<Duration>,
     /// Show only the answer, questions and errors
     #[arg(short, long)]
@@ -100,6 +99,10 @@ impl FollowArgs {
     /// To be called before the turn is asked for, so that no Ctrl-C is missed.
     pub fn canceler(&self) -> Result<Canceler> {
         Canceler::listen(self.timeout)
+    }
+
+    pub fn timeout_ms(&self) -> Option<u64> {
+        self.timeout.map(downbeat_domain::spelling::millis)
     }
 
     /// Whether the turn will be followed on a terminal, where a person can answer it.
@@ -118,10 +121,19 @@ impl FollowArgs {
         if self.detach && !canceler.was_interrupted() {
             return detach(context, &accepted);
         }
+        let goal = accepted.turn.goal_id.clone().filter(|goal| *goal == accepted.turn.id);
         let followed = FollowedTurn::from(accepted);
-        let stop = canceler.cancel_when_asked(client, &followed.turn);
-        let ended = follow(context, client, &followed, self.quiet, stop).await;
-        let Some(timeout) = self.timeout.filter(|_| canceler.timed_out()) else { return ended };
+        let stop = canceler.cancel_when_asked(client, &followed.turn, goal.is_some());
+        let ended = match &goal {
+            Some(goal) => follow_goal(context, client, &followed, goal, self.quiet, stop).await,
+            None => follow(context, client, &followed, self.quiet, stop).await,
+        };
+        let was_canceled = match &ended {
+            Ok(exit) => *exit == Exit::Canceled,
+            Err(error) => Refusal::of(error).code == Refusal::CANCELED,
+        };
+        let timeout = self.timeout.filter(|_| was_canceled && canceler.timed_out());
+        let Some(timeout) = timeout else { return ended };
         let message = format!("timed out after {}", units::duration(timeout));
         match ended {
             Ok(_) => terminal::print_stderr(paint::yellow(message)),

@@ -4,20 +4,26 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
-use downbeat_api::{Client, WaitQuery};
-use downbeat_domain::{SessionName, TurnId, TurnView};
+use downbeat_api::{Client, WaitQuery, Waited};
+use downbeat_domain::{GoalView, SessionName, TurnId, TurnView};
+use futures_util::future::try_join_all;
+use serde::Serialize;
 use tokio::time::Instant;
 
 use super::Context;
-use crate::display::{question, units};
+use crate::display::{self, question, units};
 use crate::exit::{Exit, Refusal};
-use crate::terminal::{self, paint};
+use crate::terminal::{self, Stream, clean, paint};
 use crate::text;
 
 const EXAMPLES: &str = "\
 Examples:
   downbeat wait api
-  downbeat wait api --timeout 10m --json | jq -r .text";
+  downbeat wait api --timeout 10m --json | jq -r .text
+  downbeat wait api web docs
+
+It exits as the session's goal or last turn ended. With several sessions it waits for all, and exits
+as the first of them that did not succeed.";
 
 /// How long one request waits. Between two, open questions are looked for.
 const ROUND: Duration = Duration::from_secs(2);
@@ -27,8 +33,9 @@ const REPLY_GRACE: Duration = Duration::from_secs(2);
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The session
-    session: SessionName,
+    /// The sessions
+    #[arg(required = true, value_name = "SESSION")]
+    sessions: Vec<SessionName>,
     /// Wait for this turn only
     #[arg(long, value_name = "TURN")]
     turn: Option<TurnId>,
@@ -38,25 +45,73 @@ pub struct Args {
 }
 
 pub async fn wait(context: &Context, args: Args) -> Result<Exit> {
+    let has_several = args.sessions.len() > 1;
+    if has_several && args.turn.is_some() {
+        return Err(Refusal::invalid("--turn needs a single session").into());
+    }
     let client = context.client().await?;
     let timeout = args.timeout.unwrap_or(Duration::MAX);
-    let waiting = wait_for_end(&client, &args, timeout);
-    let Ok(ended) = tokio::time::timeout(timeout.saturating_add(REPLY_GRACE), waiting).await else {
-        return Err(timed_out(&args.session, timeout));
-    };
-    let turn = ended?;
-    if turn.is_none() {
-        terminal::print_stderr(paint::dim("the session has had no turn"));
+    let waits = args.sessions.iter().map(async |session| {
+        let waiting = wait_for_end(&client, session, args.turn.as_ref(), timeout);
+        let ended = tokio::time::timeout(timeout.saturating_add(REPLY_GRACE), waiting).await;
+        ended.unwrap_or_else(|_| Err(timed_out(session, timeout)))
+    });
+    let ends = try_join_all(waits).await?;
+
+    let is_for_a_script = context.json || !Stream::Out.is_terminal();
+    if is_for_a_script {
+        let turns = Vec::from_iter(ends.iter().map(TurnAndGoal::of));
+        match turns.as_slice() {
+            [only] => terminal::print_json(only)?,
+            all => terminal::print_json(&all)?,
+        }
     }
-    context.print_turn(turn.as_ref())?;
-    Ok(turn.as_ref().map_or(Exit::Done, Exit::from))
+    for (session, end) in args.sessions.iter().zip(&ends) {
+        if has_several && !is_for_a_script {
+            terminal::print(paint::bold(clean::line(session.as_str())))?;
+        }
+        if end.turn.is_none() {
+            terminal::print_stderr(paint::dim("the session has had no turn"));
+        }
+        if !is_for_a_script {
+            context.print_turn(end.turn.as_ref())?;
+        }
+        if let Some(goal) = end.goal.as_ref().filter(|_| !context.json) {
+            terminal::print_stderr(display::goal::account(context, session, goal));
+        }
+    }
+    Ok(ends.iter().map(exit_of).find(|&exit| exit != Exit::Done).unwrap_or(Exit::Done))
 }
 
-async fn wait_for_end(client: &Client, args: &Args, timeout: Duration) -> Result<Option<TurnView>> {
-    let session = args.session.as_str();
+/// A session's last turn, with the goal that it ended or paused.
+#[derive(Serialize)]
+struct TurnAndGoal<'a> {
+    #[serde(flatten)]
+    turn: &'a TurnView,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    goal: Option<&'a GoalView>,
+}
+
+impl<'a> TurnAndGoal<'a> {
+    fn of(end: &'a Waited) -> Option<Self> {
+        Some(Self { turn: end.turn.as_ref()?, goal: end.goal.as_ref() })
+    }
+}
+
+fn exit_of(end: &Waited) -> Exit {
+    end.goal.as_ref().map(Exit::from).or(end.turn.as_ref().map(Exit::from)).unwrap_or(Exit::Done)
+}
+
+async fn wait_for_end(
+    client: &Client,
+    name: &SessionName,
+    turn: Option<&TurnId>,
+    timeout: Duration,
+) -> Result<Waited> {
+    let session = name.as_str();
     let started = Instant::now();
     let mut query = WaitQuery::default();
-    if let Some(turn) = &args.turn {
+    if let Some(turn) = turn {
         // A number or `last` could come to mean another turn between two requests.
         query.turn = Some(client.turn(session, turn).await?.id);
     }
@@ -66,10 +121,10 @@ async fn wait_for_end(client: &Client, args: &Args, timeout: Duration) -> Result
         query.timeout_ms = Some(round.as_millis().try_into()?);
         let waited = client.wait(session, &query).await?;
         if waited.done {
-            return Ok(waited.turn);
+            return Ok(waited);
         }
         if round < ROUND {
-            return Err(timed_out(&args.session, timeout));
+            return Err(timed_out(name, timeout));
         }
         for open in client.pending(Some(session)).await? {
             if mentioned.insert(open.id.clone()) {

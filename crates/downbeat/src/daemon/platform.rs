@@ -120,6 +120,12 @@ impl Platform for LocalPlatform {
         Ok(file.map(|file| file.settings).unwrap_or_default())
     }
 
+    async fn reports_no_cost(&self, agent: &Agent) -> Result<bool> {
+        let agent = agent.clone();
+        let profile = self.settings.with(move |known| downbeat_acp::profile_of(known, &agent));
+        Ok(profile.await?.is_some_and(|profile| !profile.reports_cost()))
+    }
+
     async fn backup(&self, path: &Path) -> Result<()> {
         self.storage.backup(path).await
     }

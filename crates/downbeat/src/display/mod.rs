@@ -2,6 +2,7 @@
 
 pub mod changes;
 pub mod form;
+pub mod goal;
 pub mod question;
 pub mod sessions;
 pub mod units;

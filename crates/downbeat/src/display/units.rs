@@ -55,7 +55,7 @@ pub fn usage(usage: &Usage) -> String {
     join_with_dots([sent, produced, context, Some(cost(usage))].into_iter().flatten())
 }
 
-fn tokens(count: u64) -> String {
+pub fn tokens(count: u64) -> String {
     match count {
         0..1000 => count.to_string(),
         1000..1_000_000 => format!("{}.{}k", count / 1000, count / 100 % 10),

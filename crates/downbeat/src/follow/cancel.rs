@@ -1,11 +1,8 @@
-//! Ctrl-C and `--timeout` for a turn that this command started.
-
-use std::future::pending;
-use std::time::Duration;
+//! Ctrl-C for a turn or a goal that this command started.
 
 use anyhow::{Result, bail};
-use downbeat_api::{CancelResponse, CancelState, Client};
-use downbeat_domain::{Outcome, TurnRef};
+use downbeat_api::Client;
+use downbeat_domain::TurnRef;
 use futures_util::FutureExt;
 use futures_util::future::{Fuse, FusedFuture};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -13,28 +10,29 @@ use tokio::time::Instant;
 
 use crate::exit::{Exit, Refusal};
 
-/// Cancels a turn at the first Ctrl-C or at the deadline, and forces it at the next Ctrl-C.
+/// Cancels a turn at the first Ctrl-C, and forces it at the next.
 pub struct Canceler {
     interrupts: Signal,
+    /// When the host's timeout runs out, at the earliest.
     deadline: Option<Instant>,
     requests: u32,
-    timed_out: bool,
 }
 
 impl Canceler {
     /// Starts listening. A Ctrl-C from now on is kept until there is a turn to cancel.
-    pub fn listen(timeout: Option<Duration>) -> Result<Self> {
+    pub fn listen(timeout: Option<std::time::Duration>) -> Result<Self> {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let interrupts = signal(SignalKind::interrupt())?;
-        Ok(Self { interrupts, deadline, requests: 0, timed_out: false })
+        Ok(Self { interrupts, deadline, requests: 0 })
     }
 
     pub fn was_interrupted(&self) -> bool {
         self.requests > 0
     }
 
+    /// Whether a cancel that is seen now is to be put down to the timeout.
     pub fn timed_out(&self) -> bool {
-        self.timed_out
+        !self.was_interrupted() && self.deadline.is_some_and(|deadline| deadline <= Instant::now())
     }
 
     /// Waits for the request that stores the prompt. Only a second Ctrl-C gives that up.
@@ -54,37 +52,27 @@ impl Canceler {
         }
     }
 
-    /// Stops `turn` when asked. Returns only if that fails, or at a third Ctrl-C.
-    pub async fn cancel_when_asked(&mut self, client: &Client, turn: &TurnRef) -> Result<Exit> {
-        let cancel = |force| client.cancel(turn.session.as_str(), &turn.turn, force).fuse();
+    /// Stops `turn` when asked, with the rest of its goal if it `begins_goal`. Returns only if that
+    /// fails, or at a third Ctrl-C.
+    pub async fn cancel_when_asked(
+        &mut self,
+        client: &Client,
+        turn: &TurnRef,
+        begins_goal: bool,
+    ) -> Result<Exit> {
+        let cancel = |force| cancel(client, turn, begins_goal, force).fuse();
         let mut canceling = std::pin::pin!(Fuse::terminated());
         if self.was_interrupted() {
             canceling.set(cancel(false));
         }
         loop {
-            let deadline = self.deadline.filter(|_| self.requests == 0);
-            let expiry = async {
-                match deadline {
-                    Some(deadline) => tokio::time::sleep_until(deadline).await,
-                    None => pending().await,
-                }
-            };
             tokio::select! {
                 _ = self.interrupts.recv() => {}
-                () = expiry => self.timed_out = true,
-                reply = &mut canceling, if !canceling.is_terminated() => match reply? {
-                    CancelResponse { error: Some(error), .. } => {
-                        let message = format!("the turn could not be canceled, and goes on: {error}");
-                        return Err(Refusal::new(error.code, message).into());
-                    }
-                    // The turn's own events tell how it ended.
-                    reply => {
-                        // It may have ended in time, and only its closing snapshot was awaited.
-                        let was_canceled = reply.turn.and_then(|it| it.outcome) == Some(Outcome::Canceled);
-                        self.timed_out &= was_canceled || reply.status != CancelState::AlreadySettled;
-                        continue;
-                    }
-                },
+                // The turn's own events tell how it ended.
+                reply = &mut canceling, if !canceling.is_terminated() => {
+                    reply?;
+                    continue;
+                }
             }
             self.requests += 1;
             if self.requests > 2 {
@@ -93,4 +81,18 @@ impl Canceler {
             canceling.set(cancel(self.requests == 2));
         }
     }
+}
+
+async fn cancel(client: &Client, turn: &TurnRef, begins_goal: bool, force: bool) -> Result<()> {
+    let session = turn.session.as_str();
+    let reply = client.cancel(session, &turn.turn, force).await?;
+    if let Some(error) = reply.error {
+        let message = format!("the turn could not be canceled, and goes on: {error}");
+        return Err(Refusal::new(error.code, message).into());
+    }
+    // A prompt that was removed from the queue has begun no goal.
+    if begins_goal && reply.turn.is_some_and(|turn| turn.outcome.is_some()) {
+        client.cancel_goal(session, &turn.turn, force).await?;
+    }
+    Ok(())
 }

@@ -3,6 +3,7 @@
 mod cancel;
 mod changes;
 mod form;
+mod goal;
 mod progress;
 mod questions;
 mod tree;
@@ -13,14 +14,15 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use downbeat_api::{Accepted, Client, EventsQuery, LogEntry};
 use downbeat_domain::{
-    Cursor, Event, EventBody, PromptState, SessionName, Timestamp, TurnId, TurnPhase, TurnRef,
-    TurnResult,
+    CancelReason, Cursor, Event, EventBody, GoalStatus, PromptState, SessionName, Timestamp,
+    TurnId, TurnPhase, TurnRef, TurnResult,
 };
 use futures_util::StreamExt;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 pub use self::cancel::Canceler;
 use self::changes::ChangeSummary;
+pub use self::goal::follow_goal;
 use self::progress::Progress;
 use self::questions::Questions;
 use self::tree::TurnTree;
@@ -74,9 +76,10 @@ pub async fn follow(
         paused: Vec::new(),
         changes: ChangeSummary::default(),
         settled: None,
+        is_over_budget: false,
     };
     // Without a handler, SIGTERM would leave the terminal in single-key mode.
-    let mut terminate = signal(SignalKind::terminate())?;
+    let mut terminate = terminations()?;
     let ended = tokio::select! {
         ended = view.show() => ended,
         left = leave => left,
@@ -92,6 +95,10 @@ pub async fn follow(
     }
 }
 
+fn terminations() -> std::io::Result<Signal> {
+    signal(SignalKind::terminate())
+}
+
 struct View<'a> {
     context: &'a Context,
     client: &'a Client,
@@ -103,6 +110,8 @@ struct View<'a> {
     /// The session's other prompts that were paused meanwhile.
     paused: Vec<TurnId>,
     changes: ChangeSummary,
+    /// Whether its budget has asked the turn to stop.
+    is_over_budget: bool,
     /// How and when the turn settled. Its closing snapshot may still be to come.
     settled: Option<(TurnResult, Timestamp)>,
 }
@@ -165,22 +174,48 @@ impl View<'_> {
         if let Some(progress) = &mut self.progress {
             progress.handle(event, &self.tree, &mut self.screen);
         }
-        if is_own { self.handle_own(event) } else { Ok(None) }
+        if is_own { self.handle_own(event).await } else { Ok(None) }
     }
 
-    fn handle_own(&mut self, event: &Event) -> Result<Option<Exit>> {
+    async fn handle_own(&mut self, event: &Event) -> Result<Option<Exit>> {
         match &event.body {
             EventBody::QueueChanged { state: PromptState::Paused, .. } => {
+                self.leave_if_goal_is_paused().await?;
                 self.note_with_command("the queue is paused; this resumes it:", "queue resume");
             }
             EventBody::QueueChanged { state: PromptState::Removed, .. } => {
                 let message = "the prompt was removed from the queue, and never ran";
                 return Err(Refusal::new(Refusal::CANCELED, message).into());
             }
+            EventBody::CancelRequested { reason, .. } => {
+                self.is_over_budget = *reason == CancelReason::BudgetSpent;
+            }
             EventBody::TurnSettled(result) => self.settled = Some((result.clone(), event.at)),
             _ => {}
         }
         Ok(self.finish())
+    }
+
+    /// A prompt that a paused goal holds back may wait for days, so nobody waits with it.
+    async fn leave_if_goal_is_paused(&self) -> Result<()> {
+        let TurnRef { session, turn } = &self.followed.turn;
+        let goal = self.client.summary(session.as_str()).await?.goal;
+        let Some(goal) = goal.filter(|goal| goal.status == GoalStatus::Paused) else {
+            return Ok(());
+        };
+        if !self.client.turn(session.as_str(), turn).await?.paused {
+            return Ok(());
+        }
+        let command = |command| self.context.command(command, &self.followed.session_name);
+        let message = format!(
+            "the prompt is kept, and waits behind paused work ({}); go on with `{} --resume` and \
+             a larger limit, or end that work with `{}` and then `{}`",
+            goal.message.unwrap_or_default(),
+            command("goal"),
+            command("cancel"),
+            command("queue resume"),
+        );
+        Err(Refusal::new(Refusal::PAUSED, message).into())
     }
 
     /// Shows the turn's last line and returns the exit code, once it has settled and has its closing
@@ -195,11 +230,14 @@ impl View<'_> {
                 display::join_with_dots([totals.unwrap_or_default(), self.changes.text()]);
             self.screen.note(&display::ending(result.outcome, result.error.as_ref(), &details));
         }
-        if !self.paused.is_empty() {
+        if !self.paused.is_empty() && !self.is_over_budget {
             let paused = units::count(self.paused.len(), "queued prompt");
             self.note_with_command(&format!("{paused} paused; to resume:"), "queue resume");
         }
-        Some(result.outcome.into())
+        Some(match result.outcome.into() {
+            Exit::Canceled if self.is_over_budget => Exit::Paused,
+            exit => exit,
+        })
     }
 
     /// Handles an event of the same session that is not about this turn.

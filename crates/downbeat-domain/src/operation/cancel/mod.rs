@@ -40,7 +40,8 @@ impl Rules for Cancel {
         let targets = targets.iter().map(Turn::to_ref).collect();
         let cancel = Self { targets, ..Self::new(self.reason) };
         tx.announce_cancel(&turn.session.workspace, id, &cancel)?;
-        if self.reason == CancelReason::UserRequested {
+        tx.cancel_goal_with(turn, self.reason)?;
+        if matches!(self.reason, CancelReason::UserRequested | CancelReason::TimedOut) {
             tx.pause_queue(&turn.session)?;
         }
         Ok(cancel.into())
@@ -122,7 +123,8 @@ impl Tx<'_> {
     /// Stores a cancel of `turn` and of every open turn below it. `force` ends the grace period.
     ///
     /// If an open cancel targets the turn already, that one is returned. Returns `None`, and
-    /// stores nothing, if the turn has settled. A user's cancel also pauses the session's queue.
+    /// stores nothing, if the turn has settled. A user's cancel also pauses the session's queue,
+    /// and ends its goal.
     ///
     /// # Errors
     ///
@@ -149,6 +151,8 @@ impl Tx<'_> {
             return Ok(None);
         }
         let mut operation = self.prepare(turn, None, Cancel::new(reason))?.operation;
+        // An open cancel may be the budget's, which alone would only pause the goal.
+        self.cancel_goal_with(turn, reason)?;
         if let Task::Cancel(cancel) = &mut operation.task
             && force
             && cancel.forced_at.is_none()

@@ -34,6 +34,10 @@ pub enum CancelReason {
     ParentEnded,
     /// Its session is being closed.
     SessionClosed,
+    /// Its timeout ran out. This pauses the session's queue.
+    TimedOut,
+    /// Its goal has reached a limit of its budget.
+    BudgetSpent,
 }
 
 /// The task of stopping a turn and the turns below it.
