@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::UsageLimit;
+
 /// The error that a turn or an operation ended with.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -13,6 +15,9 @@ pub struct Failure {
     pub code: FailureCode,
     /// The cause and what to do next, for a person.
     pub message: String,
+    /// Set if the cause is a provider's usage limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage_limit: Option<UsageLimit>,
 }
 
 /// The kinds of [`Failure`].
@@ -99,6 +104,6 @@ pub enum FailureCode {
 impl FailureCode {
     /// A failure with this code.
     pub fn because(self, message: impl Into<String>) -> Failure {
-        Failure { code: self, message: message.into() }
+        Failure { code: self, message: message.into(), usage_limit: None }
     }
 }

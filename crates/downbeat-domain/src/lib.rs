@@ -30,6 +30,7 @@ mod time;
 pub mod turn;
 mod tx;
 mod usage;
+mod usage_limit;
 mod view;
 
 pub use agent::{Agent, AgentInfo, AgentSettings, ConversationStart, ForkPoint, Supervision};
@@ -81,6 +82,7 @@ pub use time::Timestamp;
 pub use turn::{Outcome, Phase, Turn, TurnOrigin, TurnResult, TurnState};
 pub use tx::Tx;
 pub use usage::Usage;
+pub use usage_limit::UsageLimit;
 pub use view::{
     MessagePage, MessageView, SearchHit, SessionStatus, SessionView, TurnEnd, TurnPhase, TurnView,
 };

@@ -15,7 +15,7 @@ INPUT_TOKENS = 1000
 OUTPUT_TOKENS = 50
 TOOL_SEARCH = "tool_search"
 
-DIRECTIVE = re.compile(r"\[\[(say|count|run|ask|tool|fail) ?(.*?)\]\](?!\])", re.DOTALL)
+DIRECTIVE = re.compile(r"\[\[(say|count|run|ask|tool|fail|limit) ?(.*?)\]\](?!\])", re.DOTALL)
 SHELLS = ("Bash", "bash", "exec_command", "run_shell_command")
 
 
@@ -25,6 +25,14 @@ class ProviderError(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+
+class UsageLimitError(Exception):
+    """The account has used up its allowance, which comes back at `resets_at`, in Unix seconds."""
+
+    def __init__(self, resets_at: int) -> None:
+        super().__init__("usage limit")
+        self.resets_at = resets_at
 
 
 @dataclass(frozen=True)
@@ -77,6 +85,8 @@ class Conversation:
                 text += f"count={len(self.scripts)}"
             elif verb == "fail":
                 raise ProviderError(int(argument), "scripted failure")
+            elif verb == "limit":
+                raise UsageLimitError(int(argument))
             elif results:
                 text = f"output: {results.pop(0)}"
             elif verb == "tool":

@@ -4,9 +4,9 @@ import json
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from . import mcp
+from . import limits, mcp
 from .apis import anthropic, chat, gemini, responses
-from .model import Json, ProviderError
+from .model import Json, ProviderError, UsageLimitError
 
 APIS = {
     "/messages": (anthropic.read, anthropic.events),
@@ -45,6 +45,9 @@ class Handler(BaseHTTPRequestHandler):
             return
         try:
             self.reply(200, "text/event-stream", "".join(map(as_event, self.answer(body))))
+        except UsageLimitError as limit:
+            headers, refusal = limits.refusal(self.path.partition("?")[0], limit.resets_at)
+            self.reply(429, "application/json", json.dumps(refusal), headers)
         except ProviderError as error:
             kind = "authentication_error" if error.status == 401 else "invalid_request_error"
             details = {"type": kind, "code": error.status, "message": str(error)}
@@ -66,8 +69,12 @@ class Handler(BaseHTTPRequestHandler):
                     raise ProviderError(400, f"the scripted model is lost: {error!r}") from error
         raise ProviderError(404, "the scripted model has no such route")
 
-    def reply(self, status: int, media_type: str, text: str) -> None:
+    def reply(
+        self, status: int, media_type: str, text: str, headers: dict[str, str] | None = None
+    ) -> None:
         self.send_response(status)
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
         self.send_header("content-type", media_type)
         self.send_header("content-length", str(len(text.encode())))
         self.end_headers()

@@ -12,6 +12,7 @@ use crate::lock;
 pub struct Error {
     pub code: i64,
     pub message: String,
+    pub data: Option<Box<Value>>,
 }
 
 impl Error {
@@ -20,7 +21,7 @@ impl Error {
     pub const NO_METHOD: i64 = -32601;
 
     pub fn new(code: i64, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
+        Self { code, message: message.into(), data: None }
     }
 
     /// A mistake in the test's own script.
@@ -29,7 +30,19 @@ impl Error {
     }
 
     pub fn to_json(&self) -> Value {
-        json!({ "code": self.code, "message": self.message })
+        let mut error = json!({ "code": self.code, "message": self.message });
+        if let Some(data) = &self.data {
+            error["data"] = data.as_ref().clone();
+        }
+        error
+    }
+
+    pub fn from_json(error: &Value) -> Self {
+        Self {
+            code: error["code"].as_i64().unwrap_or(Self::INTERNAL),
+            message: error["message"].as_str().unwrap_or_default().to_owned(),
+            data: error.get("data").cloned().map(Box::new),
+        }
     }
 }
 

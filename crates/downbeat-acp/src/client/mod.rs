@@ -18,6 +18,7 @@ mod peer;
 mod questions;
 mod reader;
 mod replay;
+mod reset_time;
 mod restore;
 mod settings;
 mod spawn_watermark;
@@ -153,6 +154,8 @@ impl Client {
             Err(failure) => state.refuse(failure),
             Ok(mut plan) => {
                 (state.launched, state.environment) = (true, plan.caller_environment.take());
+                let zone = state.environment.as_ref().and_then(|variables| variables.get("TZ"));
+                state.conversation.tz_variable = zone.map(str::to_owned);
                 tokio::spawn(lifecycle::run(Arc::clone(self), plan));
             }
         });

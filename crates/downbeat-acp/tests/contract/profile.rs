@@ -24,6 +24,7 @@ tests! {
         a_cancel_kills_its_command_and_leaves_it_usable,
         a_turn_is_charged_only_its_own_cost_after_a_restore_or_a_fork,
         without_a_key_it_says_how_to_log_in,
+        its_providers_usage_limit_is_recognised,
     ],
     CLAUDE_AND_OPENCODE: [a_subagent_asks_or_is_not_started],
     ALL_BUT_OPENCODE: [it_asks_inside_the_turn_to_leave_plan_mode, unattended_it_asks_no_model_for_permission_and_its_retries_are_shown],
@@ -268,6 +269,17 @@ async fn without_a_key_it_says_how_to_log_in(rig: &mut Rig) {
 async fn a_rejected_key_says_how_to_log_in(rig: &mut Rig) {
     start(rig, launch(rig)).await;
     assert_eq!(rig.run("[[fail 401]]").await.1.error.unwrap().code, FailureCode::AuthRequired);
+}
+
+async fn its_providers_usage_limit_is_recognised(rig: &mut Rig) {
+    start(rig, launch(rig)).await;
+    let reset = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() as i64 + 2 * 3600;
+    let failure = rig.run(&format!("[[limit {reset}]]")).await.1.error.unwrap();
+    assert_eq!(failure.code, FailureCode::AgentError);
+    let told = failure.usage_limit.unwrap().resets_at.map(|time| time.millis() / 1000);
+    // Codex names the minute. With a key for their login, the others name no time.
+    let end_of_minute = (reset / 60 + 1) * 60;
+    assert_eq!(told, (rig.profile() == Profile::Codex).then_some(end_of_minute), "{failure}");
 }
 
 async fn a_subagent_asks_or_is_not_started(rig: &mut Rig) {

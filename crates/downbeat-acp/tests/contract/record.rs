@@ -1,6 +1,6 @@
 //! The record stays true, whatever an agent does with ids, retries and counts.
 
-use downbeat_domain::{Action, MessageKind, MessageStatus, Role};
+use downbeat_domain::{Action, FailureCode, MessageKind, MessageStatus, Role, Timestamp, UsageLimit};
 use serde_json::{Value, json};
 
 use crate::process::until;
@@ -15,6 +15,8 @@ tests! {
         a_subagents_task_and_answer_are_in_both_transcripts,
         geminis_cached_tokens_count_once_and_its_retracted_text_is_failed,
         a_usage_limit_is_told_once,
+        a_usage_limit_is_known_by_its_shape_from_any_agent,
+        a_usage_limit_has_the_reset_time_that_came_with_it_or_before_it,
     ],
 }
 
@@ -152,4 +154,59 @@ async fn a_usage_limit_is_told_once(rig: &mut Rig) {
             "The usage limit (five hour) is reached."
         ]
     );
+}
+
+/// The usage limit of a turn that fails with the JSON-RPC `error`, after it has followed `script`.
+async fn limit_of(rig: &mut Rig, script: &str, error: Value) -> Option<UsageLimit> {
+    let (_, end) = rig.run(&format!("{script} [[error-json {error} ]]")).await;
+    let failure = end.error.unwrap();
+    assert_eq!(failure.code, FailureCode::AgentError, "{failure}");
+    failure.usage_limit
+}
+
+async fn a_usage_limit_is_known_by_its_shape_from_any_agent(rig: &mut Rig) {
+    rig.start(&[]).await;
+    let with = |data| json!({ "code": -32603, "message": "Internal error", "data": data });
+    let gave_up = json!({ "responseTooManyFailedAttempts": { "httpStatusCode": 429 } });
+    for error in [
+        json!({ "code": 429, "message": "No." }),
+        json!({ "code": -32000, "message": "You've hit your limit" }),
+        with(json!({ "errorKind": "rate_limit" })),
+        with(json!({ "codexErrorInfo": "usageLimitExceeded" })),
+        with(json!({ "codexErrorInfo": gave_up })),
+        with(json!({ "details": "Too Many Requests" })),
+    ] {
+        assert_eq!(limit_of(rig, "", error.clone()).await, Some(UsageLimit::default()), "{error}");
+    }
+    for error in [
+        with(json!({ "errorKind": "overloaded" })),
+        with(json!({ "codexErrorInfo": "contextWindowExceeded" })),
+        with(json!({ "details": "Disk quota exceeded at line 429" })),
+    ] {
+        let chatter = "[[say I will add a rate limit]]";
+        assert_eq!(limit_of(rig, chatter, error.clone()).await, None, "{error}");
+    }
+}
+
+async fn a_usage_limit_has_the_reset_time_that_came_with_it_or_before_it(rig: &mut Rig) {
+    rig.start(&[]).await;
+    let reset = Timestamp::from_millis(4_000_000_000_000);
+    let announce = |status, at| {
+        let limit = json!({ "status": status, "resetsAt": at });
+        update("usage_update", json!({ "_meta": { "_claude/rateLimit": limit } }))
+    };
+    let bare = json!({ "code": 429, "message": "No." });
+    let in_words = json!({ "code": 429, "message": format!("Try again at {reset}.") });
+    let in_data = json!({ "code": 429, "message": "No.", "data": { "resets_at": reset } });
+    for (script, error, expected) in [
+        (String::new(), in_words, Some(reset)),
+        (String::new(), in_data, Some(reset)),
+        (announce("rejected", reset.millis()), bare.clone(), Some(reset)),
+        (announce("rejected", reset.millis() / 1000), bare.clone(), Some(reset)),
+        // The agent need not repeat itself in the next turn.
+        (String::new(), bare.clone(), Some(reset)),
+        (announce("allowed", reset.millis()), bare, None),
+    ] {
+        assert_eq!(limit_of(rig, &script, error).await.unwrap().resets_at, expected, "{script}");
+    }
 }

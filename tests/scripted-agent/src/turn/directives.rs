@@ -90,6 +90,7 @@ impl Turn {
                 let coded = first.parse().map(|code| Error::new(code, rest));
                 return Err(coded.unwrap_or_else(|_| Error::new(Error::INTERNAL, argument)).into());
             }
+            "error-json" => return Err(Error::from_json(&serde_json::from_str(argument)?).into()),
             "exit" => std::process::exit(number(argument)?),
             "kill" => kill_process(getpid(), Signal::KILL).map_err(io::Error::from)?,
             "forget" => self.agent.log(Entry::Forget { session: self.session.clone() }),

@@ -3,10 +3,11 @@
 //! They tell what ACP leaves out: retries, usage limits, work between prompts, and a change of
 //! conversation.
 
-use downbeat_domain::{FailureCode, Outcome, Report, Timestamp, TurnResult, Usage};
+use downbeat_domain::{FailureCode, Outcome, Report, TurnResult, Usage};
 use serde_json::Value;
 
 use super::Conversation;
+use super::usage_limit::reset_field;
 use crate::client::wire;
 
 /// The notification that carries them. [`crate::Profile::session_meta`] asks for it.
@@ -89,6 +90,7 @@ impl Conversation {
     /// Warns of a usage limit that is near or reached, once for each change.
     pub(super) fn on_usage_limit(&mut self, limit: &Value) {
         let Some(status) = limit["status"].as_str() else { return };
+        self.note_reset(limit);
         let warning = limit_text(status, limit);
         let is_new = warning != self.claude.limit_warning;
         self.claude.limit_warning.clone_from(&warning);
@@ -139,8 +141,7 @@ fn limit_text(status: &str, limit: &Value) -> Option<String> {
         Some(kind) => format!("The usage limit ({}) is {state}.", kind.replace('_', " ")),
         None => format!("The usage limit is {state}."),
     };
-    if let Some(seconds) = limit["resetsAt"].as_i64() {
-        let reset = Timestamp::from_millis(seconds.saturating_mul(1000));
+    if let Some(reset) = reset_field(limit) {
         text += &format!(" It resets at {reset}.");
     }
     Some(text)

@@ -14,11 +14,12 @@ mod subagents;
 mod tools;
 mod turns;
 mod updates;
+mod usage_limit;
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
 
-use downbeat_domain::{Report, TurnRef};
+use downbeat_domain::{Report, Timestamp, TurnRef};
 
 use self::claude::ClaudeState;
 use self::options::Listed;
@@ -73,6 +74,10 @@ pub struct Conversation {
     /// How often in a row the agent has been found silent.
     silences: u32,
     claude: ClaudeState,
+    /// When the usage limit resets that the agent last said it had reached.
+    limit_resets_at: Option<Timestamp>,
+    /// The agent's `TZ`, if its caller gave it one.
+    pub tz_variable: Option<String>,
     /// Takes all updates while a conversation is being read for an import.
     pub replay: Option<Replay>,
     diagnostics: usize,

@@ -235,14 +235,18 @@ impl Conversation {
         let result = match end {
             Ok(end) => result_of(turn, &end),
             Err(_) if turn.canceling => Outcome::Canceled.into(),
-            Err(error) => failure(self.profile, &error, FailureCode::AgentError, "").into(),
+            Err(error) => {
+                let other = || failure(self.profile, &error, FailureCode::AgentError, "");
+                self.usage_limit_in(&error).unwrap_or_else(other).into()
+            }
         };
         self.stop(index, result);
     }
 
     /// Stops a turn, and those of its sub-agents that cannot go on without it.
-    pub(super) fn stop(&mut self, index: usize, result: TurnResult) {
+    pub(super) fn stop(&mut self, index: usize, mut result: TurnResult) {
         if result.outcome != Outcome::Completed {
+            self.mark_usage_limit(&mut result);
             self.warn_of_unread_messages(index);
         }
         let turn = &mut self.turns[index];
