@@ -7,6 +7,7 @@ mod compare;
 mod goal;
 mod land;
 mod queries;
+mod race;
 mod requests;
 mod responses;
 
@@ -17,6 +18,7 @@ pub use self::compare::*;
 pub use self::goal::*;
 pub use self::land::*;
 pub use self::queries::*;
+pub use self::race::*;
 pub use self::requests::*;
 pub use self::responses::*;
 

@@ -8,6 +8,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use downbeat_domain::race::LOST_RACE;
 use downbeat_domain::{
     Cursor, Error, Event, EventBody, GoalStatus, InteractionStatus, Reader, Result, Scope, Timing,
     TurnOrigin,
@@ -141,8 +142,10 @@ fn kind_of(event: &Event) -> Option<NotifyOn> {
         EventBody::GoalChanged { goal, .. } => match goal.status {
             GoalStatus::Active => None,
             GoalStatus::Paused => Some(NotifyOn::GoalPaused),
-            // With no check, its last turn has said all.
-            _ => goal.check.as_ref().map(|_| NotifyOn::GoalEnded),
+            // The winner has said all.
+            _ if goal.reason.as_deref() == Some(LOST_RACE) => None,
+            // So has the last turn of a goal that has no rounds.
+            _ => goal.has_rounds().then_some(NotifyOn::GoalEnded),
         },
         _ => None,
     }

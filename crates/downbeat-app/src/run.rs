@@ -135,7 +135,7 @@ impl App {
         Ok(AcceptedTurn { turn, after })
     }
 
-    async fn check_goal_of(&self, request: &RunRequest, agent: &Agent) -> Result<()> {
+    pub(crate) async fn check_goal_of(&self, request: &RunRequest, agent: &Agent) -> Result<()> {
         let Some(goal) = &request.submission.goal else { return Ok(()) };
         self.check_goal(goal, agent).await
     }
@@ -165,7 +165,7 @@ impl App {
         }
     }
 
-    async fn new_session(
+    pub(crate) async fn new_session(
         &self,
         key: SessionKey,
         name: Option<SessionName>,
@@ -189,6 +189,7 @@ impl App {
 
         new.cwd = self.folder_or_home(request.folder()).await?;
         self.check_agent(&new.agent, &new.cwd, &request.caller).await?;
+        self.check_successor(request, &new.cwd).await?;
         if let Some(wanted) = &request.worktree {
             let PlannedWorktree { plan, setup } =
                 self.plan_worktree(&new.key, new.name.as_ref(), &new.cwd, wanted).await?;
@@ -236,6 +237,15 @@ impl App {
         if is_here && session.runtime.is_none() && request.caller.environment.is_some() {
             self.check_agent(&session.agent, &cwd, &request.caller).await?;
         }
-        Ok(())
+        if is_here { self.check_successor(request, &cwd).await } else { Ok(()) }
+    }
+
+    /// Refuses an agent that is to take over at a usage limit, if it could not be started in `cwd`.
+    async fn check_successor(&self, request: &RunRequest, cwd: &str) -> Result<()> {
+        let goal = request.submission.goal.as_ref();
+        let Some(agent) = goal.and_then(|goal| goal.on_limit.agent()) else { return Ok(()) };
+        self.check_agent(&agent, cwd, &request.caller).await.map_err(|error| {
+            error.code.because(format!("--on-limit takes stop, wait or an agent: {error}"))
+        })
     }
 }

@@ -18,6 +18,7 @@ pub mod operation;
 mod options;
 mod permission;
 mod prompt;
+pub mod race;
 mod read;
 mod report;
 mod rows;
@@ -44,7 +45,7 @@ pub use collaboration::{
 pub use error::{Error, ErrorCode, Result};
 pub use event::{Chunk, Cursor, Event, EventBody, EventPage, Scope};
 pub use failure::{Failure, FailureCode};
-pub use goal::{Budget, GoalSpec, GoalStatus, GoalView};
+pub use goal::{Budget, GoalSpec, GoalStatus, GoalView, OnLimit};
 pub use id::{
     ClientRequestId, InteractionId, MessageId, NodeId, OperationId, RequestId, RuntimeId,
     SessionId, SessionKey, SessionName, TurnId, TurnKey, TurnRef, WorkerId, WorkspaceId,
@@ -72,6 +73,7 @@ pub use permission::{Effect, Permissions, Policy, QuestionPolicy, Rule};
 pub use prompt::{
     Attachment, Encoding, Prompt, PromptContent, PromptState, SlashCommand, Submission,
 };
+pub use race::{NewEntrant, NewRace, RaceStatus, RaceView};
 pub use read::{Reader, Removal, Workload};
 pub use report::{NativeChild, NumberedReport, Report};
 pub use rows::{Page, ReadRows, Rows};

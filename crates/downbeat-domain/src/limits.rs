@@ -21,6 +21,8 @@ pub(crate) const LABEL_BYTES: usize = 160;
 pub(crate) const REMEMBERED_QUEUE_EDITS: usize = 16;
 /// How many turns a goal with a check gets, unless its budget says otherwise.
 pub const GOAL_TURNS: u32 = 20;
+/// The most entrants of a race.
+pub const RACE_ENTRANTS: usize = 8;
 /// The longest command of a goal's check, and the most that its protected patterns may hold.
 pub(crate) const CHECK_BYTES: usize = 16 << 10;
 /// How many changed protected paths a check names.

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The mode id that means plan mode on every agent that has one.
-const PLAN_MODE: &str = "plan";
+pub(crate) const PLAN_MODE: &str = "plan";
 
 /// One conversation with one agent.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -108,6 +108,12 @@ pub struct Session {
     /// Its latest goal or budget. Only a root has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub goal: Option<Box<crate::goal::Goal>>,
+    /// The race that it was made for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub race: Option<Box<crate::race::Race>>,
+    /// The agents that it had before a usage limit handed it on, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) former_agents: Vec<FormerAgent>,
     /// Whether it was closed, and has had no prompt since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub closed: bool,
@@ -134,6 +140,15 @@ impl Session {
     /// How many turns lie above it.
     pub fn depth(&self) -> u32 {
         self.lineage.as_ref().map_or(0, |lineage| lineage.depth)
+    }
+
+    /// The name of the agent that ran its `turn`. That is not `agent` once a usage limit has handed
+    /// the session on.
+    pub fn agent_of(&self, turn: &crate::Turn) -> &str {
+        // A turn with no number is older than any hand-off.
+        let mut former = self.former_agents.iter();
+        let former = former.find(|agent| turn.number.unwrap_or(0) <= agent.last_turn);
+        former.map_or(&self.agent.name, |agent| &agent.name)
     }
 
     /// The key of its open turn.
@@ -192,6 +207,13 @@ impl Session {
     pub(crate) fn can_resume(&self) -> bool {
         self.info.as_ref().is_some_and(|info| info.can_resume)
     }
+}
+
+/// An agent that a session had, up to the turn with the number `last_turn`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct FormerAgent {
+    pub(crate) name: String,
+    pub(crate) last_turn: u32,
 }
 
 /// The place of a child session in its tree. This never changes.

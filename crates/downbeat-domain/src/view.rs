@@ -31,7 +31,7 @@ use crate::{
 pub enum SessionStatus {
     /// It has no open turn, and no check is running.
     Idle,
-    /// Its agent is working or about to, or its goal's check is running.
+    /// Its agent is working or about to, or its goal runs a check or waits for a usage limit.
     Running,
     /// Its turn waits for an answer, or for its children.
     Waiting,
@@ -129,6 +129,9 @@ pub struct SessionView {
     /// Its latest goal or budget.
     #[serde(default)]
     pub goal: Option<crate::GoalView>,
+    /// The race that it is an entrant of.
+    #[serde(default)]
+    pub race: Option<crate::race::RaceSummary>,
     /// How many of its own questions wait for an answer.
     pub pending: usize,
     /// How many prompts wait in its queue.

@@ -3,7 +3,9 @@
 use std::process::ExitCode;
 
 use downbeat_api::ErrorBody;
-use downbeat_domain::{ErrorCode, GoalStatus, GoalView, Outcome, TurnPhase, TurnView};
+use downbeat_domain::{
+    ErrorCode, GoalStatus, GoalView, Outcome, RaceStatus, RaceView, TurnPhase, TurnView,
+};
 
 use crate::settings::SettingsError;
 use crate::terminal::{self, OutputClosed, clean, paint};
@@ -52,6 +54,20 @@ impl From<&GoalView> for Exit {
             GoalStatus::Paused => Self::Paused,
             GoalStatus::Canceled => Self::Canceled,
             status if status.is_success() => Self::Done,
+            _ => Self::Failed,
+        }
+    }
+}
+
+impl From<&RaceView> for Exit {
+    fn from(race: &RaceView) -> Self {
+        let mut goals = race.entrants.iter().filter_map(|entrant| entrant.goal.as_ref());
+        let has_timed_out = goals.any(|goal| goal.reason.as_deref() == Some(Refusal::TIMED_OUT));
+        match race.status {
+            RaceStatus::Won => Self::Done,
+            RaceStatus::Paused => Self::Paused,
+            RaceStatus::Canceled if has_timed_out => Self::TimedOut,
+            RaceStatus::Canceled => Self::Canceled,
             _ => Self::Failed,
         }
     }

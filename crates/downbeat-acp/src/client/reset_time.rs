@@ -2,7 +2,7 @@
 
 use jiff::civil::{Date, Time};
 use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Span, Timestamp, Zoned};
+use jiff::{SignedDuration, Span, Timestamp, ZonedDateTime};
 
 /// What agents say just before the time.
 const CUES: [&str; 4] = ["try again", "retry", "resets", "reset"];
@@ -14,7 +14,7 @@ const MONTHS: [&str; 12] =
 const JUST_PASSED: SignedDuration = SignedDuration::from_hours(1);
 
 /// The reset time that `text` names. `now` is in the time zone of the agent that wrote it.
-pub fn in_text(text: &str, now: &Zoned) -> Option<Timestamp> {
+pub fn in_text(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     let text = text.to_lowercase();
     // Earlier versions of Claude Code end the message with `|` and Unix seconds.
     if let Some((_, seconds)) = text.split_once("limit reached|") {
@@ -33,14 +33,14 @@ fn words(text: &str) -> Vec<&str> {
 }
 
 /// Reads `2 hours 5 minutes` or `34.5s`, whatever follows it.
-fn after(words: &[&str], now: &Zoned) -> Option<Timestamp> {
+fn after(words: &[&str], now: &ZonedDateTime) -> Option<Timestamp> {
     let parsed = |count| words[..count].join(" ").parse::<Span>().ok();
     let span = (1..=words.len()).rev().find_map(parsed)?;
     Some(now.checked_add(span).ok()?.timestamp())
 }
 
 /// Reads `6:43 am`, `3pm (europe/berlin)`, `dec 31st 2026 6:43 am` or an RFC 3339 time.
-fn at(words: &[&str], now: &Zoned) -> Option<Timestamp> {
+fn at(words: &[&str], now: &ZonedDateTime) -> Option<Timestamp> {
     if let Ok(exact) = words.first()?.parse() {
         return Some(exact);
     }
@@ -113,7 +113,7 @@ mod tests {
     /// Reads `text` at 23:30 on the 30th of December, on a machine that is two hours ahead of UTC.
     fn read(text: &str) -> Option<String> {
         let now: Timestamp = "2026-12-30T21:30:00Z".parse().unwrap();
-        let now = now.to_zoned(TimeZone::fixed(jiff::tz::offset(2)));
+        let now = now.to_zoned_datetime(TimeZone::fixed(jiff::tz::offset(2)));
         in_text(text, &now).map(|time| time.to_string())
     }
 

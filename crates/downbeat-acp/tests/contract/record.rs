@@ -1,6 +1,8 @@
 //! The record stays true, whatever an agent does with ids, retries and counts.
 
-use downbeat_domain::{Action, FailureCode, MessageKind, MessageStatus, Role, Timestamp, UsageLimit};
+use downbeat_domain::{
+    Action, FailureCode, MessageKind, MessageStatus, Role, Timestamp, UsageLimit,
+};
 use serde_json::{Value, json};
 
 use crate::process::until;

@@ -16,6 +16,7 @@ mod imports;
 mod land;
 mod options;
 mod questions;
+mod race;
 mod sessions;
 mod turns;
 

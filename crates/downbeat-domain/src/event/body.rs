@@ -309,6 +309,22 @@ pub enum EventBody {
         /// The goal as it now stands.
         goal: Box<crate::GoalView>,
     },
+    /// Another agent has taken over the session, because its own met a usage limit.
+    #[non_exhaustive]
+    SessionAgentChanged {
+        /// The name of the agent that it had.
+        from: String,
+        /// The name of the one that it has now.
+        to: String,
+    },
+    /// The race that the session is in has a winner.
+    #[non_exhaustive]
+    RaceWon {
+        /// The race's id.
+        race: String,
+        /// The entrant that passed first.
+        winner: SessionId,
+    },
     /// An entry that cannot be decoded, or that a later version wrote.
     #[serde(other)]
     Unreadable,

@@ -20,6 +20,7 @@
 //! | `Active` | Its check passes, and no protected path has changed | `Passed` |
 //! | `Active` | It has no check, and its last turn has completed | `Completed` |
 //! | `Active` | It has reached a limit, and its turn has been seen to stop | `Paused` |
+//! | `Active` | It meets a usage limit, and is [not to wait or hand off](OnLimit), or cannot | `Paused` |
 //! | `Active` | Two rounds running change no file; or a turn fails as the next one would | `GaveUp` |
 //! | `Active`, `Paused` | It is [canceled](crate::Tx::cancel_goal), and its turn or check has stopped | `Canceled` |
 //! | `Paused`, `GaveUp`, `Canceled` | It is [resumed](crate::Tx::resume_goal) within its budget | `Active` |
@@ -50,6 +51,7 @@
 //! ```
 
 mod budget;
+mod on_limit;
 mod prompts;
 mod record;
 mod rules;
@@ -59,6 +61,7 @@ mod step;
 mod view;
 
 pub use self::budget::{Budget, Spent};
+pub use self::on_limit::{LimitMet, OnLimit};
 pub(crate) use self::prompts::excerpt;
 pub(crate) use self::record::{Baseline, RoundEnd};
 pub use self::record::{CheckResult, Goal, GoalStatus, Stop};

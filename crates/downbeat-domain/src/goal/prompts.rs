@@ -37,6 +37,14 @@ impl Goal {
                 "Your last turn was stopped before it had finished, and the work is now resumed"
                     .to_owned()
             }
+            RoundEnd::Limited(_) | RoundEnd::LimitReset => {
+                "Your last turn was cut short by a usage limit, and the work is now resumed"
+                    .to_owned()
+            }
+            RoundEnd::HandedOff => {
+                "The agent before you was stopped by its usage limit, and you take over its task"
+                    .to_owned()
+            }
             RoundEnd::CutOff(_) => {
                 "Your last turn was interrupted: its process was lost, as at a reboot".to_owned()
             }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{GoalSpec, Spent};
+use super::{GoalSpec, LimitMet, Spent};
 use crate::{
     Changes, ClientRequestId, Failure, OperationId, SnapshotId, Timestamp, TurnId, Usage, limits,
 };
@@ -28,7 +28,7 @@ use crate::{
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum GoalStatus {
-    /// A turn or a check is under way.
+    /// A turn or a check is under way, or it waits for a usage limit to reset.
     Active,
     /// Its check has passed.
     Passed,
@@ -128,6 +128,12 @@ pub(crate) enum RoundEnd {
     Fatal(Failure),
     /// It did not finish, and the goal has been resumed since.
     Resumed,
+    /// It met a usage limit, and nothing has been done about that yet.
+    Limited(Failure),
+    /// It met a usage limit, and the wait for that is over.
+    LimitReset,
+    /// It met a usage limit, and the session has another agent since.
+    HandedOff,
 }
 
 /// The folder as it was when the goal's task was first sent.
@@ -197,6 +203,15 @@ pub struct Goal {
     pub(crate) operations: u32,
     /// The latest requests to resume it, newest first.
     pub(crate) resumed_by: Vec<ClientRequestId>,
+    /// The latest usage limit that it met.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<LimitMet>,
+    /// The timer that it waits for, at a usage limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) limit_timer: Option<OperationId>,
+    /// How often it has waited since a turn last finished, or it was resumed.
+    #[serde(default)]
+    pub(crate) limit_waits: u32,
 }
 
 impl Goal {
@@ -232,6 +247,9 @@ impl Goal {
             timeout: None,
             operations: 0,
             resumed_by: Vec::new(),
+            limit: None,
+            limit_timer: None,
+            limit_waits: 0,
         }
     }
 

@@ -52,12 +52,14 @@ impl Tx<'_> {
         }
 
         self.edit_session(key, |session| session.closed = false)?;
+        let waits_again = goal.resumes_into_a_wait(self.now);
         self.edit_goal(key, |goal| {
+            goal.limit_waits = 0;
             goal.last_turn = session.last_turn.clone().unwrap_or_else(|| goal.id.clone());
             goal.is_checked = false;
             goal.idle_rounds = 0;
             goal.judged_round = goal.rounds;
-            if goal.last_end != RoundEnd::Finished {
+            if goal.last_end != RoundEnd::Finished && !waits_again {
                 goal.last_end = RoundEnd::Resumed;
             }
         })?;
@@ -110,6 +112,7 @@ impl Tx<'_> {
                     goal.canceling = Some(stop);
                     goal.checking = None;
                 })?;
+                self.withdraw_limit_wait(key)?;
                 self.pause_queue(key)?;
                 self.announce_goal(key)
             }
@@ -146,6 +149,9 @@ impl Tx<'_> {
         let is_round = turn.goal.is_some() && self.rows.prompt(&turn.key())?.is_some();
         self.edit_goal(&session.key(), |goal| {
             goal.last_turn = turn.id.clone();
+            if is_round && end == RoundEnd::Finished {
+                goal.limit_waits = 0;
+            }
             if is_round || end == RoundEnd::Stopped {
                 goal.last_end = end;
             }
@@ -165,7 +171,7 @@ impl Tx<'_> {
         let next = next.filter(|it| it.goal.is_none() && (it.cuts_in || !goal.has_check()));
         let spent = self.read().spent(session, goal, self.now)?;
         let mut step = goal.next_step(&spent, next.is_some());
-        if matches!(step, Step::Check | Step::Round | Step::WaitingPrompt) {
+        if matches!(step, Step::Check | Step::Round | Step::WaitingPrompt | Step::MeetLimit(_)) {
             match self.check_node(session) {
                 Err(error) if error.is_refusal() => {
                     let failure = FailureCode::RuntimeUnavailable.because(error.message);
@@ -178,6 +184,7 @@ impl Tx<'_> {
             (Step::Check, _) => self.prepare_check(session),
             (Step::WaitingPrompt, Some(prompt)) => self.start_waiting(prompt),
             (Step::Round | Step::WaitingPrompt, _) => self.start_round(session, goal),
+            (Step::MeetLimit(failure), _) => self.meet_limit(session, goal, &failure),
             (Step::Pause(stop), _) => self.pause_goal(&key, stop),
             (Step::End(status, stop), _) => {
                 self.stop_goal(&key, status, stop)?;
@@ -199,6 +206,7 @@ impl Tx<'_> {
         status: GoalStatus,
         stop: Option<Stop>,
     ) -> Result<()> {
+        self.withdraw_limit_wait(key)?;
         let now = self.now;
         let mut timeout = None;
         self.edit_goal(key, |goal| {
@@ -212,6 +220,7 @@ impl Tx<'_> {
         self.dismiss_timer(key, timeout)?;
         self.wind_clock(key)?;
         self.edit_session(key, |session| session.updated_at = now)?;
+        self.request_race_review(key)?;
         self.announce_goal(key)
     }
 
@@ -283,6 +292,10 @@ impl Tx<'_> {
             submission.mode = unsent.mode;
             submission.model = unsent.model;
             submission.options = unsent.options;
+        }
+        if goal.last_end == RoundEnd::HandedOff {
+            // The transcript that the new agent gets does not hold them.
+            submission.content.attachments = self.read().prompt_content(&first)?.attachments;
         }
         submission.origin = TurnOrigin::Goal;
         // Nobody is there to allow it, and a reboot can cost an agent its conversation.

@@ -7,8 +7,8 @@ use std::time::Duration;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
-use super::Budget;
 use super::budget::check_duration;
+use super::{Budget, OnLimit};
 use crate::error::refuse;
 use crate::{ErrorCode, FileChange, Result, limits};
 
@@ -32,6 +32,10 @@ pub struct GoalSpec {
     pub check_timeout_ms: Option<u64>,
     /// The limits. With `until`, `max_turns` is 20 by default.
     pub budget: Budget,
+    /// What to do at a usage limit: `stop`, `wait`, or the name of the agent to hand off to.
+    #[serde(skip_serializing_if = "OnLimit::is_stop")]
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
+    pub on_limit: OnLimit,
 }
 
 impl GoalSpec {
@@ -68,6 +72,7 @@ impl GoalSpec {
             );
         }
         self.protected()?;
+        self.on_limit.check()?;
         self.check_timeout().map_or(Ok(()), |it| check_duration("the time for a check", it))?;
         self.budget.check()
     }

@@ -15,8 +15,8 @@ use crate::{
 /// # Budgets
 impl Reader<'_> {
     /// What counts at `now` against the budget of `goal`, which is that of `session`.
-    pub fn spent(&self, _session: &Session, goal: &Goal, now: Timestamp) -> Result<Spent> {
-        Ok(goal.own_spending(now))
+    pub fn spent(&self, session: &Session, goal: &Goal, now: Timestamp) -> Result<Spent> {
+        self.with_rivals(session, goal.own_spending(now))
     }
 
     /// Why a turn must fail before it is sent: its goal begins with a limit on cost, and its agent
@@ -70,6 +70,9 @@ impl Tx<'_> {
         if goal.spec.budget.stops_all_work(&spent).is_some() {
             self.withdraw_check(key)?;
         }
+        if goal.spec.budget.stops_a_turn(&spent).is_some() {
+            self.withdraw_limit_wait(key)?;
+        }
         match (session.active_turn_key(), goal.spec.budget.stops_a_turn(&spent)) {
             (Some(turn), Some(stop)) => self.stop_for_budget(&turn, &stop),
             _ => Ok(()),
@@ -121,6 +124,9 @@ impl Tx<'_> {
                 goal.usage.with_turn(before, &turn.usage);
             goal.usage = Usage { input_tokens, output_tokens, cost, currency, ..Usage::default() };
         })?;
+        if root.race.is_some() {
+            self.charge_race(&root.key())?;
+        }
         self.enforce_budget(&root.key())
     }
 

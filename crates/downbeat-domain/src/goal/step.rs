@@ -1,7 +1,7 @@
 //! What an active goal does next, once its session is free.
 
 use super::{Baseline, Goal, GoalStatus, RoundEnd, Spent, Stop};
-use crate::{FailureCode, Outcome, Turn};
+use crate::{Failure, FailureCode, Outcome, Turn};
 
 /// A goal gives up after this many rounds running that change no file and fail the check.
 const MOST_IDLE_ROUNDS: u32 = 2;
@@ -14,6 +14,8 @@ pub(super) enum Step {
     Round,
     /// Let the prompt that waits run, as a turn of the goal.
     WaitingPrompt,
+    /// Wait, hand off or stop, because of the usage limit that this failure is.
+    MeetLimit(Failure),
     Pause(Stop),
     End(GoalStatus, Option<Stop>),
 }
@@ -38,8 +40,13 @@ impl Goal {
         if self.has_check() && !self.is_checked && self.baseline != Baseline::Unsent {
             return Step::Check;
         }
-        let next_turn = if has_prompt { Step::WaitingPrompt } else { Step::Round };
+        // The work that a usage limit cut short comes before any prompt that waits.
+        let is_cut_short = matches!(self.last_end, RoundEnd::LimitReset | RoundEnd::HandedOff);
+        let next_turn = if has_prompt && !is_cut_short { Step::WaitingPrompt } else { Step::Round };
         match (self.ending(has_prompt), budget.forbids_a_turn(spent)) {
+            (Some(Step::MeetLimit(_)), Some(stop)) if !self.spec.on_limit.is_stop() => {
+                Step::Pause(stop)
+            }
             (Some(end), _) => end,
             (None, Some(stop)) => Step::Pause(stop),
             (None, None) => next_turn,
@@ -52,6 +59,11 @@ impl Goal {
         let is_stuck = self.idle_rounds >= MOST_IDLE_ROUNDS && !has_prompt;
         match (&self.last_end, self.has_check()) {
             (RoundEnd::Stopped | RoundEnd::Resumed, _) => None,
+            (RoundEnd::LimitReset | RoundEnd::HandedOff, _) => None,
+            (RoundEnd::Limited(failure), _) if self.has_rounds() || !has_prompt => {
+                Some(Step::MeetLimit(failure.clone()))
+            }
+            (RoundEnd::Limited(_), _) => None,
             (_, false) if has_prompt => None,
             (RoundEnd::Finished, false) => Some(Step::End(GoalStatus::Completed, None)),
             (RoundEnd::Fatal(failure), _)
@@ -81,6 +93,7 @@ impl RoundEnd {
             // It may still be at work in the folder.
             FailureCode::ExecutionStatusUnknown if has_agent => Self::Fatal(failure),
             _ if !turn.cancels.is_empty() => Self::Stopped,
+            _ if failure.usage_limit.is_some() => Self::Limited(failure),
             _ if !turn.dispatched => Self::Fatal(failure),
             FailureCode::AgentLost | FailureCode::ExecutionStatusUnknown => Self::CutOff(failure),
             FailureCode::AgentExited

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Budget, CheckResult, Goal, GoalStatus};
+use super::{Budget, CheckResult, Goal, GoalStatus, LimitMet, OnLimit};
 use crate::error::refuse;
 use crate::spelling::millis;
 use crate::{
@@ -22,7 +22,7 @@ pub struct GoalView {
     /// Where it stands.
     pub status: GoalStatus,
     /// Why it stopped short: `no_progress`, `max_turns`, `max_cost`, `max_tokens`, `max_time`,
-    /// `usage_limit`, `timed_out` or an error's code.
+    /// `usage_limit`, `timed_out`, `lost_race` or an error's code.
     pub reason: Option<String>,
     /// The same for a person.
     pub message: Option<String>,
@@ -50,6 +50,13 @@ pub struct GoalView {
     pub active_since: Option<Timestamp>,
     /// Its limits.
     pub budget: Budget,
+    /// What it does at a usage limit: `stop`, `wait`, or the name of the agent to hand off to.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
+    pub on_limit: OnLimit,
+    /// The latest usage limit that it met.
+    #[serde(default)]
+    pub limit: Option<LimitMet>,
     /// When it began.
     pub started_at: Timestamp,
     /// When it paused or ended, unless it is active.
@@ -77,6 +84,13 @@ pub struct CheckView {
     pub at: Option<Timestamp>,
 }
 
+impl GoalView {
+    /// Whether it sends prompts of its own: it has a check, or goes on after a usage limit.
+    pub fn has_rounds(&self) -> bool {
+        self.check.is_some() || !self.on_limit.is_stop()
+    }
+}
+
 impl Goal {
     /// It, as the goal of `session`.
     pub fn view(&self, session: &Session) -> GoalView {
@@ -98,6 +112,8 @@ impl Goal {
             time_ms: millis(self.own_spending(self.active_since).time),
             active_since: self.is_active().then_some(self.active_since),
             budget: self.spec.budget,
+            on_limit: self.spec.on_limit.clone(),
+            limit: self.limit.clone(),
             started_at: self.started_at,
             ended_at: self.ended_at,
         }

@@ -8,8 +8,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::rules::{Complete, Kind, Rules};
-use super::{Completion, Ending, Operation, OperationResult, Task};
+use super::rules::{Complete, Rules};
+use super::{Completion, Ending, Operation, OperationResult, Task, TimerPurpose};
 use crate::goal::{CheckResult, Goal, RoundEnd, excerpt};
 use crate::{
     Failure, NodeId, OperationId, Reader, RequestId, Result, Session, SessionKey, TurnKey, Tx,
@@ -22,6 +22,9 @@ use crate::{
 pub struct GoalCheck {
     /// What tells it from the goal's other checks.
     pub name: String,
+    /// Whether the goal is in a race, and so shares its budget with other sessions.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_racing: bool,
 }
 
 /// The [`Completion`] of a [`GoalCheck`].
@@ -46,6 +49,10 @@ impl Rules for GoalCheck {
     fn begin(&self, tx: &mut Tx<'_>, turn: &TurnKey, id: &OperationId) -> Result<Task> {
         tx.reserve_queue(&turn.session, id)?;
         Ok(self.intent())
+    }
+
+    fn spans_trees(&self) -> bool {
+        self.is_racing
     }
 
     fn is_about_a_turn() -> bool {
@@ -93,12 +100,16 @@ impl Reader<'_> {
         Ok(goal.filter(|goal| goal.checking.as_ref() == Some(check)))
     }
 
-    /// The sessions of `node` that have an open check. With no node, those of all.
+    /// The sessions of `node` whose goal runs a check, waits for a usage limit or is being handed
+    /// off. With no node, those of all.
     #[doc(hidden)]
-    pub fn sessions_being_checked(&self, node: Option<&NodeId>) -> Result<Vec<SessionKey>> {
+    pub fn sessions_between_rounds(&self, node: Option<&NodeId>) -> Result<Vec<SessionKey>> {
         let open = self.open_operations_of(node)?.into_iter();
-        let checks = open.filter(|operation| operation.subject.kind == GoalCheck::KIND);
-        Ok(checks.map(|operation| operation.session().clone()).collect())
+        let steps = open.filter(|operation| match &operation.task {
+            Task::Timer(timer) => matches!(timer.purpose, TimerPurpose::LimitReset(_)),
+            task => matches!(task, Task::CheckGoal(_) | Task::SwitchAgent(_)),
+        });
+        Ok(steps.map(|operation| operation.session().clone()).collect())
     }
 }
 
@@ -106,9 +117,9 @@ impl Tx<'_> {
     /// Stores the check of a session's goal. It runs after the closing snapshot of the last turn.
     pub(crate) fn prepare_check(&mut self, session: &Session) -> Result<()> {
         let key = session.key();
-        let mut name = String::new();
-        self.edit_goal(&key, |goal| name = goal.next_operation_name())?;
-        let check = self.prepare_for_session(&key, None, GoalCheck { name })?.operation;
+        let name = self.name_goal_operation(&key)?;
+        let is_racing = session.racing_goal().is_some();
+        let check = self.prepare_for_session(&key, None, GoalCheck { name, is_racing })?.operation;
         self.edit_goal(&key, |goal| goal.checking = Some(check.id))?;
         self.announce_goal(&key)
     }

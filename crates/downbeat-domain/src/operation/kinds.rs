@@ -10,8 +10,8 @@ use super::rules::{Kind, Rules};
 use super::snapshot::ClosingSnapshot;
 use super::undo::Undo;
 use super::{
-    AnswerDelivery, Cancel, Ending, GoalCheck, Landing, Operation, PlanDecision, ProjectSetup,
-    PromptDelivery, Steering, Timer, WorktreeCreation,
+    AgentSwitch, AnswerDelivery, Cancel, Ending, GoalCheck, Landing, Operation, PlanDecision,
+    ProjectSetup, PromptDelivery, RaceReview, Steering, Timer, WorktreeCreation,
 };
 use crate::{EventBody, Failure, OperationId, Result, Tx};
 
@@ -136,4 +136,8 @@ kinds! {
     CheckGoal => CheckGoal(GoalCheck),
     /// Applies a timeout or a limit on time, when that is due.
     Timer => Timer(Timer),
+    /// Gives a session another agent.
+    SwitchAgent => SwitchAgent(AgentSwitch),
+    /// Names the winner of a race, or holds its entrants to their budget.
+    ReviewRace => ReviewRace(RaceReview),
 }

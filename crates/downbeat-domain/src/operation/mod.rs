@@ -38,6 +38,8 @@
 //! | [`Comparison`] | [`Tx::prepare_for_session`] | [`Tx::checkpoint`] | [`Compared`] |
 //! | [`GoalCheck`] | Whatever frees the session of a [goal](crate::goal) | | [`Checked`] |
 //! | [`Timer`] | [`Tx::set_timeout`], or a limit on time | | [`Rang`] |
+//! | [`AgentSwitch`] | A goal that meets a usage limit | | [`AgentEnded`] |
+//! | [`RaceReview`] | The goal of an entrant of a [race](crate::race) | | [`Reviewed`] |
 //!
 //! # The life of one operation
 //!
@@ -107,6 +109,7 @@ mod land;
 mod lifecycle;
 mod plan;
 mod record;
+mod review;
 mod row;
 mod rules;
 mod schedule;
@@ -114,6 +117,7 @@ mod setup;
 mod snapshot;
 mod state;
 mod steer;
+mod switch;
 mod timer;
 mod timing;
 mod undo;
@@ -132,6 +136,7 @@ pub use self::land::{Candidate, Check, Landed, Landing, LandingProgress};
 pub use self::lifecycle::{Completed, Prepared};
 pub use self::plan::{PlanApproved, PlanDecision, PlanStep};
 pub use self::record::{Lease, Operation, Subject};
+pub use self::review::{RaceReview, Reviewed};
 pub use self::row::OperationRow;
 pub use self::rules::Completion;
 pub use self::schedule::Schedule;
@@ -139,6 +144,7 @@ pub use self::setup::{ProjectSetup, SetupOutcome};
 pub use self::snapshot::{Captured, ClosingSnapshot};
 pub use self::state::{Ending, OperationResult, OperationState, OperationStatus};
 pub use self::steer::{SteerDelivery, SteerOutcome, Steered, Steering};
+pub use self::switch::{AgentEnded, AgentSwitch};
 pub use self::timer::{Rang, Timer, TimerPurpose};
 pub use self::timing::Timing;
 pub use self::undo::{Undo, UndoKind, UndoPlan, UndoReport, UndoRequest, UndoTarget, Undone};

@@ -145,6 +145,13 @@ impl Operation {
     }
 
     /// Whether a worker could claim it at `now`.
+    /// Whether the transaction that ends it must lock the whole store, and not just its own tree.
+    ///
+    /// That is so if it may change the other entrants of a race, or start a turn on their budget.
+    pub fn spans_trees(&self) -> bool {
+        self.task.rules().is_some_and(|rules| rules.spans_trees())
+    }
+
     pub(crate) fn is_claimable(&self, now: Timestamp) -> bool {
         self.state.claimable_from().is_some_and(|from| from <= now)
     }

@@ -56,6 +56,11 @@ pub(crate) trait Rules {
         operation.attempt
     }
 
+    /// See [`Operation::spans_trees`].
+    fn spans_trees(&self) -> bool {
+        false
+    }
+
     // The rules below take no task, because they also apply when it cannot be decoded.
 
     /// Whether it is about one turn. If not, it is stored with [`Tx::prepare_for_session`].

@@ -36,6 +36,8 @@ pub enum TimerPurpose {
     Timeout(TurnId),
     /// To stop a goal whose time is used up. The name tells it from the goal's other timers.
     GoalTime(String),
+    /// To let a goal go on once a usage limit has reset. It is named like `GoalTime`.
+    LimitReset(String),
 }
 
 /// The [`Completion`] of a [`Timer`].
@@ -51,6 +53,7 @@ impl Rules for Timer {
         Some(match &self.purpose {
             TimerPurpose::Timeout(turn) => RequestId::derived(["timeout", turn.as_str()]),
             TimerPurpose::GoalTime(name) => RequestId::derived(["goal time", name.as_str()]),
+            TimerPurpose::LimitReset(name) => RequestId::derived(["limit reset", name.as_str()]),
         })
     }
 
@@ -73,6 +76,10 @@ impl Rules for Timer {
         0
     }
 
+    fn spans_trees(&self) -> bool {
+        matches!(self.purpose, TimerPurpose::LimitReset(_))
+    }
+
     fn is_about_a_turn() -> bool {
         false
     }
@@ -90,6 +97,7 @@ impl Complete for Rang {
         let was_needed = match &operation.task_as::<Timer>()?.purpose {
             TimerPurpose::Timeout(turn) => tx.time_out(&key.turn(turn), &operation.id)?,
             TimerPurpose::GoalTime(_) => tx.end_goal_time(key, &operation.id)?,
+            TimerPurpose::LimitReset(_) => tx.end_limit_wait(key, &operation.id)?,
         };
         Ok(if was_needed { OperationResult::Applied } else { OperationResult::Superseded }.into())
     }
@@ -99,7 +107,7 @@ impl Complete for Rang {
 impl Tx<'_> {
     /// Has `turn` canceled after `timeout`, or its prompt removed if that is still waiting then.
     ///
-    /// If the turn begins a goal with a check, the timeout covers all its rounds. It changes
+    /// If the turn begins a goal with rounds, the timeout covers all its rounds. It changes
     /// nothing if the turn has had a timeout before, or is over.
     ///
     /// # Errors
@@ -127,7 +135,7 @@ impl Tx<'_> {
     /// Makes `timer` the timeout of the open `turn`, or of the goal that it begins.
     pub(crate) fn attach_timeout(&mut self, turn: &TurnKey, timer: OperationId) -> Result<()> {
         let goal = self.read().session(&turn.session)?.goal;
-        if goal.is_some_and(|goal| goal.id == turn.id && goal.has_check()) {
+        if goal.is_some_and(|goal| goal.id == turn.id && goal.has_rounds()) {
             return self.edit_goal(&turn.session, |goal| goal.timeout = Some(timer));
         }
         self.edit_turn(turn, |turn| turn.timeout = Some(timer)).map(drop)

@@ -67,6 +67,7 @@ impl Reader<'_> {
             can_redo: !session.undos.is_empty(),
             landing: session.worktree.is_some() && self.open_landing(&key)?.is_some(),
             goal: session.goal_view(),
+            race: session.race.as_ref().map(|race| race.summary()),
             pending: self.rows.pending_interactions(&Scope::Session(key.clone()))?.len(),
             queued: queue.len(),
             paused: queue.iter().filter(|prompt| prompt.state == PromptState::Paused).count(),
@@ -79,13 +80,13 @@ impl Reader<'_> {
         })
     }
 
-    /// The sessions of `workspace` that have an open turn or a goal's check, newest first.
+    /// The sessions of `workspace` that have an open turn or an active goal, newest first.
     pub fn active_sessions(&self, workspace: &crate::WorkspaceId) -> Result<Vec<Session>> {
         let mut sessions = Vec::new();
         for turn in self.rows.open_turns()?.iter().filter(|turn| &turn.workspace == workspace) {
             sessions.extend(self.rows.session(&turn.key().session)?);
         }
-        for key in self.sessions_being_checked(None)? {
+        for key in self.sessions_between_rounds(None)? {
             if &key.workspace == workspace && sessions.iter().all(|it| it.id != key.id) {
                 sessions.extend(self.rows.session(&key)?);
             }

@@ -37,9 +37,11 @@ impl Tx<'_> {
 
         // It is recorded all the same, since it may have done something already.
         let runtime = self.read().runtime_of(&session)?;
-        if session.closed || runtime.is_some_and(|it| it.state == RuntimeState::Retiring) {
+        let is_retiring = runtime.is_some_and(|it| it.state == RuntimeState::Retiring);
+        // A goal goes on with another agent, so only this turn is to stop.
+        if session.closed || (is_retiring && session.active_goal().is_none()) {
             self.cancel(&key, CancelReason::SessionClosed, false)?;
-        } else if follows_a_cancel {
+        } else if is_retiring || follows_a_cancel {
             self.cancel(&key, CancelReason::ParentEnded, false)?;
         }
         self.admit_agent_turn(&key).map(|()| true)

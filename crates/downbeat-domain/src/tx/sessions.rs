@@ -182,6 +182,8 @@ impl Tx<'_> {
             undos: Vec::new(),
             notes: Vec::new(),
             goal: None,
+            race: None,
+            former_agents: Vec::new(),
             closed: false,
             usage: Usage::default(),
             created_at: self.happened_at,

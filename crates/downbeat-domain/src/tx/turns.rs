@@ -19,7 +19,7 @@ impl Tx<'_> {
         }
         self.check_node(&session)?;
         let open_goal = session.goal.as_deref().filter(|goal| goal.status.is_open());
-        let is_round = open_goal.is_some_and(|goal| goal.has_check());
+        let is_round = open_goal.is_some_and(|goal| goal.has_rounds());
         let mut goal = open_goal.map(|goal| goal.id.clone());
         if let Some(parent) = session.parent_key() {
             self.read().admit_child(&parent)?;

@@ -113,7 +113,7 @@ impl Core {
     }
 
     /// The session's own environment. After a restart only its live agent's runtime still has it.
-    pub(super) async fn recall_environment(&self, session: &Session) -> Option<Environment> {
+    pub(crate) async fn recall_environment(&self, session: &Session) -> Option<Environment> {
         let key = session.key();
         if let Some(environment) = self.callers.get(&key).environment {
             return Some(environment);

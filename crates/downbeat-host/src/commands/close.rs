@@ -39,7 +39,7 @@ impl Host {
     /// `subject_state` if an agent was not seen to end.
     pub async fn stop_all(&self) -> Result<()> {
         let node = self.node();
-        let checked = self.read(move |store| store.sessions_being_checked(node.as_ref())).await?;
+        let checked = self.read(move |store| store.sessions_between_rounds(node.as_ref())).await?;
         try_join_all(checked.iter().map(|key| self.cancel_goal(key, None, false))).await?;
         let node = self.node();
         let open = self.read(move |store| store.open_turns_of(node.as_ref())).await?;

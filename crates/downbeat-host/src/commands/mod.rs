@@ -10,6 +10,7 @@ mod import;
 mod land;
 mod open;
 mod options;
+mod race;
 mod secrets;
 mod steer;
 mod submit;

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use downbeat_domain::operation::Rang;
+use downbeat_domain::operation::{Rang, Reviewed};
 use downbeat_domain::{
     Completion, ErrorCode, FailureCode, Lease, Operation, Result, Task, Timestamp, Tx,
 };
+use downbeat_ports::Lock;
 
 use crate::attempt_error::{AttemptError, AttemptResult};
 use crate::core::Core;
@@ -63,6 +64,8 @@ impl Core {
             Task::Undo(task) => Box::new(self.undo(lease, operation.releases, task).await?),
             Task::CheckGoal(_) => Box::new(self.check_goal(lease).await?),
             Task::Timer(_) => Box::new(Rang),
+            Task::SwitchAgent(_) => Box::new(self.end_agent(lease).await?),
+            Task::ReviewRace(_) => Box::new(Reviewed),
             _ => {
                 let unknown = FailureCode::Unsupported.because("unknown kind of operation");
                 return Err(AttemptError::Permanent(unknown));
@@ -102,8 +105,9 @@ impl Core {
 
     async fn record_attempt(&self, outcome: Arc<AttemptOutcome>) -> Result<()> {
         let timing = self.timing();
-        let session = outcome.lease.session.clone();
-        self.write(&session, move |tx| {
+        let spans_trees = outcome.operation.spans_trees();
+        let lock = if spans_trees { Lock::Store } else { Lock::from(&outcome.lease.session) };
+        self.write(lock, move |tx| {
             let AttemptOutcome { operation, lease, started, result } = outcome.as_ref();
             match result {
                 Ok(completion) => tx.complete(lease, completion.as_ref()).map(drop),

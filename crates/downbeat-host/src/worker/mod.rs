@@ -14,6 +14,7 @@ mod plan;
 mod setup;
 mod snapshot;
 mod steer;
+mod switch;
 mod undo;
 mod worktree;
 

@@ -12,6 +12,7 @@ mod land;
 mod nodes;
 mod options;
 mod queue;
+mod races;
 mod sessions;
 mod sign_in;
 mod transcript;
@@ -57,6 +58,9 @@ fn table() -> OpenApiRouter<Server> {
         .routes(routes!(collaborations::collaborate))
         .routes(routes!(imports::list_conversations))
         .routes(routes!(imports::import))
+        .routes(routes!(races::start_race))
+        .routes(routes!(races::get_race))
+        .routes(routes!(races::cancel_race))
         .routes(routes!(land::land))
         .routes(routes!(land::stop_landing))
         .routes(routes!(land::move_session))

@@ -35,7 +35,7 @@ pub async fn attach(context: &Context, args: Args) -> Result<Exit> {
         return Err(Refusal::new(ErrorCode::NotFound, message).into());
     };
     // Whether the turn ends just before or just after this command starts makes no difference.
-    let goal = session.goal.filter(|goal| goal.current && goal.check.is_some());
+    let goal = session.goal.filter(|goal| goal.current && goal.has_rounds());
     if session.status != SessionStatus::Running && session.active_turn.is_none() {
         terminal::print_stderr(paint::dim("nothing is running; this is the last turn"));
     }

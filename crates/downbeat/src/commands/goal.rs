@@ -69,6 +69,9 @@ pub struct GoalArgs {
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = HEADING)]
     #[arg(requires = "until")]
     check_timeout: Option<Duration>,
+    /// At a provider's usage limit: stop, wait for its reset, or hand off to this agent [default: stop]
+    #[arg(long, value_name = "stop|wait|AGENT", help_heading = HEADING)]
+    on_limit: Option<String>,
     #[command(flatten)]
     budget: BudgetArgs,
 }
@@ -80,6 +83,7 @@ impl GoalArgs {
         spec.until.clone_from(&self.until);
         spec.protect.clone_from(&self.protect);
         spec.check_timeout_ms = self.check_timeout.map(millis);
+        spec.on_limit = self.on_limit.clone().map(Into::into).unwrap_or_default();
         spec.budget = self.budget.budget();
         (!spec.is_empty()).then_some(spec)
     }

@@ -20,6 +20,7 @@ mod nodes;
 mod options;
 mod questions;
 mod queue;
+mod race;
 mod run;
 mod search;
 mod show;
@@ -99,6 +100,8 @@ enum Command {
     Wait(wait::Args),
     /// Show a session's goal or budget, or resume it with more
     Goal(goal::Args),
+    /// Have several agents or models try for the same goal; the first to pass wins
+    Race(race::Args),
     /// List the questions that wait for an answer
     Pending(questions::PendingArgs),
     /// Answer a question, or fill in a form
@@ -210,6 +213,7 @@ impl Cli {
             Command::Attach(args) => block_on(attach::attach(context, args)),
             Command::Watch(args) => block_on(watch::watch(context, args)),
             Command::Wait(args) => block_on(wait::wait(context, args)),
+            Command::Race(args) => block_on(race::race(context, args)),
             Command::Goal(args) => block_on(goal::goal(context, args)),
             Command::Pending(args) => block_on(questions::pending(context, args)),
             Command::Answer(args) => block_on(questions::answer(context, args)),

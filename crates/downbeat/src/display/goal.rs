@@ -18,7 +18,7 @@ pub fn line(goal: &GoalView) -> String {
     let status = match goal.status {
         GoalStatus::Active if goal.stopping => paint::yellow(format!("■ {noun} stopping")),
         GoalStatus::Active if goal.checking => paint::cyan("● goal being checked"),
-        GoalStatus::Active => paint::cyan(format!("● {noun} active")),
+        GoalStatus::Active => wait(goal).unwrap_or_else(|| paint::cyan(format!("● {noun} active"))),
         GoalStatus::Paused => paint::yellow(format!("‖ {noun} paused")),
         GoalStatus::Canceled => paint::yellow(format!("■ {noun} canceled")),
         GoalStatus::GaveUp => paint::red(format!("✗ {noun} given up")),
@@ -33,6 +33,20 @@ pub fn line(goal: &GoalView) -> String {
         changes::summary(goal.changes),
     ]);
     format!("{status}{} {}", reason.unwrap_or_default(), paint::dim(details))
+}
+
+/// For how long it still waits for a usage limit, if it does.
+pub fn wait(goal: &GoalView) -> Option<String> {
+    let until = goal.limit.as_ref()?.waits_until?;
+    let left = units::duration(until.since(units::now()));
+    Some(paint::yellow(format!("‖ waiting for a usage limit, until {until} ({left} from now)")))
+}
+
+/// Which agent takes over, if a usage limit has led to that.
+pub fn hand_off(goal: &GoalView) -> Option<String> {
+    let limit = goal.limit.as_ref()?;
+    let (from, to) = (clean::line(&limit.agent), clean::line(limit.handed_to.as_ref()?));
+    Some(paint::yellow(format!("→ handed to {to}, at the usage limit of {from}")))
 }
 
 /// What its latest check found, with the end of a failure's output.
@@ -90,6 +104,7 @@ pub fn account(context: &Context, session: &SessionName, goal: &GoalView) -> Str
         lines.push(paint::dim(format!("protected: {}", clean::line(&protect.join(", ")))));
     }
     lines.extend((!limits.is_empty()).then(|| paint::dim(format!("budget: {limits}"))));
+    lines.extend(hand_off(goal));
     lines.push(ending(context, session, goal));
     lines.join("\n")
 }

@@ -4,6 +4,7 @@ pub mod changes;
 pub mod form;
 pub mod goal;
 pub mod question;
+pub mod race;
 pub mod sessions;
 pub mod units;
 

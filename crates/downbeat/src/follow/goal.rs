@@ -4,6 +4,7 @@ use std::pin::pin;
 
 use anyhow::{Result, anyhow};
 use downbeat_api::{Client, EventsQuery, LogEntry};
+use downbeat_domain::goal::LimitMet;
 use downbeat_domain::{
     Cursor, EventBody, GoalStatus, GoalView, Timestamp, TurnId, TurnOrigin, TurnRef,
 };
@@ -24,8 +25,16 @@ pub async fn follow_goal(
     quiet: bool,
     leave: impl Future<Output = Result<Exit>>,
 ) -> Result<Exit> {
-    let mut view =
-        GoalFollower { context, client, first, goal, quiet, exit: Exit::Done, checked_at: None };
+    let mut view = GoalFollower {
+        context,
+        client,
+        first,
+        goal,
+        quiet,
+        exit: Exit::Done,
+        checked_at: None,
+        limit: None,
+    };
     match view.show(leave).await {
         Err(error) if error.is::<OutputClosed>() => Ok(Exit::BrokenPipe),
         ended => ended,
@@ -42,6 +51,8 @@ struct GoalFollower<'a> {
     exit: Exit,
     /// When the latest check that has been shown ended.
     checked_at: Option<Timestamp>,
+    /// The latest usage limit that has been shown.
+    limit: Option<LimitMet>,
 }
 
 impl GoalFollower<'_> {
@@ -87,6 +98,7 @@ impl GoalFollower<'_> {
                     terminal::print_json_lines(&format!("{json}\n"))?;
                 }
                 self.show_check(goal);
+                self.show_limit(goal);
                 if goal.status == GoalStatus::Active { Ok(None) } else { self.finish(goal).await }
             }
             (EventBody::TurnStarted, Some(id)) => {
@@ -144,6 +156,14 @@ impl GoalFollower<'_> {
             )));
         } else if is_new {
             terminal::print_stderr(display::goal::check(check));
+        }
+    }
+
+    fn show_limit(&mut self, goal: &GoalView) {
+        let is_new = std::mem::replace(&mut self.limit, goal.limit.clone()) != goal.limit;
+        let line = display::goal::wait(goal).or_else(|| display::goal::hand_off(goal));
+        if let Some(line) = line.filter(|_| is_new && !self.context.json) {
+            terminal::print_stderr(line);
         }
     }
 

@@ -6,6 +6,7 @@ mod form;
 mod goal;
 mod progress;
 mod questions;
+mod race;
 mod tree;
 
 use std::pin::pin;
@@ -25,6 +26,7 @@ use self::changes::ChangeSummary;
 pub use self::goal::follow_goal;
 use self::progress::Progress;
 use self::questions::Questions;
+pub use self::race::follow_race;
 use self::tree::TurnTree;
 use crate::commands::Context;
 use crate::display::{self, units};

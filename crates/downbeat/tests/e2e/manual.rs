@@ -56,3 +56,10 @@ fn the_walk_through_an_undo_goes_as_told() {
     let ran = world.sh(&format!("set -e; mkdir project; cd project\n{walk}\nls")).exits(0);
     ran.prints("undid turn 1: 1 file +0 -1").prints("a.txt\nb.txt\n");
 }
+
+#[test]
+fn the_example_of_a_race_goes_as_told() {
+    let world = World::in_repository();
+    world.script(blocks(&page("docs/races.md"), "sh")[1]);
+    assert_eq!(world.script("git status --short; ls"), "a\ndone.txt");
+}

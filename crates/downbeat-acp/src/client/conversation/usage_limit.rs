@@ -73,7 +73,7 @@ impl Conversation {
 
     fn with_reset(&self, failure: Failure, in_error: Option<Timestamp>) -> Failure {
         let in_words = || {
-            let now = jiff::Timestamp::now().to_zoned(self.time_zone());
+            let now = jiff::Timestamp::now().to_zoned_datetime(self.time_zone());
             let time = reset_time::in_text(&failure.message, &now)?;
             Some(Timestamp::from_millis(time.as_millisecond()))
         };

@@ -58,6 +58,15 @@ impl World {
         fs::write(self.home.join("config.toml"), text).unwrap();
     }
 
+    /// Makes the settings hold scripted agents, each as a name and what it does at a plain prompt.
+    pub fn add_agents(&self, agents: &[(&str, &str)]) {
+        let table = |(name, script): &(&str, &str)| {
+            let line = self.agent_line(&format!("--default {}", shlex::try_quote(script).unwrap()));
+            format!("[agents.{name}]\ncommand = {line:?}\n")
+        };
+        self.set_settings(&agents.iter().map(table).collect::<String>());
+    }
+
     /// The flag that picks a scripted agent with `flags` of its own.
     pub fn agent_with(&self, flags: &str) -> String {
         format!("--agent-cmd {}", shlex::try_quote(&self.agent_line(flags)).unwrap())
