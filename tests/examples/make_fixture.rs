@@ -22,12 +22,13 @@ use downbeat_conformance::terms::{
 use downbeat_domain::changes::Opening;
 use downbeat_domain::operation::{Captured, UndoKind, UndoPlan, UndoRequest, Undone};
 use downbeat_domain::{
-    Action, Agent, AgentInfo, Answer, Attachment, Candidate, Changes, Check, CollaborationKind,
-    DeliveryOutcome, Disposition, Effect, Encoding, FailureCode, FileChange, FileStatus, FollowUp,
-    ForkPoint, Landed, Landing, Lease, MessageKind, MessageStatus, NewSession, NumberedReport,
-    OperationKind, Outcome, PlanApproved, PlanDecision, Policy, ProjectSetup, Report, Rule,
-    RuntimeId, Scope, SessionKey, SetupOutcome, SnapshotId, Span, SteerOutcome, Stopped,
-    Submission, TargetOutcome, Task, ToolKind, TurnKey, TurnResult, Worktree, WorktreeCreated,
+    Action, Agent, AgentInfo, Answer, Attachment, Cadence, Candidate, Changes, Check,
+    CollaborationKind, DeliveryOutcome, Disposition, Effect, Encoding, FailureCode, FileChange,
+    FileStatus, FollowUp, ForkPoint, Hold, Landed, Landing, Lease, MessageKind, MessageStatus,
+    NewSchedule, NewSession, NumberedReport, OperationKind, Outcome, PlanApproved, PlanDecision,
+    Policy, ProjectSetup, Report, Rule, RunTemplate, RuntimeId, ScheduleKey, Scope, SessionKey,
+    SetupOutcome, SnapshotId, Span, SteerOutcome, Stopped, Submission, TargetOutcome, Task,
+    ToolKind, TurnKey, TurnResult, Worktree, WorktreeCreated,
 };
 use downbeat_tests::{SqliteFile, open_postgres};
 use scratch_postgres::Database;
@@ -53,6 +54,7 @@ fn write_every_kind_of_row(store: &TestStore) {
     work_in_progress(&store.at(4000));
     steering_forms_and_options(&store.at(4200));
     changes_and_landing(&store.at(4400));
+    schedule_and_holds(&store.at(4600));
     node_and_removal(&store.at(5000));
 }
 
@@ -269,6 +271,28 @@ fn changes_and_landing(store: &TestStore) {
     let candidate: Candidate = from_value(commits).unwrap();
     store.write(&lease, move |tx, lease| tx.record_candidate(lease, &candidate)).unwrap();
     store.complete(&lease, Landed).unwrap();
+}
+
+/// A schedule that has run once, and prompts that wait for that run and for a time.
+fn schedule_and_holds(store: &TestStore) {
+    let (ran, held) = (session("scheduled"), session("held"));
+    [&ran, &held].into_iter().for_each(|key| store.create(key));
+    let key = ScheduleKey::new(&ran.workspace, &id("nightly"));
+    let run = RunTemplate::new(prompt("Tidy up."), "/repo").unwrap();
+    let mut new = NewSchedule::new(key, id("add"), Cadence::Cron("*/5 * * * * *".into()), run);
+    new.zone = id("Europe/Berlin");
+    store.write(&new, |tx, new| tx.add_schedule(new)).unwrap();
+    let slot = store.at(5000).write(&new.key, |tx, key| tx.take_slot(key)).unwrap().unwrap();
+    let turn = store.submit(&ran, slot.submission.clone()).map(|prompt| prompt.key());
+    store.write(&slot, move |tx, slot| tx.finish_slot(slot, &turn)).unwrap();
+
+    for (text, hold) in
+        [("After.", json!({"after": ran.id})), ("Later.", json!({"at": ms(9_000_000)}))]
+    {
+        let mut later = prompt(text);
+        later.hold = Some(from_value::<Hold>(hold).unwrap());
+        store.submit(&held, later).unwrap();
+    }
 }
 
 fn node_and_removal(store: &TestStore) {

@@ -4,7 +4,8 @@ use downbeat_conformance::TestStore;
 use downbeat_conformance::terms::id;
 use downbeat_domain::{
     Collaboration, Cursor, Event, EventBody, Interaction, MessageView, Node, Operation, Page,
-    Prompt, PromptContent, Reader, Result, Runtime, SearchHit, Session, SessionView, Turn,
+    Prompt, PromptContent, Reader, Result, Runtime, ScheduleRecord, SearchHit, Session,
+    SessionView, Turn,
 };
 
 /// The workspaces that [`Contents`] looks in.
@@ -25,6 +26,7 @@ pub struct Contents {
     pub runtimes: Vec<Runtime>,
     pub collaborations: Vec<Collaboration>,
     pub nodes: Vec<Node>,
+    pub schedules: Vec<ScheduleRecord>,
     pub events: Vec<Event>,
     pub outbox: Vec<Event>,
     /// What a search for `words` finds.
@@ -44,6 +46,7 @@ impl Contents {
                 ..Self::default()
             };
             for workspace in WORKSPACES.map(id) {
+                all.schedules.extend(rows.schedules(&workspace)?);
                 all.found.extend(read.search(&workspace, "words", 1000)?);
                 for session in rows.sessions(&workspace, &Page::oldest(usize::MAX))? {
                     all.add_session(read, session)?;

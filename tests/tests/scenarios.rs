@@ -21,6 +21,8 @@ mod nodes {
     downbeat_conformance::nodes!(durable super::SqliteFile::default());
 }
 
+downbeat_conformance::schedule_conformance!(durable SqliteFile::default());
+
 mod rows {
     super::row_contract!(durable super::SqliteFile::default());
 }

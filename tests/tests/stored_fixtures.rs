@@ -168,6 +168,10 @@ fn assert_every_row_is_read_back(extension: &str) {
                 assert!(read.iter().any(|it| holds(it, &row)), "{column} lost some of {row}");
             }
         }
+        // Format 1 had none, so they are read once the table is there.
+        let schedules = fixture.stored("record FROM schedules");
+        assert_eq!(all.schedules.len(), schedules.len());
+        assert!(as_json(&all.schedules).iter().zip(&schedules).all(|(it, row)| holds(it, row)));
         assert!(all.events.iter().all(|event| event.body != EventBody::Unreadable));
         let kinds: BTreeSet<_> = all.events.iter().map(|event| event.body.name()).collect();
         assert!(kinds.len() >= 35, "the fixture has only the events {kinds:?}");

@@ -10,6 +10,7 @@ mod queries;
 mod race;
 mod requests;
 mod responses;
+mod schedules;
 
 pub use self::changes::*;
 #[cfg(feature = "client")]
@@ -21,6 +22,7 @@ pub use self::queries::*;
 pub use self::race::*;
 pub use self::requests::*;
 pub use self::responses::*;
+pub use self::schedules::*;
 
 /// The largest request body: room for the largest prompt, escaped, with its attachments.
 pub const BODY_BYTES: usize = 64 << 20;

@@ -9,7 +9,7 @@ use downbeat_domain::spelling::Amount;
 use downbeat_domain::spelling::read_millis;
 use downbeat_domain::{
     Answer, Attachment, CollaborationKind, ErrorCode, GoalSpec, InteractionRequest, NodeId, Policy,
-    QuestionPolicy, SessionName, TurnId,
+    QuestionPolicy, SessionName, TurnId, Zone,
 };
 use serde::{Deserialize, Serialize};
 
@@ -103,6 +103,16 @@ pub struct TurnRequest {
     #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "read_millis")]
     #[cfg_attr(feature = "openapi", schema(value_type = Option<Amount>))]
     pub timeout_ms: Option<u64>,
+    /// When it starts, such as `3am`, `tomorrow 9:30`, `in 2h` or a time in RFC 3339.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<String>,
+    /// The zone in which `at` is meant; by default UTC.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub time_zone: Option<Zone>,
+    /// The session that must succeed before it starts: a name, an id or a prefix of an id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<String>,
     /// The caller's folder, environment and MCP servers.
     #[serde(default, deserialize_with = "crate::object")]
     pub caller: CallerFields,

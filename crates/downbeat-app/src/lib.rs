@@ -15,6 +15,7 @@ mod options;
 mod race;
 mod remove;
 mod run;
+mod schedule;
 mod steer;
 
 pub use self::app::App;

@@ -141,7 +141,7 @@ impl App {
     }
 
     /// The session that a request means, if it is there already. `new_key` is the one it would make.
-    async fn find_target(
+    pub(crate) async fn find_target(
         &self,
         request: &RunRequest,
         new_key: &SessionKey,
@@ -202,7 +202,7 @@ impl App {
     }
 
     /// Refuses a request for another agent, node or folder than those that `session` has for good.
-    async fn check_fits(&self, session: &Session, request: &RunRequest) -> Result<()> {
+    pub(crate) async fn check_fits(&self, session: &Session, request: &RunRequest) -> Result<()> {
         let name = &session.name;
         if request.agent.as_ref().is_some_and(|agent| agent != &session.agent) {
             let own = &session.agent.name;

@@ -36,6 +36,23 @@ macro_rules! conformance {
     };
 }
 
+/// Makes a module of tests for a store that keeps schedules. Its arguments are those of
+/// [`conformance!`](crate::conformance), which leaves these out because a store need not.
+#[macro_export]
+macro_rules! schedule_conformance {
+    ($kind:ident $fixture:expr) => {
+        mod schedules {
+            use super::*;
+            $crate::named_tests!($kind $fixture, schedules, [
+                schedules_are_listed_by_name_and_by_node_and_time
+                adding_and_removing_a_schedule_can_be_repeated
+                missed_slots_become_one_and_a_slot_is_skipped_while_the_last_works
+                a_host_starts_each_slot_and_records_one_that_was_refused
+            ], []);
+        }
+    };
+}
+
 /// Makes the tests of the suite `host_cancel_reconciliation` alone.
 #[doc(hidden)]
 #[macro_export]

@@ -95,6 +95,8 @@ pub enum FailureCode {
     FilesUnavailable,
     /// Changes cannot be taken back, because they clash with later ones or may be another's.
     FilesConflict,
+    /// The session that the prompt was to run after did not succeed, so it was not sent.
+    PredecessorFailed,
     /// A code from a later version.
     // Serde needs this last, and a cast must give the released number. New codes go just above.
     #[serde(other)]

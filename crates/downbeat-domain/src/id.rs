@@ -121,6 +121,8 @@ ids! {
     NodeId "node name",
     /// The owner of a lease.
     WorkerId "worker id",
+    /// What people call a schedule, unique in its workspace.
+    ScheduleName "schedule name",
 }
 
 impl Default for WorkspaceId {

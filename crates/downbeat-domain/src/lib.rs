@@ -8,6 +8,7 @@ mod event;
 mod failure;
 pub mod form;
 pub mod goal;
+mod hold;
 mod id;
 mod import;
 pub mod interaction;
@@ -23,6 +24,7 @@ mod read;
 mod report;
 mod rows;
 mod runtime;
+pub mod schedule;
 mod search;
 mod session;
 pub mod spelling;
@@ -33,6 +35,7 @@ mod tx;
 mod usage;
 mod usage_limit;
 mod view;
+mod zone;
 
 pub use agent::{Agent, AgentInfo, AgentSettings, ConversationStart, ForkPoint, Supervision};
 pub use changes::{
@@ -46,9 +49,11 @@ pub use error::{Error, ErrorCode, Result};
 pub use event::{Chunk, Cursor, Event, EventBody, EventPage, Scope};
 pub use failure::{Failure, FailureCode};
 pub use goal::{Budget, GoalSpec, GoalStatus, GoalView, OnLimit};
+pub use hold::Hold;
 pub use id::{
     ClientRequestId, InteractionId, MessageId, NodeId, OperationId, RequestId, RuntimeId,
-    SessionId, SessionKey, SessionName, TurnId, TurnKey, TurnRef, WorkerId, WorkspaceId,
+    ScheduleName, SessionId, SessionKey, SessionName, TurnId, TurnKey, TurnRef, WorkerId,
+    WorkspaceId,
 };
 pub use import::{AgentConversation, ImportedConversation, ImportedTurn};
 pub use interaction::{
@@ -78,6 +83,10 @@ pub use read::{Reader, Removal, Workload};
 pub use report::{NativeChild, NumberedReport, Report};
 pub use rows::{Page, ReadRows, Rows};
 pub use runtime::{ExitCause, Runtime, RuntimeState};
+pub use schedule::{
+    Cadence, NewSchedule, RunStatus, RunTemplate, ScheduleKey, ScheduleRecord, ScheduleRun,
+    ScheduleView, Slot,
+};
 pub use search::search_words;
 pub use session::{ChildKind, Lineage, NewSession, Session, Worktree};
 pub use time::Timestamp;
@@ -88,6 +97,7 @@ pub use usage_limit::UsageLimit;
 pub use view::{
     MessagePage, MessageView, SearchHit, SessionStatus, SessionView, TurnEnd, TurnPhase, TurnView,
 };
+pub use zone::Zone;
 
 // Earlier names, which keep working.
 #[doc(no_inline)]

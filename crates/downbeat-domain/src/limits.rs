@@ -11,6 +11,12 @@ pub const PROMPT_BYTES: usize = 16 * MIB;
 pub const ATTACHMENT_BYTES: usize = 24 * MIB;
 /// The most prompts that may wait in one session's queue.
 pub(crate) const QUEUED_PROMPTS: usize = 1000;
+/// The most of those that may wait for a time or for another session.
+pub(crate) const HELD_PROMPTS: usize = 32;
+/// The most that the prompt of a schedule may hold, with its attachments.
+pub(crate) const SCHEDULED_BYTES: usize = MIB;
+/// The longest name of a schedule. The names of its sessions add a time to it.
+pub(crate) const SCHEDULE_NAME_BYTES: usize = 200;
 /// The most options that one prompt may set.
 pub const OPTIONS: usize = 64;
 /// The most slash commands that are kept of an agent's list.

@@ -5,10 +5,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::error::refuse;
+use crate::hold::HoldState;
 use crate::{
-    ClientRequestId, GoalSpec, OperationId, OptionValues, Permissions, Policy, QuestionPolicy,
-    Result, Rule, SessionId, SessionKey, Timestamp, TurnId, TurnKey, TurnOrigin, WorkspaceId,
-    limits,
+    ClientRequestId, GoalSpec, Hold, OperationId, OptionValues, Permissions, Policy,
+    QuestionPolicy, Result, Rule, ScheduleName, SessionId, SessionKey, Timestamp, TurnId, TurnKey,
+    TurnOrigin, WorkspaceId, limits,
 };
 
 /// What a prompt says. Its text can be edited until its turn starts.
@@ -212,6 +213,9 @@ pub struct Prompt {
     /// The timer that removes it, and that its turn takes over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) timeout: Option<OperationId>,
+    /// What it waits for, besides its place in the queue.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) hold: Option<Box<HoldState>>,
     /// When it was accepted.
     pub created_at: Timestamp,
 }
@@ -261,8 +265,12 @@ pub struct Submission {
     pub origin: TurnOrigin,
     /// The goal or budget that begins with it.
     pub goal: Option<GoalSpec>,
-    /// How long after it is stored it is canceled, with its goal.
+    /// How long after it is stored, or its hold has ended, it is canceled, with its goal.
     pub timeout: Option<Duration>,
+    /// The time or the session that it waits for.
+    pub hold: Option<Hold>,
+    /// The schedule that sends it.
+    pub(crate) schedule: Option<ScheduleName>,
 }
 
 impl Submission {
@@ -281,7 +289,14 @@ impl Submission {
             origin: TurnOrigin::User,
             goal: None,
             timeout: None,
+            hold: None,
+            schedule: None,
         }
+    }
+
+    /// Its hold, unless that waits for nothing.
+    pub(crate) fn effective_hold(&self) -> Option<&Hold> {
+        self.hold.as_ref().filter(|hold| hold.at.is_some() || hold.after.is_some())
     }
 
     /// Its goal, unless that asks for nothing.

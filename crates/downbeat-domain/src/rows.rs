@@ -1,9 +1,10 @@
 //! What the rules need from a database: plain reads and writes of rows, with no rule in them.
 
 use crate::{
-    Collaboration, Cursor, Event, Interaction, InteractionId, Message, MessageId, Node, NodeId,
-    Operation, OperationId, Prompt, PromptContent, Result, Runtime, RuntimeId, Scope, Session,
-    SessionId, SessionKey, SessionName, Subject, Timestamp, Turn, TurnId, TurnKey, WorkspaceId,
+    Collaboration, Cursor, ErrorCode, Event, Interaction, InteractionId, Message, MessageId, Node,
+    NodeId, Operation, OperationId, Prompt, PromptContent, Result, Runtime, RuntimeId, ScheduleKey,
+    ScheduleRecord, Scope, Session, SessionId, SessionKey, SessionName, Subject, Timestamp, Turn,
+    TurnId, TurnKey, WorkspaceId,
 };
 
 /// A stretch of a list that is kept in the order in which its rows were first written.
@@ -136,6 +137,20 @@ pub trait ReadRows {
     /// Every node.
     fn nodes(&self) -> Result<Vec<Node>>;
 
+    /// One schedule.
+    fn schedule(&self, _key: &ScheduleKey) -> Result<Option<ScheduleRecord>> {
+        Ok(None)
+    }
+    /// The schedules of a workspace, by the bytes of their names.
+    fn schedules(&self, _workspace: &WorkspaceId) -> Result<Vec<ScheduleRecord>> {
+        Ok(Vec::new())
+    }
+    /// The `limit` schedules with exactly this node that are [due](ScheduleRecord::due) soonest, in
+    /// that order. Those that are never due are left out.
+    fn next_schedules(&self, _node: Option<&NodeId>, _limit: usize) -> Result<Vec<ScheduleRecord>> {
+        Ok(Vec::new())
+    }
+
     /// The highest cursor ever committed, even if its event has been deleted.
     fn head(&self) -> Result<Cursor>;
     /// The next events after a cursor: up to `limit`, and ending with the one that takes them past
@@ -178,12 +193,16 @@ pub trait Rows: ReadRows {
     fn put_collaboration(&mut self, collaboration: &Collaboration) -> Result<()>;
     /// Writes a node.
     fn put_node(&mut self, node: &Node) -> Result<()>;
+    /// Writes a schedule. A store that leaves this out keeps none, and can do all else.
+    fn put_schedule(&mut self, _schedule: &ScheduleRecord) -> Result<()> {
+        Err(ErrorCode::InvalidArgument.because("this store cannot keep schedules"))
+    }
 
     /// Appends an event, which gets its cursor from the store.
     ///
     /// One with a [chunk](crate::EventBody::chunk) thereby adds to that message's text. One that
     /// [ends an operation](crate::EventBody::ended_operation) also enters the outbox. The session
-    /// of a `session_removed` has just been deleted.
+    /// of a `session_removed` has just been deleted, and that of a `schedule_changed` never exists.
     fn append(&mut self, event: Event) -> Result<()>;
     /// Takes an event out of the outbox, if it is there. It stays in the log.
     fn acknowledge(&mut self, cursor: Cursor) -> Result<()>;

@@ -114,6 +114,9 @@ pub struct Session {
     /// The agents that it had before a usage limit handed it on, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) former_agents: Vec<FormerAgent>,
+    /// The schedule that last sent it a prompt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<crate::ScheduleName>,
     /// Whether it was closed, and has had no prompt since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub closed: bool,

@@ -15,6 +15,8 @@ pub struct Timestamp(i64);
 impl Timestamp {
     /// The start of the year 9999: later times have no RFC 3339 form.
     const LATEST_MILLIS: i64 = 253_370_764_800_000;
+    /// The time of what is never due by itself.
+    pub(crate) const NEVER: Self = Self(Self::LATEST_MILLIS);
 
     /// The time `millis` after the Unix epoch, held within what RFC 3339 can write.
     pub fn from_millis(millis: i64) -> Self {

@@ -132,6 +132,12 @@ pub struct SessionView {
     /// The race that it is an entrant of.
     #[serde(default)]
     pub race: Option<crate::race::RaceSummary>,
+    /// What its first held prompt waits for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hold: Option<crate::Hold>,
+    /// The schedule that last sent it a prompt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<crate::ScheduleName>,
     /// How many of its own questions wait for an answer.
     pub pending: usize,
     /// How many prompts wait in its queue.
@@ -216,6 +222,9 @@ pub struct TurnView {
     /// The goal or budget that it begins or counts against, by the id of that one's first turn.
     #[serde(default)]
     pub goal_id: Option<TurnId>,
+    /// The time or the session that its prompt waits for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hold: Option<crate::Hold>,
     /// The session.
     pub session: SessionId,
     /// What was asked.

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use downbeat_domain::{
     Error, ErrorCode, Membership, Reader, Result, RuntimeId, Session, SessionKey, Timestamp,
-    Timing, Tx, WorkerId,
+    Timing, TurnKey, Tx, WorkerId,
 };
 use downbeat_ports::{
     Clock, Commands, Lock, McpServer, Publisher, RuntimeController, RuntimeError, RuntimeResult,
     Store, Workspaces,
 };
 use tokio::sync::{Notify, SetOnce, watch};
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 use crate::Config;
@@ -44,6 +44,8 @@ pub(crate) struct Core {
     pub(crate) file_locks: Locks<SessionKey>,
     /// The landings that wait for their turn, by repository.
     pub(crate) merge_queues: Locks<String>,
+    /// The held prompts for which a task watches another session. Dropping an entry ends its task.
+    pub(crate) watches: Mutex<BTreeMap<TurnKey, DropGuard>>,
     pub(crate) tasks: TaskTracker,
     pub(crate) stopping: CancellationToken,
 }

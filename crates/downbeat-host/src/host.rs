@@ -53,6 +53,7 @@ impl Host {
             file_locks: Locks::new(),
             merge_queues: Locks::new(),
             commands: None,
+            watches: Mutex::default(),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
         };

@@ -12,6 +12,7 @@ mod follow;
 mod host;
 mod outbox;
 mod recovery;
+mod schedules;
 mod worker;
 
 pub use clock::SystemClock;

@@ -3,8 +3,9 @@
 use downbeat_domain::{
     Collaboration, Cursor, Event, Interaction, InteractionId, InteractionStatus, Message,
     MessageId, MessageStatus, Node, NodeId, Operation, OperationId, Page, Prompt, PromptContent,
-    ReadRows, Result, Runtime, RuntimeId, Scope, Session, SessionId, SessionKey, SessionName,
-    Subject, Timestamp, Turn, TurnId, TurnKey, WorkspaceId, limits, search_words,
+    ReadRows, Result, Runtime, RuntimeId, ScheduleKey, ScheduleRecord, Scope, Session, SessionId,
+    SessionKey, SessionName, Subject, Timestamp, Turn, TurnId, TurnKey, WorkspaceId, limits,
+    search_words,
 };
 
 use crate::tables::Tables;
@@ -198,6 +199,22 @@ impl ReadRows for Tables {
 
     fn nodes(&self) -> Result<Vec<Node>> {
         Ok(self.nodes.list(|_| true))
+    }
+
+    fn schedule(&self, key: &ScheduleKey) -> Result<Option<ScheduleRecord>> {
+        Ok(self.schedules.get(key).cloned())
+    }
+
+    fn schedules(&self, workspace: &WorkspaceId) -> Result<Vec<ScheduleRecord>> {
+        let own = self.schedules.range(..).filter(|(key, _)| &key.workspace == workspace);
+        Ok(own.map(|(_, row)| row.clone()).collect())
+    }
+
+    fn next_schedules(&self, node: Option<&NodeId>, limit: usize) -> Result<Vec<ScheduleRecord>> {
+        let mut due = self.schedules.list(|row| row.node.as_ref() == node && row.due().is_some());
+        due.sort_by_key(ScheduleRecord::due);
+        due.truncate(limit);
+        Ok(due)
     }
 
     fn head(&self) -> Result<Cursor> {

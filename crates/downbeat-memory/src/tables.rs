@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use downbeat_domain::{
     Collaboration, Cursor, Event, Interaction, InteractionId, Message, MessageId, Node, NodeId,
-    Operation, OperationId, Prompt, PromptContent, Runtime, RuntimeId, Session, SessionKey, Turn,
-    TurnKey, WorkspaceId,
+    Operation, OperationId, Prompt, PromptContent, Runtime, RuntimeId, ScheduleKey, ScheduleRecord,
+    Session, SessionKey, Turn, TurnKey, WorkspaceId,
 };
 
 use crate::table::{Journal, Table};
@@ -27,6 +27,7 @@ pub(crate) struct Tables {
     /// By target.
     pub(crate) collaborations: Table<SessionKey, Collaboration>,
     pub(crate) nodes: Table<NodeId, Node>,
+    pub(crate) schedules: Table<ScheduleKey, ScheduleRecord>,
     pub(crate) events: Table<Cursor, Event>,
     /// The events that hold each message's text.
     pub(crate) chunks: Table<(MessageKey, Cursor), ()>,
@@ -57,7 +58,7 @@ impl Tables {
         self.events.range(after..).map(|(_, event)| event).filter(move |e| e.cursor > after)
     }
 
-    fn journals(&mut self) -> [&mut dyn Journal; 14] {
+    fn journals(&mut self) -> [&mut dyn Journal; 15] {
         [
             &mut self.sessions,
             &mut self.turns,
@@ -70,6 +71,7 @@ impl Tables {
             &mut self.runtimes,
             &mut self.collaborations,
             &mut self.nodes,
+            &mut self.schedules,
             &mut self.events,
             &mut self.chunks,
             &mut self.outbox,

@@ -2,8 +2,8 @@
 
 use downbeat_domain::{
     Collaboration, Cursor, ErrorCode, Event, Interaction, Message, Node, Operation, Prompt,
-    PromptContent, Result, Rows, Runtime, RuntimeId, Session, SessionKey, Turn, TurnKey,
-    search_words,
+    PromptContent, Result, Rows, Runtime, RuntimeId, ScheduleRecord, Session, SessionKey, Turn,
+    TurnKey, search_words,
 };
 
 use crate::tables::Tables;
@@ -85,6 +85,11 @@ impl Rows for Tables {
 
     fn put_node(&mut self, node: &Node) -> Result<()> {
         self.nodes.put(node.id.clone(), node.clone());
+        Ok(())
+    }
+
+    fn put_schedule(&mut self, schedule: &ScheduleRecord) -> Result<()> {
+        self.schedules.put(schedule.key.clone(), schedule.clone());
         Ok(())
     }
 

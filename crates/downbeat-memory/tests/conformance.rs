@@ -22,3 +22,4 @@ impl Fixture for InMemory {
 }
 
 downbeat_conformance::conformance!(volatile InMemory::default());
+downbeat_conformance::schedule_conformance!(volatile InMemory::default());

@@ -20,6 +20,7 @@ pub struct Signals {
     state: Mutex<State>,
     logged: Notify,
     work_changed: Notify,
+    schedules_changed: Notify,
 }
 
 #[derive(Debug, Default)]
@@ -30,13 +31,19 @@ struct State {
     tail: VecDeque<(Event, usize)>,
     tail_bytes: usize,
     work_version: u64,
+    schedule_version: u64,
 }
 
 impl Signals {
     /// For a store whose log ends at `head`.
     pub fn new(head: Cursor) -> Self {
         let state = Mutex::new(State { head, floor: head, ..State::default() });
-        Self { state, logged: Notify::new(), work_changed: Notify::new() }
+        Self {
+            state,
+            logged: Notify::new(),
+            work_changed: Notify::new(),
+            schedules_changed: Notify::new(),
+        }
     }
 
     /// Announces events that have been committed and can be read. Calls must be in cursor order.
@@ -48,13 +55,19 @@ impl Signals {
             matches!(event.body, EventBody::OperationChanged { .. })
                 || event.body.ended_operation().is_some()
         });
+        let changes_schedules =
+            events.iter().any(|event| matches!(event.body, EventBody::ScheduleChanged { .. }));
         let mut state = self.state();
         events.into_iter().for_each(|event| state.push(event));
         state.work_version += u64::from(changes_work);
+        state.schedule_version += u64::from(changes_schedules);
         drop(state);
         self.logged.notify_waiters();
         if changes_work {
             self.work_changed.notify_waiters();
+        }
+        if changes_schedules {
+            self.schedules_changed.notify_waiters();
         }
     }
 
@@ -62,10 +75,12 @@ impl Signals {
     pub fn advanced(&self, head: Cursor) {
         let mut state = self.state();
         let (head, work_version) = (state.head.max(head), state.work_version + 1);
-        *state = State { head, floor: head, work_version, ..State::default() };
+        let schedule_version = state.schedule_version + 1;
+        *state = State { head, floor: head, work_version, schedule_version, ..State::default() };
         drop(state);
         self.logged.notify_waiters();
         self.work_changed.notify_waiters();
+        self.schedules_changed.notify_waiters();
     }
 
     /// The last cursor announced.
@@ -111,6 +126,18 @@ impl Signals {
     #[doc(hidden)]
     pub async fn work_changed_since(&self, seen: u64) {
         self.wait(&self.work_changed, |state| state.work_version != seen).await;
+    }
+
+    /// A number that changes whenever a schedule does.
+    #[doc(hidden)]
+    pub fn schedule_version(&self) -> u64 {
+        self.state().schedule_version
+    }
+
+    /// Returns once [`Signals::schedule_version`] is no longer `seen`.
+    #[doc(hidden)]
+    pub async fn schedules_changed_since(&self, seen: u64) {
+        self.wait(&self.schedules_changed, |state| state.schedule_version != seen).await;
     }
 
     async fn wait(&self, wake: &Notify, is_met: impl Fn(&State) -> bool) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use downbeat_api::{Accepted, CallerFields, OpenRequest, TurnRequest};
 use downbeat_app::{NewWorktree, OpenSession, RunRequest, RunTarget};
 use downbeat_domain::{
-    Agent, ClientRequestId, Cursor, ErrorCode, PromptContent, Result, Submission, TurnKey,
+    Agent, ClientRequestId, Cursor, ErrorCode, Hold, PromptContent, Result, Submission, TurnKey,
     WorkspaceId,
 };
 use downbeat_host::{Caller, Host};
@@ -18,6 +18,9 @@ pub(crate) fn run_request(
     id: ClientRequestId,
     body: TurnRequest,
 ) -> Result<RunRequest> {
+    if body.at.is_some() || body.after.is_some() {
+        return invalid("only a single run takes `at` or `after`");
+    }
     let mut content = PromptContent::new(body.prompt);
     content.attachments = body.attachments;
     let mut submission = Submission::new(id, content);
@@ -44,6 +47,26 @@ pub(crate) fn run_request(
     request.worktree = worktree(body.worktree, body.from)?;
     request.caller = caller(&body.caller);
     request.caller_cwd = body.caller.cwd;
+    Ok(request)
+}
+
+/// Like [`run_request`], for a prompt that may wait for a time or for another session.
+pub(crate) async fn held_run_request(
+    host: &Host,
+    workspace: WorkspaceId,
+    name: Option<String>,
+    id: ClientRequestId,
+    mut body: TurnRequest,
+) -> Result<RunRequest> {
+    let mut hold = Hold::default();
+    let zone = body.time_zone.take().unwrap_or_default();
+    hold.at = body.at.take().map(|text| zone.read_time(&text, host.now())).transpose()?;
+    if let Some(after) = body.after.take() {
+        let workspace = workspace.clone();
+        hold.after = Some(host.read(move |store| store.resolve(&workspace, &after)).await?.id);
+    }
+    let mut request = run_request(workspace, name, id, body)?;
+    request.submission.hold = Some(hold);
     Ok(request)
 }
 

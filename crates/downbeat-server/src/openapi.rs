@@ -56,11 +56,12 @@ fn complete(path: &str, operation: &mut Operation) {
         let meaning = match name {
             "session" => "A name, an id or a unique prefix of an id.",
             "turn" => "An id, a unique prefix of one, its number in the session, or `last`.",
+            "schedule" => "Its name.",
             _ => "An id.",
         };
         shared.push(parameter(name, ParameterIn::Path, meaning));
     }
-    let scoped = ["/v1/sessions", "/v1/turns", "/v1/events", "/v1/search"];
+    let scoped = ["/v1/sessions", "/v1/turns", "/v1/events", "/v1/search", "/v1/schedules"];
     if path == "/v1/interactions" || scoped.iter().any(|prefix| path.starts_with(prefix)) {
         shared.push(parameter("workspace", ParameterIn::Query, "By default `default`."));
     }

@@ -68,7 +68,7 @@ pub(crate) struct Shared {
 }
 
 impl Server {
-    /// Starts following the log for notifications. Nothing listens yet.
+    /// Starts following the log for notifications, and running schedules. Nothing listens yet.
     ///
     /// A host that was built with no workspaces gets git's, in the folder `state_dir`.
     pub async fn start(host: Host, platform: Arc<dyn Platform>, options: ServerOptions) -> Self {
@@ -88,6 +88,8 @@ impl Server {
             let stopping = server.0.stopping.clone();
             server.0.tasks.spawn(stopping.run_until_cancelled_owned(notifications.run()));
         }
+        let schedules = server.app().clone().run_schedules();
+        server.0.tasks.spawn(server.0.stopping.clone().run_until_cancelled_owned(schedules));
         server
     }
 

@@ -12,6 +12,7 @@ use crate::table::{Goal, rounded, row};
 
 const IDLE_SESSIONS: usize = 10;
 const STREAMING_SESSIONS: usize = 200;
+const SCHEDULES: usize = 10_000;
 const SECONDS: usize = 15;
 /// Longer than threads with no work take to end.
 const SETTLING: Duration = Duration::from_secs(12);
@@ -58,6 +59,27 @@ pub fn measure(scratch: &Path) -> Result<()> {
         ensure!(turn["text"].as_str().map(str::len) == Some(25 * SECONDS * 40), "text is missing");
     }
     print("Memory of a daemon with 200 streaming sessions", most, Goal::AtMost(150.0, 60.0));
+    Ok(())
+}
+
+/// A daemon with many schedules, none of which is due.
+pub fn measure_schedules(scratch: &Path) -> Result<()> {
+    let home = ScratchHome::new(scratch, "schedules")?;
+    home.run(&["ls"])?;
+    let daemon = home.json(&["daemon", "status"])?["pid"].to_string();
+    for number in 0..SCHEDULES {
+        let turn = serde_json::json!({ "prompt": "hi", "cwd": home.path });
+        let body = serde_json::json!({ "name": format!("n{number}"), "every": "1d", "turn": turn });
+        home.http("POST /v1/schedules", &body.to_string())?;
+    }
+    sleep(SETTLING);
+    let before = wake_ups(&daemon)?;
+    sleep(WATCHED);
+    let woken = (wake_ups(&daemon)? - before).abs();
+    let stored = home.json(&["schedule", "ls"])?.as_array().map(Vec::len);
+    ensure!(stored == Some(SCHEDULES), "{stored:?} schedules are stored");
+    let work = "Wake-ups in 20 idle seconds with 10,000 schedules";
+    row(work, &rounded(woken), "", woken, Goal::AtMost(0.0, 0.0));
     Ok(())
 }
 

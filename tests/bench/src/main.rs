@@ -53,6 +53,7 @@ enum Part {
     Latency,
     Scale,
     Footprint,
+    Schedules,
     Changes,
     /// Needs `--postgres`, and `pgbench` on PATH
     Postgres,
@@ -73,6 +74,7 @@ fn main() -> Result<()> {
             Part::Latency => latency::measure(scratch),
             Part::Scale => scale::measure(scratch, rounds),
             Part::Footprint => footprint::measure(scratch),
+            Part::Schedules => footprint::measure_schedules(scratch),
             Part::Changes => changes::measure(scratch, rounds, files),
             Part::Postgres => match &postgres {
                 Some(url) => postgres::measure(url, rounds),

@@ -11,7 +11,9 @@ use serde_json::Value;
 use crate::faults::{self, FaultSet};
 use crate::history::{History, Reply, Turn};
 use crate::load::readers::cursor_of;
-use crate::load::{Client, Load, POLL_INTERVAL, attendant, lander, readers, undoer, users, within};
+use crate::load::{
+    Client, Load, POLL_INTERVAL, attendant, lander, readers, scheduler, undoer, users, within,
+};
 use crate::rig::process::{self, Role};
 use crate::rig::{Request, Rig};
 use crate::tally::Tally;
@@ -19,7 +21,8 @@ use crate::{check, items, lock, string};
 
 type Job = fn(Client) -> Result<()>;
 
-const USERS: [Job; 7] = [
+const USERS: [Job; 8] = [
+    scheduler::keep_a_schedule,
     lander::land,
     undoer::undo_and_redo,
     users::over_http,

@@ -17,6 +17,7 @@ mod land;
 mod options;
 mod questions;
 mod race;
+mod schedules;
 mod sessions;
 mod turns;
 

@@ -3,6 +3,7 @@
 pub mod host_scenarios;
 pub mod nodes;
 pub mod row_contract;
+pub mod schedules;
 pub mod store_scenarios;
 
 /// H1 to H3, which `build.rs` makes from `spec/host_cancel_reconciliation.rs`.

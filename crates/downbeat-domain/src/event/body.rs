@@ -325,6 +325,13 @@ pub enum EventBody {
         /// The entrant that passed first.
         winner: SessionId,
     },
+    /// A schedule was added or removed, or a slot of it was run or skipped. The event's session is
+    /// `schedule:NAME`, which no session is.
+    #[non_exhaustive]
+    ScheduleChanged {
+        /// The schedule.
+        schedule: crate::ScheduleName,
+    },
     /// An entry that cannot be decoded, or that a later version wrote.
     #[serde(other)]
     Unreadable,

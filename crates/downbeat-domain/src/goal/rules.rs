@@ -6,7 +6,7 @@ use crate::error::refuse;
 use crate::spelling::millis;
 use crate::{
     CancelReason, ClientRequestId, EventBody, FailureCode, Operation, Prompt, PromptContent,
-    PromptState, Result, Session, SessionKey, Submission, Turn, TurnKey, TurnOrigin, Tx, limits,
+    Result, Session, SessionKey, Submission, Turn, TurnKey, TurnOrigin, Tx, limits,
 };
 
 /// # Goals
@@ -166,7 +166,7 @@ impl Tx<'_> {
     pub(crate) fn advance_goal(&mut self, session: &Session, goal: &Goal) -> Result<()> {
         let key = session.key();
         let queue = self.rows.queue(&key)?;
-        let next = queue.into_iter().find(|prompt| prompt.state == PromptState::Queued);
+        let next = queue.into_iter().find(Prompt::is_ready);
         // Only a message that was meant for the last turn goes before a round.
         let next = next.filter(|it| it.goal.is_none() && (it.cuts_in || !goal.has_check()));
         let spent = self.read().spent(session, goal, self.now)?;

@@ -42,7 +42,7 @@ impl Schedule {
                 schedule.ready.push(operation);
             } else {
                 let times = schedule.next.into_iter().chain(operation.state.claimable_from());
-                schedule.next = times.min();
+                schedule.next = times.min().filter(|time| *time != Timestamp::NEVER);
             }
         }
         schedule

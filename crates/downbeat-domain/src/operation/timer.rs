@@ -13,8 +13,8 @@ use super::{
 };
 use crate::goal::Stop;
 use crate::{
-    CancelReason, OperationId, Prompt, RequestId, Result, SessionKey, Timestamp, TurnId, TurnKey,
-    Tx,
+    CancelReason, Failure, OperationId, Prompt, RequestId, Result, SessionKey, Timestamp, TurnId,
+    TurnKey, Tx,
 };
 
 /// The task of applying a rule at a set time.
@@ -38,6 +38,15 @@ pub enum TimerPurpose {
     GoalTime(String),
     /// To let a goal go on once a usage limit has reset. It is named like `GoalTime`.
     LimitReset(String),
+    /// To let the held prompt of this turn start.
+    Release(TurnId),
+    /// To keep on record that a held prompt waits for a session. It is never due by itself.
+    Follow {
+        /// The turn that the prompt is to become.
+        turn: TurnId,
+        /// The session that it waits for.
+        after: crate::SessionId,
+    },
 }
 
 /// The [`Completion`] of a [`Timer`].
@@ -54,6 +63,8 @@ impl Rules for Timer {
             TimerPurpose::Timeout(turn) => RequestId::derived(["timeout", turn.as_str()]),
             TimerPurpose::GoalTime(name) => RequestId::derived(["goal time", name.as_str()]),
             TimerPurpose::LimitReset(name) => RequestId::derived(["limit reset", name.as_str()]),
+            TimerPurpose::Release(turn) => RequestId::derived(["release", turn.as_str()]),
+            TimerPurpose::Follow { turn, .. } => RequestId::derived(["follow", turn.as_str()]),
         })
     }
 
@@ -87,6 +98,12 @@ impl Rules for Timer {
     fn runs_in_order() -> bool {
         false
     }
+
+    /// A held prompt ends even if the row of its timer is damaged.
+    fn fail(tx: &mut Tx<'_>, operation: Operation, error: &Failure) -> Result<Operation> {
+        tx.break_hold(operation.session(), &operation.id, error)?;
+        tx.end_as_failed(operation, error)
+    }
 }
 
 impl Completion for Rang {}
@@ -98,6 +115,8 @@ impl Complete for Rang {
             TimerPurpose::Timeout(turn) => tx.time_out(&key.turn(turn), &operation.id)?,
             TimerPurpose::GoalTime(_) => tx.end_goal_time(key, &operation.id)?,
             TimerPurpose::LimitReset(_) => tx.end_limit_wait(key, &operation.id)?,
+            TimerPurpose::Release(turn) => tx.release_prompt(&key.turn(turn), &operation.id)?,
+            TimerPurpose::Follow { .. } => false,
         };
         Ok(if was_needed { OperationResult::Applied } else { OperationResult::Superseded }.into())
     }

@@ -68,6 +68,8 @@ impl Reader<'_> {
             landing: session.worktree.is_some() && self.open_landing(&key)?.is_some(),
             goal: session.goal_view(),
             race: session.race.as_ref().map(|race| race.summary()),
+            hold: queue.iter().find_map(Prompt::hold).cloned(),
+            schedule: session.schedule.clone(),
             pending: self.rows.pending_interactions(&Scope::Session(key.clone()))?.len(),
             queued: queue.len(),
             paused: queue.iter().filter(|prompt| prompt.state == PromptState::Paused).count(),
@@ -163,11 +165,16 @@ impl Reader<'_> {
 
     /// Whether a session's last turn is over, and nothing will start another by itself.
     pub fn is_at_rest(&self, key: &SessionKey) -> Result<bool> {
-        let session = self.session(key)?;
+        Ok(self.is_between_turns(&self.session(key)?)?
+            && self.rows.queue(key)?.iter().all(|prompt| prompt.state != PromptState::Queued))
+    }
+
+    /// Whether a session's last turn is over, and only a held prompt could start another.
+    pub(crate) fn is_between_turns(&self, session: &Session) -> Result<bool> {
         if session.active_turn.is_some() || !session.reservations.is_empty() {
             return Ok(false);
         }
-        session.last_turn.map_or(Ok(true), |last| self.is_over(&key.turn(&last)))
+        session.last_turn.as_ref().map_or(Ok(true), |last| self.is_over(&session.key().turn(last)))
     }
 
     fn is_stopping(&self, turn: &Turn) -> Result<bool> {
@@ -210,6 +217,7 @@ impl Reader<'_> {
             number: Some(number),
             origin: turn.origin,
             goal_id: turn.goal.clone(),
+            hold: None,
             session: turn.session.clone(),
             prompt,
             phase: turn.phase().into(),
@@ -248,6 +256,7 @@ impl Reader<'_> {
             number,
             origin: prompt.origin,
             goal_id: prompt.goal.as_ref().map(|_| prompt.turn.clone()),
+            hold: prompt.hold().cloned(),
             session: prompt.session.clone(),
             prompt: text,
             phase: if prompt.is_waiting() { TurnPhase::Queued } else { TurnPhase::Removed },

@@ -70,6 +70,7 @@ impl Tx<'_> {
         let session = self.edit_session(session, |session| {
             session.policy = submission.policy.unwrap_or(session.policy);
             session.closed = false;
+            session.schedule = submission.schedule.clone().or(session.schedule.take());
             session.updated_at = now;
         })?;
         if session.is_native() {
@@ -95,7 +96,8 @@ impl Tx<'_> {
         let permissions =
             Permissions { policy, rules: submission.rules.clone(), read_only, questions };
         let prompt = self.enqueue(&session.key(), submission, permissions, place)?;
-        let Some(timeout) = submission.timeout else { return Ok(prompt) };
+        let timeout = submission.timeout.filter(|_| prompt.hold().is_none());
+        let Some(timeout) = timeout else { return Ok(prompt) };
         self.set_timeout(&prompt.key(), timeout)?;
         Ok(self.rows.prompt(&prompt.key())?.unwrap_or(prompt))
     }
@@ -226,6 +228,7 @@ impl Tx<'_> {
         }
         for prompt in self.rows.queue(key)? {
             match prompt.state {
+                PromptState::Queued if !prompt.is_ready() => {}
                 PromptState::Queued if is_held_by_goal(&session, &prompt) => {
                     self.set_prompt_state(prompt, PromptState::Paused)?;
                 }
@@ -312,17 +315,17 @@ impl Tx<'_> {
             goal: submission.effective_goal().cloned().map(Box::new),
             cuts_in: place != Place::Back,
             timeout: None,
+            hold: self.begin_hold(&session, &queue, submission)?,
             created_at: self.now,
         };
-        let is_held = is_held_by_goal(&session, &prompt);
-        if is_held {
+        if prompt.is_ready() && is_held_by_goal(&session, &prompt) {
             prompt.state = PromptState::Paused;
         }
         self.rows.put_prompt(&prompt)?;
         self.rows.put_prompt_content(&prompt.key(), &submission.content)?;
 
-        // A prompt that is not paused only ever waits behind a turn or a reservation.
-        if !is_held && session.active_turn.is_none() && session.reservations.is_empty() {
+        // A prompt that is ready only ever waits behind a turn or a reservation.
+        if prompt.is_ready() && session.active_turn.is_none() && session.reservations.is_empty() {
             return self.start(prompt, &submission.content);
         }
         self.emit_on(&prompt.key(), EventBody::QueueChanged { state: prompt.state })?;
@@ -354,7 +357,10 @@ impl Tx<'_> {
         if !files.is_empty() {
             self.notice(&turn, "attachments", &format!("Attached: {}", files.join(", ")))?;
         }
-        self.prepare(&turn, None, PromptDelivery::default())?;
+        match prompt.broken_hold() {
+            Some(failure) => drop(self.end_turn(&turn, failure.into())?),
+            None => drop(self.prepare(&turn, None, PromptDelivery::default())?),
+        }
         Ok(prompt)
     }
 
@@ -371,6 +377,7 @@ impl Tx<'_> {
         self.rows.put_prompt(&prompt)?;
         if state == PromptState::Removed {
             self.dismiss_timer(&prompt.key().session, prompt.timeout.clone())?;
+            self.dismiss_timer(&prompt.key().session, prompt.hold_timer())?;
         }
         self.emit_on(&prompt.key(), EventBody::QueueChanged { state })
     }

@@ -181,6 +181,7 @@ impl Tx<'_> {
             landed: None,
             undos: Vec::new(),
             notes: Vec::new(),
+            schedule: None,
             goal: None,
             race: None,
             former_agents: Vec::new(),

@@ -71,7 +71,7 @@ impl Callers {
         self.get(session).mcp_servers
     }
 
-    fn get(&self, session: &SessionKey) -> Caller {
+    pub(crate) fn get(&self, session: &SessionKey) -> Caller {
         locked(&self.by_session).get(session).map(|entry| entry.caller.clone()).unwrap_or_default()
     }
 

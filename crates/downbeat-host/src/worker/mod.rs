@@ -9,6 +9,7 @@ mod check;
 mod compare;
 mod deliver;
 mod file_lock;
+mod followers;
 mod land;
 mod plan;
 mod setup;
@@ -47,7 +48,10 @@ impl Core {
     pub(crate) async fn step(self: Arc<Self>) -> Result<()> {
         let mut tried = BTreeSet::new();
         loop {
-            let mut ready = self.schedule().await?.ready;
+            for (prompt, _) in followers::followers(&self.open_operations().await?) {
+                self.wake_follower(&prompt).await?;
+            }
+            let mut ready = Schedule::new(self.open_operations().await?, self.clock.now()).ready;
             ready.retain(|next| tried.insert((next.session().workspace.clone(), next.id.clone())));
             if ready.is_empty() {
                 break;
@@ -67,7 +71,9 @@ impl Core {
 
     /// Claims and starts all that is ready. Returns the time at which more will be due.
     async fn start_attempts(self: &Arc<Self>) -> Result<Option<Timestamp>> {
-        let Schedule { ready, next, .. } = self.schedule().await?;
+        let open = self.open_operations().await?;
+        self.watch_predecessors(followers::followers(&open));
+        let Schedule { ready, next, .. } = Schedule::new(open, self.clock.now());
         let mut outcome = Ok(next);
         for claim in join_all(ready.iter().map(|operation| self.claim(operation))).await {
             match claim {
@@ -86,10 +92,9 @@ impl Core {
         outcome
     }
 
-    async fn schedule(&self) -> Result<Schedule> {
+    async fn open_operations(&self) -> Result<Vec<Operation>> {
         let node = self.node();
-        let open = self.read(move |store| store.open_operations_of(node.as_ref())).await?;
-        Ok(Schedule::new(open, self.clock.now()))
+        self.read(move |store| store.open_operations_of(node.as_ref())).await
     }
 
     async fn claim(&self, operation: &Operation) -> Result<Option<Operation>> {

@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use downbeat_domain::{
     Collaboration, Error, Interaction, Message, Node, Operation, OperationRow, Prompt,
-    PromptContent, RequestId, Runtime, Session, SessionId, SessionKey, Subject, Timestamp, Turn,
-    TurnKey,
+    PromptContent, RequestId, Runtime, ScheduleKey, ScheduleRecord, Session, SessionId, SessionKey,
+    Subject, Timestamp, Turn, TurnKey,
 };
 
 use super::damaged;
@@ -74,6 +74,7 @@ stored_as_json! {
     Prompt => "prompts",
     PromptContent => "prompt_contents",
     Runtime => "runtimes",
+    ScheduleRecord => "schedules",
     Session => "sessions",
     Turn => "turns",
 }
@@ -122,4 +123,9 @@ pub fn session_columns(key: &SessionKey) -> [&str; 2] {
 /// The values of the columns `workspace, session, id` of a turn's row.
 pub fn turn_columns(key: &TurnKey) -> [&str; 3] {
     [key.session.workspace.as_str(), key.session.id.as_str(), key.id.as_str()]
+}
+
+/// The values of the columns `workspace, name` of a schedule's row.
+pub fn schedule_columns(key: &ScheduleKey) -> [&str; 2] {
+    [key.workspace.as_str(), key.name.as_str()]
 }

@@ -3,10 +3,10 @@
 use downbeat_domain::{
     Collaboration, Cursor, Event, Interaction, InteractionId, Message, MessageId, Node, NodeId,
     Operation, OperationId, Page, Prompt, PromptContent, ReadRows, Result, Runtime, RuntimeId,
-    Scope, Session, SessionId, SessionKey, SessionName, Subject, Timestamp, Turn, TurnId, TurnKey,
-    WorkspaceId, search_words,
+    ScheduleKey, ScheduleRecord, Scope, Session, SessionId, SessionKey, SessionName, Subject,
+    Timestamp, Turn, TurnId, TurnKey, WorkspaceId, search_words,
 };
-use downbeat_ports::adapter::codec::{Record, session_columns, turn_columns};
+use downbeat_ports::adapter::codec::{Record, schedule_columns, session_columns, turn_columns};
 
 use super::log::with_page_params;
 use super::{Transaction, bigint, sql};
@@ -204,6 +204,18 @@ impl ReadRows for Transaction<'_> {
 
     fn nodes(&self) -> Result<Vec<Node>> {
         self.all(Call::new(sql::NODES, []))
+    }
+
+    fn schedule(&self, key: &ScheduleKey) -> Result<Option<ScheduleRecord>> {
+        self.get(sql::SCHEDULE, schedule_columns(key))
+    }
+
+    fn schedules(&self, workspace: &WorkspaceId) -> Result<Vec<ScheduleRecord>> {
+        self.all(Call::new(sql::SCHEDULES_OF_WORKSPACE, [workspace.as_str()]))
+    }
+
+    fn next_schedules(&self, node: Option<&NodeId>, limit: usize) -> Result<Vec<ScheduleRecord>> {
+        self.first(limit, || Call::new(sql::NEXT_SCHEDULES, [node.map_or("", NodeId::as_str)]))
     }
 
     fn head(&self) -> Result<Cursor> {

@@ -2,10 +2,10 @@
 
 use downbeat_domain::{
     Collaboration, Cursor, Event, Interaction, InteractionStatus, Message, MessageStatus, Node,
-    Operation, OperationRow, Prompt, PromptContent, Result, Rows, Runtime, RuntimeId, Session,
-    SessionKey, Turn, TurnKey, search_words,
+    Operation, OperationRow, Prompt, PromptContent, Result, Rows, Runtime, RuntimeId,
+    ScheduleRecord, Session, SessionKey, Turn, TurnKey, search_words,
 };
-use downbeat_ports::adapter::codec::{session_columns, turn_columns};
+use downbeat_ports::adapter::codec::{schedule_columns, session_columns, turn_columns};
 use downbeat_ports::adapter::json;
 
 use super::read::message_columns;
@@ -136,6 +136,16 @@ impl Rows for Transaction<'_> {
     fn put_node(&mut self, node: &Node) -> Result<()> {
         let call = Call::new(sql::PUT_NODE, [node.id.as_str()]).and(json(node)?);
         self.put(&[node.id.as_str()], node, |_| call);
+        Ok(())
+    }
+
+    fn put_schedule(&mut self, schedule: &ScheduleRecord) -> Result<()> {
+        let key = schedule_columns(&schedule.key);
+        let call = Call::new(sql::PUT_SCHEDULE, key)
+            .and(nullable_text(schedule.node.as_ref()).unwrap_or_default())
+            .and(schedule.due().map(|due| due.millis()))
+            .and(json(schedule)?);
+        self.put(&key, schedule, |_| call);
         Ok(())
     }
 

@@ -92,3 +92,4 @@ impl DurableFixture for OnPostgres {
 }
 
 downbeat_conformance::conformance!(server OnPostgres::default());
+downbeat_conformance::schedule_conformance!(server OnPostgres::default());

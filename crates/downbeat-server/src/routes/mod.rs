@@ -13,6 +13,7 @@ mod nodes;
 mod options;
 mod queue;
 mod races;
+mod schedules;
 mod sessions;
 mod sign_in;
 mod transcript;
@@ -64,6 +65,8 @@ fn table() -> OpenApiRouter<Server> {
         .routes(routes!(land::land))
         .routes(routes!(land::stop_landing))
         .routes(routes!(land::move_session))
+        .routes(routes!(schedules::list_schedules, schedules::add_schedule))
+        .routes(routes!(schedules::get_schedule, schedules::remove_schedule))
         .routes(routes!(transcript::list_messages))
         .routes(routes!(transcript::search))
         .routes(routes!(interactions::list_pending))

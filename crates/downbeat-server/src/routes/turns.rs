@@ -35,7 +35,12 @@ pub(super) async fn submit(
     RequestKey(key): RequestKey,
     Body(request): Body<TurnRequest>,
 ) -> Reply<Accepted> {
-    run(&server, convert::run_request(workspace.or_default(), Some(name), key, request)?).await
+    let workspace = workspace.or_default();
+    run(
+        &server,
+        convert::held_run_request(server.host(), workspace, Some(name), key, request).await?,
+    )
+    .await
 }
 
 /// Sends a prompt to a new session, or with `continue` to the folder's latest.
@@ -50,7 +55,9 @@ pub(super) async fn submit_unnamed(
     RequestKey(key): RequestKey,
     Body(request): Body<TurnRequest>,
 ) -> Reply<Accepted> {
-    run(&server, convert::run_request(workspace.or_default(), None, key, request)?).await
+    let workspace = workspace.or_default();
+    run(&server, convert::held_run_request(server.host(), workspace, None, key, request).await?)
+        .await
 }
 
 async fn run(server: &Server, request: RunRequest) -> Reply<Accepted> {
@@ -160,6 +167,13 @@ pub(super) async fn cancel(
     let key = session.key();
     let goal = session.goal_view().filter(|goal| goal.status.is_open() && request.turn.is_none());
     let turn = named_turn(&server, &key, request.turn).await?.or(session.active_turn_key());
+    let turn = match turn {
+        None if goal.is_none() => {
+            let key = key.clone();
+            server.host().read(move |store| store.first_held_prompt(&key)).await?
+        }
+        turn => turn,
+    };
     let canceled = match &turn {
         Some(turn) if request.wait => {
             Some(server.host().cancel_and_wait(turn, request.force).await?)

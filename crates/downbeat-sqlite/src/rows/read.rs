@@ -3,10 +3,12 @@
 use downbeat_domain::{
     Collaboration, Cursor, Event, Interaction, InteractionId, Message, MessageId, Node, NodeId,
     Operation, OperationId, Page, Prompt, PromptContent, ReadRows, RequestId, Result, Runtime,
-    RuntimeId, Scope, Session, SessionId, SessionKey, SessionName, Subject, Timestamp, Turn,
-    TurnId, TurnKey, WorkspaceId,
+    RuntimeId, ScheduleKey, ScheduleRecord, Scope, Session, SessionId, SessionKey, SessionName,
+    Subject, Timestamp, Turn, TurnId, TurnKey, WorkspaceId,
 };
-use downbeat_ports::adapter::codec::{Columns, Record, session_columns, turn_columns};
+use downbeat_ports::adapter::codec::{
+    Columns, Record, schedule_columns, session_columns, turn_columns,
+};
 use downbeat_ports::adapter::damaged;
 
 use super::columns::SqliteRow;
@@ -210,6 +212,18 @@ impl ReadRows for SqlRows<'_> {
 
     fn nodes(&self) -> Result<Vec<Node>> {
         self.all(sql::NODES, [])
+    }
+
+    fn schedule(&self, key: &ScheduleKey) -> Result<Option<ScheduleRecord>> {
+        self.one(sql::SCHEDULE, schedule_columns(key))
+    }
+
+    fn schedules(&self, workspace: &WorkspaceId) -> Result<Vec<ScheduleRecord>> {
+        self.all(sql::SCHEDULES_OF_WORKSPACE, [workspace.as_str()])
+    }
+
+    fn next_schedules(&self, node: Option<&NodeId>, limit: usize) -> Result<Vec<ScheduleRecord>> {
+        self.first(limit, sql::NEXT_SCHEDULES, [node.map_or("", NodeId::as_str)])
     }
 
     fn head(&self) -> Result<Cursor> {

@@ -166,6 +166,13 @@ statements! {
     PUT_NODE = "INSERT INTO nodes (id, record) VALUES (?1, ?2)
         ON CONFLICT (id) DO UPDATE SET record = ?2";
 
+    SCHEDULE = "SELECT record FROM schedules WHERE workspace = ?1 AND name = ?2";
+    SCHEDULES_OF_WORKSPACE = "SELECT record FROM schedules WHERE workspace = ?1 ORDER BY name";
+    NEXT_SCHEDULES = "SELECT record FROM schedules WHERE node = ?1 AND due IS NOT NULL ORDER BY due";
+    PUT_SCHEDULE = "INSERT INTO schedules (workspace, name, node, due, record)
+        VALUES (?1, ?2, ?3, ?4, ?5)
+        ON CONFLICT (workspace, name) DO UPDATE SET node = ?3, due = ?4, record = ?5";
+
     NAME = "SELECT n FROM names WHERE within = ?1 AND name = ?2";
     ADD_NAME = "INSERT INTO names (within, name) VALUES (?1, ?2)";
     DELETE_NAMES = "DELETE FROM names WHERE within = ?1";

@@ -3,9 +3,9 @@
 use downbeat_domain::{
     Collaboration, Cursor, ErrorCode, Event, Interaction, InteractionStatus, Message,
     MessageStatus, Node, Operation, OperationRow, Prompt, PromptContent, RequestId, Result, Rows,
-    Runtime, RuntimeId, Session, SessionKey, Turn, TurnKey,
+    Runtime, RuntimeId, ScheduleRecord, Session, SessionKey, Turn, TurnKey,
 };
-use downbeat_ports::adapter::codec::{Record, session_columns, turn_columns};
+use downbeat_ports::adapter::codec::{Record, schedule_columns, session_columns, turn_columns};
 use downbeat_ports::adapter::json;
 use rusqlite::Params;
 
@@ -170,6 +170,13 @@ impl Rows for SqlRows<'_> {
 
     fn put_node(&mut self, node: &Node) -> Result<()> {
         self.write(sql::PUT_NODE, (node.id.as_str(), json(node)?))
+    }
+
+    fn put_schedule(&mut self, schedule: &ScheduleRecord) -> Result<()> {
+        let [workspace, name] = schedule_columns(&schedule.key);
+        let node = schedule.node.as_ref().map_or("", |node| node.as_str());
+        let due = schedule.due().map(|due| due.millis());
+        self.write(sql::PUT_SCHEDULE, (workspace, name, node, due, json(schedule)?))
     }
 
     fn append(&mut self, event: Event) -> Result<()> {

@@ -45,6 +45,13 @@ pub async fn cancel(context: &Context, args: Args) -> Result<Exit> {
         let goal = client.cancel_goal(session.id.as_str(), &goal.id, args.force).await?;
         return report_goal(context, &client, &goal).await;
     }
+    let turn = match turn {
+        None if session.hold.is_some() => {
+            let queue = client.queue(session.id.as_str()).await?;
+            queue.into_iter().find(|prompt| prompt.hold.is_some()).map(|prompt| prompt.id)
+        }
+        turn => turn,
+    };
     let Some(turn) = turn else {
         let was_landing = session.worktree.is_some()
             && client.stop_landing(session.id.as_str()).await?.was_landing;

@@ -22,7 +22,9 @@ mod questions;
 mod queue;
 mod race;
 mod run;
+mod schedule;
 mod search;
+mod service;
 mod show;
 mod steer;
 mod transcript;
@@ -32,6 +34,7 @@ mod ui;
 mod undo;
 mod wait;
 mod watch;
+mod when;
 
 use std::path::PathBuf;
 
@@ -85,7 +88,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Send a prompt and stream the turn
-    Run(run::Args),
+    Run(Box<run::Args>),
     /// Tell the agent something while its turn is running
     Steer(steer::Args),
     /// List sessions, newest first
@@ -111,6 +114,9 @@ enum Command {
     /// List, edit, resume or drop the prompts that wait in a session
     #[command(subcommand)]
     Queue(queue::Command),
+    /// Send a prompt again and again, at an interval or by a cron line
+    #[command(subcommand, after_help = schedule::EXAMPLES)]
+    Schedule(schedule::Command),
     /// Approve the plan of a session's last turn, and stream the work
     Implement(run::ImplementArgs),
     /// Show what a session or a turn changed in its folder
@@ -152,7 +158,7 @@ enum Command {
     Nodes(nodes::Args),
     /// Open the web page
     Ui(ui::Args),
-    /// Check, stop or restart the daemon
+    /// Check, stop or restart the daemon, or install it as a service
     #[command(subcommand)]
     Daemon(daemon::Command),
     /// Run the daemon in the foreground
@@ -206,7 +212,7 @@ impl Cli {
         }
         let context = &Context { home: Home::locate()?, store, url, token_file, workspace, json };
         match command {
-            Command::Run(args) => block_on(run::run(context, args)),
+            Command::Run(args) => block_on(run::run(context, *args)),
             Command::Steer(args) => block_on(steer::steer(context, args)),
             Command::Ls(args) => block_on(ls::ls(context, args)),
             Command::Show(args) => block_on(show::show(context, args)),
@@ -219,6 +225,7 @@ impl Cli {
             Command::Answer(args) => block_on(questions::answer(context, args)),
             Command::Cancel(args) => block_on(cancel::cancel(context, args)),
             Command::Queue(command) => block_on(queue::queue(context, command)),
+            Command::Schedule(command) => block_on(schedule::schedule(context, command)),
             Command::Implement(args) => block_on(run::implement(context, args)),
             Command::Diff(args) => block_on(diff::diff(context, args)),
             Command::Undo(args) => block_on(undo::undo(context, args)),

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use downbeat_api::{ImplementRequest, TurnRequest};
-use downbeat_domain::{NodeId, QuestionPolicy, SessionName};
+use downbeat_domain::{ClientRequestId, NodeId, QuestionPolicy, SessionName};
 
 use super::Context;
 use super::goal::GoalArgs;
 use super::turn::{AgentArgs, FollowArgs};
+use super::when::HoldArgs;
 use crate::exit::Exit;
 use crate::input::{self, PromptArgs};
 use crate::terminal::{self, clean, paint};
@@ -20,6 +21,7 @@ Examples:
   downbeat run -a claude -s api --approve reads 'Why does the login test fail?'
   downbeat run --continue 'Fix it'
   downbeat run -a codex --worktree --approve all --detach --file task.md
+  downbeat run -d --after api --at 3am 'Write the changelog'
   downbeat run -d --worktree --until 'cargo test' --protect 'tests/**' --max-cost 20 'Fix the tests'
 
 The answer goes to stdout, and the rest to stderr. Ctrl-C cancels the turn, and a second one
@@ -29,10 +31,21 @@ forces it. If this command is killed or its terminal closes, the turn goes on.";
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
+    turn: TurnArgs,
+    #[command(flatten)]
+    hold: HoldArgs,
+    #[command(flatten)]
+    follow: FollowArgs,
+}
+
+/// What to send and where, for `run` and for each run of a schedule.
+#[derive(clap::Args)]
+pub struct TurnArgs {
+    #[command(flatten)]
     prompt: PromptArgs,
     /// The session, which is made if it is new
     #[arg(short, long, value_name = "NAME")]
-    session: Option<SessionName>,
+    pub session: Option<SessionName>,
     /// Carry on this folder's latest session
     #[arg(short, long = "continue", conflicts_with = "session")]
     continue_latest: bool,
@@ -58,48 +71,64 @@ pub struct Args {
     #[arg(long)]
     allow_restart: bool,
     #[command(flatten)]
-    follow: FollowArgs,
-    #[command(flatten)]
     goal: GoalArgs,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let key = args.agent.key();
-    let mut request = TurnRequest::default();
-    request.agent_command = args.agent.command()?;
-    request.options = args.agent.options();
-    request.prompt = args.prompt.required()?;
-    request.attachments = input::attachments(&args.attach)?;
-    request.caller = context.caller();
-    request.node = args.node;
-    match &args.cwd {
-        // The path is on the daemon's machine, so it is not resolved here.
-        cwd if context.url.is_some() => {
-            request.cwd = cwd.as_ref().map(|it| it.display().to_string())
-        }
-        Some(cwd) => request.cwd = Some(input::absolute(cwd)?),
-        None => request.caller.cwd = Some(input::absolute(Path::new("."))?),
+impl TurnArgs {
+    pub fn key(&self) -> ClientRequestId {
+        self.agent.key()
     }
-    let AgentArgs { agent, model, approve, worktree, from, .. } = args.agent;
-    request.agent = agent;
-    request.model = model;
-    request.mode = args.mode;
-    request.approve = approve;
-    request.questions = args.questions.or(args.follow.is_attended().then_some(QuestionPolicy::Ask));
-    request.worktree = worktree;
-    request.from = from;
-    request.continue_latest = args.continue_latest;
-    request.allow_restart = args.allow_restart;
-    request.goal = args.goal.spec();
+
+    pub fn into_request(self, context: &Context) -> Result<TurnRequest> {
+        let mut request = TurnRequest::default();
+        request.agent_command = self.agent.command()?;
+        request.options = self.agent.options();
+        request.prompt = self.prompt.required()?;
+        request.attachments = input::attachments(&self.attach)?;
+        request.caller = context.caller();
+        request.node = self.node;
+        match &self.cwd {
+            // The path is on the daemon's machine, so it is not resolved here.
+            cwd if context.url.is_some() => {
+                request.cwd = cwd.as_ref().map(|it| it.display().to_string())
+            }
+            Some(cwd) => request.cwd = Some(input::absolute(cwd)?),
+            None => request.caller.cwd = Some(input::absolute(Path::new("."))?),
+        }
+        let AgentArgs { agent, model, approve, worktree, from, .. } = self.agent;
+        request.agent = agent;
+        request.model = model;
+        request.mode = self.mode;
+        request.approve = approve;
+        request.questions = self.questions;
+        request.worktree = worktree;
+        request.from = from;
+        request.continue_latest = self.continue_latest;
+        request.allow_restart = self.allow_restart;
+        request.goal = self.goal.spec();
+        Ok(request)
+    }
+}
+
+pub async fn run(context: &Context, args: Args) -> Result<Exit> {
+    let key = args.turn.key();
+    let session = args.turn.session.clone();
+    let mut request = args.turn.into_request(context)?;
+    request.questions =
+        request.questions.or(args.follow.is_attended().then_some(QuestionPolicy::Ask));
     request.timeout_ms = args.follow.timeout_ms();
+    args.hold.apply_to(&mut request)?;
 
     let client = context.client().await?;
     let mut canceler = args.follow.canceler()?;
-    let session = args.session.as_ref().map(SessionName::as_str);
+    let session = session.as_ref().map(SessionName::as_str);
     let accepted = canceler.wait_for_reply(client.submit(session, &key, &request)).await?;
     drop(request);
     if session.is_none() {
         print_session_name(&accepted.session_name);
+    }
+    if let Some(hold) = &accepted.turn.hold {
+        terminal::print_stderr(paint::dim(crate::display::schedules::hold(hold)));
     }
     args.follow.follow_or_detach(context, &client, canceler, accepted).await
 }

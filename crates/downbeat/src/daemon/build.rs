@@ -17,6 +17,14 @@ pub fn built_at() -> Timestamp {
 
 /// Whether `daemon` has an earlier version than this program, or is an earlier build of the same.
 pub fn is_older(daemon: &DaemonInfo) -> bool {
-    let order = |version: &str, built_at| (Version::parse(version).ok(), built_at);
     order(&daemon.version, daemon.built_at) < order(VERSION, built_at())
+}
+
+/// Whether `daemon` has a later version than this program, or is a later build of the same.
+pub fn is_newer(daemon: &DaemonInfo) -> bool {
+    order(&daemon.version, daemon.built_at) > order(VERSION, built_at())
+}
+
+fn order(version: &str, built_at: Timestamp) -> (Option<Version>, Timestamp) {
+    (Version::parse(version).ok(), built_at)
 }

@@ -1,5 +1,6 @@
 //! Finding, starting and stopping the daemon of one home, from a client.
 
+use std::fs::File;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
@@ -9,14 +10,17 @@ use downbeat_api::{DaemonInfo, Endpoint, Error, Launcher, StopRequest};
 use downbeat_domain::ErrorCode;
 
 use super::files::Files;
+use super::handover::Handover;
 use super::storage::Location;
-use super::{build, launch};
+use super::{build, launch, os};
 use crate::exit::Refusal;
 use crate::home::Home;
 use crate::settings::Settings;
 
 /// How long a daemon may take to start answering, or to exit.
 pub(super) const TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a service may take to start its next daemon, before a client starts one instead.
+const IN_PLACE_TIMEOUT: Duration = Duration::from_secs(10);
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// How often a client that waits out a deliberate stop looks for a new daemon.
 const STOPPED_POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -70,6 +74,7 @@ impl Daemon {
     pub async fn stop(&self, all: bool) -> Result<bool> {
         let running = self.status().await?;
         let was_running = running.is_some();
+        Handover::clear(&self.files)?;
         match running {
             Some(daemon) => self.stop_and_wait(&daemon, all).await?,
             // Agents may be working in their keepers, and only a daemon can record their end.
@@ -83,10 +88,59 @@ impl Daemon {
 
     pub async fn restart(&self) -> Result<DaemonInfo> {
         // People restart to apply an edit, so one with a mistake is named, and stops nothing.
-        Settings::load(self.files.home())?;
-        self.location()?.check_fits_home(self.files.home())?;
-        self.stop(false).await?;
+        self.check_can_start()?;
+        if let Some(running) = self.status().await? {
+            // So that no other client starts a daemon while a service starts its own.
+            let _launch_lock = self.wait_for_launch_lock().await?;
+            self.hand_over(&running).await?;
+        }
         self.ensure().await
+    }
+
+    /// Refuses settings or a store with which a new daemon could not start.
+    pub fn check_can_start(&self) -> Result<()> {
+        Settings::load(self.files.home())?;
+        self.location()?.check_fits_home(self.files.home())
+    }
+
+    /// Takes the daemon's lock for a service, and first stops a daemon that a client has started.
+    pub(super) async fn take_over(&self) -> Result<File> {
+        let mut _launch_lock = None;
+        if self.files.has_daemon()? {
+            _launch_lock = Some(self.wait_for_launch_lock().await?);
+            // A newer one may have migrated the store, which this program could then not open.
+            if let Some(running) = self.status().await?.filter(|it| !build::is_newer(it)) {
+                Handover::clear(&self.files)?;
+                self.stop_and_wait(&running, false).await?;
+            }
+        }
+        self.files.take_daemon_lock()
+    }
+
+    /// Stops `old` so that this program can follow it. Returns the next daemon, if `old` was a
+    /// service and has become that itself.
+    async fn hand_over(&self, old: &DaemonInfo) -> Result<Option<DaemonInfo>> {
+        let program = std::fs::canonicalize(os::installed_program()?)?;
+        Handover::Asked { pid: old.pid, program }.write(&self.files)?;
+        self.stop_and_wait(old, false).await?;
+        let start = Instant::now();
+        // The next daemon removes the file when it has the lock.
+        while let Some(Handover::Answered { in_place: true, .. }) = Handover::read(&self.files)
+            && start.elapsed() < IN_PLACE_TIMEOUT
+        {
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+        self.status().await
+    }
+
+    async fn wait_for_launch_lock(&self) -> Result<File> {
+        let start = Instant::now();
+        loop {
+            match self.files.try_launch_lock()? {
+                Some(lock) => return Ok(lock),
+                None => self.wait_to_poll(start).await?,
+            }
+        }
     }
 
     pub(super) fn location(&self) -> Result<Location> {
@@ -131,7 +185,9 @@ impl Daemon {
                 _ => {
                     if let Some(older) = running {
                         Settings::load_or_last_good(self.files.home())?;
-                        self.stop_and_wait(&older, false).await?;
+                        if let Some(next) = self.hand_over(&older).await? {
+                            return Ok(next);
+                        }
                     }
                     launch::start(&self.files, self.store.as_deref()).await?;
                     // Even if it counts as older: a clock that ran backwards must not loop.
@@ -176,7 +232,10 @@ impl Daemon {
         }
         let start = Instant::now();
         while self.files.has_daemon()?
-            && self.probe().await?.is_none_or(|now| now.pid == daemon.pid)
+            && self
+                .probe()
+                .await?
+                .is_none_or(|now| (now.pid, now.started_at) == (daemon.pid, daemon.started_at))
         {
             self.wait_to_poll(start).await?;
         }

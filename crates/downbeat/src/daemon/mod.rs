@@ -7,14 +7,17 @@
 //! client signal a stranger.
 
 mod build;
+mod clock;
 mod control;
 mod diagnose;
 mod files;
+mod handover;
 mod launch;
 mod log;
 mod os;
 mod platform;
 mod serve;
+mod service;
 mod storage;
 mod tools;
 
@@ -22,5 +25,6 @@ pub use control::Daemon;
 pub use diagnose::Check;
 pub use files::remove_if_present;
 pub use launch::launch;
-pub use serve::serve;
+pub use serve::{Mode, serve};
+pub use service::Service;
 pub use tools::relay_tools;

@@ -1,6 +1,8 @@
 //! Wiring a daemon together, and running it until it stops.
 
 use std::net::SocketAddr;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -15,27 +17,42 @@ use tokio::net::UnixListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::files::{Files, remove_if_present};
+use super::handover::Handover;
 use super::platform::{LiveSettings, LocalPlatform};
 use super::storage::Location;
-use super::{build, launch, log, os, tools};
+use super::{Daemon, build, launch, log, os, tools};
 use crate::home::Home;
 use crate::settings::Settings;
 
 /// Two are enough, because the store does its work on threads of its own.
 const ASYNC_THREADS: usize = 2;
 
-/// Runs the daemon until it is stopped. A `detached` one was started by a client.
+/// Who started a daemon.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    /// A person or a script, who can read its errors.
+    Foreground,
+    /// A client that needed one.
+    Detached,
+    /// A service manager. A restart keeps its process, which the manager watches.
+    Supervised {
+        /// Whether it stops a daemon that has the home, rather than fail.
+        takes_over: bool,
+    },
+}
+
+/// Runs the daemon until it is stopped.
 ///
 /// Once it is ready, one in the foreground calls `announce` with its TCP address, if it has one.
 pub fn serve(
     home: Home,
     store: Option<String>,
     listen: Option<String>,
-    detached: bool,
+    mode: Mode,
     announce: impl FnOnce(SocketAddr),
 ) -> Result<()> {
-    let mut is_awaited = detached;
-    let result = run(home, store.as_deref(), listen.as_deref(), detached, |bound| {
+    let mut is_awaited = mode == Mode::Detached;
+    let result = run(home, store.as_deref(), listen.as_deref(), mode, |bound| {
         if std::mem::take(&mut is_awaited) {
             launch::report(None);
         } else if let Some(bound) = bound {
@@ -45,27 +62,39 @@ pub fn serve(
     if is_awaited {
         launch::report(result.as_ref().err());
     }
-    result
+    let Some(program) = result? else { return Ok(()) };
+    let error = std::process::Command::new(&program).args(std::env::args_os().skip(1)).exec();
+    Err(error).with_context(|| format!("cannot restart as {}", program.display()))
 }
 
+/// Returns the program that this process is to become, if it was restarted in place.
 fn run(
     home: Home,
     store: Option<&str>,
     listen: Option<&str>,
-    detached: bool,
+    mode: Mode,
     on_ready: impl FnOnce(Option<SocketAddr>),
-) -> Result<()> {
+) -> Result<Option<PathBuf>> {
+    let detached = mode == Mode::Detached;
+    let is_service = mode == Mode::Supervised { takes_over: true };
     if detached {
         os::detach().context("cannot detach from the terminal")?;
     }
     // In the foreground a mistake in the settings is an error, since a person can correct it.
-    let load = if detached { Settings::load_or_last_good } else { Settings::load };
+    let load = if detached || is_service { Settings::load_or_last_good } else { Settings::load };
     let settings = load(&home).map_err(downbeat_domain::Error::from)?;
     let location = Location::new(&home, store)?;
     location.check_fits_home(&home)?;
     home.prepare()?;
     let files = Files::new(home);
-    let _lock = files.take_daemon_lock()?;
+    let _lock = if is_service { take_over(&files)? } else { files.take_daemon_lock()? };
+    // The bound address, so that a port which was picked at random stays the same too.
+    let inherited = match Handover::read(&files) {
+        Some(Handover::Answered { listen, in_place }) if detached || in_place => listen,
+        _ => None,
+    };
+    Handover::clear(&files)?;
+    let listen = inherited.as_deref().or(listen);
     let _log = log::start(files.home().log_file(), detached)?;
     os::raise_open_file_limit();
     let settings = LiveSettings::new(files.home().clone(), settings);
@@ -75,9 +104,16 @@ fn run(
     let result = runtime.block_on(async {
         let daemon = Running::start(&files, settings, location, listen, detached).await?;
         on_ready(daemon.bound);
-        daemon.until_stopped(&files).await
+        let own_address =
+            listen.map(|given| daemon.bound.map_or(given.into(), |it| it.to_string()));
+        daemon.until_stopped(&files, mode, own_address).await
     });
     result.inspect_err(|error| tracing::debug!("the daemon did not start: {error:#}"))
+}
+
+fn take_over(files: &Files) -> Result<std::fs::File> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(Daemon::new(files.home().clone(), None).take_over())
 }
 
 struct Running {
@@ -145,10 +181,20 @@ impl Running {
         Ok(Self { host, server, signals, bound })
     }
 
-    async fn until_stopped(self, files: &Files) -> Result<()> {
+    /// Returns the program that this process is to become, if it was restarted in place.
+    async fn until_stopped(
+        self,
+        files: &Files,
+        mode: Mode,
+        listen: Option<String>,
+    ) -> Result<Option<PathBuf>> {
         let Self { host, server, signals: [mut terminate, mut interrupt, mut hangup], .. } = self;
+        let mut handover = None;
         let was_asked = tokio::select! {
-            () = server.stop_requested() => true,
+            () = server.stop_requested() => {
+                handover = Handover::read(files);
+                true
+            }
             _ = terminate.recv() => true,
             _ = interrupt.recv() => true,
             _ = hangup.recv() => false,
@@ -164,7 +210,14 @@ impl Running {
         }
         server.shutdown().await;
         host.shutdown().await;
-        Ok(())
+        match handover {
+            Some(Handover::Asked { pid, program }) if pid == std::process::id() => {
+                let in_place = matches!(mode, Mode::Supervised { .. });
+                Handover::Answered { listen, in_place }.write(files)?;
+                Ok(in_place.then_some(program))
+            }
+            _ => Ok(None),
+        }
     }
 }
 

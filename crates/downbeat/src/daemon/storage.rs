@@ -108,7 +108,8 @@ impl Storage {
     /// A host on this store.
     pub fn host(&self, agents: Arc<dyn RuntimeController>) -> HostBuilder {
         match self {
-            Self::Sqlite(store) => Host::builder(store.clone(), agents),
+            Self::Sqlite(store) => Host::builder(store.clone(), agents)
+                .clock(Arc::new(super::clock::WallClock::default())),
             Self::Postgres { store, node, mark } => Host::builder(store.clone(), agents)
                 .clock(Arc::new(store.clock()))
                 .node(node.clone(), mark),

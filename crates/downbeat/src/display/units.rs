@@ -2,13 +2,27 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use downbeat_domain::{Timestamp, Usage};
+use downbeat_domain::{Timestamp, Usage, Zone};
 
 use super::join_with_dots;
 use crate::terminal::clean;
 
 pub fn now() -> Timestamp {
     Timestamp::default() + UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+/// This machine's time zone, if it can be named to another.
+pub fn local_zone() -> Option<Zone> {
+    let system = jiff::tz::TimeZone::system();
+    if system.is_unknown() {
+        return Some(Zone::default());
+    }
+    let named = system.iana_name().map(str::to_owned).into_iter().chain(std::env::var("TZ"));
+    let now = jiff::Timestamp::now();
+    let is_fixed = system.following(now).next().is_none();
+    let offset =
+        is_fixed.then(|| now.to_zoned_datetime(system.clone()).strftime("%:z").to_string());
+    named.chain(offset).find_map(|name| name.parse().ok())
 }
 
 pub fn duration(duration: Duration) -> String {

@@ -61,6 +61,13 @@ impl GoalFollower<'_> {
         if let Some(exit) = self.show_turn(self.first, &mut leave).await? {
             return Ok(exit);
         }
+        // A prompt whose predecessor has failed ends without beginning its goal.
+        let TurnRef { session, turn } = &self.first.turn;
+        if self.exit != Exit::Done
+            && self.client.turn(session.as_str(), turn).await?.goal_id.is_none()
+        {
+            return Ok(self.exit);
+        }
         let mut query = EventsQuery::default();
         query.session = Some(self.first.turn.session.to_string());
         query.after = Some(self.first.after.0);

@@ -48,7 +48,7 @@ pub struct FollowedTurn {
 
 impl From<Accepted> for FollowedTurn {
     fn from(Accepted { turn, session_name, after, .. }: Accepted) -> Self {
-        let is_queued = turn.phase == TurnPhase::Queued;
+        let is_queued = turn.phase == TurnPhase::Queued && turn.hold.is_none();
         Self {
             turn: TurnRef { session: turn.session, turn: turn.id },
             session_name,

@@ -13,7 +13,7 @@ fn node(url: &str, name: &str) -> World {
 }
 
 /// Nodes that start at the same moment.
-fn nodes<const N: usize>(url: &str, names: [&str; N]) -> [World; N] {
+pub fn nodes<const N: usize>(url: &str, names: [&str; N]) -> [World; N] {
     let worlds = names.map(|name| node(url, name));
     for started in worlds.each_ref().map(|world| world.start("nodes")) {
         started.finish().exits(0);
@@ -28,7 +28,7 @@ fn until_node_is(asked: &World, name: &str, status: &str) {
 }
 
 /// The flags that put a new session in the folder of `world`, which is the node `name`.
-fn on(name: &str, world: &World) -> String {
+pub fn on(name: &str, world: &World) -> String {
     format!("--node {name} --cwd {}", world.folder.display())
 }
 

@@ -40,6 +40,8 @@ mod races;
 mod reading;
 mod remote;
 mod run;
+mod schedules;
+mod service;
 mod sessions;
 mod steering;
 mod storage;

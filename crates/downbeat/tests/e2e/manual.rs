@@ -63,3 +63,9 @@ fn the_example_of_a_race_goes_as_told() {
     world.script(blocks(&page("docs/races.md"), "sh")[1]);
     assert_eq!(world.script("git status --short; ls"), "a\ndone.txt");
 }
+
+#[test]
+fn the_example_of_a_chain_and_a_schedule_goes_as_told() {
+    let example = blocks(&page("docs/schedules.md"), "sh")[0].to_owned();
+    World::new().sh(&format!("set -e\n{example}")).exits(0).prints("built\\n").prints("0 3 * * *");
+}

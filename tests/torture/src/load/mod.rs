@@ -3,6 +3,7 @@
 pub mod attendant;
 pub mod lander;
 pub mod readers;
+pub mod scheduler;
 pub mod undoer;
 pub mod users;
 

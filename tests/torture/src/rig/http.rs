@@ -28,6 +28,10 @@ impl Request {
         Self { body: body.to_string(), ..request }.header("Content-Type", "application/json")
     }
 
+    pub fn delete(path: &str) -> Self {
+        Self { line: format!("DELETE /v1/{path}"), ..Self::get("") }
+    }
+
     pub fn header(mut self, name: &str, value: impl std::fmt::Display) -> Self {
         self.headers += &format!("{name}: {value}\r\n");
         self
