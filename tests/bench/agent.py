@@ -5,6 +5,8 @@ A prompt is one of:
   paced RATE SECONDS  says RATE chunks of 40 bytes a second, each the time at which it was written
   append PATH         appends a line to the file, and says "ok"
   anything else       says "ok"
+
+In a round of a goal, the prompt is what the check printed.
 """
 
 import json
@@ -37,7 +39,8 @@ def pace(rate: int, seconds: int) -> None:
 
 
 def answer(prompt: str) -> None:
-    match prompt.split():
+    printed = prompt.partition("<check-output>")[2].partition("</check-output>")[0]
+    match (printed or prompt).split():
         case ["file", path]:
             text = Path(path).read_text()
             for start in range(0, len(text), CHUNK):

@@ -1,11 +1,13 @@
 //! Running a user's shell commands.
 
 use std::process::Stdio;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::UNIX_EPOCH;
 
 use async_trait::async_trait;
 use downbeat_domain::Result;
 use downbeat_ports::{CommandCall, CommandOutcome, Commands};
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
 use crate::error::cannot;
@@ -16,10 +18,24 @@ const OUTPUT_BYTES: usize = 16 << 10;
 /// How much of its start is kept besides.
 const BEGINNING_BYTES: u64 = 4 << 10;
 
-/// Runs `$1` beside a watcher that kills the whole process group once stdin is closed. Only this
-/// process holds the other end, so that also happens after `kill -9`.
+/// Runs `$1` beside a watcher that kills the whole process group once stdin has a line or is closed.
+/// Only this process holds the other end, so that also happens after `kill -9`.
+///
+/// No line means that the command was cut off. Where there is a `/proc`, the watcher then also kills
+/// what has left the group, which it knows by the variable `$2`. A command that has ended by itself
+/// keeps those, as it may have meant to start a server.
 const WITH_WATCHER: &str = r#"exec 3<&0 </dev/null 2>&1
-(trap '' HUP INT TERM; read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 &
+(
+    trap '' HUP INT TERM
+    read -r _ <&3 || for _ in 1 2 3 4 5; do
+        kill -s TERM 0
+        marked=$(PATH=$PATH:/usr/bin:/bin; grep -l "$2=1" /proc/[0-9]*/environ | cut -d/ -f3)
+        [ -n "$marked" ] || break
+        kill -s KILL $marked
+    done
+    kill -s KILL 0
+) >/dev/null 2>&1 &
+export "$2=1"
 exec /bin/sh -c "$1" 3<&-"#;
 
 /// [`Commands`] that runs `/bin/sh`, in a process group of its own.
@@ -32,7 +48,7 @@ impl Commands for ShellCommands {
     async fn run(&self, call: &CommandCall) -> Result<CommandOutcome> {
         let variables = call.environment.iter();
         let mut child = Command::new("/bin/sh")
-            .args(["-c", WITH_WATCHER, "sh", &call.command])
+            .args(["-c", WITH_WATCHER, "sh", &call.command, &unique_variable()])
             .current_dir(&call.cwd)
             .env_clear()
             .envs(variables.filter(|(name, _)| !REPOSITORY_VARIABLES.contains(name)))
@@ -43,7 +59,7 @@ impl Commands for ShellCommands {
             .kill_on_drop(true)
             .spawn()
             .map_err(cannot("run a command in", &call.cwd))?;
-        let _keeps_it_alive = child.stdin.take();
+        let mut to_watcher = child.stdin.take();
 
         let child_output = child.stdout.take();
         let mut output = Vec::new();
@@ -58,6 +74,10 @@ impl Commands for ShellCommands {
         outcome.failure = match ended {
             Ok(status) => {
                 let status = status.map_err(cannot("wait for a command in", &call.cwd))?;
+                if let Some(watcher) = &mut to_watcher {
+                    // This fails only if the command has killed its own group, watcher and all.
+                    watcher.write_all(b"\n").await.ok();
+                }
                 (!status.success()).then(|| status.to_string())
             }
             Err(_) => Some(format!("it was killed after {:?}", call.timeout)),
@@ -69,4 +89,12 @@ impl Commands for ShellCommands {
         outcome.output = String::from_utf8_lossy(&output).into_owned();
         Ok(outcome)
     }
+}
+
+/// The name of a variable that no other command on this machine has.
+fn unique_variable() -> String {
+    static COMMANDS: AtomicU64 = AtomicU64::new(0);
+    let number = COMMANDS.fetch_add(1, Ordering::Relaxed);
+    let time = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+    format!("DOWNBEAT_COMMAND_{}_{time}_{number}", std::process::id())
 }

@@ -217,6 +217,29 @@ fn carries_on_when_the_daemon_is_killed_mid_turn(user: &User) {
 
 #[test]
 #[ignore = "needs tests/real-agents/install.sh"]
+fn claude_reaches_a_goal_with_the_daemon_killed_in_a_round() {
+    let user = User::of("claude");
+    let world = &user.world;
+    world.script(
+        "mkdir project
+         echo 'echo ran >>../runs; until test -e ../go; do sleep 0.1; done; touch fixed' >fix
+         echo 'test -e fixed || { echo [[run sh ../fix]]; exit 1; }' >check",
+    );
+    let flags = "--cwd project --approve all --until 'sh ../check' --max-cost 5";
+    let run = user.run_with(flags, "[[say All tests pass.]]");
+    world.until_touched("runs");
+    world.kill_daemon();
+    world.touch("go");
+
+    run.finish().exits(0).says("goal passed");
+    let goal = world.json("goal a");
+    assert_eq!((&goal["rounds"], &goal["changes"]["files"]), (&json!(2), &json!(1)));
+    assert!(goal["usage"]["cost"].as_f64().unwrap() > 0.0, "{goal}");
+    assert_eq!(std::fs::read_to_string(world.folder.join("runs")).unwrap(), "ran\n");
+}
+
+#[test]
+#[ignore = "needs tests/real-agents/install.sh"]
 fn claude_delegates_to_codex_with_the_daemon_killed_in_between() {
     let load_the_tool = r#"[[tool ToolSearch {"query":"select:mcp__downbeat__delegate"}]]"#;
     delegate(&User::of("claude"), load_the_tool, "codex");

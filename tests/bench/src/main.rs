@@ -10,6 +10,7 @@ mod latency;
 mod plot;
 mod postgres;
 mod prose;
+mod round;
 mod scale;
 mod scratch_home;
 mod stream;
@@ -55,6 +56,7 @@ enum Part {
     Footprint,
     Schedules,
     Changes,
+    Round,
     /// Needs `--postgres`, and `pgbench` on PATH
     Postgres,
 }
@@ -76,6 +78,7 @@ fn main() -> Result<()> {
             Part::Footprint => footprint::measure(scratch),
             Part::Schedules => footprint::measure_schedules(scratch),
             Part::Changes => changes::measure(scratch, rounds, files),
+            Part::Round => round::measure(scratch, rounds),
             Part::Postgres => match &postgres {
                 Some(url) => postgres::measure(url, rounds),
                 None if parts.is_empty() => {

@@ -1,12 +1,15 @@
 //! What people and programs ask of the host.
 
+use std::time::Duration;
+
 use downbeat_domain::form::Values;
 use downbeat_domain::operation::{UndoKind, UndoRequest};
 use downbeat_domain::{
-    Action, Agent, AgentOption, Answer, Answered, Asker, Check, ClientRequestId, Collaboration,
-    CollaborationKind, CollaborationRequest, ErrorCode, InteractionId, InteractionStatus, Landing,
-    NewSession, Operation, Outcome, Policy, ProjectSetup, PromptContent, Result, SessionId,
-    SessionKey, Steered, Submission, TurnKey, WorkspaceId, Worktree,
+    Action, Agent, AgentOption, Answer, Answered, Asker, Budget, Check, ClientRequestId,
+    Collaboration, CollaborationKind, CollaborationRequest, ErrorCode, GoalSpec, InteractionId,
+    InteractionStatus, Landing, NewSession, Operation, Outcome, Policy, ProjectSetup,
+    PromptContent, Result, SessionId, SessionKey, Steered, Submission, TurnId, TurnKey,
+    WorkspaceId, Worktree,
 };
 use downbeat_host::{Caller, CancelReport, Destination, Host, Submit};
 use serde_json::json;
@@ -18,6 +21,10 @@ use crate::random::Random;
 pub const SECRET: &str = "hush-";
 /// What the text of every edit starts with.
 pub const EDITED: &str = "edited ";
+/// What the check of every goal starts with.
+pub const GOAL: &str = "goal of ";
+/// What the name of a protected file holds: those are the files that the second root writes.
+pub const PROTECTED: &str = ".root:1.";
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Command {
@@ -31,6 +38,8 @@ pub enum Command {
     ApprovePlan(TurnKey, ClientRequestId),
     Resume(SessionKey),
     Close(SessionKey),
+    ResumeGoal(SessionKey, Budget, ClientRequestId),
+    CancelGoal(SessionKey, TurnId),
     Land(SessionKey, Box<Landing>),
     StopLanding(SessionKey),
     Undo(SessionKey, UndoRequest),
@@ -80,7 +89,7 @@ impl Command {
         if record.sessions.is_empty() || random.chance(220) {
             return Some(Self::submit(root(random.within(0..=roots - 1)), request, random));
         }
-        let makers: [(u32, Maker); 13] = [
+        let makers: [(u32, Maker); 15] = [
             (5, |record, request, random| {
                 Some(Self::submit(any_session(record, random)?, request, random))
             }),
@@ -96,6 +105,12 @@ impl Command {
                 Some(Self::StopLanding(random.pick(landing)?.session().clone()))
             }),
             (25, Self::undo),
+            (20, Self::resume_goal),
+            (3, |record, _, random| {
+                let session =
+                    random.pick(record.sessions.values().filter(|it| it.goal.is_some()))?;
+                Some(Self::CancelGoal(session.key(), session.goal.as_ref()?.id.clone()))
+            }),
             (6, |record, _, random| any_session(record, random).map(Self::Resume)),
             (3, |record, _, random| any_session(record, random).map(Self::Close)),
             (7, |_, _, _| Some(Self::Step)),
@@ -116,6 +131,8 @@ impl Command {
             Self::Resume(_) => "resume",
             Self::Close(_) => "close",
             Self::Undo(..) => "undo",
+            Self::ResumeGoal(..) => "resume goal",
+            Self::CancelGoal(..) => "cancel goal",
             Self::Land(..) => "land",
             Self::StopLanding(_) => "stop landing",
             Self::Step => "step",
@@ -150,6 +167,12 @@ impl Command {
             Self::Resume(key) => host.resume_queue(&key).await.map(|_| Reply::Done)?,
             Self::Close(key) => host.close(&key).await.map(|()| Reply::Done)?,
             Self::Undo(key, request) => host.undo(&key, request).await.map(|_| Reply::Done)?,
+            Self::ResumeGoal(key, budget, request) => {
+                host.resume_goal(&key, budget, request, &caller).await.map(|_| Reply::Done)?
+            }
+            Self::CancelGoal(key, goal) => {
+                host.cancel_goal(&key, Some(goal), false).await.map(|_| Reply::Done)?
+            }
             Self::Land(key, landing) => match host.land(&key, *landing, &caller).await {
                 // The landing has ended in doubt, and a retry would be told the same.
                 Err(error) if error.code == ErrorCode::Io => Reply::Done,
@@ -171,7 +194,20 @@ impl Command {
             Some(random.one_of([Policy::Ask, Policy::Ask, Policy::Reads, Policy::None]));
         submission.mode = random.chance(300).then(|| "plan".to_owned());
         submission.allow_restart = random.chance(600);
+        submission.goal = random.chance(300).then(|| any_goal(&request, random));
+        submission.timeout = random.chance(60).then(|| Duration::from_millis(any_millis(random)));
         Self::Submit(session, submission)
+    }
+
+    fn resume_goal(record: &Record, request: ClientRequestId, random: &mut Random) -> Option<Self> {
+        let goals = record.sessions.values().filter_map(|it| Some((it, it.goal.as_deref()?)));
+        let may_be_active = random.chance(150);
+        let (session, goal) =
+            random.pick(goals.filter(|(_, it)| may_be_active || !it.is_active()))?;
+        let mut budget = any_budget(random);
+        budget.max_turns = Some(goal.turns + random.within(0..=3));
+        budget.max_cost = goal.spec.budget.max_cost.map(|cost| 2.0 * cost);
+        Some(Self::ResumeGoal(session.key(), budget, request))
     }
 
     fn answer(record: &Record, request: ClientRequestId, random: &mut Random) -> Option<Self> {
@@ -265,6 +301,31 @@ impl Command {
         };
         Some(Self::ApprovePlan(random.pick(latest.filter(has_plan))?, key))
     }
+}
+
+fn any_goal(request: &ClientRequestId, random: &mut Random) -> GoalSpec {
+    let mut goal = GoalSpec::default();
+    goal.budget = any_budget(random);
+    if random.chance(800) {
+        goal.until = Some(format!("{GOAL}{request}"));
+        goal.protect.extend(random.chance(200).then(|| format!("*{PROTECTED}*")));
+    }
+    goal
+}
+
+/// Limits that are low enough to be reached in a short history.
+fn any_budget(random: &mut Random) -> Budget {
+    let mut budget = Budget::default();
+    budget.max_turns = random.chance(600).then(|| random.within(1..=4));
+    budget.max_cost = random.chance(300).then(|| random.within(1..=4).into());
+    budget.max_tokens = random.chance(150).then(|| random.within(1..=4).into());
+    budget.max_time_ms = random.chance(200).then(|| any_millis(random));
+    budget
+}
+
+fn any_millis(random: &mut Random) -> u64 {
+    let most = random.one_of([500, 60_000]);
+    random.within(1..=most).into()
 }
 
 fn any_session(record: &Record, random: &mut Random) -> Option<SessionKey> {

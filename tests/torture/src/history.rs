@@ -68,6 +68,10 @@ pub enum Reply {
     Land {
         is_done: bool,
     },
+    /// A goal paused or ended, with no round twice and no false pass.
+    Goal {
+        status: String,
+    },
     /// A reply that no fault explains.
     Unexpected(String),
 }

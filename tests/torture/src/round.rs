@@ -12,7 +12,7 @@ use crate::faults::{self, FaultSet};
 use crate::history::{History, Reply, Turn};
 use crate::load::readers::cursor_of;
 use crate::load::{
-    Client, Load, POLL_INTERVAL, attendant, lander, readers, scheduler, undoer, users, within,
+    Client, Load, POLL_INTERVAL, attendant, goals, lander, readers, scheduler, undoer, users, within,
 };
 use crate::rig::process::{self, Role};
 use crate::rig::{Request, Rig};
@@ -21,8 +21,9 @@ use crate::{check, items, lock, string};
 
 type Job = fn(Client) -> Result<()>;
 
-const USERS: [Job; 8] = [
+const USERS: [Job; 9] = [
     scheduler::keep_a_schedule,
+    goals::pursue,
     lander::land,
     undoer::undo_and_redo,
     users::over_http,

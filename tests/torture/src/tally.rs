@@ -39,6 +39,9 @@ impl Tally {
             if let Reply::Land { is_done } = reply {
                 self.count("landings", if *is_done { "done" } else { "refused" }, 1);
             }
+            if let Reply::Goal { status } = reply {
+                self.count("goals", status, 1);
+            }
             if let Reply::Answer { won, .. } = reply {
                 self.count("answers", if *won { "won" } else { "lost" }, 1);
             }

@@ -23,7 +23,7 @@ impl Bug {
     }
 }
 
-pub const BUGS: [Bug; 12] = [
+pub const BUGS: [Bug; 16] = [
     Bug {
         name: "there is no lease fence",
         file: "crates/downbeat-domain/src/operation/lifecycle.rs",
@@ -89,6 +89,30 @@ pub const BUGS: [Bug; 12] = [
         file: "crates/downbeat-host/src/worker/steer.rs",
         sound: "Err(error) => Err(error.into()),",
         broken: "Err(_) => Ok(SteerOutcome::NotTaken),",
+    },
+    Bug {
+        name: "a goal sends its task again",
+        file: "crates/downbeat-domain/src/goal/rules.rs",
+        sound: "goal.baseline == Baseline::Unsent)",
+        broken: "goal.last_end != RoundEnd::Finished)",
+    },
+    Bug {
+        name: "a child starts past its goal's budget",
+        file: "crates/downbeat-domain/src/tx/queue.rs",
+        sound: "self.read().budget_forbidding_child(&session)?",
+        broken: "None::<crate::goal::Stop>",
+    },
+    Bug {
+        name: "a check counts though a turn has run since it began",
+        file: "crates/downbeat-domain/src/goal/rules.rs",
+        sound: "self.withdraw_check(&key)?;",
+        broken: "",
+    },
+    Bug {
+        name: "a goal that has reached a limit stays active",
+        file: "crates/downbeat-domain/src/goal/rules.rs",
+        sound: "self.stop_goal(key, GoalStatus::Paused, Some(stop))?;",
+        broken: "drop(stop);",
     },
     Bug {
         name: "a secret field is taken for an ordinary one",

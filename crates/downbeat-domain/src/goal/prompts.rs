@@ -22,7 +22,10 @@ impl Goal {
                     let patterns = self.spec.protect.join(", ");
                     parts.push(format!("These paths must stay as they began: {patterns}"));
                 }
-                parts.push("Fix the cause. The check runs again when you finish.".to_owned());
+                let round = self.rounds.saturating_add(1);
+                parts.push(format!(
+                    "This is round {round}. Fix the cause; the check runs again when you finish."
+                ));
             }
             _ => parts.push("Carry on with the task.".to_owned()),
         }

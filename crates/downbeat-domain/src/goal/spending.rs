@@ -97,6 +97,9 @@ impl Tx<'_> {
         // Nested work is part of the turn above it.
         let Some(root) = root.filter(|root| root.id == turn.session) else { return Ok(()) };
         let Some(goal) = root.goal.as_deref() else { return Ok(()) };
+        if goal.canceling.is_some() {
+            return self.cancel(key, CancelReason::ParentEnded, false).map(drop);
+        }
         let spent = self.read().spent(&root, goal, self.now)?;
         match goal.stop.clone().or_else(|| goal.spec.budget.forbids_a_turn(&spent)) {
             Some(stop) => self.stop_for_budget(key, &stop),

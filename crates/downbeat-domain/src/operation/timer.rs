@@ -99,9 +99,10 @@ impl Rules for Timer {
         false
     }
 
-    /// A held prompt ends even if the row of its timer is damaged.
+    /// A held prompt ends, and a goal's time runs out, even if the row of its timer is damaged.
     fn fail(tx: &mut Tx<'_>, operation: Operation, error: &Failure) -> Result<Operation> {
         tx.break_hold(operation.session(), &operation.id, error)?;
+        tx.end_goal_time(operation.session(), &operation.id)?;
         tx.end_as_failed(operation, error)
     }
 }

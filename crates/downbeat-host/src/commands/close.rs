@@ -66,7 +66,6 @@ impl Host {
         if let Some(claimed) = claimed {
             self.core.attempt(claimed).await;
         }
-        let had_turn = turn.is_some();
         if let (Some(turn), Some(cancel)) = (turn, cancel)
             && let super::CancelStatus::Failed(_) =
                 self.wait_for_cancel(&turn, &cancel).await?.status
@@ -81,10 +80,7 @@ impl Host {
             }
         }
 
-        // Without a turn, only a check can hold a goal up.
-        if !had_turn {
-            self.wait_for_goal_to_stop(session).await?;
-        }
+        self.wait_for_goal_to_stop(session).await?;
 
         let key = session.clone();
         let closed_at = self.core.callers.next_sequence();

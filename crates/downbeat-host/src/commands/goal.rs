@@ -107,11 +107,14 @@ impl Host {
         self.core.write(&turn.session, move |tx| tx.set_timeout(&key, timeout)).await
     }
 
-    /// Waits until a cancel of the session's goal, if there is one, has taken effect.
+    /// Waits until a cancel of the session's goal, if there is one, has taken effect. The caller
+    /// has seen its turn stop, so one that is open now came later and is not waited for.
     pub(super) async fn wait_for_goal_to_stop(&self, session: &SessionKey) -> Result<()> {
         let key = session.clone();
         self.wait_until(Scope::Session(key.clone()), move |store| {
-            Ok(store.session(&key)?.goal_view().is_none_or(|goal| !goal.stopping).then_some(()))
+            let session = store.session(&key)?;
+            let has_stopped = session.goal_view().is_none_or(|goal| !goal.stopping);
+            Ok((has_stopped || session.active_turn.is_some()).then_some(()))
         })
         .await
     }

@@ -59,7 +59,9 @@ impl Core {
         let environment = self.command_environment(session).await?;
         let timeout = goal.spec.check_timeout().unwrap_or(self.timing().command_timeout);
         let call = CommandCall::new(command, session.cwd.clone(), environment, timeout);
-        let outcome = self.commands()?.run(&call).await?;
+        let outcome = self.commands()?.run(&call).await.map_err(|error| {
+            AttemptError::Permanent(FailureCode::CheckFailed.because(error.message))
+        })?;
         result.failure = outcome.failure;
         result.output = outcome.beginning + &outcome.output;
 

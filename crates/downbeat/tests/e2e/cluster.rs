@@ -76,6 +76,22 @@ fn any_node_steers_edits_the_queue_and_fills_in_a_form_but_only_its_own_takes_a_
 
 #[test]
 #[ignore = "needs a database server"]
+fn any_node_starts_resumes_and_cancels_a_goal_whose_check_runs_on_another() {
+    let database = Database::default();
+    let [a, b] = nodes(&database.url(), ["a", "b"]);
+    b.script("echo 'test -e again || exit 1; echo $$ >pid; exec sleep 600' >check");
+    a.run(&format!("run -s api {} --until 'sh check' --max-turns 1 hi", on("b", &b))).exits(7);
+
+    b.touch("again");
+    a.ok("goal api --resume --max-turns 2");
+    let check = b.pid_in("pid");
+    a.ok("cancel api");
+    eventually("the check's end", || !process::is_alive(check));
+    assert_eq!(b.json("goal api")["status"], "canceled");
+}
+
+#[test]
+#[ignore = "needs a database server"]
 fn any_node_lists_and_sets_the_options_of_a_session_on_another() {
     let database = Database::default();
     let [a, b] = nodes(&database.url(), ["a", "b"]);

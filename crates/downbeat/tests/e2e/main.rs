@@ -26,6 +26,7 @@ mod editor;
 mod field_cases;
 mod forms;
 mod fuzz;
+mod goals;
 mod import;
 mod input;
 mod land;

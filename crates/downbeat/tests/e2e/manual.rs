@@ -42,6 +42,16 @@ fn the_example_of_landing_goes_as_told() {
 }
 
 #[test]
+fn the_example_of_a_goal_goes_as_told() {
+    let world = World::new();
+    let example = blocks(&page("docs/unattended.md"), "sh")[1].to_owned();
+    world
+        .sh(&format!("set -e; mkdir project; cd project\n{example}"))
+        .exits(0)
+        .prints("goal passed");
+}
+
+#[test]
 fn the_example_settings_are_valid() {
     let world = World::new();
     std::fs::write(world.home.join("config.toml"), blocks(&page("docs/settings.md"), "toml")[0])

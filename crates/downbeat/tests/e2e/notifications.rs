@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::harness::{World, each, found};
 
 /// The notifications in the file `told`, once there are `count`.
-fn told(world: &World, count: usize) -> Vec<Value> {
+pub fn told(world: &World, count: usize) -> Vec<Value> {
     found("notifications", || {
         let text = std::fs::read_to_string(world.folder.join("told")).ok()?;
         let told: Vec<_> = text.lines().map_while(|line| serde_json::from_str(line).ok()).collect();

@@ -3,7 +3,7 @@
 use downbeat_domain::{
     AgentOption, Disposition, InteractionKind, InteractionRequest, MessageId, MessageKind,
     MessageUpdate, NativeChild, Outcome, Report, RequestId, Role, SessionId, SessionKey, Timestamp,
-    ToolCall, ToolKind, TurnId,
+    ToolCall, ToolKind, TurnId, Usage,
 };
 use serde_json::json;
 
@@ -14,6 +14,7 @@ use crate::random::Random;
 enum Move {
     Say,
     UseTool,
+    Spend,
     Ask,
     Withdraw,
     Spawn,
@@ -55,6 +56,7 @@ impl Keeper {
         let next = random.weighted([
             (30, Move::Say),
             (4, Move::UseTool),
+            (8, Move::Spend),
             (16 - 12 * waits, Move::Ask),
             (4 * waits, Move::Withdraw),
             (8, Move::Spawn),
@@ -68,6 +70,7 @@ impl Keeper {
         match next.expect("there are weights") {
             Move::Say => self.say(job, now),
             Move::UseTool => self.use_tool(job, now),
+            Move::Spend => self.spend(job, now),
             Move::Ask => {
                 self.ask(job, random.one_of([ToolKind::Read, ToolKind::Edit, ToolKind::Other]), now)
             }
@@ -145,6 +148,15 @@ impl Keeper {
         let id = MessageId::labeled("text", &turn.turn);
         let update = MessageUpdate::new(id, Role::Assistant, MessageKind::Text).appending(text);
         self.report(now, Report::Message { turn, update });
+    }
+
+    /// Reports a job's totals, which grow with what it has said.
+    fn spend(&mut self, job: usize, now: Timestamp) {
+        let units = self.jobs[job].output.split(' ').count() as u32;
+        let mut usage = Usage::default();
+        usage.cost = Some(units.into());
+        usage.output_tokens = Some(units.into());
+        self.report(now, Report::Usage { turn: self.jobs[job].turn.to_ref(), usage });
     }
 
     fn change_effort(&mut self, job: usize, now: Timestamp) {

@@ -94,8 +94,9 @@ impl Audit {
     fn check_taken(&self, keeper: &Keeper, call: &PromptCall, agents: &Agents) -> Checked {
         let turn = &self.record.turns[&call.turn.key(&keeper.session.workspace)];
         let text = Some(&call.content.text);
-        // Every prompt has a text of its own, but for those of plan decisions.
-        let is_unique = !self.record.prompts[&turn.key()].request.as_str().starts_with("plan-");
+        // Every prompt has a text of its own, but for those of plan decisions and resumed budgets.
+        let is_unique = !self.record.prompts[&turn.key()].request.as_str().starts_with("plan-")
+            && !call.content.text.ends_with("Carry on with the task.");
         let earlier = agents
             .jobs()
             .find(|job| job.turn == turn.key() || (is_unique && job.prompt.as_ref() == text));

@@ -24,6 +24,7 @@ impl Audit {
         for change in changes {
             match change {
                 Change::Session(row) => {
+                    self.check_goal(&row)?;
                     sessions.insert(row.key());
                     self.record.sessions.insert(row.key(), row);
                 }
@@ -65,6 +66,7 @@ impl Audit {
             return Ok(false);
         }
         if before.is_none() {
+            self.check_budget(turn)?;
             let parent = self.record.parent(turn);
             require!(
                 TreesHold,
@@ -98,6 +100,8 @@ impl Audit {
             self.record.prompts.values().filter(is_waiting).find(|it| &it.key().session == key);
         let is_free = open.is_empty() && session.reservations.is_empty();
         require!(NothingStuck, !is_free || next.is_none(), "{next:?} waits for nothing");
+        let goal = session.active_goal();
+        require!(NothingStuck, !is_free || goal.is_none(), "{goal:?} has nothing under way");
         Ok(())
     }
 
@@ -108,6 +112,7 @@ impl Audit {
         let removes = |command: &Command| match command {
             Command::Cancel(turn, _) | Command::DropQueued(turn, _) => turn == &key,
             Command::Close(session) => session == &key.session,
+            Command::Submit(_, sent) => sent.request == prompt.request && sent.timeout.is_some(),
             _ => false,
         };
         // A child's queue also goes with the turn above it.

@@ -36,6 +36,9 @@ impl Audit {
         let going = record.collaborations.values().find(|made| !made.status.is_final());
         require!(NothingStuck, going.is_none(), "{going:?} outlives its turn");
 
+        let goal = record.sessions.values().find_map(|session| session.active_goal());
+        require!(NothingStuck, goal.is_none(), "{goal:?} has neither ended nor paused");
+
         let plans = record.operations.values().filter(|it| {
             it.implementing_turn().is_some_and(|turn| record.prompts.contains_key(&turn))
         });

@@ -4,6 +4,7 @@ mod calls;
 mod commits;
 mod ending;
 mod files;
+mod goals;
 mod journal;
 mod log;
 mod options;
@@ -45,6 +46,10 @@ pub enum Invariant {
     LogIsWhole,
     /// The value of a secret field is in no row.
     NoSecretStored,
+    /// No prompt becomes a turn once its goal has reached a limit.
+    BudgetsHold,
+    /// A goal passes only on a snapshot that its check has passed, after its last turn.
+    PassedIsProven,
 }
 
 /// A broken invariant.
@@ -132,6 +137,7 @@ fn key_of(operation: &Operation) -> (WorkspaceId, OperationId) {
 pub struct Audit {
     pub record: Record,
     pub log: Log,
+    checks: goals::Checks,
     /// The turns that have waited for their children.
     held: BTreeSet<TurnKey>,
     released: BTreeSet<RuntimeId>,

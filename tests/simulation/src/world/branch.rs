@@ -7,6 +7,7 @@ use downbeat_ports::{BranchUpdate, CommandOutcome, Merge, Output, Staged};
 
 use super::World;
 use crate::audit::{Checked, require};
+use crate::clients::GOAL;
 use crate::ports::LandCall;
 
 #[derive(Default)]
@@ -51,10 +52,12 @@ impl World<'_> {
             }
             LandCall::Run(command) => {
                 let mut outcome = CommandOutcome::default();
-                if self.random.chance(250) {
+                if self.random.chance(if command.starts_with(GOAL) { 550 } else { 250 }) {
                     outcome.failure = Some(name);
                 } else if command == "check" {
                     self.branch.passed.insert(self.branch.staged.clone());
+                } else {
+                    self.audit.command_passed(command);
                 }
                 Box::new(outcome)
             }

@@ -9,7 +9,7 @@ mod worktrees;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use downbeat_domain::{Event, EventBody, Timestamp};
+use downbeat_domain::{Event, EventBody, GoalStatus, Timestamp};
 use downbeat_host::Config;
 use downbeat_memory::MemoryStore;
 
@@ -231,6 +231,10 @@ impl<'a> World<'a> {
                     } else {
                         "agent's own turn"
                     });
+                }
+                EventBody::GoalChanged { goal, .. } if goal.status != GoalStatus::Active => {
+                    let reason = goal.reason.as_ref().map(|it| format!(", {it}"));
+                    self.count(format_args!("goal: {}{}", goal.status, reason.unwrap_or_default()));
                 }
                 EventBody::ReportRejected { .. } => self.count("report: rejected"),
                 _ => {}

@@ -76,7 +76,8 @@ impl World<'_> {
                 Some(Box::new(Result::<SnapshotId>::Err(ErrorCode::Io.because("the disk failed"))))
             }
             PortCall::Capture(folder) => {
-                let snapshot = self.files.entry(folder).or_default().snapshot();
+                let snapshot = self.files.entry(folder.clone()).or_default().snapshot();
+                self.audit.captured(&folder, &snapshot);
                 Some(Box::new(Result::<SnapshotId>::Ok(snapshot)))
             }
             PortCall::Apply(folder, span) => {

@@ -112,7 +112,11 @@ impl World<'_> {
             return Some(Command::Answer(asked.id.clone(), answer));
         }
         let paused = record.prompts.values().find(|prompt| prompt.state == PromptState::Paused)?;
-        Some(Command::Resume(paused.key().session))
+        let session = paused.key().session;
+        Some(match record.sessions[&session].paused_goal() {
+            Some(goal) => Command::CancelGoal(session, goal.id.clone()),
+            None => Command::Resume(session),
+        })
     }
 
     fn open_operation(&self) -> Option<String> {

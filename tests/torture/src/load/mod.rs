@@ -1,6 +1,7 @@
 //! The clients, and what they share.
 
 pub mod attendant;
+pub mod goals;
 pub mod lander;
 pub mod readers;
 pub mod scheduler;
