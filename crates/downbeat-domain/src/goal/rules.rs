@@ -168,7 +168,9 @@ impl Tx<'_> {
         let queue = self.rows.queue(&key)?;
         let next = queue.into_iter().find(Prompt::is_ready);
         // Only a message that was meant for the last turn goes before a round.
-        let next = next.filter(|it| it.goal.is_none() && (it.cuts_in || !goal.has_check()));
+        let has_round =
+            goal.has_check() || matches!(goal.last_end, RoundEnd::Stopped | RoundEnd::Resumed);
+        let next = next.filter(|it| it.goal.is_none() && (it.cuts_in || !has_round));
         let spent = self.read().spent(session, goal, self.now)?;
         let mut step = goal.next_step(&spent, next.is_some());
         if matches!(step, Step::Check | Step::Round | Step::WaitingPrompt | Step::MeetLimit(_)) {

@@ -56,7 +56,7 @@ impl Keeper {
         let next = random.weighted([
             (30, Move::Say),
             (4, Move::UseTool),
-            (8, Move::Spend),
+            (14, Move::Spend),
             (16 - 12 * waits, Move::Ask),
             (4 * waits, Move::Withdraw),
             (8, Move::Spawn),
@@ -154,7 +154,7 @@ impl Keeper {
     fn spend(&mut self, job: usize, now: Timestamp) {
         let units = self.jobs[job].output.split(' ').count() as u32;
         let mut usage = Usage::default();
-        usage.cost = Some(units.into());
+        usage.cost = Some(3.0 * f64::from(units));
         usage.output_tokens = Some(units.into());
         self.report(now, Report::Usage { turn: self.jobs[job].turn.to_ref(), usage });
     }

@@ -15,7 +15,8 @@ use super::rules::{Complete, Kind, Rules};
 use super::{Completion, Ending, Operation, OperationResult, Subject, Task, Timing};
 use crate::error::refuse;
 use crate::{
-    OperationId, Reader, RequestId, Result, Scope, SessionKey, Span, Timestamp, TurnId, TurnKey, Tx,
+    OperationId, Reader, RequestId, Result, Scope, Session, SessionKey, Span, Timestamp, TurnId,
+    TurnKey, Tx,
 };
 
 /// How many undos of a session can be redone.
@@ -41,7 +42,7 @@ impl Rules for Undo {
         if session.is_native() {
             refuse!(SubjectState, "{name} is an agent's own sub-agent; undo its parent's turn");
         }
-        if session.active_turn.is_some() || tx.read().is_finishing(&turn.session)? {
+        if is_working(&session) || tx.read().is_finishing(&turn.session)? {
             refuse!(TurnActive, "{name} is at work; wait for it or cancel it, and then try again");
         }
         tx.read().undo_for(&session, &self.request).map(Task::from)
@@ -140,7 +141,8 @@ impl Tx<'_> {
     /// # Errors
     ///
     /// - `not_found` if there is no such session or turn.
-    /// - `turn_active` if the session has an open turn, or [is finishing](Reader::is_finishing).
+    /// - `turn_active` if the session has an open turn or an active goal, or
+    ///   [is finishing](Reader::is_finishing).
     /// - `subject_state` if there is nothing to take back, or it is not known what that is.
     /// - `invalid_argument` if a path lies outside the session's folder.
     /// - `conflict` if the request id was used for something else.
@@ -204,12 +206,16 @@ impl Reader<'_> {
         Ok(self.rows.open_operations(&Scope::Session(key.clone()))?.into_iter().find(asks_the_same))
     }
 
-    /// Whether a session has no open turn, but still has an operation that others must wait for.
+    /// Whether a session has no open turn or active goal, but an operation that others wait for.
     pub fn is_finishing(&self, key: &SessionKey) -> Result<bool> {
         let open = self.rows.open_operations(&Scope::Session(key.clone()))?;
-        Ok(self.session(key)?.active_turn.is_none()
+        Ok(!is_working(&self.session(key)?)
             && open.iter().any(|operation| operation.subject.kind.runs_in_order()))
     }
+}
+
+fn is_working(session: &Session) -> bool {
+    session.active_turn.is_some() || session.active_goal().is_some()
 }
 
 /// What the agent is told. After a rewind it has no memory of those changes, so it needs no word.
