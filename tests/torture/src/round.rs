@@ -12,7 +12,8 @@ use crate::faults::{self, FaultSet};
 use crate::history::{History, Reply, Turn};
 use crate::load::readers::cursor_of;
 use crate::load::{
-    Client, Load, POLL_INTERVAL, attendant, goals, lander, readers, scheduler, undoer, users, within,
+    Client, Load, POLL_INTERVAL, attendant, goals, lander, readers, scheduler, undoer, users,
+    within,
 };
 use crate::rig::process::{self, Role};
 use crate::rig::{Request, Rig};

@@ -226,8 +226,10 @@ impl World<'_> {
             && self.config.snapshots.enabled
         {
             self.audit.working_on_files(&turn)?;
-            let folder = self.audit.record.sessions[&turn.session].cwd.clone();
-            self.files.entry(folder).or_default().write_file_of(&turn);
+            let session = &self.audit.record.sessions[&turn.session];
+            if !session.read_only {
+                self.files.entry(session.cwd.clone()).or_default().write_file_of(&turn);
+            }
         }
         let reply = self.agents.serve(id, call, self.now, self.rates.misbehavior, &mut self.random);
         if let Err(error) = &reply {
