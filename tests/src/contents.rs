@@ -72,18 +72,18 @@ impl Contents {
 
     /// No list holds every prompt or every operation, but the log names them all.
     fn add_subject_of(&mut self, read: Reader<'_>, event: &Event) -> Result<()> {
+        let turn = event.turn.as_ref().map(|turn| event.session_key().turn(turn));
+        if let Some(turn) = turn
+            && let Some(prompt) = read.rows().prompt(&turn)?.filter(|it| !self.prompts.contains(it))
+        {
+            self.prompt_contents.push(read.prompt_content(&turn)?);
+            self.prompts.push(prompt);
+        }
         if let EventBody::OperationChanged { operation, attempt: 0, .. } = &event.body {
             let operation = read.operation(&event.workspace, operation)?;
             if !self.operations.contains(&operation) {
                 self.operations.push(operation);
             }
-        }
-        let Some(turn) = event.turn.as_ref().map(|turn| event.session_key().turn(turn)) else {
-            return Ok(());
-        };
-        if let Some(prompt) = read.rows().prompt(&turn)?.filter(|it| !self.prompts.contains(it)) {
-            self.prompt_contents.push(read.prompt_content(&turn)?);
-            self.prompts.push(prompt);
         }
         Ok(())
     }

@@ -16,7 +16,9 @@ fn key(name: &str) -> ScheduleKey {
 }
 
 fn every(name: &str, millis: u64) -> NewSchedule {
-    let run = RunTemplate::new(prompt("Tidy up. \0é"), "/project").unwrap();
+    let mut tidy = prompt("Tidy up.");
+    tidy.content.text.push_str(" \0é");
+    let run = RunTemplate::new(tidy, "/project").unwrap();
     NewSchedule::new(key(name), id("add"), Cadence::EveryMs(millis), run)
 }
 

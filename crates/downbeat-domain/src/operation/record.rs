@@ -153,7 +153,9 @@ impl Operation {
     }
 
     pub(crate) fn is_claimable(&self, now: Timestamp) -> bool {
-        self.state.claimable_from().is_some_and(|from| from <= now)
+        // What is never due waits for somebody who can read it, so a damaged one must not wait.
+        let is_stranded = |from| from == Timestamp::NEVER && self.task.kind().is_none();
+        self.state.claimable_from().is_some_and(|from| from <= now || is_stranded(from))
     }
 
     /// Its task, which must be of the kind `K`.
