@@ -35,6 +35,15 @@ pub struct Hold {
     pub after_name: Option<SessionName>,
 }
 
+impl Hold {
+    /// Such as `starts after api, at Tue 2027-01-05 03:00 CET`, with the time as in `zone`.
+    pub fn describe(&self, zone: &crate::Zone) -> String {
+        let after = self.after_name.iter().map(|name| format!("after {name}"));
+        let at = self.at.map(|at| format!("at {}", zone.show(at)));
+        format!("starts {}", Vec::from_iter(after.chain(at)).join(", "))
+    }
+}
+
 /// The record of a prompt's hold.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+pub mod account;
 mod agent;
 pub mod changes;
 pub mod collaboration;
@@ -37,6 +38,7 @@ mod usage_limit;
 mod view;
 mod zone;
 
+pub use account::{RunResult, Standing, Tally, WorkReport};
 pub use agent::{Agent, AgentInfo, AgentSettings, ConversationStart, ForkPoint, Supervision};
 pub use changes::{
     Changes, Changeset, FileChange, FileStatus, Hunk, HunkLine, LineKind, Selection, SkippedPath,
@@ -95,7 +97,8 @@ pub use tx::Tx;
 pub use usage::Usage;
 pub use usage_limit::UsageLimit;
 pub use view::{
-    MessagePage, MessageView, SearchHit, SessionStatus, SessionView, TurnEnd, TurnPhase, TurnView,
+    EarlierFailure, MessagePage, MessageView, SearchHit, SessionStatus, SessionView, TurnEnd,
+    TurnPhase, TurnView,
 };
 pub use zone::Zone;
 

@@ -49,5 +49,7 @@ pub const EVENT_PAGE_BYTES: usize = MIB;
 pub(crate) const SEARCHED_WORD_BYTES: usize = 256;
 /// How much of each message a search covers.
 pub(crate) const SEARCHED_BYTES: usize = MIB;
+/// The most sessions that a report lists.
+pub(crate) const REPORTED_SESSIONS: usize = 500;
 /// The most interactions that are listed for one session.
 pub const LISTED_INTERACTIONS: usize = 10_000;

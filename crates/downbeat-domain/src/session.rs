@@ -89,6 +89,9 @@ pub struct Session {
     /// Its latest turn, open or not.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_turn: Option<TurnId>,
+    /// Its latest turn that failed or was interrupted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) failed_turn: Option<TurnId>,
     /// Operations that are about to put a prompt at the front of the queue, which waits for them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[doc(hidden)]

@@ -6,3 +6,10 @@ pub(crate) fn cut(text: &mut String, bytes: usize) -> bool {
     text.truncate(text.floor_char_boundary(bytes));
     is_longer
 }
+
+/// The first line of `text` that is not blank, with an ellipsis if it is over `bytes`.
+pub(crate) fn first_line(text: &str, bytes: usize) -> String {
+    let line = text.trim_start().lines().next().unwrap_or_default().trim_end();
+    let end = line.floor_char_boundary(bytes);
+    format!("{}{}", &line[..end], if end < line.len() { "…" } else { "" })
+}

@@ -91,6 +91,9 @@ pub struct SessionView {
     pub options: BTreeMap<String, String>,
     /// What its agent calls the conversation.
     pub title: Option<String>,
+    /// The first line of its first prompt.
+    #[serde(default)]
+    pub task: Option<String>,
     /// The modes that its agent offers.
     pub modes: Vec<String>,
     /// The one of them that it asks in when none is chosen.
@@ -120,6 +123,9 @@ pub struct SessionView {
     pub last_error: Option<Failure>,
     /// How much that turn changed, unless that is unknown or undone.
     pub last_changes: Option<crate::Changes>,
+    /// Its latest turn that went wrong, if later turns have followed it.
+    #[serde(default)]
+    pub earlier_failure: Option<EarlierFailure>,
     /// Whether it has an undo or a rewind that a redo can take back.
     #[serde(default)]
     pub can_redo: bool,
@@ -157,6 +163,28 @@ pub struct SessionView {
     /// Its turns, oldest first, and then its queue. Lists leave this out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turns: Option<Vec<TurnView>>,
+}
+
+/// A turn that failed or was interrupted, and is no longer its session's last.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct EarlierFailure {
+    /// The turn.
+    pub turn: TurnId,
+    /// Its number in the session.
+    pub number: u32,
+    /// `failed` or `interrupted`.
+    pub outcome: Outcome,
+    /// What went wrong.
+    pub error: Option<Failure>,
+}
+
+/// Such as `turn 2 failed`.
+impl std::fmt::Display for EarlierFailure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "turn {} {}", self.number, self.outcome)
+    }
 }
 
 /// How far a prompt has got.

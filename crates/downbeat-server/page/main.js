@@ -8,6 +8,7 @@ import { subscribe } from "./net/feed.js";
 import { signIn, takeToken } from "./net/pass.js";
 import { noteLandingEvent } from "./state/landings.js";
 import { link } from "./state/link.js";
+import { noteOverviewEvent } from "./state/overview.js";
 import { noteQuestionEvent, reloadQuestions } from "./state/questions.js";
 import { reloadSearch } from "./state/search.js";
 import { noteSessionEvent, reloadSessions } from "./state/sessions.js";
@@ -29,6 +30,7 @@ function take(news) {
       noteQuestionEvent(event);
       noteVisitEvent(event);
       noteLandingEvent(event);
+      noteOverviewEvent(event);
     }
   } else {
     link.state = news.state;

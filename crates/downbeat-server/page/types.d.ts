@@ -5,6 +5,7 @@ type Outcome = "completed" | "failed" | "canceled" | "interrupted";
 interface Failure {
   code: string;
   message: string;
+  usage_limit?: { resets_at: string | null };
 }
 
 interface Usage {
@@ -39,6 +40,12 @@ interface Session {
   modes: string[];
   options: Record<string, string>;
   title: string | null;
+  task: string | null;
+  goal: Goal | null;
+  race: { name: string; winner: string | null } | null;
+  hold?: Hold;
+  schedule?: string;
+  earlier_failure: { number: number; outcome: Outcome } | null;
   agent_session: string | null;
   resume_command: string | null;
   active_turn: string | null;
@@ -53,6 +60,93 @@ interface Session {
   created_at: string;
   updated_at: string;
   last_event_at: string;
+}
+
+type Budget = Record<"max_turns" | "max_cost" | "max_tokens" | "max_time_ms", number | null>;
+
+interface Goal {
+  id: string;
+  session: string;
+  status: "active" | "passed" | "paused" | "gave_up" | "canceled" | "completed";
+  reason: string | null;
+  message: string | null;
+  rounds: number;
+  checking: boolean;
+  stopping: boolean;
+  current: boolean;
+  check: {
+    command: string;
+    protect: string[];
+    passed: boolean | null;
+    failure: string | null;
+    output: string;
+    snapshot: string | null;
+    at: string | null;
+  } | null;
+  changes: Changes | null;
+  usage: Usage;
+  turns: number;
+  time_ms: number;
+  active_since: string | null;
+  budget: Budget;
+  on_limit: string;
+  limit: { agent: string; resets_at: string | null; waits_until: string | null; handed_to: string | null } | null;
+}
+
+interface Race {
+  name: string;
+  status: "active" | "won" | "paused" | "gave_up" | "canceled";
+  winner: string | null;
+  winner_name: string | null;
+  entrants: { session: string; name: string; agent: string; model: string | null; goal: Goal | null }[];
+  turns: number;
+  cost: number | null;
+  tokens: number;
+}
+
+interface Hold {
+  at: string | null;
+  after: string | null;
+  after_name: string | null;
+}
+
+interface Schedule {
+  name: string;
+  every_ms: number | null;
+  cron: string | null;
+  time_zone: string;
+  next_at: string | null;
+  prompt: string;
+  agent: string | null;
+  goal: { until?: string } | null;
+  runs: number;
+  skipped: number;
+  last: { session: string | null; error: string | null } | null;
+}
+
+interface Tally {
+  turns: number;
+  failed: number;
+  interrupted: number;
+  changes: Changes;
+  turns_with_changes: number;
+  input_tokens: number;
+  output_tokens: number;
+  cost: number | null;
+  other_costs: Record<string, number>;
+  turns_without_cost: number;
+}
+
+type AgentTally = Tally & { agent: string };
+
+interface WorkReport {
+  first_day: string;
+  last_day: string;
+  totals: Tally;
+  sessions: (AgentTally & { id: string; name: string; task: string | null; standing: string; summary: string; updated_at: string })[];
+  omitted: number;
+  agents: AgentTally[];
+  days: (Tally & { day: string; agents: AgentTally[] })[];
 }
 
 interface AgentOption {
@@ -81,6 +175,7 @@ interface QueuedPrompt {
   truncated: boolean;
   prompt: string;
   paused: boolean;
+  hold?: Hold;
 }
 
 interface TurnEnd extends TurnChanges {

@@ -13,14 +13,12 @@ mod text;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 use crate::commands::Cli;
 use crate::exit::Refusal;
 
 fn main() -> ExitCode {
     downbeat_acp::run_helper_if_asked();
-    let cli = match Cli::try_parse() {
+    let cli = match Cli::read() {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() && asks_for_json() => {
             let usage = error.to_string();
@@ -29,11 +27,13 @@ fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
-    let as_json = cli.json;
+    let as_json = cli.prints_json();
     cli.execute().unwrap_or_else(|error| exit::report(&error, as_json)).into()
 }
 
-/// Whether `--json` is among arguments that cannot be parsed.
+/// Whether `--json` or `--result` is among arguments that cannot be parsed.
 fn asks_for_json() -> bool {
-    std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json")
+    std::env::args_os()
+        .take_while(|word| word != "--")
+        .any(|word| word == "--json" || word == "--result")
 }

@@ -78,6 +78,7 @@ const SCRIPTS = {
   operator: [`[[usage 7000 300 0.06]][[ask-tool ${JSON.stringify({ title: "Limit search by account", kind: "edit", content: [LIMIT] })}]]`],
   analyst: [`[[usage 81000 5200 1.37]][[say ${REPORT}]]`],
   planner: ["[[say I would do it in three steps.]][[plan Add the tokens | Convert the components | Add a switch]]"],
+  fixer: ["[[run echo x >> fixes]][[usage 30000 2100 0.35]][[say I fixed one more of them.]]"],
   upgrader: ["[[say Starting with the lock file.]][[error The provider is overloaded]]"],
 };
 SCRIPTS.coder.unshift(plan({
@@ -101,6 +102,7 @@ export async function stage() {
     failed: await daemon.run("upgrade-node", "Move us to the next Node.", { agent: "upgrader" }),
     busy: await daemon.run("double-charge", "Some customers are charged twice at checkout. Find out why and fix it.", { agent: "coder" }),
   };
+  const night = await leaveOvernight(daemon, project.cwd);
   /** @type {(from: string, name: string, agent: string) => Promise<unknown>} */
   const delegate = (from, name, agent) =>
     daemon.call("POST", `sessions/${from}/collaborations`, { kind: "delegate", name, agent, prompt: "Take this part." });
@@ -115,7 +117,23 @@ export async function stage() {
   await daemon.run("dark-mode-docs", "Document the tokens.", { agent: "tester" });
   await daemon.run("dark-mode-docs", "Then add examples.");
   await daemon.questions(2);
-  return { daemon, ids };
+  return { daemon, ids: { ...ids, ...night } };
+}
+
+/**
+ * A goal that has paused, a race that is won, and work that is still to come.
+ * @param {Daemon} daemon
+ * @param {string} cwd
+ */
+async function leaveOvernight(daemon, cwd) {
+  const goal = { until: "echo '2 failed, 22 passed'; false", protect: ["tests/**"], budget: { max_turns: 2, max_cost: 5 } };
+  const paused = await daemon.run("flaky-tests", "Fix the flaky tests.", { agent: "fixer", cwd, worktree: true, goal });
+  const turn = { prompt: "Make the import fast.", cwd, goal: { until: "test -e fixes" } };
+  const race = await daemon.call("POST", "races", { name: "import", entrants: [{ agent: "fixer" }, { agent: "tester" }], turn });
+  await daemon.run("changelog", "Write the changelog.", { agent: "scripted", after: "flaky-tests" });
+  await daemon.call("POST", "schedules", { name: "audit", cron: "0 3 1 1 *", turn: { ...turn, prompt: "Update the dependencies.", agent: "fixer" } });
+  for (const name of ["flaky-tests", "import-1-fixer", "import-2-tester"]) await daemon.settled(name);
+  return { paused, entrant: race.entrants[0] };
 }
 
 /**
@@ -176,6 +194,19 @@ export async function* tour(page, { daemon, ids }) {
   await page.locator("main").getByText("dark-mode-docs").click();
   await page.getByText("Then add examples.").waitFor();
   yield "queue";
+  await show(`/session?id=${ids.paused.session}`, "It has used 2 of 2 turns");
+  await page.getByText("I fixed one more").first().waitFor();
+  yield "goal";
+  await show(`/race?id=${ids.entrant.session}`, "Won by");
+  yield "race";
+  await show("/report?since=7d", "By day and agent");
+  yield "report";
+  await show("/schedules", "Update the dependencies.");
+  yield "schedules";
+  await press("New schedule");
+  await page.getByLabel("Set a goal or a budget").check();
+  yield "new-schedule";
+  await page.keyboard.press("Escape");
   await show("/session?id=gone", "No such session");
   yield "missing";
 }

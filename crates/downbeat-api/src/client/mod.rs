@@ -17,6 +17,7 @@ mod land;
 mod options;
 mod questions;
 mod race;
+mod report;
 mod schedules;
 mod sessions;
 mod turns;

@@ -48,6 +48,7 @@ impl Reader<'_> {
             model: session.model.clone(),
             options: session.options.clone(),
             title: session.title.clone(),
+            task: self.task(session, last.as_ref(), &queue)?,
             modes: session.info.iter().flat_map(|info| info.modes.clone()).collect(),
             default_mode: session.info.as_ref().and_then(|info| info.default_mode.clone()),
             can_steer: session.info.as_ref().is_some_and(|info| info.can_steer),
@@ -60,6 +61,7 @@ impl Reader<'_> {
             last_settled_at: last.as_ref().and_then(|turn| turn.settled_at),
             last_outcome: result.map(|result| result.outcome),
             last_error: result.and_then(|result| result.error.clone()),
+            earlier_failure: self.earlier_failure(session)?,
             last_changes: last
                 .as_ref()
                 .filter(|it| !it.files.is_undone())

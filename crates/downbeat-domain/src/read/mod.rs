@@ -9,6 +9,7 @@ mod numbering;
 mod options;
 mod records;
 mod removal;
+mod task;
 mod transcript;
 mod tree;
 

@@ -74,7 +74,13 @@ impl Tx<'_> {
         self.supersede_pending(&key)?;
         self.close_open_messages(&key, result.outcome)?;
         let now = self.now;
+        // The outcome of an imported turn is only inferred.
+        let went_wrong = matches!(result.outcome, Outcome::Failed | Outcome::Interrupted)
+            && turn.origin != crate::TurnOrigin::Import;
         let session = self.edit_session(&key.session, |session| {
+            if went_wrong {
+                session.failed_turn = Some(key.id.clone());
+            }
             session.active_turn = None;
             session.updated_at = now;
         })?;

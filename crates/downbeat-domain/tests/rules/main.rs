@@ -4,6 +4,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panic")]
 
+mod accounts;
 mod agent_turns;
 mod answers;
 mod cancels;

@@ -11,6 +11,7 @@ mod land;
 mod open;
 mod options;
 mod race;
+mod report;
 mod secrets;
 mod steer;
 mod submit;

@@ -12,6 +12,16 @@ export function duration(milliseconds) {
   return hours < 48 ? `${hours}h ${minutes % 60}m` : `${Math.floor(hours / 24)}d`;
 }
 
+/**
+ * A duration that a person chose, with nothing rounded: `6h`, `90m`.
+ * @param {number} milliseconds
+ */
+export function wholeUnits(milliseconds) {
+  const units = Object.entries({ d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000 });
+  const [unit, size] = units.find(([, one]) => milliseconds % one === 0) ?? ["ms", 1];
+  return `${milliseconds / size}${unit}`;
+}
+
 /** @param {string} time */
 export const since = (time) => Date.now() - Date.parse(time);
 
@@ -24,6 +34,28 @@ export function ago(time) {
 export function clock(time) {
   return new Date(time).toLocaleTimeString([], { hour: "numeric", minute: "2-digit" });
 }
+
+/**
+ * A time of day, with its date unless that is today.
+ * @param {string} time
+ */
+export function when(time) {
+  const date = new Date(time);
+  if (date.toDateString() === new Date().toDateString()) return clock(time);
+  return `${date.toLocaleDateString([], { weekday: "short", day: "numeric", month: "short" })} ${clock(time)}`;
+}
+
+export const timeZone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+/** @param {string} text The daemon writes its messages with no capital and no full stop. */
+export function sentence(text) {
+  // One of several lines ends in a path or a command's output, which takes no full stop.
+  const stop = /[.…]$|\n/.test(text) ? "" : ".";
+  return text.charAt(0).toUpperCase() + text.slice(1) + stop;
+}
+
+/** @param {Changes} changes */
+export const changed = ({ files, added, removed }) => `${plural(files, "file")} +${added} −${removed}`;
 
 /** @param {number} count */
 export const compact = (count) => COMPACT.format(count);

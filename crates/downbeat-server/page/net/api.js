@@ -1,5 +1,6 @@
 // Calls to the daemon.
 
+import { sentence } from "../lib/format.js";
 import { recall } from "../lib/storage.js";
 
 /** The name under which the page's half of its pass is stored. */
@@ -26,12 +27,7 @@ export class ApiError extends Error {
 export const hasStatus = (error, status) => error instanceof ApiError && error.status === status;
 
 /** @param {unknown} error */
-export function explain(error) {
-  const message = error instanceof Error ? error.message : String(error);
-  // One of several lines ends in a path or a command's output, which takes no full stop.
-  const stop = message.endsWith(".") || message.includes("\n") ? "" : ".";
-  return message.charAt(0).toUpperCase() + message.slice(1) + stop;
-}
+export const explain = (error) => sentence(error instanceof Error ? error.message : String(error));
 
 /**
  * @param {string} method

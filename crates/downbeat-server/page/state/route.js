@@ -1,6 +1,16 @@
 // Which view the address names. It lives in the fragment, so the page works under any prefix.
 
-/** @typedef {{ view: "inbox" | "sessions" | "session", session?: string, message?: string, changes?: string }} Route */
+/**
+ * @typedef {object} Route
+ * @property {"inbox" | "sessions" | "session" | "race" | "report" | "schedules"} view
+ * @property {string} [session]
+ * @property {string} [message]
+ * @property {string} [changes]
+ * @property {string} [entrant] Any session of a race.
+ * @property {string} [period] How far back a report goes.
+ */
+
+const USUAL_PERIOD = "24h";
 
 /** The address changes before its event comes, and all views must move at one moment. */
 let followed = "";
@@ -15,11 +25,20 @@ export function route() {
   const parameters = new URLSearchParams(query);
   const [session, message, changes] = ["id", "message", "changes"].map((name) => parameters.get(name) ?? undefined);
   if (path === "#/session" && session) return { view: "session", session, message, changes };
+  if (path === "#/race" && session) return { view: "race", entrant: session };
+  if (path === "#/report") return { view: "report", period: parameters.get("since") ?? USUAL_PERIOD };
+  if (path === SCHEDULES) return { view: "schedules" };
   return { view: path === "#/sessions" ? "sessions" : "inbox" };
 }
 
 export const INBOX = "#/";
 export const SESSIONS = "#/sessions";
+export const SCHEDULES = "#/schedules";
+
+export const reportAddress = (since = USUAL_PERIOD) => `#/report?${new URLSearchParams({ since })}`;
+
+/** @param {string} id Any entrant. */
+export const raceAddress = (id) => `#/race?${new URLSearchParams({ id })}`;
 
 /**
  * @param {string} id

@@ -8,7 +8,7 @@ import { route } from "./route.js";
 const PAGE = 1000;
 /** With more stale sessions than this, reading the list is quicker. */
 const READ_SINGLY = 24;
-const CHANGES = /^(session|turn|queue|interaction|cancel|usage|operation_failed|agent_changed)/;
+const CHANGES = /^(session|turn|queue|interaction|cancel|usage|goal|race|operation_failed|agent_changed)/;
 
 export const sessions = {
   /** @type {Map<string, Session>} */

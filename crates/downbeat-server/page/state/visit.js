@@ -2,6 +2,7 @@
 
 import { get, hasStatus } from "../net/api.js";
 import { link, refresher } from "./link.js";
+import { leaveOverview, reloadOverview } from "./overview.js";
 import { Review } from "./review.js";
 import { route, takeAddress } from "./route.js";
 import { reloadBranch } from "./sessions.js";
@@ -41,6 +42,7 @@ const reloadOffer = refresher(async () => {
 
 export function followRoute() {
   takeAddress();
+  leaveOverview();
   const { session, message, changes } = route();
   visit.review = session && changes !== undefined ? new Review(session, changes || undefined) : undefined;
   const transcript = session ? new Transcript(session, message) : undefined;
@@ -49,6 +51,7 @@ export function followRoute() {
 }
 
 export function reloadVisit() {
+  reloadOverview();
   reloadBranch();
   visit.review?.reload();
   visit.transcript?.reload();

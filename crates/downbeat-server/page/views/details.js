@@ -2,12 +2,14 @@
 
 import { h } from "../lib/dom.js";
 import { compact, cost } from "../lib/format.js";
-import { sessionAddress } from "../state/route.js";
+import { SCHEDULES, raceAddress, sessionAddress } from "../state/route.js";
 import { below, nameOf, sessions } from "../state/sessions.js";
-import { POLICIES, openClose, openDelegate, openDelete, openFork } from "./forms.js";
+import { POLICIES } from "./form-parts.js";
+import { openClose, openDelegate, openDelete, openFork } from "./forms.js";
+import { goalDetails, openGoal } from "./goal.js";
 import { icon } from "./icons.js";
 import { planSteps } from "./message.js";
-import { section } from "./parts.js";
+import { facts, section } from "./parts.js";
 import { timeline } from "./timeline.js";
 
 /**
@@ -23,21 +25,17 @@ export function details(session, { entries }) {
       h("button", { onclick: () => openDelegate(session) }, icon("delegate"), "Delegate"),
       h("button", { onclick: () => openFork(session) }, icon("fork"), "Fork"),
     ),
+    goalDetails(session),
     root.children.length > 0 && section("Children", below(root).length, timeline(root, session)),
     steps && section("Plan", `${done} of ${steps.length}`, planSteps(steps)),
     section("Cost", null, usage(session)),
     section("Session", null, settings(session)),
     h("div.ending", null,
+      !session.parent && h("button", { onclick: () => openGoal(session) }, "New goal…"),
       session.status !== "closed" && h("button", { onclick: () => openClose(session) }, "Close…"),
       h("button.danger", { onclick: () => openDelete(session) }, "Delete…"),
     ),
   );
-}
-
-/** @param {[string, Child][]} pairs Those with no value are left out. */
-function facts(pairs) {
-  const known = pairs.filter(([, value]) => value);
-  return h("dl", null, known.map(([name, value]) => h("div", { key: name }, h("dt", null, name), h("dd", null, value))));
 }
 
 /** @param {Session} session */
@@ -75,6 +73,8 @@ function settings(session) {
     ["Branch", worktree && h("code", null, worktree.branch)],
     ["Agent's id", agent_session && h("code", null, agent_session)],
     ["Continue there", resume_command && h("code", null, resume_command)],
+    ["Schedule", session.schedule && h("a", { href: SCHEDULES }, session.schedule)],
+    ["Race", session.race && h("a", { href: raceAddress(session.id) }, session.race.name)],
     ["Made from", source && !parent && h("a", { href: sessionAddress(source) }, nameOf(source))],
   ]);
 }

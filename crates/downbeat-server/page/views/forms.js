@@ -1,31 +1,24 @@
 // The dialogs that start and end sessions.
 
 import { h } from "../lib/dom.js";
-import { projectFolder } from "../lib/format.js";
-import { redraw } from "../lib/redraw.js";
-import { call, get, post } from "../net/api.js";
+import { call, post } from "../net/api.js";
 import { draft } from "../state/drafts.js";
 import { SESSIONS, go, sessionAddress } from "../state/route.js";
 import { sessions } from "../state/sessions.js";
-import { showToast, toastError } from "../state/toasts.js";
-import { closeDialog, openDialog } from "./dialog.js";
+import { showToast } from "../state/toasts.js";
+import { openDialog } from "./dialog.js";
+import { agentField, agentOptions, approvalsField, checkbox, field, folderField, form, nameField, promptField, readAgents, usedFolders, usualAgent, worktreeFields, worktreeWish } from "./form-parts.js";
+import { optionalGoalFields, optionalGoalWish } from "./goal-fields.js";
+import { holdFields, holdWish } from "./hold.js";
 import { askOffer, chosen, offerOf, optionPickers } from "./options.js";
 import { problem, submitting } from "./parts.js";
 
 /** @typedef {import("../state/drafts.js").Draft} Draft */
-/** @typedef {Parameters<Draft["send"]>[0]} Deliver */
-
-/** @type {Record<string, string>} */
-export const POLICIES = { ask: "Ask me", reads: "Allow reads", all: "Allow all", none: "Deny all" };
-const FOLDERS_OFFERED = 12;
-
-/** @type {AgentListing[]} */
-let agents = [];
+/** @typedef {import("./form-parts.js").Deliver} Deliver */
 
 export function openNewSession() {
   const typed = draft("new");
-  const roots = sessions.byRecency.filter(({ parent }) => !parent);
-  const folders = [...new Set(roots.map(projectFolder))];
+  const folders = usedFolders();
   const asked = () => ({ agent: typed.get("agent", usualAgent()) || undefined, cwd: typed.get("cwd", folders[0]).trim() || undefined });
   /** @type {Deliver} */
   const start = async (requestId, mayHaveArrived) => {
@@ -38,6 +31,8 @@ export function openNewSession() {
       questions: "ask",
       mode: typed.get("mode").trim() || undefined,
       ...worktreeWish(typed),
+      ...optionalGoalWish(typed),
+      ...holdWish(typed),
     };
     // The daemon would take a known name as a prompt to that session. A retry means just that.
     if (!mayHaveArrived && sessions.byRecency.some((session) => session.name === name)) {
@@ -49,16 +44,17 @@ export function openNewSession() {
   readAgents();
   openDialog("New session", () => form(typed, "Start", start,
     promptField(typed, "What should the agent do?", true),
-    field("Folder", h("input", { list: "folders", placeholder: "Your home folder", spellcheck: "false", ...typed.bind("cwd", folders[0]) })),
-    h("datalist", { id: "folders" }, folders.slice(0, FOLDERS_OFFERED).map((value) => h("option", { value }))),
+    folderField(typed, folders),
     h("div.pair", null,
-      field("Agent", h("select", typed.bind("agent", usualAgent()), agentOptions())),
-      field("Approvals", h("select", typed.bind("approve", "ask"), Object.entries(POLICIES).map(([value, label]) => h("option", { value }, label)))),
+      agentField(typed),
+      approvalsField(typed),
       nameField(typed),
       field("Mode", h("input", { placeholder: "Such as plan", ...typed.bind("mode") })),
     ),
     offerOf(asked()) ? optionPickers(typed, offerOf(asked())) : askOffer(asked()),
     worktreeFields(typed),
+    optionalGoalFields(typed),
+    holdFields(typed),
   ));
 }
 
@@ -74,7 +70,7 @@ export function openImport() {
   readAgents();
   openDialog("Import a conversation", () => h("form", submitting(() => typed.send(find)),
     field("Folder", h("input", { placeholder: "Your home folder", spellcheck: "false", ...typed.bind("cwd", usualFolder) })),
-    field("Agent", h("select", typed.bind("agent", usualAgent()), agentOptions())),
+    agentField(typed),
     typed.error && problem(typed.error),
     h("footer", null,
       h("button.ghost", { type: "button", onclick: () => pickConversation(source(), null) }, "I have its id"),
@@ -167,47 +163,6 @@ async function collaborate(source, kind, typed, requestId) {
   return (await post(["sessions", source.id, "collaborations"], body, requestId)).session;
 }
 
-function usualAgent() {
-  const installed = agents.filter((agent) => agent.installed);
-  return (installed.find((agent) => agent.default) ?? installed[0])?.name;
-}
-
-async function readAgents() {
-  agents = await get(["agents"]).catch((error) => (toastError(error), agents));
-  redraw();
-}
-
-/**
- * @param {Draft} typed
- * @param {string} action
- * @param {Deliver} deliver
- * @param {...Child} fields
- */
-function form(typed, action, deliver, ...fields) {
-  const send = () => typed.send((...attempt) => deliver(...attempt).then(closeDialog));
-  /** @param {KeyboardEvent & { currentTarget: HTMLFormElement }} event */
-  const onkeydown = (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.currentTarget.requestSubmit();
-  };
-  return h("form", { ...submitting(send), onkeydown },
-    fields,
-    typed.error && problem(typed.error),
-    h("footer", null,
-      h("button.ghost", { type: "button", onclick: closeDialog }, "Cancel"),
-      h("button.primary", { "aria-disabled": typed.isSending }, action),
-    ),
-  );
-}
-
-/** @type {(label: string, control: VNode) => VNode} */
-export const field = (label, control) => h("label.field", null, label, control);
-
-/** @type {(typed: Draft, label: string, required: boolean) => VNode} */
-const promptField = (typed, label, required) => field(label, h("textarea", { rows: 4, required, ...typed.bind("prompt") }));
-
-/** @param {Draft} typed */
-const nameField = (typed) => field("Name", h("input", { placeholder: "Optional", spellcheck: "false", ...typed.bind("name") }));
-
 /**
  * @param {Draft} typed
  * @param {Session} source
@@ -215,31 +170,4 @@ const nameField = (typed) => field("Name", h("input", { placeholder: "Optional",
 function targetFields(typed, source) {
   const same = h("option", { value: "" }, `The same (${source.agent})`);
   return h("div.pair", null, field("Agent", h("select", typed.bind("agent"), same, agentOptions())), nameField(typed));
-}
-
-/** @param {Draft} typed */
-function worktreeFields(typed) {
-  const from = { placeholder: "A branch, tag or commit; by default the one checked out", spellcheck: "false", autocapitalize: "off" };
-  return [
-    checkbox(typed, "worktree", "Work in a git worktree of its own"),
-    typed.get("worktree") && field("From", h("input", { ...from, ...typed.bind("from") })),
-  ];
-}
-
-/** @param {Draft} typed */
-function worktreeWish(typed) {
-  const worktree = Boolean(typed.get("worktree"));
-  return { worktree, from: (worktree && typed.get("from").trim()) || undefined };
-}
-
-function agentOptions() {
-  return agents.map(({ name, installed }) =>
-    h("option", { key: name, value: name, disabled: !installed }, installed ? name : `${name} (not installed)`),
-  );
-}
-
-/** @type {(typed: Draft, name: string, label: Child) => VNode} */
-export function checkbox(typed, name, label) {
-  const oninput = () => typed.set(name, typed.get(name) ? "" : "yes");
-  return h("label.check", null, h("input", { type: "checkbox", checked: Boolean(typed.get(name)), oninput }), label);
 }

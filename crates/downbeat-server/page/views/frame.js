@@ -7,7 +7,7 @@ import { workspace } from "../net/api.js";
 import { signOut } from "../net/pass.js";
 import { link } from "../state/link.js";
 import { openCount } from "../state/questions.js";
-import { INBOX, SESSIONS, route, sessionAddress } from "../state/route.js";
+import { INBOX, SCHEDULES, SESSIONS, reportAddress, route, sessionAddress } from "../state/route.js";
 import { sessions } from "../state/sessions.js";
 import { otherTheme, switchTheme } from "../state/theme.js";
 import { showToast, toast, toastError } from "../state/toasts.js";
@@ -17,11 +17,14 @@ import { icon, logo } from "./icons.js";
 import { inboxView } from "./inbox.js";
 import { openShortcuts } from "./keys.js";
 import { hint, iconButton } from "./parts.js";
+import { raceView } from "./race.js";
+import { reportView } from "./report.js";
+import { schedulesView } from "./schedules.js";
 import { sessionView } from "./session.js";
 import { sessionsView } from "./sessions.js";
-import { badge, statusOf } from "./status.js";
+import { badge, isAtWork, statusOf } from "./status.js";
 
-const VIEWS = { inbox: inboxView, sessions: sessionsView, session: sessionView };
+const VIEWS = { inbox: inboxView, sessions: sessionsView, session: sessionView, race: raceView, report: reportView, schedules: schedulesView };
 const ACTIVE_SHOWN = 30;
 const RECENT_SHOWN = 12;
 
@@ -43,7 +46,7 @@ export function frame() {
 function sidebar() {
   const { view } = route();
   const all = sessions.byRecency;
-  const active = all.filter((session) => session.active_turn).slice(0, ACTIVE_SHOWN);
+  const active = all.filter(isAtWork).slice(0, ACTIVE_SHOWN);
   const recent = all.filter((session) => session.status === "idle" && !session.parent);
   /** @type {(name: string, label: string, href: string, count: Child) => VNode} */
   const tab = (name, label, href, count) =>
@@ -53,6 +56,8 @@ function sidebar() {
     h("div.tabs", null,
       tab("inbox", "Inbox", INBOX, openCount() > 0 && h("span.count.urgent", null, openCount())),
       tab("sessions", "Sessions", SESSIONS, sessions.all.size > 0 && h("span.count", null, sessions.all.size)),
+      tab("report", "Report", reportAddress(), null),
+      tab("schedules", "Schedules", SCHEDULES, null),
       h("button.tab", { onclick: openNewSession }, icon("plus"), "New session", hint("N")),
     ),
     h("div.shelves", null, shelf("Active", active), shelf("Recent", recent.slice(0, RECENT_SHOWN))),

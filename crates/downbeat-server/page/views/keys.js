@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import { focusSoon, redraw } from "../lib/redraw.js";
 import { recall, remember } from "../lib/storage.js";
 import { link } from "../state/link.js";
-import { INBOX, SESSIONS, go } from "../state/route.js";
+import { INBOX, SESSIONS, go, reportAddress } from "../state/route.js";
 import { openDialog } from "./dialog.js";
 import { openNewSession } from "./forms.js";
 
@@ -19,6 +19,7 @@ const SHORTCUTS = {
   m: ["Deny and say why", () => choose("m")],
   i: ["Inbox", () => go(INBOX)],
   s: ["Sessions", () => go(SESSIONS)],
+  r: ["Report", () => go(reportAddress())],
   "/": ["Search", startSearch],
   n: ["New session", openNewSession],
   p: ["Write a prompt", () => document.getElementById("prompt")?.focus()],

@@ -5,9 +5,9 @@ import { post } from "../net/api.js";
 import { dismissLanding, land, landDraft, outcomes } from "../state/landings.js";
 import { showToast, toastError } from "../state/toasts.js";
 import { closeDialog, openDialog } from "./dialog.js";
-import { checkbox, field } from "./forms.js";
+import { checkbox, field } from "./form-parts.js";
 import { beat, icon } from "./icons.js";
-import { iconButton, singleClick, submitting } from "./parts.js";
+import { bar, barButton, iconButton, singleClick, submitting } from "./parts.js";
 
 /** @param {Session} session */
 export const isLanding = ({ id, landing }) => landDraft(id).isSending || landing;
@@ -40,27 +40,22 @@ export function openLand({ id, name, worktree }) {
 
 /** @param {Session} session */
 export function landingBar(session) {
-  return h("div.landing", { role: "status" }, session.worktree && landingState(session));
+  return h("div.bar.landing", { role: "status" }, session.worktree && landingState(session));
 }
 
 /** @param {Session} session */
 function landingState(session) {
   const { id, active_turn } = session;
-  /** @type {(tone: string, mark: Child, text: string, ...actions: Child[]) => VNode} */
-  const bar = (tone, mark, text, ...actions) =>
-    h("div", { key: tone, class: tone }, mark, h("p", { tabindex: 0 }, text), h("div.actions", null, actions));
-  /** @type {(label: string, act: () => unknown) => VNode} */
-  const button = (label, act) => h("button", { onclick: singleClick(act) }, label);
   const dismiss = iconButton("cross", "Dismiss", () => dismissLanding(id));
   const outcome = outcomes.get(id);
 
   if (isLanding(session)) {
-    return bar("work", beat(), active_turn ? "Landing: the agent is at work on a fix…" : "Landing…", button("Stop landing", () => stop(id)));
+    return bar("work", beat(), active_turn ? "Landing: the agent is at work on a fix…" : "Landing…", barButton("Stop landing", () => stop(id)));
   }
   if (outcome?.isGood) return bar("good", icon("done"), outcome.text, dismiss);
-  if (outcome) return bar("bad", icon("alert"), outcome.text, button("Try again…", () => openLand(session)), dismiss);
+  if (outcome) return bar("bad", icon("alert"), outcome.text, barButton("Try again…", () => openLand(session)), dismiss);
   const unknown = "The reply to this landing never came. Asking again lands nothing twice.";
-  return landDraft(id).get("requestId") && bar("odd", icon("unknown"), unknown, button("Ask again", () => land(id)), dismiss);
+  return landDraft(id).get("requestId") && bar("odd", icon("unknown"), unknown, barButton("Ask again", () => land(id)), dismiss);
 }
 
 /** @param {string} id */

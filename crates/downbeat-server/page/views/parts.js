@@ -33,6 +33,26 @@ export function section(title, note, ...content) {
   return h("section", { key: title }, heading, content);
 }
 
+/** @param {[string, Child][]} pairs Those with no value are left out. */
+export function facts(pairs) {
+  const known = pairs.filter(([, value]) => value);
+  return h("dl", null, known.map(([name, value]) => h("div", { key: name }, h("dt", null, name), h("dd", null, value))));
+}
+
+/**
+ * What a bar under a session's heading holds.
+ * @param {string} tone
+ * @param {Child} mark
+ * @param {Child} text
+ * @param {...Child} actions
+ */
+export function bar(tone, mark, text, ...actions) {
+  return h("div", { key: tone, class: tone }, mark, h("p", { tabindex: 0 }, text), h("div.actions", null, actions));
+}
+
+/** @type {(label: string, act: () => unknown) => VNode} */
+export const barButton = (label, act) => h("button", { key: label, onclick: singleClick(act) }, label);
+
 /** @param {string} text */
 export const problem = (text) => h("p.problem", { role: "alert" }, icon("alert"), text);
 

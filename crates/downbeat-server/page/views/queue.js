@@ -6,6 +6,7 @@ import { draft } from "../state/drafts.js";
 import { toastError } from "../state/toasts.js";
 import { visit } from "../state/visit.js";
 import { closeDialog, openDialog } from "./dialog.js";
+import { holdText } from "./hold.js";
 import { iconButton, problem, submitting } from "./parts.js";
 
 const QUEUED_SHOWN = 50;
@@ -20,6 +21,7 @@ export function queue({ id }) {
     const remove = () => call("DELETE", ["sessions", id, "queue", queued.id]).catch(toastError);
     return h("li", { key: queued.id },
       h("span.clip", null, queued.prompt.slice(0, QUEUED_CHARS)),
+      queued.hold && h("span.chip.hold", null, holdText(queued.hold)),
       queued.paused && h("span.chip", null, "paused"),
       !queued.truncated && iconButton("edit", "Edit", () => openEdit(id, queued)),
       iconButton("cross", "Remove from the queue", remove),

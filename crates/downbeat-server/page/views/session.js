@@ -12,11 +12,12 @@ import { visit } from "../state/visit.js";
 import { composer } from "./composer.js";
 import { details } from "./details.js";
 import { openDelegate, openFork } from "./forms.js";
+import { cancelGoal, goalBar } from "./goal.js";
 import { icon } from "./icons.js";
 import { landingBar } from "./land.js";
 import { empty, loading } from "./parts.js";
 import { reviewView } from "./review.js";
-import { pill, statusOf } from "./status.js";
+import { isAtWork, pill, statusOf } from "./status.js";
 import { transcriptView } from "./transcript.js";
 
 export function sessionView() {
@@ -32,7 +33,7 @@ export function sessionView() {
   }
   return h("div.session", { key: "session", class: visit.showsDetails && "shows-details" },
     heading(session),
-    landingBar(session),
+    h("div.bars", null, goalBar(session), landingBar(session)),
     visit.review
       ? reviewView(session, visit.review)
       : [h("div.talk", null, transcriptView(session, transcript), composer(session)), details(session, transcript)],
@@ -41,7 +42,8 @@ export function sessionView() {
 
 /** @param {Session} session */
 function heading(session) {
-  const { id, name, parent, active_turn, stopping, worktree } = session;
+  const { id, name, parent, goal, worktree } = session;
+  const stopping = session.stopping || goal?.stopping;
   const elsewhere = openCount() - session.pending;
   const toggleDetails = () => {
     visit.showsDetails = !visit.showsDetails;
@@ -49,7 +51,9 @@ function heading(session) {
   };
   // The second half of a double click must not force what the first half asked for.
   const onStop = (/** @type {MouseEvent} */ { detail: clicks }) => {
-    if (clicks < 2) stop(session);
+    if (clicks > 1) return;
+    if (goal?.status === "active") cancelGoal(goal);
+    else stop(session);
   };
   return h("header", null,
     h("a.button.ghost.square.back", { href: SESSIONS },
@@ -67,7 +71,7 @@ function heading(session) {
       ? h("a.button.ghost.switch", { href: sessionAddress(id) }, icon("transcript"), h("span", null, "Transcript"))
       : h("a.button.ghost.switch", { href: changesAddress(id) }, icon("changes"), h("span", null, "Changes")),
     h("div.branching", null, branchingButtons(session)),
-    active_turn && h("button.danger", { onclick: onStop }, icon("stop"), stopping ? "Force stop" : "Stop"),
+    isAtWork(session) && h("button.danger", { onclick: onStop }, icon("stop"), stopping ? "Force stop" : "Stop"),
     !visit.review && h("button.ghost.square.toggle", { "aria-label": "Details", "aria-pressed": visit.showsDetails, onclick: toggleDetails }, icon("details")),
   );
 }

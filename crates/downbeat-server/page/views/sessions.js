@@ -1,14 +1,16 @@
 // Sessions by state, and search.
 
 import { h } from "../lib/dom.js";
-import { ago, cost, plural, projectFolder, projectName } from "../lib/format.js";
+import { ago, cost, plural, projectFolder, projectName, sentence } from "../lib/format.js";
 import { redraw } from "../lib/redraw.js";
 import { sessionAddress } from "../state/route.js";
 import { search, searchFor } from "../state/search.js";
 import { nameOf, sessions } from "../state/sessions.js";
 import { openImport, openNewSession } from "./forms.js";
+import { holdText } from "./hold.js";
 import { icon } from "./icons.js";
 import { empty, hint, loading, section } from "./parts.js";
+import { openRace } from "./race.js";
 import { GROUPS, groupOf, pill, statusOf } from "./status.js";
 
 const ROWS = 50;
@@ -18,14 +20,17 @@ const shownIn = {};
 export function sessionsView() {
   const words = search.query.toLowerCase().split(/\s+/).filter(Boolean);
   const found = sessions.byRecency.filter((session) => {
-    const text = `${session.name} ${session.agent} ${session.cwd} ${projectFolder(session)}`.toLowerCase();
+    const text = `${session.name} ${taskOf(session)} ${session.agent} ${session.cwd} ${projectFolder(session)}`.toLowerCase();
     return words.every((word) => text.includes(word));
   });
   const hits = words.length ? search.hits : [];
   const label = "Search sessions and transcripts";
   const oninput = (/** @type {{ target: HTMLInputElement }} */ { target }) => searchFor(target.value);
   return h("div.page", null,
-    h("header", null, h("h1", { tabindex: -1 }, "Sessions"), h("button.ghost", { onclick: openImport }, "Import…")),
+    h("header", null,
+      h("h1", { tabindex: -1 }, "Sessions"),
+      h("div.actions", null, h("button.ghost", { onclick: openRace }, "Race…"), h("button.ghost", { onclick: openImport }, "Import…")),
+    ),
     h("div.search", { role: "search" },
       icon("search"),
       h("input", { id: "search", type: "search", value: search.query, "aria-label": label, placeholder: label, oninput }),
@@ -57,16 +62,23 @@ function group(title, members) {
 }
 
 /** @param {Session} session */
+const taskOf = ({ title, task }) => title ?? task ?? "";
+
+/** @param {Session} session */
 function sessionRow(session) {
-  const { id, name, agent, cwd, parent, queued, usage, last_event_at } = session;
+  const { id, name, agent, cwd, parent, queued, usage, goal, hold, earlier_failure, last_event_at } = session;
   return h("li", { key: id },
     h("a.row", { href: sessionAddress(id), "data-item": true },
       h("span.what", null,
-        h("span.name.clip", null, name),
+        h("span.name.clip", null, name, h("span.task", null, taskOf(session))),
+        goal?.status === "paused" && goal.message && h("span.why", null, sentence(goal.message)),
+        hold && h("span.why", null, `${holdText(hold)}.`),
+        earlier_failure && h("span.why.bad", null, `Turn ${earlier_failure.number} ${earlier_failure.outcome === "failed" ? "failed" : "was interrupted"} earlier.`),
         h("span.meta", null,
           h("span", null, agent),
           h("span.clip", { title: cwd }, parent ? `child of ${nameOf(parent)}` : projectName(session)),
           session.worktree && h("span", null, "worktree"),
+          goal?.check && goal.status === "active" && h("span", null, `round ${goal.rounds}`),
           queued > 0 && h("span", null, `${queued} queued`),
         ),
       ),

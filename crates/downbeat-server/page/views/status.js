@@ -15,6 +15,20 @@ const WAITING = status("Waiting for children", "work", "delegate");
 const UNKNOWN = status("Status unknown", "odd", "unknown");
 const IDLE = status("Idle", "calm", "ring");
 const CLOSED = status("Closed", "calm", "ring");
+const CHECKING = status("Checking", "work");
+const AT_LIMIT = status("Usage limit", "bad", "clock");
+const AWAITING_RESET = status("Waiting for reset", "work", "clock");
+const SCHEDULED = status("Scheduled", "calm", "clock");
+const WON = status("Won", "good", "race");
+const LOST = status("Lost the race", "calm", "stop");
+const GOALS = {
+  active: WORKING,
+  passed: status("Passed", "good", "done"),
+  completed: status("Completed", "good", "done"),
+  paused: status("Paused", "ask", "pause"),
+  gave_up: status("Gave up", "bad", "alert"),
+  canceled: status("Canceled", "calm", "stop"),
+};
 const OUTCOMES = {
   completed: status("Completed", "good", "done"),
   failed: status("Failed", "bad", "alert"),
@@ -27,25 +41,45 @@ const OUTCOMES = {
  * @param {Failure | null} error
  */
 export function statusOfEnd(outcome, error) {
+  if (error?.usage_limit) return AT_LIMIT;
   return error?.code === "execution_status_unknown" ? UNKNOWN : OUTCOMES[outcome];
 }
 
+/**
+ * @param {Goal} goal
+ * @param {Session} session
+ */
+export function statusOfGoal({ status: state, reason, stopping, checking, limit }, { id, race }) {
+  if (stopping) return STOPPING;
+  if (state === "active" && limit?.waits_until) return AWAITING_RESET;
+  if (state === "active" && checking) return CHECKING;
+  if (state === "passed" && race?.winner === id) return WON;
+  return reason === "lost_race" ? LOST : GOALS[state];
+}
+
 /** @param {Session} session */
-export function statusOf({ status: state, stopping, pending, last_outcome, last_error }) {
+export const isAtWork = ({ active_turn, goal }) => active_turn !== null || goal?.status === "active";
+
+/** @param {Session} session */
+export function statusOf(session) {
+  const { status: state, active_turn, stopping, pending, goal, hold, last_outcome, last_error } = session;
   if (stopping) return STOPPING;
   if (pending) return ASKING;
+  if (hold && state === "idle" && goal?.status !== "paused") return SCHEDULED;
+  if (goal?.current && !active_turn && state !== "closed") return statusOfGoal(goal, session);
   if (state === "running") return WORKING;
   if (state === "waiting") return WAITING;
   if (state === "closed") return CLOSED;
   return last_outcome ? statusOfEnd(last_outcome, last_error) : IDLE;
 }
 
-export const GROUPS = ["Needs you", "Working", "Went wrong", "Idle", "Closed"];
+export const GROUPS = ["Needs you", "Working", "Went wrong", "Scheduled", "Idle", "Closed"];
 
 /** @param {Session} session */
 export function groupOf(session) {
-  if (statusOf(session) === ASKING) return "Needs you";
-  if (session.active_turn) return "Working";
+  if ([ASKING, GOALS.paused].includes(statusOf(session))) return "Needs you";
+  if (isAtWork(session)) return "Working";
+  if (statusOf(session) === SCHEDULED) return "Scheduled";
   if (session.status === "closed") return "Closed";
   return ["bad", "odd"].includes(statusOf(session).tone) ? "Went wrong" : "Idle";
 }

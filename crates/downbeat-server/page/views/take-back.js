@@ -9,7 +9,7 @@ import { pathsOf } from "../state/review.js";
 import { showToast } from "../state/toasts.js";
 import { closeDialog, openDialog } from "./dialog.js";
 import { fileName, remarks, statusMark } from "./files.js";
-import { checkbox } from "./forms.js";
+import { checkbox } from "./form-parts.js";
 import { icon } from "./icons.js";
 import { problem, singleClick, submitting } from "./parts.js";
 

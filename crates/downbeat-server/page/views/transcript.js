@@ -8,6 +8,7 @@ import { questions } from "../state/questions.js";
 import { sessionAddress } from "../state/route.js";
 import { below, nameOf } from "../state/sessions.js";
 import { toastError } from "../state/toasts.js";
+import { holdText } from "./hold.js";
 import { icon } from "./icons.js";
 import { messageView, shellMessageView } from "./message.js";
 import { empty, loading, problem } from "./parts.js";
@@ -132,7 +133,8 @@ function planOffer({ id, last_turn: turn }) {
 }
 
 /** @param {Session} session */
-function nothingSaid({ source, active_turn }) {
+function nothingSaid({ source, active_turn, hold }) {
+  if (hold && !active_turn) return empty(icon("clock"), "Scheduled", `${holdText(hold)}.`);
   const origin = source && ["It remembers the conversation of ", h("a", { href: sessionAddress(source) }, nameOf(source)), ". "];
   return !active_turn && empty(icon("fork"), "Nothing said yet", [origin, "Send a prompt to begin."]);
 }

@@ -13,6 +13,7 @@ mod nodes;
 mod options;
 mod queue;
 mod races;
+mod report;
 mod schedules;
 mod sessions;
 mod sign_in;
@@ -67,6 +68,8 @@ fn table() -> OpenApiRouter<Server> {
         .routes(routes!(land::move_session))
         .routes(routes!(schedules::list_schedules, schedules::add_schedule))
         .routes(routes!(schedules::get_schedule, schedules::remove_schedule))
+        .routes(routes!(report::get_report))
+        .routes(routes!(report::get_result))
         .routes(routes!(transcript::list_messages))
         .routes(routes!(transcript::search))
         .routes(routes!(interactions::list_pending))

@@ -25,6 +25,8 @@ pub struct Context {
     pub token_file: Option<PathBuf>,
     pub workspace: WorkspaceId,
     pub json: bool,
+    /// Whether stdout is kept for the one object of `--result`.
+    pub result: bool,
 }
 
 impl Context {

@@ -21,6 +21,7 @@ mod options;
 mod questions;
 mod queue;
 mod race;
+mod report;
 mod run;
 mod schedule;
 mod search;
@@ -39,7 +40,7 @@ mod when;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use downbeat_domain::{CollaborationKind, WorkspaceId};
 
 pub use self::context::Context;
@@ -68,7 +69,10 @@ pub struct Cli {
     command: Command,
     /// Print JSON: one value, or one on each line for a stream
     #[arg(long, global = true, help_heading = "Global options")]
-    pub json: bool,
+    json: bool,
+    /// Whether the command has `--result`, and it was given.
+    #[arg(skip)]
+    result: bool,
     /// The workspace, which has sessions of its own
     #[arg(long, global = true, help_heading = "Global options", value_name = "NAME")]
     #[arg(default_value_t)]
@@ -93,6 +97,8 @@ enum Command {
     Steer(steer::Args),
     /// List sessions, newest first
     Ls(ls::Args),
+    /// Show what ended, what waits, what changed and what it cost
+    Report(report::Args),
     /// Show a session's transcript and its children
     Show(show::Args),
     /// Rejoin a session's turn, questions included
@@ -203,18 +209,34 @@ impl Command {
 }
 
 impl Cli {
+    /// Reads this process's arguments.
+    pub fn read() -> Result<Self, clap::Error> {
+        let matches = Self::command().try_get_matches()?;
+        let flag = matches.subcommand().and_then(|(_, args)| args.try_get_one("result").ok()?);
+        Ok(Self { result: flag == Some(&true), ..Self::from_arg_matches(&matches)? })
+    }
+
+    /// Whether stdout is for JSON, so that an error is printed there too.
+    pub fn prints_json(&self) -> bool {
+        self.json || self.result
+    }
+
     pub fn execute(self) -> Result<Exit> {
-        let Self { command, json, workspace, store, url, token_file } = self;
+        let Self { command, json, result, workspace, store, url, token_file } = self;
         let [store, url] = [store, url].map(|given| given.filter(|given| !given.is_empty()));
         if url.is_some() && command.is_for_this_machine() {
             let message = "this command works on this machine; leave out --url and DOWNBEAT_URL";
             return Err(Refusal::invalid(message).into());
         }
-        let context = &Context { home: Home::locate()?, store, url, token_file, workspace, json };
+        // The result takes the place of the events that `--json` would stream.
+        let json = json && !result;
+        let context =
+            &Context { home: Home::locate()?, store, url, token_file, workspace, json, result };
         match command {
             Command::Run(args) => block_on(run::run(context, *args)),
             Command::Steer(args) => block_on(steer::steer(context, args)),
             Command::Ls(args) => block_on(ls::ls(context, args)),
+            Command::Report(args) => block_on(report::report(context, args)),
             Command::Show(args) => block_on(show::show(context, args)),
             Command::Attach(args) => block_on(attach::attach(context, args)),
             Command::Watch(args) => block_on(watch::watch(context, args)),

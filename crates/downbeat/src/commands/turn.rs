@@ -93,6 +93,9 @@ pub struct FollowArgs {
     /// Show only the answer, questions and errors
     #[arg(short, long)]
     quiet: bool,
+    /// Print only one JSON object, at the end, with the answer, the changes and the cost
+    #[arg(long, conflicts_with = "detach")]
+    result: bool,
 }
 
 impl FollowArgs {
@@ -115,12 +118,27 @@ impl FollowArgs {
         &self,
         context: &Context,
         client: &Client,
-        mut canceler: Canceler,
+        canceler: Canceler,
         accepted: Accepted,
     ) -> Result<Exit> {
         if self.detach && !canceler.was_interrupted() {
             return detach(context, &accepted);
         }
+        let (session, turn) = (accepted.turn.session.clone(), accepted.turn.id.clone());
+        let exit = self.follow(context, client, canceler, accepted).await?;
+        if self.result && !matches!(exit, Exit::Terminated | Exit::BrokenPipe) {
+            terminal::print_json(&client.result(session.as_str(), Some(&turn)).await?)?;
+        }
+        Ok(exit)
+    }
+
+    async fn follow(
+        &self,
+        context: &Context,
+        client: &Client,
+        mut canceler: Canceler,
+        accepted: Accepted,
+    ) -> Result<Exit> {
         let goal = accepted.turn.goal_id.clone().filter(|goal| *goal == accepted.turn.id);
         let followed = FollowedTurn::from(accepted);
         let stop = canceler.cancel_when_asked(client, &followed.turn, goal.is_some());

@@ -42,6 +42,9 @@ pub struct Args {
     /// Stop waiting after this long, and exit with 3; the turn goes on
     #[arg(long, value_name = "DURATION", value_parser = text::parse_duration)]
     timeout: Option<Duration>,
+    /// Print one JSON object for each session, with the answer, the changes and the cost
+    #[arg(long)]
+    result: bool,
 }
 
 pub async fn wait(context: &Context, args: Args) -> Result<Exit> {
@@ -57,14 +60,18 @@ pub async fn wait(context: &Context, args: Args) -> Result<Exit> {
         ended.unwrap_or_else(|_| Err(timed_out(session, timeout)))
     });
     let ends = try_join_all(waits).await?;
+    let exit = ends.iter().map(exit_of).find(|&exit| exit != Exit::Done).unwrap_or(Exit::Done);
+    if args.result {
+        let results = args.sessions.iter().zip(&ends).map(|(session, end)| {
+            let goal = end.goal.as_ref().map(|goal| &goal.id);
+            client.result(session.as_str(), goal.or(end.turn.as_ref().map(|turn| &turn.id)))
+        });
+        return print_one_or_all(&try_join_all(results).await?).map(|()| exit);
+    }
 
     let is_for_a_script = context.json || !Stream::Out.is_terminal();
     if is_for_a_script {
-        let turns = Vec::from_iter(ends.iter().map(TurnAndGoal::of));
-        match turns.as_slice() {
-            [only] => terminal::print_json(only)?,
-            all => terminal::print_json(&all)?,
-        }
+        print_one_or_all(&Vec::from_iter(ends.iter().map(TurnAndGoal::of)))?;
     }
     for (session, end) in args.sessions.iter().zip(&ends) {
         if has_several && !is_for_a_script {
@@ -80,7 +87,15 @@ pub async fn wait(context: &Context, args: Args) -> Result<Exit> {
             terminal::print_stderr(display::goal::account(context, session, goal));
         }
     }
-    Ok(ends.iter().map(exit_of).find(|&exit| exit != Exit::Done).unwrap_or(Exit::Done))
+    Ok(exit)
+}
+
+/// Prints the value of a single session as it is, and those of several as an array.
+fn print_one_or_all(values: &[impl Serialize]) -> Result<()> {
+    match values {
+        [only] => terminal::print_json(only),
+        all => terminal::print_json(&all),
+    }
 }
 
 /// A session's last turn, with the goal that it ended or paused.

@@ -5,6 +5,7 @@ pub mod form;
 pub mod goal;
 pub mod question;
 pub mod race;
+pub mod report;
 pub mod schedules;
 pub mod sessions;
 pub mod units;

@@ -11,10 +11,7 @@ const PROMPT_CHARS: usize = 40;
 
 /// Such as `starts after api, at Tue 2027-01-05 03:00 CET`.
 pub fn hold(hold: &Hold) -> String {
-    let zone = units::local_zone().unwrap_or_default();
-    let after = hold.after_name.iter().map(|name| format!("after {}", clean::line(name.as_str())));
-    let at = hold.at.map(|at| format!("at {}", zone.show(at)));
-    format!("starts {}", Vec::from_iter(after.chain(at)).join(", "))
+    clean::line(&hold.describe(&units::local_zone().unwrap_or_default()))
 }
 
 /// The table, and below it why any last run could not be started.

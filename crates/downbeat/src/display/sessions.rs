@@ -3,16 +3,17 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use downbeat_domain::{NodeStatus, Outcome, SessionId, SessionStatus, SessionView};
+use downbeat_domain::{GoalStatus, NodeStatus, Outcome, SessionId, SessionStatus, SessionView};
 
 use super::{folder, units};
 use crate::terminal::{Table, clean, paint};
 
 /// An agent that has said nothing for this long is shown as silent.
 pub const SILENT_AFTER: Duration = Duration::from_secs(10);
+const TASK_WIDTH: usize = 60;
 
 /// `sessions` in their order, except that each child comes under its parent.
-pub fn tree(sessions: &[SessionView]) -> Table<10> {
+pub fn tree(sessions: &[SessionView]) -> Table<11> {
     let by_id: HashMap<&SessionId, _> = sessions.iter().map(|one| (&one.id, one)).collect();
     let is_top = |session: &&SessionView| {
         session.parent.as_ref().is_none_or(|parent| !by_id.contains_key(parent))
@@ -36,13 +37,21 @@ pub fn tree(sessions: &[SessionView]) -> Table<10> {
     Table::new(
         [
             "SESSION", "STATUS", "PENDING", "AGENT", "AGE", "TIME", "COST", "CHANGES", "NODE",
-            "FOLDER",
+            "FOLDER", "TASK",
         ],
         rows,
     )
 }
 
+/// What it is doing or how it ended, and any failure that its later turns would hide.
 pub fn status(session: &SessionView) -> String {
+    match &session.earlier_failure {
+        Some(failure) => format!("{}, {}", present_status(session), paint::red(failure)),
+        None => present_status(session),
+    }
+}
+
+fn present_status(session: &SessionView) -> String {
     let status = session.status;
     let is_silent = units::now().since(session.last_event_at) >= SILENT_AFTER;
     match (status, session.last_outcome) {
@@ -50,6 +59,7 @@ pub fn status(session: &SessionView) -> String {
             format!("{}, node {}", paint::dim(status), super::node_status(away))
         }
         _ if session.stopping => paint::yellow("stopping"),
+        _ if let Some(goal) = goal_status(session) => goal,
         (SessionStatus::Running, _) if is_silent => {
             format!("{}, silent {}", paint::cyan(status), units::age(session.last_event_at))
         }
@@ -64,9 +74,43 @@ pub fn status(session: &SessionView) -> String {
     }
 }
 
-fn row(session: &SessionView, branch: &str) -> [String; 10] {
-    let ended = session.last_settled_at.unwrap_or_else(units::now);
-    let taken = session.last_started_at.map(|started| units::duration(ended.since(started)));
+/// The status of its goal, unless the turn that is open says more.
+fn goal_status(session: &SessionView) -> Option<String> {
+    let is_between_turns = session.active_turn.is_none() && session.status != SessionStatus::Closed;
+    let goal = session.goal.as_ref().filter(|goal| goal.current && is_between_turns)?;
+    let has_won = session.race.as_ref().is_some_and(|it| it.winner.as_ref() == Some(&session.id));
+    let reason =
+        goal.reason.as_ref().map(|it| format!(" ({})", clean::line(it))).unwrap_or_default();
+    Some(match goal.status {
+        GoalStatus::Active if goal.stopping => paint::yellow("stopping"),
+        GoalStatus::Active if goal.checking => paint::cyan("checking"),
+        GoalStatus::Active => {
+            let until = goal.limit.as_ref()?.waits_until?;
+            paint::cyan(format!(
+                "usage limit, {} to go",
+                units::duration(until.since(units::now()))
+            ))
+        }
+        GoalStatus::Passed => paint::green(if has_won { "passed, won" } else { "passed" }),
+        GoalStatus::Paused => paint::yellow(format!("paused{reason}")),
+        GoalStatus::GaveUp => paint::red(format!("gave up{reason}")),
+        GoalStatus::Canceled => format!("canceled{reason}"),
+        _ => return None,
+    })
+}
+
+fn task(session: &SessionView) -> String {
+    let task = clean::line(session.title.as_ref().or(session.task.as_ref()).map_or("", |it| it));
+    console::truncate_str(&task, TASK_WIDTH, "…").into_owned()
+}
+
+fn row(session: &SessionView, branch: &str) -> [String; 11] {
+    let (started, ended, changes) = match session.goal.as_ref().filter(|goal| goal.current) {
+        Some(goal) => (Some(goal.started_at), goal.ended_at, goal.changes),
+        None => (session.last_started_at, session.last_settled_at, session.last_changes),
+    };
+    let ended = ended.unwrap_or_else(units::now);
+    let taken = started.map(|started| units::duration(ended.since(started)));
     let is_child = !branch.is_empty();
     let role = session.collaboration.filter(|_| is_child).map(|kind| format!(" ({kind})"));
     [
@@ -77,7 +121,7 @@ fn row(session: &SessionView, branch: &str) -> [String; 10] {
         units::age(session.created_at),
         taken.unwrap_or_default(),
         units::cost(&session.usage),
-        super::changes::summary(session.last_changes),
+        super::changes::summary(changes),
         session.node.iter().filter(|_| !is_child).map(|node| clean::line(node.as_str())).collect(),
         match &session.worktree {
             Some(worktree) => {
@@ -89,12 +133,20 @@ fn row(session: &SessionView, branch: &str) -> [String; 10] {
             None if is_child => String::new(),
             None => folder(&session.cwd),
         },
+        task(session),
     ]
 }
 
 fn pending(session: &SessionView) -> String {
-    let queued = session.queued.saturating_sub(session.paused);
+    let held = usize::from(session.hold.is_some());
+    let queued = session.queued.saturating_sub(session.paused + held);
+    let hold = session.hold.as_ref().map(super::schedules::hold);
+    let round =
+        session.goal.as_ref().filter(|it| it.status == GoalStatus::Active && it.check.is_some());
+    let round = round.map_or(0, |goal| goal.rounds as usize);
     let parts = [
+        (round, format!("round {round}")),
+        (held, hold.unwrap_or_default()),
         (session.pending, paint::yellow(units::count(session.pending, "question"))),
         (queued, format!("{queued} queued")),
         (session.paused, format!("{} paused", session.paused)),

@@ -51,9 +51,13 @@ pub fn count(count: usize, noun: &str) -> String {
 
 /// The cost, or nothing if the agent reports none.
 pub fn cost(usage: &Usage) -> String {
-    let Some(cost) = usage.cost else { return String::new() };
+    usage.cost.map(|cost| money(cost, usage.currency.as_deref())).unwrap_or_default()
+}
+
+/// An amount in `currency`, by default in dollars.
+pub fn money(cost: f64, currency: Option<&str>) -> String {
     let places = if cost > 0.0 && cost < 0.01 { 4 } else { 2 };
-    match usage.currency.as_deref() {
+    match currency {
         None | Some("USD") => format!("${cost:.places$}"),
         Some(currency) => format!("{cost:.places$} {}", clean::line(currency)),
     }

@@ -166,7 +166,9 @@ impl View<'_> {
         }
         match (&event.body, is_own) {
             (_, true) if self.context.json => self.screen.json_line(json),
-            (EventBody::Text(chunk), true) => self.screen.answer(&chunk.text),
+            (EventBody::Text(chunk), true) if !self.context.result => {
+                self.screen.answer(&chunk.text)
+            }
             (EventBody::MessageOpened { .. } | EventBody::TurnSettled(_), true) => {
                 self.screen.end_answer();
             }

@@ -40,6 +40,7 @@ mod questions;
 mod races;
 mod reading;
 mod remote;
+mod report;
 mod run;
 mod schedules;
 mod service;
