@@ -7,7 +7,7 @@ use downbeat_domain::operation::{UndoKind, UndoRequest};
 use downbeat_domain::{
     Action, Agent, AgentOption, Answer, Answered, Asker, Budget, Check, ClientRequestId,
     Collaboration, CollaborationKind, CollaborationRequest, ErrorCode, GoalSpec, InteractionId,
-    InteractionStatus, Landing, NewSession, Operation, Outcome, Policy, ProjectSetup,
+    InteractionStatus, Landing, NewSchedule, NewSession, Operation, Outcome, Policy, ProjectSetup,
     PromptContent, Result, SessionId, SessionKey, Steered, Submission, TurnId, TurnKey,
     WorkspaceId, Worktree,
 };
@@ -43,6 +43,7 @@ pub enum Command {
     Land(SessionKey, Box<Landing>),
     StopLanding(SessionKey),
     Undo(SessionKey, UndoRequest),
+    AddSchedule(Box<NewSchedule>),
     /// A second worker, which competes with the host's own.
     Step,
 }
@@ -89,7 +90,7 @@ impl Command {
         if record.sessions.is_empty() || random.chance(220) {
             return Some(Self::submit(root(random.within(0..=roots - 1)), request, random));
         }
-        let makers: [(u32, Maker); 15] = [
+        let makers: [(u32, Maker); 17] = [
             (5, |record, request, random| {
                 Some(Self::submit(any_session(record, random)?, request, random))
             }),
@@ -104,6 +105,8 @@ impl Command {
                 let landing = record.open_operations().filter(|it| it.landing().is_some());
                 Some(Self::StopLanding(random.pick(landing)?.session().clone()))
             }),
+            (2, crate::schedules::add),
+            (6, crate::schedules::hold),
             (25, Self::undo),
             (20, Self::resume_goal),
             (3, |record, _, random| {
@@ -135,6 +138,7 @@ impl Command {
             Self::CancelGoal(..) => "cancel goal",
             Self::Land(..) => "land",
             Self::StopLanding(_) => "stop landing",
+            Self::AddSchedule(_) => "add schedule",
             Self::Step => "step",
         }
     }
@@ -179,6 +183,9 @@ impl Command {
                 ended => ended.map(|_| Reply::Done)?,
             },
             Self::StopLanding(key) => host.stop_landing(&key).await.map(|_| Reply::Done)?,
+            Self::AddSchedule(new) => {
+                host.add_schedule(*new, &caller).await.map(|_| Reply::Done)?
+            }
             Self::Step => host.step().await.map(|()| Reply::Done)?,
         })
     }

@@ -23,6 +23,7 @@ mod folder;
 mod ports;
 mod process;
 mod random;
+mod schedules;
 mod world;
 
 use std::collections::BTreeMap;

@@ -76,6 +76,13 @@ impl Process {
         });
     }
 
+    pub fn run_schedules(&self) {
+        let host = self.host.clone().expect("the host is up");
+        self.tasks.spawn(async move {
+            host.run_schedules(|slot, _| crate::schedules::start(&host, slot)).await;
+        });
+    }
+
     pub fn follow(&self, reader: usize, scope: Scope, after: Cursor) {
         let mut subscription = self.host.as_ref().expect("the host is up").subscribe(scope, after);
         let sender = self.sender.clone();

@@ -23,7 +23,19 @@ impl Bug {
     }
 }
 
-pub const BUGS: [Bug; 16] = [
+pub const BUGS: [Bug; 18] = [
+    Bug {
+        name: "a slot that was taken before a crash gets a new request id",
+        file: "crates/downbeat-domain/src/schedule/rules.rs",
+        sound: "return Ok(Some(schedule.slot(at)));",
+        broken: "return Ok(Some(Slot { at, ..schedule.slot(self.now) }));",
+    },
+    Bug {
+        name: "a follower starts behind a failure",
+        file: "crates/downbeat-domain/src/hold.rs",
+        sound: "Some(outcome) => failed(&format!(\"was {outcome}\")),",
+        broken: "Some(_) => Ok(Some(Verdict::Succeeded)),",
+    },
     Bug {
         name: "there is no lease fence",
         file: "crates/downbeat-domain/src/operation/lifecycle.rs",

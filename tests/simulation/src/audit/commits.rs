@@ -35,6 +35,7 @@ impl Audit {
                 }
                 Change::Prompt(row) => {
                     self.check_prompt(&row)?;
+                    self.check_start_time(&row)?;
                     self.record.prompts.insert(row.key(), row);
                 }
                 Change::Interaction(row) => {
@@ -49,6 +50,10 @@ impl Audit {
                 Change::Runtime(row) => drop(self.record.runtimes.insert(row.id.clone(), row)),
                 Change::Collaboration(row) => {
                     self.record.collaborations.insert(row.target_key(), row);
+                }
+                Change::Schedule(row) => {
+                    self.check_schedule(&row)?;
+                    self.record.schedules.insert(row.key.clone(), row);
                 }
                 Change::Message(_) => {}
             }
@@ -95,7 +100,8 @@ impl Audit {
         let agrees = open.iter().copied().eq(&session.active_turn);
         require!(EndsAreFinal, agrees, "the open turns of {session:?} are {open:?}");
 
-        let is_waiting = |prompt: &&Prompt| prompt.state == PromptState::Queued;
+        let is_waiting =
+            |prompt: &&Prompt| prompt.state == PromptState::Queued && prompt.hold().is_none();
         let next =
             self.record.prompts.values().filter(is_waiting).find(|it| &it.key().session == key);
         let is_free = open.is_empty() && session.reservations.is_empty();

@@ -3,8 +3,8 @@
 use downbeat_domain::{
     Collaboration, Cursor, ErrorCode, Event, Interaction, InteractionId, Message, MessageId, Node,
     NodeId, Operation, OperationId, Page, Prompt, PromptContent, ReadRows, Result, Rows, Runtime,
-    RuntimeId, Scope, Session, SessionId, SessionKey, SessionName, Subject, Timestamp, Turn,
-    TurnId, TurnKey, WorkspaceId,
+    RuntimeId, ScheduleKey, ScheduleRecord, Scope, Session, SessionId, SessionKey, SessionName,
+    Subject, Timestamp, Turn, TurnId, TurnKey, WorkspaceId,
 };
 
 #[derive(Debug)]
@@ -18,6 +18,7 @@ pub enum Change {
     Operation(Operation),
     Runtime(Runtime),
     Collaboration(Collaboration),
+    Schedule(ScheduleRecord),
 }
 
 pub struct Journal<'a> {
@@ -85,6 +86,7 @@ impl ReadRows for Journal<'_> {
         owed_collaborations(source: &SessionKey) -> Vec<Collaboration>;
         node(id: &NodeId) -> Option<Node>;
         nodes() -> Vec<Node>;
+        schedule(key: &ScheduleKey) -> Option<ScheduleRecord>;
         head() -> Cursor;
         events(scope: &Scope, after: Cursor, limit: usize) -> Vec<Event>;
         last_event_at(key: &SessionKey) -> Option<Timestamp>;
@@ -102,6 +104,7 @@ impl Rows for Journal<'_> {
         put_operation(row: &Operation) => Change::Operation(row.clone());
         put_runtime(row: &Runtime) => Change::Runtime(row.clone());
         put_collaboration(row: &Collaboration) => Change::Collaboration(row.clone());
+        put_schedule(row: &ScheduleRecord) => Change::Schedule(row.clone());
         put_prompt_content(key: &TurnKey, content: &PromptContent);
         put_node(row: &Node);
         index_message(row: &Message);

@@ -49,7 +49,7 @@ impl Log {
 
     pub(super) fn committed(&mut self, changes: &[Change], events: &[Event]) -> Checked {
         let mut touched = Vec::new();
-        for (row, state) in changes.iter().map(state_written) {
+        for (row, state) in changes.iter().filter_map(state_written) {
             touched.push(row.clone());
             self.stored.insert(row, state);
         }
@@ -100,8 +100,10 @@ impl Log {
     }
 }
 
-fn state_written(change: &Change) -> (Row, String) {
-    match change {
+fn state_written(change: &Change) -> Option<(Row, String)> {
+    Some(match change {
+        // Its event has only its name.
+        Change::Schedule(_) => return None,
         Change::Session(row) => {
             (Row::Session(row.key()), settings(row.policy, &row.mode, row.closed))
         }
@@ -122,7 +124,7 @@ fn state_written(change: &Change) -> (Row, String) {
         Change::Collaboration(row) => {
             (Row::Collaboration(row.target_key()), row.status.to_string())
         }
-    }
+    })
 }
 
 fn state_logged(event: &Event) -> Option<(Row, String)> {

@@ -10,6 +10,7 @@ mod log;
 mod options;
 mod outcomes;
 mod replies;
+mod schedules;
 mod talk;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,11 +18,13 @@ use std::fmt;
 
 use downbeat_domain::{
     Collaboration, Interaction, InteractionId, Operation, OperationId, Prompt, Runtime, RuntimeId,
-    Session, SessionKey, SteerDelivery, Task, Turn, TurnKey, WorkspaceId,
+    ScheduleKey, ScheduleRecord, Session, SessionKey, SteerDelivery, Task, Turn, TurnKey,
+    WorkspaceId,
 };
 
 pub use self::journal::{Change, Journal};
 pub use self::log::Log;
+pub use self::schedules::starting;
 use crate::agents::Job;
 use crate::clients::Command;
 
@@ -90,6 +93,7 @@ pub struct Record {
     pub interactions: BTreeMap<InteractionId, Interaction>,
     pub operations: BTreeMap<(WorkspaceId, OperationId), Operation>,
     pub collaborations: BTreeMap<SessionKey, Collaboration>,
+    pub schedules: BTreeMap<ScheduleKey, ScheduleRecord>,
     /// With those that have been deleted.
     pub runtimes: BTreeMap<RuntimeId, Runtime>,
 }
@@ -141,6 +145,8 @@ pub struct Audit {
     /// The turns that have waited for their children.
     held: BTreeSet<TurnKey>,
     released: BTreeSet<RuntimeId>,
+    slots_taken: usize,
+    slots_finished: usize,
     sent: Vec<Command>,
     /// The text of each message that a client was told of, with what it was told.
     steered: Vec<(String, SteerDelivery, TurnKey)>,

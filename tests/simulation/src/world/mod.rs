@@ -168,6 +168,7 @@ impl<'a> World<'a> {
                 self.trace("the host is up");
                 let process = self.process.as_mut().expect("it has started");
                 process.host = Some(host);
+                process.run_schedules();
                 for (reader, (scope, after)) in self.audit.log.readers.iter().enumerate() {
                     process.follow(reader, scope.clone(), *after);
                 }
@@ -235,6 +236,9 @@ impl<'a> World<'a> {
                 EventBody::GoalChanged { goal, .. } if goal.status != GoalStatus::Active => {
                     let reason = goal.reason.as_ref().map(|it| format!(", {it}"));
                     self.count(format_args!("goal: {}{}", goal.status, reason.unwrap_or_default()));
+                }
+                EventBody::Prompt(chunk) if chunk.text.starts_with("slot:") => {
+                    self.count("turn: of a schedule")
                 }
                 EventBody::ReportRejected { .. } => self.count("report: rejected"),
                 _ => {}

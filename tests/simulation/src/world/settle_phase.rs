@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
+use downbeat_domain::operation::{Timer, TimerPurpose};
 use downbeat_domain::{
-    Action, Interaction, InteractionStatus, OperationKind, PromptState, Timestamp,
+    Action, ClientRequestId, Interaction, InteractionStatus, Operation, OperationKind, PromptState,
+    SessionKey, Task, Timestamp, Tx,
 };
+use downbeat_ports::WriteJob;
 
 use super::World;
-use crate::audit::{Checked, require};
+use crate::audit::{Checked, require, starting};
 use crate::clients::Command;
 
 /// Far more than any history needs, so that only an endless one meets these.
@@ -53,6 +56,8 @@ impl World<'_> {
                 self.boot();
             }
             self.run_host()?;
+            self.remove_schedule()?;
+            self.run_host()?;
             let ready = self.ready_calls();
             if let Some(queued) = self.random.pick(ready) {
                 self.serve(queued)?;
@@ -65,6 +70,21 @@ impl World<'_> {
             }
         }
         require!(NothingStuck, false, "the host never rests, with {:?}", describe_open_work(self));
+        Ok(())
+    }
+
+    /// Removes a schedule that is between two slots, since it would never rest.
+    fn remove_schedule(&mut self) -> Checked {
+        let mut schedules = self.audit.record.schedules.values();
+        let Some(schedule) = schedules.find(|it| it.due().is_some() && starting(it).is_null())
+        else {
+            return Ok(());
+        };
+        let (key, now) = (schedule.key.clone(), self.now);
+        let request = ClientRequestId::labeled("remove", 1);
+        let job: WriteJob =
+            Box::new(move |rows| Ok(Box::new(Tx::new(rows, now).remove_schedule(&key, &request)?)));
+        self.commit(&job, u32::MAX)?.expect("the schedule is there");
         Ok(())
     }
 
@@ -111,6 +131,12 @@ impl World<'_> {
             let answer = asked.answer.clone().unwrap_or(Action::Approve.into());
             return Some(Command::Answer(asked.id.clone(), answer));
         }
+        let mut followed = record.open_operations().filter_map(predecessor);
+        if let Some((goal, key)) =
+            followed.find_map(|key| Some((record.sessions[&key].paused_goal()?, key)))
+        {
+            return Some(Command::CancelGoal(key, goal.id.clone()));
+        }
         let paused = record.prompts.values().find(|prompt| prompt.state == PromptState::Paused)?;
         let session = paused.key().session;
         Some(match record.sessions[&session].paused_goal() {
@@ -120,8 +146,11 @@ impl World<'_> {
     }
 
     fn open_operation(&self) -> Option<String> {
-        // A landing may wait for its agent's turn.
-        let mut open = self.audit.record.open_operations();
+        // A landing may wait for its agent's turn, and a follower for its predecessor's.
+        let mut open = self.audit.record.open_operations().filter(|it| predecessor(it).is_none());
+        if let Some(schedule) = self.audit.record.schedules.values().find(|it| it.due().is_some()) {
+            return Some(format!("{schedule:?}"));
+        }
         let open =
             open.find(|it| it.subject.kind != OperationKind::Land).map(|it| format!("{it:?}"));
         open.or_else(|| (!self.is_up()).then(|| "start-up".to_owned()))
@@ -158,4 +187,13 @@ impl World<'_> {
             .or_else(|| outbox.first().map(|it| format!("the pending {it:?}")))
             .or_else(|| self.audit.log.undelivered().map(|it| format!("the wait for event {it}")))
     }
+}
+
+/// The session that a held prompt waits for, if `operation` is its timer.
+fn predecessor(operation: &Operation) -> Option<SessionKey> {
+    let Task::Timer(Timer { purpose: TimerPurpose::Follow { after, .. }, .. }) = &operation.task
+    else {
+        return None;
+    };
+    Some(SessionKey::new(&operation.session().workspace, after))
 }
