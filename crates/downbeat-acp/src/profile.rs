@@ -201,6 +201,11 @@ impl Profile {
         self != Self::Claude
     }
 
+    /// Whether it drops a prompt from its history when a usage limit ends that turn.
+    pub(crate) fn forgets_at_a_limit(self) -> bool {
+        self == Self::Gemini
+    }
+
     /// Whether it can cut a fork at one of its messages.
     pub(crate) fn forks_at_messages(self) -> bool {
         matches!(self, Self::Claude | Self::Codex)

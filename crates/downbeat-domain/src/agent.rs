@@ -71,6 +71,9 @@ pub struct AgentInfo {
     /// Whether it runs each prompt as a shell command, so that it must not be sent prose.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_shell: bool,
+    /// Whether it drops a prompt from its history when a usage limit ends that turn.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub forgets_at_a_limit: bool,
 }
 
 /// How an agent is to be set before it takes a prompt.

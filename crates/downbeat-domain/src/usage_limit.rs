@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Failure, Timestamp};
+use crate::{Failure, Page, Reader, Result, Timestamp, TurnKey};
 
 /// A provider's refusal to do more work for this account for now.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,5 +23,15 @@ impl Failure {
             None => format!("{} (a usage limit, with no reset time given)", self.message),
         };
         Self { message, usage_limit: Some(UsageLimit { resets_at }), ..self }
+    }
+}
+
+impl Reader<'_> {
+    /// Whether a usage limit ended the turn before `key`.
+    pub(crate) fn follows_a_usage_limit(&self, key: &TurnKey) -> Result<bool> {
+        let page = Page::newest(1).beyond(Some(key.id.clone()));
+        let before = self.rows.turns(&key.session, &page)?.pop();
+        let error = before.as_ref().and_then(|turn| turn.result()?.error.as_ref());
+        Ok(error.is_some_and(|error| error.usage_limit.is_some()))
     }
 }

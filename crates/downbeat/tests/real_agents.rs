@@ -51,6 +51,7 @@ for_each_agent![
     runs_a_command_after_approval_and_not_after_denial,
     is_canceled_in_a_long_command_which_is_then_dead,
     fails_on_a_providers_400,
+    still_knows_its_task_after_a_usage_limit,
     gets_each_attachment_in_a_form_that_its_model_can_use,
     carries_on_when_the_daemon_is_killed_mid_turn,
     edits_a_file_which_is_shown_undone_and_rewound,
@@ -167,6 +168,11 @@ fn edits_a_file_in_a_worktree_which_is_landed(user: &User) {
 fn fails_on_a_providers_400(user: &User) {
     user.run("[[fail 400]]").finish().exits(1).says("scripted failure");
     assert_eq!(user.world.turns("a", "outcome"), ["failed"]);
+}
+
+fn still_knows_its_task_after_a_usage_limit(user: &User) {
+    user.run("[[limit 4000000000]]").finish().exits(1).says("a usage limit");
+    user.run("[[count]]").finish().exits(0).prints("count=2");
 }
 
 fn gets_each_attachment_in_a_form_that_its_model_can_use(user: &User) {

@@ -5,6 +5,7 @@ It keeps no state. The tool results after the latest prompt show how far that pr
 
 import json
 import re
+import time
 import uuid
 from dataclasses import dataclass, field
 from typing import Any
@@ -86,7 +87,8 @@ class Conversation:
             elif verb == "fail":
                 raise ProviderError(int(argument), "scripted failure")
             elif verb == "limit":
-                raise UsageLimitError(int(argument))
+                if time.time() < int(argument):
+                    raise UsageLimitError(int(argument))
             elif results:
                 text = f"output: {results.pop(0)}"
             elif verb == "tool":

@@ -7,9 +7,9 @@ use downbeat_domain::operation::{UndoKind, UndoRequest};
 use downbeat_domain::{
     Action, Agent, AgentOption, Answer, Answered, Asker, Budget, Check, ClientRequestId,
     Collaboration, CollaborationKind, CollaborationRequest, ErrorCode, GoalSpec, InteractionId,
-    InteractionStatus, Landing, NewSchedule, NewSession, Operation, Outcome, Policy, ProjectSetup,
-    PromptContent, Result, SessionId, SessionKey, Steered, Submission, TurnId, TurnKey,
-    WorkspaceId, Worktree,
+    InteractionStatus, Landing, NewEntrant, NewRace, NewSchedule, NewSession, OnLimit, Operation,
+    Outcome, Policy, ProjectSetup, PromptContent, Result, SessionId, SessionKey, Steered,
+    Submission, TurnId, TurnKey, WorkspaceId, Worktree,
 };
 use downbeat_host::{Caller, CancelReport, Destination, Host, Submit};
 use serde_json::json;
@@ -23,6 +23,8 @@ pub const SECRET: &str = "hush-";
 pub const EDITED: &str = "edited ";
 /// What the check of every goal starts with.
 pub const GOAL: &str = "goal of ";
+/// What the prompt of every race starts with. Each entrant gets the same.
+pub const RACE: &str = "race ";
 /// What the name of a protected file holds: those are the files that the second root writes.
 pub const PROTECTED: &str = ".root:1.";
 
@@ -40,6 +42,8 @@ pub enum Command {
     Close(SessionKey),
     ResumeGoal(SessionKey, Budget, ClientRequestId),
     CancelGoal(SessionKey, TurnId),
+    Race(Box<NewRace>),
+    CancelRace(SessionKey),
     Land(SessionKey, Box<Landing>),
     StopLanding(SessionKey),
     Undo(SessionKey, UndoRequest),
@@ -90,7 +94,7 @@ impl Command {
         if record.sessions.is_empty() || random.chance(220) {
             return Some(Self::submit(root(random.within(0..=roots - 1)), request, random));
         }
-        let makers: [(u32, Maker); 17] = [
+        let makers: [(u32, Maker); 19] = [
             (5, |record, request, random| {
                 Some(Self::submit(any_session(record, random)?, request, random))
             }),
@@ -109,6 +113,11 @@ impl Command {
             (6, crate::schedules::hold),
             (25, Self::undo),
             (20, Self::resume_goal),
+            (3, Self::race),
+            (1, |record, _, random| {
+                let entrants = record.sessions.values().filter(|it| it.race.is_some());
+                Some(Self::CancelRace(random.pick(entrants)?.key()))
+            }),
             (3, |record, _, random| {
                 let session =
                     random.pick(record.sessions.values().filter(|it| it.goal.is_some()))?;
@@ -136,6 +145,8 @@ impl Command {
             Self::Undo(..) => "undo",
             Self::ResumeGoal(..) => "resume goal",
             Self::CancelGoal(..) => "cancel goal",
+            Self::Race(_) => "race",
+            Self::CancelRace(_) => "cancel race",
             Self::Land(..) => "land",
             Self::StopLanding(_) => "stop landing",
             Self::AddSchedule(_) => "add schedule",
@@ -177,6 +188,8 @@ impl Command {
             Self::CancelGoal(key, goal) => {
                 host.cancel_goal(&key, Some(goal), false).await.map(|_| Reply::Done)?
             }
+            Self::Race(race) => host.start_race(*race, &caller).await.map(|_| Reply::Done)?,
+            Self::CancelRace(key) => host.cancel_race(&key, false).await.map(|_| Reply::Done)?,
             Self::Land(key, landing) => match host.land(&key, *landing, &caller).await {
                 // The landing has ended in doubt, and a retry would be told the same.
                 Err(error) if error.code == ErrorCode::Io => Reply::Done,
@@ -215,6 +228,30 @@ impl Command {
         budget.max_turns = Some(goal.turns + random.within(0..=3));
         budget.max_cost = goal.spec.budget.max_cost.map(|cost| 2.0 * cost);
         Some(Self::ResumeGoal(session.key(), budget, request))
+    }
+
+    fn race(record: &Record, request: ClientRequestId, random: &mut Random) -> Option<Self> {
+        // A second race would thin out all else that happens in a history.
+        if record.sessions.values().any(|session| session.race.is_some()) {
+            return None;
+        }
+        let entrants = random.within(2..=3);
+        let mut goal = any_goal(&request, random);
+        goal.until = Some(format!("{GOAL}{request}"));
+        goal.protect.clear();
+        goal.budget.max_turns = Some(entrants + random.within(0..=4));
+        let content = PromptContent::new(format!("{RACE}{request}"));
+        let mut race = NewRace::new("race", Submission::new(request.clone(), content));
+        race.submission.goal = Some(goal);
+        for index in 0..entrants as usize {
+            let key = NewRace::key_of(&root(0).workspace, &request, index);
+            let worktree = worktree_for(&key);
+            let mut new = NewSession::new(key, Agent::named("agent"), &worktree.path);
+            new.worktree = Some(worktree);
+            new.make_worktree = true;
+            race.entrants.push(NewEntrant::new(new, None));
+        }
+        Some(Self::Race(Box::new(race)))
     }
 
     fn answer(record: &Record, request: ClientRequestId, random: &mut Random) -> Option<Self> {
@@ -313,6 +350,7 @@ impl Command {
 fn any_goal(request: &ClientRequestId, random: &mut Random) -> GoalSpec {
     let mut goal = GoalSpec::default();
     goal.budget = any_budget(random);
+    goal.on_limit = OnLimit::from(random.one_of(["stop", "wait", "other"]).to_owned());
     if random.chance(800) {
         goal.until = Some(format!("{GOAL}{request}"));
         goal.protect.extend(random.chance(200).then(|| format!("*{PROTECTED}*")));

@@ -23,7 +23,7 @@ impl Bug {
     }
 }
 
-pub const BUGS: [Bug; 18] = [
+pub const BUGS: [Bug; 20] = [
     Bug {
         name: "a slot that was taken before a crash gets a new request id",
         file: "crates/downbeat-domain/src/schedule/rules.rs",
@@ -125,6 +125,18 @@ pub const BUGS: [Bug; 18] = [
         file: "crates/downbeat-domain/src/goal/rules.rs",
         sound: "self.stop_goal(key, GoalStatus::Paused, Some(stop))?;",
         broken: "drop(stop);",
+    },
+    Bug {
+        name: "a goal does not wait for its usage limit to reset",
+        file: "crates/downbeat-domain/src/goal/on_limit.rs",
+        sound: "Ok(reset.max(now) + MARGIN)",
+        broken: "Ok(now + MARGIN)",
+    },
+    Bug {
+        name: "the losers of a race go on",
+        file: "crates/downbeat-domain/src/race/rules.rs",
+        sound: "self.cancel_goal(&key, lost, false)?;",
+        broken: "drop(lost);",
     },
     Bug {
         name: "a secret field is taken for an ordinary one",

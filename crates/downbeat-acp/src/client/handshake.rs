@@ -64,6 +64,7 @@ impl<'a> Handshake<'a> {
         info.can_fork = offers(capabilities, "fork");
         info.can_steer = self.client.inspect(|state| state.conversation.steering.is_supported);
         info.reports_no_cost = self.profile.is_some_and(|profile| !profile.reports_cost());
+        info.forgets_at_a_limit = self.profile.is_some_and(Profile::forgets_at_a_limit);
         info.is_shell = self.profile == Some(Profile::Shell);
         info.adopt(settings.offer());
         info.plan_mode = info.modes.iter().find(|&mode| mode == PLAN_MODE).cloned();

@@ -11,7 +11,7 @@ const WORDS: usize = 8;
 const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 /// A time with no date that passed less than this ago has passed, and does not mean tomorrow's.
-const JUST_PASSED: SignedDuration = SignedDuration::from_hours(1);
+const JUST_PASSED: SignedDuration = SignedDuration::from_mins(10);
 
 /// The reset time that `text` names. `now` is in the time zone of the agent that wrote it.
 pub fn in_text(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {

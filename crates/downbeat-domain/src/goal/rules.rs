@@ -152,7 +152,8 @@ impl Tx<'_> {
             if is_round && end == RoundEnd::Finished {
                 goal.limit_waits = 0;
             }
-            if is_round || end == RoundEnd::Stopped {
+            let is_at_a_limit = matches!(goal.last_end, RoundEnd::Limited(_));
+            if is_round || (end == RoundEnd::Stopped && !is_at_a_limit) {
                 goal.last_end = end;
             }
             if is_round && turn.dispatched && goal.baseline == Baseline::Unsent {

@@ -167,11 +167,16 @@ impl Tx<'_> {
                         It was given the transcript instead.";
             self.notice(&turn, "seeded", text)?;
         }
+        let has_forgotten = session.info.as_ref().is_some_and(|info| info.forgets_at_a_limit)
+            && self.read().follows_a_usage_limit(&turn)?;
         let owed = self.rows.owed_collaborations(&turn.session)?;
         let dispatched = Dispatched {
             runtime: runtime.clone(),
             context: session.info.map(|info| info.context).unwrap_or_default(),
-            seeded: is_restart || (starts_blank && inherits_history) || session.owes_seed,
+            seeded: is_restart
+                || (starts_blank && inherits_history)
+                || session.owes_seed
+                || has_forgotten,
             results: owed.into_iter().map(|collaboration| collaboration.target).collect(),
             defers_seed: false,
             notes: session.notes,

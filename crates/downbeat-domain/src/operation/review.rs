@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::rules::{Complete, Kind, Rules};
 use super::{Completion, Ending, Operation, OperationResult, OperationStatus, Task, Timing};
-use crate::{Reader, RequestId, Result, Scope, Timestamp, TurnKey, Tx};
+use crate::{Failure, Reader, RequestId, Result, Scope, Timestamp, TurnKey, Tx};
 
 /// The task of naming the winner of a session's [race](crate::race), or of stopping its other
 /// entrants at their budget. Its whole effect is a rule.
@@ -62,6 +62,12 @@ impl Rules for RaceReview {
 
     fn runs_in_order() -> bool {
         false
+    }
+
+    /// Only a damaged row gets here, and the race still needs its review.
+    fn fail(tx: &mut Tx<'_>, operation: Operation, error: &Failure) -> Result<Operation> {
+        let failed = tx.end_as_failed(operation, error)?;
+        tx.request_race_review(failed.session()).map(|()| failed)
     }
 }
 

@@ -45,6 +45,10 @@ impl Rules for AgentSwitch {
 
     fn begin(&self, tx: &mut Tx<'_>, turn: &TurnKey, id: &OperationId) -> Result<Task> {
         tx.reserve_queue(&turn.session, id)?;
+        // Work that the agent begins by itself from now on is then canceled, and not just cut off.
+        if let Some(runtime) = tx.read().session(&turn.session)?.runtime {
+            tx.retire(&runtime)?;
+        }
         Ok(self.intent())
     }
 

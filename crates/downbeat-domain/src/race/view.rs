@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::Race;
 use crate::goal::Spent;
 use crate::{
-    Cursor, GoalStatus, GoalView, Reader, Result, Session, SessionId, SessionKey, SessionName,
+    Cursor, GoalStatus, GoalView, NodeStatus, Reader, Result, Session, SessionId, SessionKey,
+    SessionName,
 };
 
 /// Where a race stands.
@@ -110,15 +111,15 @@ impl Race {
         }
     }
 
-    fn status(&self, entrants: &[EntrantView]) -> RaceStatus {
+    fn status(&self, entrants: &[EntrantView], node: NodeStatus) -> RaceStatus {
         let any = |status| entrants.iter().any(|entrant| entrant.status == Some(status));
         let goals = entrants.iter().filter_map(|entrant| entrant.goal.as_ref());
         let last = goals.max_by_key(|goal| goal.ended_at);
         match self.winner {
             _ if any(GoalStatus::Active) => RaceStatus::Active,
             Some(_) => RaceStatus::Won,
-            // The review that names it has yet to run.
-            None if any(GoalStatus::Passed) => RaceStatus::Active,
+            // The review that names it has yet to run. On a lost node it never will.
+            None if any(GoalStatus::Passed) && node != NodeStatus::Lost => RaceStatus::Active,
             None if any(GoalStatus::Paused) => RaceStatus::Paused,
             None if last.is_some_and(|it| it.status == GoalStatus::Canceled) => {
                 RaceStatus::Canceled
@@ -144,7 +145,7 @@ impl Reader<'_> {
         let Spent { turns, cost, tokens, .. } =
             race.entrants.iter().fold(Spent::default(), |sum, it| it.spent.added_to(sum));
         Ok(RaceView {
-            status: race.status(&entrants),
+            status: race.status(&entrants, self.node_status(&session)?),
             winner_name: winner.map(|winner| winner.name.clone()),
             id: race.id,
             name: race.name,

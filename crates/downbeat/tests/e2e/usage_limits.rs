@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use downbeat_domain::Timestamp;
+use scripted_agent::Entry;
 use serde_json::{Value, json};
 
 use crate::harness::{World, each, found, items, of_type, string};
@@ -114,7 +115,8 @@ fn a_hand_off_carries_the_goal_the_budget_the_folder_and_the_conversation() {
     );
     assert_eq!(each(items(&world.json("ls")), "agent"), ["second"]);
     assert_eq!(each(&of_type(&world.events(), "session_agent_changed"), "from"), ["first"]);
-    let told = world.agent.prompts().pop().unwrap();
+    let is_a_prompt = |entry: &Entry| matches!(entry, Entry::Prompt { .. });
+    let told = format!("{:?}", world.agent.entries().into_iter().rfind(is_a_prompt));
     for part in ["Make a pie", "Rhubarb is next.", "test -e half"] {
         assert!(told.contains(part), "no {part:?} in {told}");
     }

@@ -56,6 +56,8 @@ pub struct Job {
     pub questions: Vec<Question>,
     pub is_asked_to_stop: bool,
     pub end: Option<End>,
+    /// When the usage limit resets that ended it, if it said.
+    pub resets_at: Option<Timestamp>,
 }
 
 #[derive(Debug)]
@@ -69,6 +71,8 @@ pub struct Question {
 pub struct Keeper {
     pub id: RuntimeId,
     pub session: SessionKey,
+    /// The name of its agent.
+    pub agent: String,
     /// Its index among the keepers, oldest first.
     pub serial: usize,
     pub info: AgentInfo,
@@ -106,6 +110,7 @@ impl Job {
             questions,
             is_asked_to_stop,
             end,
+            resets_at: None,
         }
     }
 
@@ -133,6 +138,7 @@ impl Keeper {
         Self {
             id,
             session,
+            agent: String::new(),
             serial,
             info: AgentInfo::default(),
             effort: None,

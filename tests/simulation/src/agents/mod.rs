@@ -75,6 +75,7 @@ impl Agents {
         random: &mut Random,
     ) {
         let mut keeper = Keeper::new(id.clone(), launch.session.clone(), self.keepers.len());
+        keeper.agent.clone_from(&launch.agent.name);
         keeper.info.context = match &launch.context {
             ConversationStart::Resume(context) => context.clone(),
             _ => format!("context-{}", self.keepers.len()),

@@ -1,9 +1,11 @@
 //! What an agent does by itself.
 
+use std::time::Duration;
+
 use downbeat_domain::{
-    AgentOption, Disposition, InteractionKind, InteractionRequest, MessageId, MessageKind,
-    MessageUpdate, NativeChild, Outcome, Report, RequestId, Role, SessionId, SessionKey, Timestamp,
-    ToolCall, ToolKind, TurnId, Usage,
+    AgentOption, Disposition, FailureCode, InteractionKind, InteractionRequest, MessageId,
+    MessageKind, MessageUpdate, NativeChild, Outcome, Report, RequestId, Role, SessionId,
+    SessionKey, Timestamp, ToolCall, ToolKind, TurnId, Usage,
 };
 use serde_json::json;
 
@@ -96,6 +98,22 @@ impl Keeper {
             let turn = self.jobs[job].turn.to_ref();
             self.report(now, Report::Ended { turn, result: outcome.into() });
         }
+    }
+
+    /// Ends the job of its prompt at a usage limit, if it is at work on one.
+    pub fn meet_limit(&mut self, now: Timestamp, random: &mut Random) {
+        let is_prompted = |&job: &usize| self.has_begun(job) && self.jobs[job].prompt.is_some();
+        let Some(job) = (0..self.jobs.len()).find(is_prompted) else { return };
+        let wait = Duration::from_millis(random.within(1..=20_000).into());
+        let resets_at = random.chance(800).then(|| now + wait);
+        self.cut_off_below(job);
+        self.close(job, End::Reported(Outcome::Failed));
+        self.jobs[job].resets_at = resets_at;
+        let failure = FailureCode::AgentError.because("refused").at_usage_limit(resets_at);
+        self.report(
+            now,
+            Report::Ended { turn: self.jobs[job].turn.to_ref(), result: failure.into() },
+        );
     }
 
     /// Whether a job is running, and is not a prompt that waits for the agent's own work to end.

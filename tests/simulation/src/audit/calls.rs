@@ -8,6 +8,7 @@ use downbeat_ports::PromptCall;
 use super::outcomes::is_unknown;
 use super::{Audit, Checked, require};
 use crate::agents::{Agents, Job, Keeper};
+use crate::clients::RACE;
 use crate::ports::Call;
 
 impl Audit {
@@ -97,6 +98,7 @@ impl Audit {
         // Every prompt has a text of its own, but for those of plan decisions and resumed budgets.
         let is_unique = !self.record.prompts[&turn.key()].request.as_str().starts_with("plan-")
             && !call.content.text.ends_with("Carry on with the task.");
+        let is_unique = is_unique && !call.content.text.starts_with(RACE);
         let earlier = agents
             .jobs()
             .find(|job| job.turn == turn.key() || (is_unique && job.prompt.as_ref() == text));
@@ -107,6 +109,7 @@ impl Audit {
         let mut same_session = agents.keepers.iter().filter(|it| it.session == keeper.session);
         let busy = same_session.find_map(own_work);
         require!(EndsAreFinal, busy.is_none(), "{call:?} comes while an agent works on {busy:?}");
+        self.check_hand_off(keeper, call, agents)?;
         self.check_options(keeper, call, agents)
     }
 }

@@ -25,12 +25,13 @@ impl Audit {
             match change {
                 Change::Session(row) => {
                     self.check_goal(&row)?;
+                    self.check_winner(&row)?;
                     sessions.insert(row.key());
                     self.record.sessions.insert(row.key(), row);
                 }
                 Change::Turn(row) => {
                     sessions.insert(row.key().session);
-                    settled.extend(self.check_turn(&row)?.then(|| row.key()));
+                    settled.extend(self.check_turn(&row, agents)?.then(|| row.key()));
                     self.record.turns.insert(row.key(), row);
                 }
                 Change::Prompt(row) => {
@@ -64,7 +65,7 @@ impl Audit {
     }
 
     /// Returns whether this write settles the turn.
-    fn check_turn(&mut self, turn: &Turn) -> Checked<bool> {
+    fn check_turn(&mut self, turn: &Turn, agents: &Agents) -> Checked<bool> {
         let before = self.record.turns.get(&turn.key());
         if let Some(outcome) = before.and_then(Turn::outcome) {
             require!(EndsAreFinal, turn.outcome() == Some(outcome), "{outcome} became {turn:?}");
@@ -72,6 +73,8 @@ impl Audit {
         }
         if before.is_none() {
             self.check_budget(turn)?;
+            self.check_wait(turn, agents)?;
+            self.check_race_goes_on(turn)?;
             let parent = self.record.parent(turn);
             require!(
                 TreesHold,
@@ -108,7 +111,7 @@ impl Audit {
         require!(NothingStuck, !is_free || next.is_none(), "{next:?} waits for nothing");
         let goal = session.active_goal();
         require!(NothingStuck, !is_free || goal.is_none(), "{goal:?} has nothing under way");
-        Ok(())
+        self.check_entrants_agree(session)
     }
 
     fn check_prompt(&self, prompt: &Prompt) -> Checked {

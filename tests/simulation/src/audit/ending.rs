@@ -11,6 +11,7 @@ use crate::agents::Agents;
 impl Audit {
     pub fn check_final_state(&self, agents: &Agents, had_faults: bool) -> Checked {
         self.check_final_files()?;
+        self.check_races_are_decided()?;
         let record = &self.record;
         let mut outputs = BTreeMap::<TurnKey, String>::new();
         for event in &self.log.events {

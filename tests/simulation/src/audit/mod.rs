@@ -6,9 +6,11 @@ mod ending;
 mod files;
 mod goals;
 mod journal;
+mod limits;
 mod log;
 mod options;
 mod outcomes;
+mod races;
 mod replies;
 mod schedules;
 mod talk;
@@ -53,6 +55,10 @@ pub enum Invariant {
     BudgetsHold,
     /// A goal passes only on a snapshot that its check has passed, after its last turn.
     PassedIsProven,
+    /// Nothing is sent before a usage limit resets, and an agent that takes over gets the transcript.
+    LimitsAreKept,
+    /// A race has one winner for good, which has passed, and the others start no more rounds.
+    OneWinner,
 }
 
 /// A broken invariant.

@@ -30,7 +30,10 @@ impl Audit {
     /// Whether `effort` is what the session's last job ended with. A prompt that was dispatched
     /// and never arrived may have set it too.
     fn may_have_kept(&self, keeper: &Keeper, effort: Option<&String>, agents: &Agents) -> bool {
-        let last_job = agents.jobs().filter(|job| job.turn.session == keeper.session).last();
+        // An agent that takes over keeps none of the options of the one before.
+        let same_agent = agents.keepers.iter().filter(|it| it.agent == keeper.agent);
+        let last_job =
+            same_agent.flat_map(|it| &it.jobs).rfind(|job| job.turn.session == keeper.session);
         let is_lost = |prompt: &&Prompt| {
             let key = prompt.key();
             key.session == keeper.session

@@ -23,7 +23,10 @@ impl Audit {
             Err(error) => {
                 let is_repeatable = matches!(
                     command,
-                    Command::Submit(..) | Command::Steer(..) | Command::Collaborate(_)
+                    Command::Submit(..)
+                        | Command::Steer(..)
+                        | Command::Collaborate(_)
+                        | Command::Race(_)
                 );
                 let is_conflict = error.code == ErrorCode::Conflict;
                 require!(NothingTwice, !(is_repeatable && is_conflict), "{command:?} got {error}");
@@ -62,6 +65,10 @@ impl Audit {
                     && record.collaborations.contains_key(&request.target())
                     && made.target_turn_key().is_some_and(|turn| record.turns.contains_key(&turn))
             }
+            (Command::Race(race), _) => race.entrants.iter().all(|entrant| {
+                let turn = Prompt::turn_for(&entrant.session.key, &race.submission.request);
+                record.turns.contains_key(&turn)
+            }),
             (Command::ApprovePlan(..), Reply::PlanApproved(operation)) => record.has(operation),
             (_, accepted) => matches!(accepted, Reply::Done),
         };

@@ -50,7 +50,13 @@ impl World<'_> {
     fn move_agent(&mut self) {
         let Some(keeper) = self.random.pick(self.agents.living()) else { return };
         let (id, before) = (keeper.id.clone(), keeper.last_report());
-        keeper.make_move(self.now, &mut self.random);
+        // Only a goal does anything about a usage limit.
+        let has_goal = self.audit.record.sessions[&keeper.session].active_goal().is_some();
+        if self.random.chance(if has_goal { 300 } else { 5 }) {
+            keeper.meet_limit(self.now, &mut self.random);
+        } else {
+            keeper.make_move(self.now, &mut self.random);
+        }
         if let Some(made) = keeper.spool.last().filter(|made| made.number > before).cloned() {
             self.trace(format_args!("runtime {id} reports {made:?}"));
         }

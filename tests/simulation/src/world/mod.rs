@@ -240,6 +240,13 @@ impl<'a> World<'a> {
                 EventBody::Prompt(chunk) if chunk.text.starts_with("slot:") => {
                     self.count("turn: of a schedule")
                 }
+                EventBody::GoalChanged { goal, .. }
+                    if goal.limit.as_ref().is_some_and(|it| it.waits_until.is_some()) =>
+                {
+                    self.count("limit: waited for");
+                }
+                EventBody::SessionAgentChanged { .. } => self.count("limit: handed off"),
+                EventBody::RaceWon { .. } => self.count("race: won"),
                 EventBody::ReportRejected { .. } => self.count("report: rejected"),
                 _ => {}
             }
