@@ -133,6 +133,10 @@ impl Reader<'_> {
         if has_more || session.paused_goal().is_some() || !self.is_between_turns(&session)? {
             return Ok(None);
         }
+        // An older turn's success must not stand in for the work that was waited for.
+        if *after != prompt.session && session.hold_removed_at >= Some(prompt.created_at) {
+            return failed("had its prompt canceled");
+        }
         if let Some(goal) = session.goal_view().filter(|goal| goal.current) {
             let how = format!("ended with its goal {}", goal.status);
             return if goal.status.is_success() {

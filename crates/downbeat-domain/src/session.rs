@@ -89,7 +89,10 @@ pub struct Session {
     /// Its latest turn, open or not.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_turn: Option<TurnId>,
-    /// Its latest turn that failed or was interrupted.
+    /// When a prompt of it that was held back was last removed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) hold_removed_at: Option<Timestamp>,
+    /// Its latest turn that failed or was interrupted, or after which a goal gave up.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) failed_turn: Option<TurnId>,
     /// Operations that are about to put a prompt at the front of the queue, which waits for them.

@@ -174,7 +174,7 @@ pub struct EarlierFailure {
     pub turn: TurnId,
     /// Its number in the session.
     pub number: u32,
-    /// `failed` or `interrupted`.
+    /// `failed` or `interrupted`; any other means that its goal gave up after it.
     pub outcome: Outcome,
     /// What went wrong.
     pub error: Option<Failure>,
@@ -183,7 +183,12 @@ pub struct EarlierFailure {
 /// Such as `turn 2 failed`.
 impl std::fmt::Display for EarlierFailure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "turn {} {}", self.number, self.outcome)
+        match self.outcome {
+            Outcome::Failed | Outcome::Interrupted => {
+                write!(f, "turn {} {}", self.number, self.outcome)
+            }
+            _ => write!(f, "a goal gave up at turn {}", self.number),
+        }
     }
 }
 

@@ -16,8 +16,8 @@ use super::tally::tally_of;
 use super::{Standing, Tally};
 use crate::read::BATCH;
 use crate::{
-    ErrorCode, GoalView, Page, Reader, Result, Scope, Session, SessionId, SessionKey, SessionName,
-    Timestamp, Turn, TurnOrigin, WorkspaceId, Zone, limits,
+    ErrorCode, GoalView, Page, Reader, Result, ScheduleView, Scope, Session, SessionId, SessionKey,
+    SessionName, Timestamp, Turn, TurnOrigin, WorkspaceId, Zone, limits,
 };
 
 /// An account of the work in one workspace over a stretch of time.
@@ -47,6 +47,9 @@ pub struct WorkReport {
     pub agents: Vec<AgentTally>,
     /// The sums by day, oldest first. A day with no turn is left out.
     pub days: Vec<DayTally>,
+    /// The schedules whose latest slot could not be started, and so has no session to show it.
+    #[serde(default)]
+    pub failing_schedules: Vec<ScheduleView>,
 }
 
 /// A root session in a [`WorkReport`], with the sums over its whole tree.
@@ -154,7 +157,11 @@ impl Reader<'_> {
         let mut sessions = self.session_tallies(workspace, sums.by_root, since, zone)?;
         let omitted = sessions.len().saturating_sub(limits::REPORTED_SESSIONS);
         sessions.truncate(limits::REPORTED_SESSIONS);
+        let mut failing_schedules = self.schedule_views(workspace)?;
+        failing_schedules.retain(|it| it.last.as_ref().is_some_and(|run| run.error.is_some()));
+        failing_schedules.truncate(limits::REPORTED_SESSIONS);
         Ok(WorkReport {
+            failing_schedules,
             since,
             until: now,
             time_zone: zone.clone(),

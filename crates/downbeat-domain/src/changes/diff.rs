@@ -45,6 +45,9 @@ pub struct Changeset {
     pub files: Vec<FileChange>,
     /// What the snapshots do not hold, so that a change to it is neither shown nor undone.
     pub skipped: Vec<SkippedPath>,
+    /// The files that were captured before, and are ignored or skipped after. They may have changed.
+    #[serde(skip)]
+    pub no_longer_captured: Vec<String>,
     /// Why this may hold more or less than the agent did, in sentences for a person.
     #[serde(default)]
     pub warnings: Vec<String>,

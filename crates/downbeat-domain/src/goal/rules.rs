@@ -222,7 +222,12 @@ impl Tx<'_> {
         })?;
         self.dismiss_timer(key, timeout)?;
         self.wind_clock(key)?;
-        self.edit_session(key, |session| session.updated_at = now)?;
+        self.edit_session(key, |session| {
+            session.updated_at = now;
+            if status == GoalStatus::GaveUp {
+                session.failed_turn.clone_from(&session.last_turn);
+            }
+        })?;
         self.request_race_review(key)?;
         self.announce_goal(key)
     }

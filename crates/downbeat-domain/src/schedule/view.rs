@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Cadence, ScheduleKey, ScheduleRecord};
 use crate::{
-    ErrorCode, GoalSpec, GoalStatus, NodeId, Outcome, Reader, Result, ScheduleName, Session,
-    SessionId, SessionName, Timestamp, TurnId, TurnKey, WorkspaceId, Zone,
+    ErrorCode, GoalSpec, GoalStatus, NodeId, Outcome, PromptState, Reader, Result, ScheduleName,
+    Session, SessionId, SessionName, Timestamp, TurnId, TurnKey, WorkspaceId, Zone,
 };
 
 /// How much of each prompt a list of schedules holds.
@@ -177,8 +177,12 @@ impl Reader<'_> {
 
     fn run_status(&self, session: &Session, key: &TurnKey) -> Result<RunStatus> {
         let Some(turn) = self.rows.turn(key)? else {
-            let is_waiting = self.rows.prompt(key)?.is_some_and(|prompt| prompt.is_waiting());
-            return Ok(if is_waiting { RunStatus::Running } else { RunStatus::Removed });
+            return Ok(match self.rows.prompt(key)?.map(|prompt| prompt.state) {
+                // A cancel has paused it, and that must not stop the later slots.
+                Some(PromptState::Paused) if session.paused_goal().is_none() => RunStatus::Paused,
+                Some(PromptState::Paused | PromptState::Queued) => RunStatus::Running,
+                _ => RunStatus::Removed,
+            });
         };
         let goal = session.goal.as_ref().filter(|goal| goal.id == turn.id);
         Ok(match goal.map(|goal| goal.status) {

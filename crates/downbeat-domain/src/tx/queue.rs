@@ -373,6 +373,10 @@ impl Tx<'_> {
     }
 
     fn set_prompt_state(&mut self, prompt: Prompt, state: PromptState) -> Result<()> {
+        if state == PromptState::Removed && prompt.hold().is_some() {
+            let now = Some(self.now);
+            self.edit_session(&prompt.key().session, |session| session.hold_removed_at = now)?;
+        }
         let prompt = Prompt { state, ..prompt };
         self.rows.put_prompt(&prompt)?;
         if state == PromptState::Removed {

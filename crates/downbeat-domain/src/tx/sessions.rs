@@ -176,6 +176,7 @@ impl Tx<'_> {
             runtimes_started: 0,
             active_turn: None,
             last_turn: None,
+            hold_removed_at: None,
             failed_turn: None,
             reservations: Vec::new(),
             queue_edits: Vec::new(),

@@ -25,6 +25,8 @@ pub(super) struct SpanChanges {
     pub(super) files: Files,
     /// The paths that only one of the snapshots captured. What became of them is not known.
     pub(super) unknown: BTreeSet<BString>,
+    /// The files that only the first snapshot captured, though they may still be there.
+    pub(super) no_longer_captured: BTreeSet<BString>,
     /// The paths that were there but not captured, and are gone.
     pub(super) vanished: BTreeSet<BString>,
     pub(super) added_folders: BTreeSet<BString>,
@@ -93,7 +95,10 @@ impl SpanChanges {
                 continue;
             }
             match first_in(&uncaptured, path) {
-                Some(path) => drop(changes.unknown.insert(path.into())),
+                Some(above) => {
+                    changes.unknown.insert(above.into());
+                    changes.no_longer_captured.extend(old.map(|_| BString::from(*path)));
+                }
                 None => drop(changes.files.insert((*path).into(), Change { old, new })),
             }
         }

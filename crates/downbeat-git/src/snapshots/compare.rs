@@ -27,6 +27,7 @@ pub(super) fn changeset(
         let patch = diff(store, &comparison.files, comparison.same_as, &["--patch"])?;
         hunks::attach(&mut changeset.files, &patch);
     }
+    changeset.no_longer_captured.clone_from(&comparison.no_longer_captured);
     changeset.skipped = comparison.skipped(store, spans)?;
     Ok(changeset)
 }
@@ -42,6 +43,7 @@ struct Comparison<'a> {
     same_as: Option<&'a Span>,
     unknown: BTreeSet<String>,
     vanished: BTreeSet<String>,
+    no_longer_captured: Vec<String>,
     paths: PathSet,
 }
 
@@ -57,10 +59,12 @@ impl<'a> Comparison<'a> {
         let unknown = unknown.map(ToString::to_string).collect();
         let vanished = each.iter().flat_map(|changes| &changes.vanished);
         let vanished = vanished.map(ToString::to_string).collect();
+        let dropped = each.iter().flat_map(|changes| &changes.no_longer_captured);
+        let no_longer_captured = dropped.map(ToString::to_string).collect();
         let mut files = combine(store, each)?;
         add_other_names(store, &files, &mut paths)?;
         files.retain(|path, _| paths.covers(path));
-        Ok(Self { files, same_as, unknown, vanished, paths })
+        Ok(Self { files, same_as, unknown, vanished, no_longer_captured, paths })
     }
 
     fn skipped(self, store: &Store, spans: &[Span]) -> Result<Vec<SkippedPath>> {

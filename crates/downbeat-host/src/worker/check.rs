@@ -5,7 +5,7 @@ use std::sync::Arc;
 use downbeat_domain::goal::{CheckResult, Goal};
 use downbeat_domain::operation::Checked;
 use downbeat_domain::{
-    FailureCode, FileChange, FileStatus, Lease, Reader, Scope, Session, SnapshotId, Span,
+    Changeset, FailureCode, FileChange, FileStatus, Lease, Reader, Scope, Session, SnapshotId, Span,
 };
 use downbeat_ports::CommandCall;
 
@@ -106,7 +106,12 @@ impl Core {
             return Ok(Vec::new());
         }
         let compared = self.in_time(self.snapshots()?.compare(&[span], &[], false)).await;
-        let mut files = compared.map_err(|reason| unknown(&reason))?.files;
+        let Changeset { mut files, no_longer_captured, .. } =
+            compared.map_err(|reason| unknown(&reason))?;
+        // Or an agent could hide an edit, by ignoring the file or making it large.
+        files.extend(
+            no_longer_captured.into_iter().map(|it| FileChange::new(it, FileStatus::Modified)),
+        );
         files.retain(counts);
         Ok(goal.spec.protected_among(&files)?)
     }

@@ -73,7 +73,7 @@ function sessionRow(session) {
         h("span.name.clip", null, name, h("span.task", null, taskOf(session))),
         goal?.status === "paused" && goal.message && h("span.why", null, sentence(goal.message)),
         hold && h("span.why", null, `${holdText(hold)}.`),
-        earlier_failure && h("span.why.bad", null, `Turn ${earlier_failure.number} ${earlier_failure.outcome === "failed" ? "failed" : "was interrupted"} earlier.`),
+        earlier_failure && h("span.why.bad", null, `Turn ${earlier_failure.number} ${earlier_failure.outcome === "failed" ? "failed" : earlier_failure.outcome === "interrupted" ? "was interrupted" : "left its goal unmet"} earlier.`),
         h("span.meta", null,
           h("span", null, agent),
           h("span.clip", { title: cwd }, parent ? `child of ${nameOf(parent)}` : projectName(session)),

@@ -1,11 +1,12 @@
 //! `goal`, and the flags that give a prompt a goal or a budget.
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
 use downbeat_api::ResumeGoalRequest;
 use downbeat_domain::spelling::{millis, parse_cost, parse_count, parse_duration};
-use downbeat_domain::{Budget, ClientRequestId, GoalSpec, SessionName};
+use downbeat_domain::{Budget, ClientRequestId, GoalSpec, Policy, SessionName, SessionView};
 
 use super::Context;
 use crate::display;
@@ -120,4 +121,21 @@ pub async fn goal(context: &Context, args: Args) -> Result<Exit> {
         client.goal(session).await?
     };
     context.print(&goal, || display::goal::account(context, &args.session, &goal))
+}
+
+/// Warns of what would leave a new goal waiting all night, or passing for no reason.
+///
+/// `is_local` says whether the session's folder is on this machine.
+pub fn warn_of_mistakes(goal: &GoalSpec, session: &SessionView, is_attended: bool, is_local: bool) {
+    let warn = |text: &str| crate::terminal::print_stderr(crate::display::notice(text));
+    if goal.until.is_some() && !is_attended && session.approve == Policy::Ask {
+        warn("it will wait at any permission question; --approve or rules let it work alone");
+    }
+    for pattern in goal.protect.iter().filter(|pattern| is_local && pattern.contains('/')) {
+        let is_plain = |part: &&str| !part.contains(['*', '?', '[', '{', '\\']);
+        let folder = PathBuf::from_iter(pattern.split('/').take_while(is_plain));
+        if !Path::new(&session.cwd).join(&folder).exists() {
+            warn(&format!("--protect {pattern} matches no file in {}", session.cwd));
+        }
+    }
 }

@@ -56,6 +56,9 @@ pub async fn land(context: &Context, args: Args) -> Result<Exit> {
     let client = context.client().await?;
     let session = client.summary(args.session.as_str()).await?;
     let id = session.id.as_str();
+    if let Some(goal) = session.goal.as_ref().filter(|it| it.current && !it.status.is_success()) {
+        terminal::print_stderr(crate::display::goal::line(goal));
+    }
     let mut interrupts = signal(SignalKind::interrupt())?;
     if Stream::Err.is_terminal() {
         let attach = context.command("attach", &session.name);

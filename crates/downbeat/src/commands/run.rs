@@ -123,12 +123,18 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let mut canceler = args.follow.canceler()?;
     let session = session.as_ref().map(SessionName::as_str);
     let accepted = canceler.wait_for_reply(client.submit(session, &key, &request)).await?;
+    let goal = request.goal.take();
     drop(request);
     if session.is_none() {
         print_session_name(&accepted.session_name);
     }
     if let Some(hold) = &accepted.turn.hold {
         terminal::print_stderr(paint::dim(crate::display::schedules::hold(hold)));
+    }
+    if let Some(goal) = goal {
+        let session = client.summary(accepted.turn.session.as_str()).await?;
+        let is_local = context.url.is_none() && session.node.is_none();
+        super::goal::warn_of_mistakes(&goal, &session, args.follow.is_attended(), is_local);
     }
     args.follow.follow_or_detach(context, &client, canceler, accepted).await
 }

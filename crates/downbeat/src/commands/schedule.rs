@@ -46,7 +46,7 @@ pub struct AddArgs {
     /// The schedule's name
     name: ScheduleName,
     /// The interval, such as 30m, 8h or 1d; the first run is one interval from now
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = parse_interval)]
     #[arg(required_unless_present = "cron", conflicts_with = "cron")]
     every: Option<Duration>,
     /// Minute, hour, day, month and weekday, such as '0 3 * * 1-5', or @daily
@@ -107,4 +107,12 @@ async fn add(context: &Context, args: AddArgs) -> Result<Exit> {
             format!("next {}", schedules::next(&added)),
         ])
     })
+}
+
+/// A bare number would be seconds, which is a costly surprise to somebody who meant hours.
+fn parse_interval(text: &str) -> Result<Duration, String> {
+    match text.trim().parse::<f64>() {
+        Ok(number) if number > 0.0 => Err(format!("give a unit, such as {number}m or {number}h")),
+        _ => parse_duration(text),
+    }
 }

@@ -102,7 +102,8 @@ fn run(
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime = runtime.worker_threads(ASYNC_THREADS).enable_all().build()?;
     let result = runtime.block_on(async {
-        let daemon = Running::start(&files, settings, location, listen, detached).await?;
+        let daemon =
+            Running::start(&files, settings, location, listen, detached || is_service).await?;
         on_ready(daemon.bound);
         let own_address =
             listen.map(|given| daemon.bound.map_or(given.into(), |it| it.to_string()));
@@ -129,7 +130,7 @@ impl Running {
         settings: LiveSettings,
         location: Location,
         listen: Option<&str>,
-        detached: bool,
+        may_lack_port: bool,
     ) -> Result<Self> {
         let home = files.home();
         let signals = [
@@ -163,7 +164,7 @@ impl Running {
             match server.listen(address).await {
                 Ok(address) => bound = Some(address),
                 // A port that is taken must not stop the daemon: its socket still works.
-                Err(error) if detached => tracing::error!(%error, "the port stays closed"),
+                Err(error) if may_lack_port => tracing::error!(%error, "the port stays closed"),
                 Err(error) => return Err(error.into()),
             }
         }

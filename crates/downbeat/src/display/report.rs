@@ -9,10 +9,14 @@ use crate::terminal::{Table, clean, paint};
 
 pub fn report(context: &Context, report: &WorkReport) -> String {
     let since = report.time_zone.show(report.since);
-    if report.sessions.is_empty() {
+    if report.sessions.is_empty() && report.failing_schedules.is_empty() {
         return format!("No turn has ended since {since}, and nothing waits.");
     }
     let mut blocks = vec![format!("{} {}", paint::bold(format!("Since {since}:")), totals(report))];
+    if !report.failing_schedules.is_empty() {
+        let schedules = super::schedules::list(&report.failing_schedules);
+        blocks.push(format!("{}\n{schedules}", paint::red("Could not start")));
+    }
     for group in report.sessions.chunk_by(|one, next| one.standing == next.standing) {
         let entries = group.iter().map(|session| entry(context, session));
         let heading = group.first().map(|first| heading(first.standing));

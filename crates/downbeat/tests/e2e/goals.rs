@@ -265,3 +265,22 @@ fn over_http_limits_are_numbers_or_spelled_and_a_cancel_with_no_turn_ends_the_go
     assert_eq!(post("cancel", json!({})).json(200)["status"], "settled");
     assert_goal(&world, "canceled", None, 1);
 }
+
+#[test]
+fn a_protected_file_cannot_be_hidden_from_the_snapshot() {
+    for hide in ["echo tests >.gitignore", "truncate -s 20M tests/a"] {
+        let world = world();
+        let prompt = format!("'[[run echo gutted >tests/a; {hide}]]'");
+        world.run(&run(&format!("--until true --protect 'tests/**' {prompt}"))).exits(1);
+        assert_eq!(world.json("goal a")["status"], "gave_up", "{hide}");
+
+        world.ok("run -s a hi");
+        world.ok("ls").prints("a goal gave up at turn");
+    }
+}
+
+#[test]
+fn a_mistyped_pattern_and_a_policy_that_would_wait_are_pointed_out() {
+    let ran = world().ok(&run("-d --until true --protect 'test/**' hi"));
+    ran.says("test/** matches no file").says("will wait at any permission question");
+}

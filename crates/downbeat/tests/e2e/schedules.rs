@@ -153,3 +153,21 @@ fn any_node_adds_a_schedule_or_a_follower_and_only_its_own_runs_it() {
     assert_eq!(each(items(&a.json("ls")), "node"), ["a", "b"]);
     assert_eq!([&a, &b].map(|world| world.agent.prompts().len()), [1, 1]);
 }
+
+#[test]
+fn an_older_success_does_not_stand_in_for_a_held_prompt_that_was_canceled() {
+    let world = World::new();
+    world.ok("run -s first hi");
+    world.ok("run -d -s first --at 'in 1h' later");
+    world.ok("run -d -s second --after first deploy");
+    world.ok("cancel first");
+    world.run("wait second").exits(1).prints("predecessor_failed");
+}
+
+#[test]
+fn a_schedule_that_cannot_start_is_in_the_report_and_an_interval_needs_a_unit() {
+    let world = World::new();
+    world.run("schedule add bare --every 5 hi").exits(2).says("give a unit");
+    world.script("mkdir gone; downbeat schedule add lost --every 1s -C gone hi; rmdir gone");
+    eventually("the failure", || world.ok("report").stdout.contains("Could not start"));
+}
