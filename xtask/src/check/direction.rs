@@ -13,6 +13,7 @@ use crate::cargo::cargo;
 
 /// All that the domain may depend on. None of it brings async, SQL, I/O or randomness.
 const PURE_LIBRARIES: &[&str] = &[
+    "croner",
     "globset",
     "jiff",
     "regex-automata",
