@@ -20,7 +20,7 @@ def refusal(path: str, resets_at: int) -> tuple[dict[str, str], Json]:
         return headers, {"type": "error", "error": {"type": "rate_limit_error", "message": message}}
     if path.endswith("/responses"):
         message = "The usage limit has been reached"
-        error = {"type": "usage_limit_reached", "message": message, "plan_type": "plus"}
+        error: Json = {"type": "usage_limit_reached", "message": message, "plan_type": "plus"}
         return {}, {"error": error | {"resets_at": resets_at}}
     if path.endswith(":streamGenerateContent"):
         details = [
