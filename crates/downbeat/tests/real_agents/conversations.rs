@@ -117,8 +117,14 @@ fn works_towards_its_goal_in_turns_until_one_is_canceled(user: &User) {
     let world = &user.world;
     reply(user, "/goal Never be done");
     eventually("a turn of its own", || world.turns("a", "origin").contains(&"agent".to_owned()));
-    // The scripted model is so quick that a cancel can fall between two turns.
-    eventually("a cancel to meet a turn", || world.json("cancel a")["outcome"] == "canceled");
+    // The scripted model is so quick that a cancel can miss its turn, and still end the goal.
+    eventually("a cancel to meet a turn", || {
+        let turn = world.json("cancel a");
+        if turn.is_null() {
+            user.run("/goal Never be done").finish();
+        }
+        turn["outcome"] == "canceled"
+    });
     world.run("wait a");
     assert_eq!(reply(user, "[[say mine]]"), "mine");
     world.ok("wait a");
