@@ -36,6 +36,8 @@ enum Layer {
     Domain,
     Ports,
     Host,
+    /// Serves several adapters or fronts, and implements no port.
+    Support,
     Adapter,
     Conformance,
     App,
@@ -55,6 +57,7 @@ impl Layer {
             "downbeat-host" => Self::Host,
             "downbeat-acp" | "downbeat-git" | "downbeat-memory" | "downbeat-postgres"
             | "downbeat-sqlite" => Self::Adapter,
+            "downbeat-markdown" | "downbeat-sandbox" => Self::Support,
             "downbeat-conformance" => Self::Conformance,
             "downbeat-app" => Self::App,
             "downbeat-api" => Self::Api,
@@ -68,15 +71,17 @@ impl Layer {
 
     fn may_use(self, other: Self) -> bool {
         use Layer::{
-            Adapter, Api, App, Binary, Conformance, Domain, Editor, Host, Ports, Server, Tooling,
+            Adapter, Api, App, Binary, Conformance, Domain, Editor, Host, Ports, Server, Support,
+            Tooling,
         };
         match self {
             Domain => false,
             Ports => other == Domain,
-            Host | Adapter | Api => matches!(other, Domain | Ports),
+            Host | Support | Api => matches!(other, Domain | Ports),
+            Adapter => matches!(other, Domain | Ports | Support),
             Conformance | App => matches!(other, Domain | Ports | Host),
             Editor => matches!(other, Domain | Ports | Api),
-            Server => matches!(other, Domain | Ports | Host | App | Api),
+            Server => matches!(other, Domain | Ports | Host | Support | App | Api),
             Binary => !matches!(other, Conformance | Binary | Tooling),
             Tooling => true,
         }
@@ -174,6 +179,8 @@ mod tests {
             ("downbeat-sqlite", "downbeat-host"),
             ("downbeat-host", "downbeat-git"),
             ("downbeat-host", "downbeat-app"),
+            ("downbeat-host", "downbeat-sandbox"),
+            ("downbeat-sandbox", "downbeat-acp"),
             ("downbeat-git", "downbeat-host"),
             ("downbeat-git", "downbeat-acp"),
             ("downbeat-app", "downbeat-git"),
