@@ -20,6 +20,8 @@ pub use catalog::{
 };
 pub use helper::run_helper_if_asked;
 pub use login::{Login, LoginMethod};
+#[doc(hidden)]
+pub use process::os::ShortPath;
 pub use profile::Profile;
 pub use runtime::AcpRuntime;
 

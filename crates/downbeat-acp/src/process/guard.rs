@@ -5,7 +5,7 @@
 //! As a subreaper it inherits whatever detaches, so "no children" means "no descendants". It
 //! kills them all when the agent ends, or when its control socket closes, which is how its owner
 //! asks for that and also what happens when the owner dies. After [`GuardCommand::Linger`] only a
-//! closed socket makes it kill them.
+//! closed socket makes it kill them. Where there are no subreapers, it searches for them instead.
 //!
 //! The control socket is its stdin. The owner sends the agent's three pipes, then a [`Program`],
 //! which keeps the environment out of `argv`, and then any [`GuardCommand`]. The guard sends back
@@ -70,7 +70,9 @@ pub async fn main() -> io::Result<()> {
     let mut commands = Lines::new(commands, limits::LINE_BYTES);
     let Some(program) = commands.next().await? else { return Ok(()) };
 
-    let agent = match spawn(serde_json::from_slice(program)?, pipes) {
+    let program: Program = serde_json::from_slice(program)?;
+    let mut marked = program.tree();
+    let agent = match spawn(program, pipes) {
         Ok(agent) => agent,
         Err(error) => {
             let missing = error.kind() == io::ErrorKind::NotFound;
@@ -81,7 +83,8 @@ pub async fn main() -> io::Result<()> {
     };
     let identify = |pid: Pid| Some(os::process(pid.as_raw_pid())?.id);
     let guard = identify(rustix::process::getpid());
-    send_event(&mut owner, GuardEvent::Started { guard, agent: identify(agent) }).await;
+    marked.agent = identify(agent);
+    send_event(&mut owner, GuardEvent::Started { guard, agent: marked.agent }).await;
 
     let (mut agent_ended, mut lingers, mut ending) = (false, false, false);
     while reap(agent, &mut owner, &mut agent_ended).await? {
@@ -106,10 +109,17 @@ pub async fn main() -> io::Result<()> {
             () = tokio::time::sleep(KILL_INTERVAL), if ending => false,
         };
         ending |= asked_to_end;
+        // The search goes first, while the agent still leads to its children and its group.
+        if asked_to_end && !os::SYSTEM.adopts_orphans {
+            marked.clone().kill().await;
+        }
         // Once the agent is reaped, its pid may be another's.
         if asked_to_end && !agent_ended {
             kill_group(agent);
         }
+    }
+    if !os::SYSTEM.adopts_orphans {
+        marked.kill().await;
     }
     Ok(())
 }
@@ -136,7 +146,7 @@ async fn reap(agent: Pid, owner: &mut OwnedWriteHalf, agent_ended: &mut bool) ->
             Ok(Some((pid, status))) if pid == agent => {
                 let exit =
                     Exit { status: status.exit_status(), signal: status.terminating_signal() };
-                if !cfg!(target_os = "linux") {
+                if !os::SYSTEM.adopts_orphans {
                     kill_group(agent);
                 }
                 send_event(owner, GuardEvent::Exited(exit)).await;

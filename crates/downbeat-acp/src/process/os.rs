@@ -1,6 +1,11 @@
-//! Linux-only process calls, with fallbacks for other systems.
-//!
-//! Elsewhere no process can be listed, so only the agent's own process group is ever killed.
+//! Linux-only process calls. Other systems get the same from [`portable`].
+
+#[cfg(any(test, not(target_os = "linux")))]
+#[cfg_attr(target_os = "linux", allow(dead_code, reason = "on Linux only tests use it"))]
+pub mod portable;
+
+use std::io;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +18,7 @@ pub use self::portable::*;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProcessId {
     pub pid: i32,
-    /// In clock ticks since boot.
+    /// In clock ticks since boot on Linux, and elsewhere in seconds since 1970.
     pub started: u64,
 }
 
@@ -22,8 +27,31 @@ pub struct ProcessId {
 pub struct Process {
     pub id: ProcessId,
     pub parent: i32,
+    /// The pid of the leader of its process group.
+    pub group: i32,
     /// Whether it has ended, and waits for its parent to notice.
     pub zombie: bool,
+}
+
+/// How a system's processes are read and killed.
+#[derive(Clone, Copy)]
+pub struct System {
+    /// Whether a guard becomes the parent of every descendant that loses its own.
+    pub adopts_orphans: bool,
+    /// Every process. If they cannot be listed, even this one is missing.
+    pub processes: fn() -> Vec<Process>,
+    pub kill: fn(ProcessId),
+    pub command_line: fn(i32) -> Vec<String>,
+    /// The `NAME=value` entries that a process was started with.
+    pub environment: fn(i32) -> Vec<String>,
+}
+
+/// Calls `with` on a path to `folder` that is short enough for a socket's address.
+pub fn with_short_path<T>(
+    folder: &Path,
+    with: impl FnOnce(&Path) -> io::Result<T>,
+) -> io::Result<T> {
+    with(ShortPath::to(folder)?.path())
 }
 
 #[cfg(target_os = "linux")]
@@ -37,7 +65,10 @@ mod linux {
     use rustix::io::Errno;
     use rustix::process::{self, Pid, PidfdFlags, Signal};
 
-    use super::{Process, ProcessId};
+    use super::{Process, ProcessId, System};
+
+    pub const SYSTEM: System =
+        System { adopts_orphans: true, processes, kill, command_line, environment };
 
     pub fn processes() -> Vec<Process> {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
@@ -53,6 +84,7 @@ mod linux {
         Some(Process {
             id: ProcessId { pid, started: fields.get(19)?.parse().ok()? },
             parent: parent.parse().ok()?,
+            group: fields.get(2)?.parse().ok()?,
             zombie: matches!(state, "Z" | "X") && matches!(threads, "0" | "1"),
         })
     }
@@ -80,7 +112,6 @@ mod linux {
         strings(format!("/proc/{pid}/cmdline"))
     }
 
-    /// The `NAME=value` entries that a process was started with.
     pub fn environment(pid: i32) -> Vec<String> {
         strings(format!("/proc/{pid}/environ"))
     }
@@ -125,68 +156,25 @@ mod linux {
         Ok("/proc/self/exe".into())
     }
 
-    /// Calls `with` on a path to `folder` that is short enough for a socket's address.
-    pub fn with_short_path<T>(
-        folder: &Path,
-        with: impl FnOnce(&Path) -> io::Result<T>,
-    ) -> io::Result<T> {
-        let folder = File::open(folder)?;
-        with(format!("/proc/self/fd/{}", folder.as_raw_fd()).as_ref())
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod portable {
-    use std::io;
-    use std::path::{Path, PathBuf};
-    use std::time::Duration;
-
-    use super::{Process, ProcessId};
-
-    pub fn processes() -> Vec<Process> {
-        Vec::new()
+    /// A path to a folder that is short enough for a socket's address, for this process alone.
+    pub struct ShortPath {
+        path: PathBuf,
+        _folder: File,
     }
 
-    pub fn process(_: i32) -> Option<Process> {
-        None
-    }
+    impl ShortPath {
+        /// Makes one, which is valid while it lives.
+        pub fn to(folder: &Path) -> io::Result<Self> {
+            let folder = File::open(folder)?;
+            Ok(Self {
+                path: format!("/proc/self/fd/{}", folder.as_raw_fd()).into(),
+                _folder: folder,
+            })
+        }
 
-    pub fn kill(_: ProcessId) {}
-
-    pub fn command_line(_: i32) -> Vec<String> {
-        Vec::new()
-    }
-
-    pub fn environment(_: i32) -> Vec<String> {
-        Vec::new()
-    }
-
-    pub fn boot() -> String {
-        String::new()
-    }
-
-    pub fn clock_ticks_at(_: Duration) -> u64 {
-        0
-    }
-
-    pub fn last_pid() -> Option<i32> {
-        None
-    }
-
-    pub fn adopt_orphans() -> io::Result<()> {
-        Ok(())
-    }
-
-    pub fn set_name(_: &str) {}
-
-    pub fn this_program() -> io::Result<PathBuf> {
-        std::env::current_exe()
-    }
-
-    pub fn with_short_path<T>(
-        folder: &Path,
-        with: impl FnOnce(&Path) -> io::Result<T>,
-    ) -> io::Result<T> {
-        with(folder)
+        /// The path.
+        pub fn path(&self) -> &Path {
+            &self.path
+        }
     }
 }

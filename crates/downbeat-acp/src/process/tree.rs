@@ -3,14 +3,15 @@
 //! # Invariant: only a process that is certainly ours is signaled
 //!
 //! It descends from a process that we started, known by pid, start time and boot, or it carries
-//! this tree's random mark in its environment. A bare pid is never trusted.
+//! this tree's random mark in its environment. Where a guard cannot adopt orphans, a process in a
+//! group that one of those leads counts too. A bare pid is never trusted.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::os::{self, Process, ProcessId};
+use super::os::{self, Process, ProcessId, System};
 use crate::off_thread;
 
 /// The variable that marks an agent's processes, for when its guard has been killed.
@@ -69,34 +70,43 @@ impl Tree {
 
     /// Kills every process of the tree, and returns once all are dead.
     pub async fn kill(self) {
-        if self.boot != os::boot() {
-            return;
+        if self.boot == os::boot() {
+            self.kill_on(os::SYSTEM).await;
         }
-        let (guard, mark) = (self.guard, format!("{MARK_VARIABLE}={}", self.mark));
+    }
+
+    async fn kill_on(self, system: System) {
+        let guard = self.guard;
         // The guard goes last: while it lives, orphans stay under it.
-        kill_until_dead(move |all| {
+        kill_until_dead(system, move |all| {
             let known = |id| Some(id) == self.guard || Some(id) == self.agent;
-            let is_root = |p: &Process| known(p.id) || os::environment(p.id.pid).contains(&mark);
-            with_descendants(all, is_root, |_| true)
-                .into_iter()
-                .filter(|p| Some(p.id) != guard)
-                .collect()
+            let is_root = |p: &Process| known(p.id) || self.marks(system, p);
+            let mut found = with_descendants(all, is_root, |_| true);
+            found.retain(|p| Some(p.id) != guard);
+            found.extend(self.orphans(system, all));
+            found
         })
         .await;
-        kill_until_dead(move |all| all.iter().filter(|p| Some(p.id) == guard).copied().collect())
-            .await;
+        let only_guard =
+            move |all: &[Process]| all.iter().filter(|p| Some(p.id) == guard).copied().collect();
+        kill_until_dead(system, only_guard).await;
     }
 
     /// Kills what started under the guard since `since`, and returns once all of that is dead.
     ///
     /// The agent stays, and so do the programs whose commands are `spared`, with their children.
     pub async fn kill_since(self, since: SpawnTime, spared: Vec<Vec<String>>) {
-        kill_until_dead(move |all| {
+        self.kill_since_on(os::SYSTEM, since, spared).await;
+    }
+
+    async fn kill_since_on(self, system: System, since: SpawnTime, spared: Vec<Vec<String>>) {
+        kill_until_dead(system, move |all| {
             let is_spared = |p: &Process| {
-                let line = os::command_line(p.id.pid);
+                let line = (system.command_line)(p.id.pid);
                 spared.iter().any(|command| !command.is_empty() && line.ends_with(command))
             };
             let mut found = with_descendants(all, |p| Some(p.id) == self.guard, |p| !is_spared(p));
+            found.extend(self.orphans(system, all).into_iter().filter(|p| !is_spared(p)));
             found.retain(|p| {
                 since.is_before(p.id) && ![self.guard, self.agent].contains(&Some(p.id))
             });
@@ -104,6 +114,33 @@ impl Tree {
         })
         .await;
     }
+
+    /// The tree's processes that have left the guard, on a system where it cannot adopt them.
+    fn orphans(&self, system: System, all: &[Process]) -> Vec<Process> {
+        if system.adopts_orphans {
+            return Vec::new();
+        }
+        let kept = with_descendants(all, |p| Some(p.id) == self.guard, |_| true);
+        let is_root =
+            |p: &Process| is_among(&kept, p) || Some(p.id) == self.agent || self.marks(system, p);
+        let known = with_descendants(all, is_root, |_| true);
+        let leads = |leader: &Process, p: &Process| {
+            leader.id.pid == p.group && Some(leader.id) != self.guard
+        };
+        let is_ours = |p: &Process| known.iter().any(|one| one.id == p.id || leads(one, p));
+        let mut found = with_descendants(all, is_ours, |_| true);
+        found.retain(|p| !is_among(&kept, p));
+        found
+    }
+
+    fn marks(&self, system: System, process: &Process) -> bool {
+        let entry = format!("{MARK_VARIABLE}={}", self.mark);
+        (system.environment)(process.id.pid).contains(&entry)
+    }
+}
+
+fn is_among(processes: &[Process], process: &Process) -> bool {
+    processes.iter().any(|one| one.id == process.id)
 }
 
 /// The processes that are roots, with the descendants that `follow` leads to, parents first.
@@ -126,19 +163,34 @@ pub fn with_descendants(
 
 /// Kills what `pick` chooses from the process table, until two scans in a row find nothing alive.
 ///
-/// One scan can miss a process whose parent ends while the table is being read.
-async fn kill_until_dead(pick: impl Fn(&[Process]) -> Vec<Process> + Send + Sync + 'static) {
+/// One scan can miss a process whose parent ends while the table is being read. A scan that does
+/// not even find this process proves nothing, so then it never returns, and nothing is confirmed.
+async fn kill_until_dead(
+    system: System,
+    pick: impl Fn(&[Process]) -> Vec<Process> + Send + Sync + 'static,
+) {
     let pick = Arc::new(pick);
     let (mut pause, mut empty_scans) = (FIRST_PAUSE, 0);
+    let mut found = Vec::new();
     while empty_scans < 2 {
         let pick = Arc::clone(&pick);
-        let found = off_thread(move || {
-            let mut found = pick(&os::processes());
-            found.retain(|p| p.id.pid.unsigned_abs() != std::process::id());
-            found.iter().filter(|p| !p.zombie).for_each(|p| os::kill(p.id));
-            found
+        let scan = off_thread(move || {
+            let is_this = |p: &Process| p.id.pid.unsigned_abs() == std::process::id();
+            let all = (system.processes)();
+            if !all.iter().any(is_this) {
+                return (found, false);
+            }
+            // One that is slow to die may since have lost the parent by which it was picked.
+            let mut picked = pick(&all);
+            let dying = all.iter().filter(|p| is_among(&found, p) && !is_among(&picked, p));
+            picked.extend(dying.copied().collect::<Vec<_>>());
+            picked.retain(|p| !is_this(p));
+            picked.iter().filter(|p| !p.zombie).for_each(|p| (system.kill)(p.id));
+            (picked, true)
         });
-        if found.await.iter().all(|p| p.zombie && pause >= REAPING_PAUSE) {
+        let is_listed;
+        (found, is_listed) = scan.await;
+        if is_listed && found.iter().all(|p| p.zombie && pause >= REAPING_PAUSE) {
             empty_scans += 1;
         } else {
             empty_scans = 0;
@@ -148,21 +200,5 @@ async fn kill_until_dead(pick: impl Fn(&[Process]) -> Vec<Process> + Send + Sync
     }
 }
 
-#[cfg(all(test, target_os = "linux"))]
-mod tests {
-    use super::*;
-
-    #[tokio::test]
-    async fn a_pid_with_another_start_time_or_from_another_boot_is_left_alone() {
-        let mut unrelated = std::process::Command::new("sleep").arg("600").spawn().unwrap();
-        let id = os::process(unrelated.id() as i32).unwrap().id;
-        let tree = |agent| Tree { agent: Some(agent), ..Tree::marked("no process has this") };
-
-        tree(ProcessId { started: id.started - 1, ..id }).kill().await;
-        Tree { boot: "an earlier one".into(), ..tree(id) }.kill().await;
-        assert_eq!(unrelated.try_wait().unwrap(), None);
-
-        tree(id).kill().await;
-        assert!(!unrelated.wait().unwrap().success());
-    }
-}
+#[cfg(test)]
+mod tests;

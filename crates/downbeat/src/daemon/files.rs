@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use downbeat_acp::ShortPath;
 use downbeat_domain::ErrorCode;
 
 use super::os;
@@ -20,13 +21,13 @@ const LOCK_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub struct Files {
     home: Home,
-    /// The home, held open to give a deep one a short path.
-    handle: OnceLock<File>,
+    /// The way to a home that is too deep for a socket's address.
+    short_path: OnceLock<ShortPath>,
 }
 
 impl Files {
     pub fn new(home: Home) -> Self {
-        Self { home, handle: OnceLock::new() }
+        Self { home, short_path: OnceLock::new() }
     }
 
     pub fn home(&self) -> &Home {
@@ -44,8 +45,9 @@ impl Files {
             return Ok(path);
         }
         self.home.prepare()?;
-        let opened = File::open(self.home.dir())?;
-        Ok(os::short_path(self.handle.get_or_init(|| opened))?.join(SOCKET))
+        let made =
+            ShortPath::to(self.home.dir()).context("cannot make a short path to the home")?;
+        Ok(self.short_path.get_or_init(|| made).path().join(SOCKET))
     }
 
     pub fn keepers(&self) -> PathBuf {

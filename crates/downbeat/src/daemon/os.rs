@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::RawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -23,16 +23,6 @@ pub fn installed_program() -> io::Result<PathBuf> {
     let replaced = path.to_str().and_then(|path| path.strip_suffix(" (deleted)"));
     let path = replaced.map_or(path.clone(), PathBuf::from);
     if path.exists() { Ok(path) } else { this_program() }
-}
-
-/// A short path to the open `folder`, for this process alone.
-pub fn short_path(folder: &File) -> io::Result<PathBuf> {
-    if !IS_LINUX {
-        return Err(io::Error::other(
-            "the home's path is too long for a socket; use a shorter one",
-        ));
-    }
-    Ok(format!("/proc/self/fd/{}", folder.as_raw_fd()).into())
 }
 
 /// Whether a process above this one was started with an argument that lies in `folder`.
