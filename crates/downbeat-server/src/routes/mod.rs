@@ -13,6 +13,7 @@ mod nodes;
 mod options;
 mod queue;
 mod races;
+mod render;
 mod report;
 mod schedules;
 mod sessions;
@@ -54,6 +55,7 @@ fn table() -> OpenApiRouter<Server> {
         .routes(routes!(changes::list_changes))
         .routes(routes!(changes::get_patch))
         .routes(routes!(compare::compare_texts))
+        .routes(routes!(render::render_texts))
         .routes(routes!(changes::undo))
         .routes(routes!(changes::redo))
         .routes(routes!(changes::rewind))

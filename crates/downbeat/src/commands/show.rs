@@ -12,7 +12,7 @@ use super::Context;
 use super::transcript::{self, Item};
 use crate::display::{self, FAILURE_LINES, indented, join_with_dots, question, sessions, units};
 use crate::exit::Exit;
-use crate::terminal::{self, clean, paint};
+use crate::terminal::{self, clean, markdown, paint};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -47,7 +47,7 @@ pub async fn show(context: &Context, args: Args) -> Result<Exit> {
         let mut lines = Vec::from_iter(unnamed.remove(turn).map(turn_heading));
         match item {
             Item::Message(view, questions) => {
-                lines.push(message(view, args.full));
+                lines.push(message(view, &session.agent, args.full));
                 lines.extend(questions.iter().map(|one| asked(&session, one, " ".into())));
             }
             Item::Turn(turn, questions) => {
@@ -104,7 +104,8 @@ fn prompt(text: &str) -> String {
     indented(&paint::cyan("> "), text)
 }
 
-fn message(MessageView { message, text, truncated, .. }: &MessageView, full: bool) -> String {
+fn message(view: &MessageView, agent: &str, full: bool) -> String {
+    let MessageView { message, text, truncated, .. } = view;
     let mut lines = match (message.kind, &message.tool) {
         (MessageKind::Text, _) if message.role == Role::User => vec![prompt(text)],
         (MessageKind::Thought, _) if full => display::output(text, usize::MAX),
@@ -119,6 +120,9 @@ fn message(MessageView { message, text, truncated, .. }: &MessageView, full: boo
                 _ => Vec::new(),
             };
             [vec![display::tool_line(tool, message.status, None)], output].concat()
+        }
+        (_, None) if message.role == Role::Assistant && markdown::is_drawn_for(agent) => {
+            vec![markdown::painted(text)]
         }
         (_, None) => vec![indented("", text)],
     };

@@ -125,6 +125,10 @@ impl View<'_> {
         query.tree = Some(true);
         query.after = Some(self.followed.after.0);
         let mut events = pin!(self.client.events(query));
+        if self.screen.is_live() {
+            let session = self.client.summary(self.followed.turn.session.as_str()).await?;
+            self.screen.expect_answers_of(&session.agent);
+        }
         if self.followed.is_queued {
             self.note_with_command("queued behind the active turn, which this shows:", "attach");
         }

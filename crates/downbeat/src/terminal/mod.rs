@@ -5,6 +5,7 @@
 
 pub mod clean;
 mod keyboard;
+pub mod markdown;
 mod pager;
 pub mod paint;
 mod screen;

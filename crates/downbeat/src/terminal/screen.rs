@@ -1,7 +1,8 @@
 //! An answer that streams to stdout, notes on stderr, and a status that stays below both.
 //!
 //! The cursor rests where the answer goes on, even in the middle of a line. The status is drawn
-//! on the rows beneath it, and erased before anything else is written.
+//! on the rows beneath it, and erased before anything else is written. Markdown is written in whole
+//! lines once they are final, and until then shows at the top of the status.
 
 use std::io;
 
@@ -10,6 +11,7 @@ use console::{measure_text_width, truncate_str};
 use rustix::fs::FileType;
 
 use super::clean::Cleaner;
+use super::markdown::{self, Answer};
 use super::{Stream, is_in_background, json_for_stdout};
 
 const ERASE_BELOW: &str = "\x1b[J";
@@ -22,6 +24,8 @@ const TAB_STOP: usize = 8;
 pub struct Screen {
     unwritten: Vec<(Stream, String)>,
     cleaner: Cleaner,
+    /// The answer so far, if it is drawn as Markdown.
+    markdown: Option<Answer>,
     is_live: bool,
     has_status: bool,
     /// Whether the answer so far lacks a final newline.
@@ -40,6 +44,7 @@ impl Screen {
         Self {
             unwritten: Vec::new(),
             cleaner: Cleaner::default(),
+            markdown: None,
             is_live,
             has_status: false,
             is_mid_line: false,
@@ -52,10 +57,18 @@ impl Screen {
         self.is_live
     }
 
+    /// Draws what `agent` answers as Markdown, where there is a status to show its open end.
+    pub fn expect_answers_of(&mut self, agent: &str) {
+        self.markdown = (self.is_live && markdown::is_drawn_for(agent)).then(Answer::new);
+    }
+
     /// More of the answer: byte for byte, except that a terminal gets no control sequences.
     pub fn answer(&mut self, text: &str) {
         let cleaned = Stream::Out.is_terminal().then(|| self.cleaner.push(text));
         let text = cleaned.as_deref().unwrap_or(text);
+        if let Some(lines) = self.markdown.as_mut().map(|answer| answer.push(text)) {
+            return self.write_lines(&lines);
+        }
         if text.is_empty() {
             return;
         }
@@ -66,8 +79,12 @@ impl Screen {
         }
     }
 
-    /// Ends the answer's line, if it is in the middle of one.
+    /// Ends the answer, and its line if it is in the middle of one.
     pub fn end_answer(&mut self) {
+        if let Some(answer) = self.markdown.as_mut().map(|it| std::mem::replace(it, Answer::new()))
+        {
+            self.write_lines(&answer.open());
+        }
         if self.is_mid_line {
             self.answer("\n");
         }
@@ -80,7 +97,9 @@ impl Screen {
 
     /// Lines for the person, which stay.
     pub fn note(&mut self, painted: &str) {
-        if Stream::Out.is_terminal() {
+        if let Some(lines) = self.markdown.as_mut().map(Answer::pause) {
+            self.write_lines(&lines);
+        } else if Stream::Out.is_terminal() {
             self.end_answer();
         }
         self.write(Stream::Err, &Stream::Err.adapt(painted));
@@ -97,6 +116,8 @@ impl Screen {
         };
         let width = usize::from(size.ws_col);
         let height = usize::from(size.ws_row);
+        let open = self.markdown.as_ref().map(Answer::open).unwrap_or_default();
+        let painted = [&open, painted].concat();
         let lines = &painted[painted.len().saturating_sub(height / 2)..];
         // On the last column a wrap is pending, which any move of the cursor would lose.
         if lines.is_empty() || (self.column > 0 && self.column.is_multiple_of(width)) {
@@ -127,6 +148,13 @@ impl Screen {
             // The return also wipes out an echoed `^C`.
             let start = if self.column == 0 { "\r" } else { "" };
             self.write(Stream::Err, &format!("{start}{ERASE_BELOW}"));
+        }
+    }
+
+    fn write_lines(&mut self, painted: &[String]) {
+        for line in painted {
+            self.write(Stream::Out, &Stream::Out.adapt(line));
+            self.write(Stream::Out, "\n");
         }
     }
 
