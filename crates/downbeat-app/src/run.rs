@@ -45,7 +45,7 @@ pub enum RunTarget {
     New,
     /// The one with this name, id or prefix of an id. If there is none, it is made with this name.
     Named(String),
-    /// The latest that was started in the request's folder.
+    /// The latest that was started in the request's folder, or that has its worktree there.
     Latest,
 }
 

@@ -116,7 +116,7 @@ impl Refusal {
         Self { code, message: format!("{error:#}") }
     }
 
-    fn exit(&self) -> Exit {
+    pub fn exit(&self) -> Exit {
         match (self.code.parse(), self.code.as_str()) {
             (Ok(ErrorCode::InvalidArgument | ErrorCode::LimitExceeded), _) => Exit::BadInput,
             (Ok(ErrorCode::NotFound), _) => Exit::NotFound,

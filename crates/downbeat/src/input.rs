@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use base64::Engine;
@@ -11,10 +12,13 @@ use downbeat_domain::{Attachment, Encoding, ErrorCode, PromptContent, limits};
 
 use crate::exit::Refusal;
 use crate::terminal::{self, paint};
-use crate::text;
+use crate::{display, text};
 
 /// What the longest prompt takes as UTF-16 with a BOM.
 const PROMPT_FILE_BYTES: usize = 2 * limits::PROMPT_BYTES + 2;
+
+/// Whether the command took a prompt, and has not yet warned of input that it leaves unread.
+static OWES_WARNING: AtomicBool = AtomicBool::new(false);
 
 /// Where a command's prompt comes from.
 #[derive(clap::Args)]
@@ -32,10 +36,23 @@ impl PromptArgs {
         self.optional()?.map_or_else(|| checked(from_stdin()?), Ok)
     }
 
+    /// The prompt and the files at `paths`, where `-` is stdin.
+    pub fn with_attachments(self, paths: &[PathBuf]) -> Result<(String, Vec<Attachment>)> {
+        let source = self.prompt.as_deref().map(Path::new).or(self.file.as_deref());
+        let readers = paths.iter().filter(|path| is_stdin(path)).count();
+        if readers + usize::from(source.is_none_or(is_stdin)) > 1 {
+            let message = "stdin can be read only once; give `--attach -` once, and the prompt as \
+                           an argument or with --file";
+            return Err(Refusal::invalid(message).into());
+        }
+        Ok((self.required()?, attachments(paths)?))
+    }
+
     pub fn optional(self) -> Result<Option<String>> {
+        OWES_WARNING.store(true, Ordering::Relaxed);
         let prompt = match (self.prompt, self.file) {
             (Some(prompt), _) if prompt != "-" => prompt,
-            (_, Some(file)) if file != Path::new("-") => {
+            (_, Some(file)) if !is_stdin(&file) => {
                 let file = text::expand_home(&file);
                 read_prompt(&file.display().to_string(), File::open(&file))?
             }
@@ -46,17 +63,45 @@ impl PromptArgs {
     }
 }
 
-/// The files at `paths`, as they are now.
+/// Warns once if input waits on stdin although the prompt came from elsewhere.
+///
+/// It never waits for input, since many callers leave stdin open and idle. So it is called again
+/// when the command ends, by which time a slow writer has written.
+pub fn warn_if_stdin_is_unread() {
+    let is_waiting = || rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0);
+    if OWES_WARNING.load(Ordering::Relaxed) && !io::stdin().is_terminal() && is_waiting() {
+        OWES_WARNING.store(false, Ordering::Relaxed);
+        terminal::print_stderr(display::notice(
+            "the input on stdin was not sent; `run --attach -` sends it with a prompt, and `-` as one",
+        ));
+    }
+}
+
+fn is_stdin(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// The files at `paths`, as they are now. `-` is stdin.
 pub fn attachments(paths: &[PathBuf]) -> Result<Vec<Attachment>> {
     let mut room = limits::ATTACHMENT_BYTES;
     let attach = |path: &PathBuf| {
-        let path = absolute(path)?;
+        let is_stdin = is_stdin(path);
+        let path = if is_stdin { "stdin".to_owned() } else { absolute(path)? };
         let too_large = || {
             let limit = limits::ATTACHMENT_BYTES >> 20;
             let message = format!("with {path} the attachments are over {limit} MiB; send fewer");
             Refusal::new(ErrorCode::LimitExceeded, message)
         };
-        let bytes = read_at_most(room, &path, File::open(&path))?.ok_or_else(too_large)?;
+        let bytes = match is_stdin {
+            true => read_at_most(room, &path, Ok(stdin_after_hint("what to attach"))),
+            false => read_at_most(room, &path, File::open(&path)),
+        };
+        let bytes = bytes?.ok_or_else(too_large)?;
+        if is_stdin && bytes.is_empty() {
+            return Err(
+                Refusal::invalid("stdin is empty, so `--attach -` has nothing to send").into()
+            );
+        }
         let attachment = attachment(path.clone(), &bytes);
         room = room.checked_sub(attachment.size()).ok_or_else(too_large)?;
         Ok(attachment)
@@ -98,10 +143,14 @@ fn checked(prompt: String) -> Result<String> {
 }
 
 fn from_stdin() -> Result<String> {
+    read_prompt("stdin", Ok(stdin_after_hint("the prompt")))
+}
+
+fn stdin_after_hint(wanted: &str) -> impl Read + use<> {
     if io::stdin().is_terminal() {
-        terminal::print_stderr(paint::dim("Type the prompt, and end it with Ctrl-D."));
+        terminal::print_stderr(paint::dim(format!("Type {wanted}, and end it with Ctrl-D.")));
     }
-    stdin_text()
+    io::stdin().lock()
 }
 
 /// All of stdin, read as a prompt is.

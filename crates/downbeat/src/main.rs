@@ -18,6 +18,7 @@ use crate::exit::Refusal;
 
 fn main() -> ExitCode {
     downbeat_acp::run_helper_if_asked();
+    commands::complete_if_asked();
     let cli = match Cli::read() {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() && asks_for_json() => {
@@ -28,7 +29,9 @@ fn main() -> ExitCode {
         Err(error) => error.exit(),
     };
     let as_json = cli.prints_json();
-    cli.execute().unwrap_or_else(|error| exit::report(&error, as_json)).into()
+    let ended = cli.execute();
+    input::warn_if_stdin_is_unread();
+    ended.unwrap_or_else(|error| exit::report(&error, as_json)).into()
 }
 
 /// Whether `--json` or `--result` is among arguments that cannot be parsed.

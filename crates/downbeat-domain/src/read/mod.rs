@@ -1,5 +1,6 @@
 //! The queries: every rule that only reads the store, written once over [`ReadRows`].
 
+mod continued;
 mod delivery;
 mod history;
 mod interactions;
@@ -17,9 +18,9 @@ pub use self::records::Workload;
 pub use self::removal::Removal;
 use crate::error::refuse;
 use crate::{
-    ClientRequestId, Cursor, ErrorCode, EventPage, Interaction, InteractionId, Operation,
-    OperationId, Prompt, PromptContent, ReadRows, Result, Runtime, RuntimeId, Scope, Session,
-    SessionKey, SessionName, Timestamp, Turn, TurnKey, WorkspaceId,
+    Cursor, ErrorCode, EventPage, Interaction, InteractionId, Operation, OperationId,
+    PromptContent, ReadRows, Result, Runtime, RuntimeId, Scope, Session, SessionKey, SessionName,
+    Timestamp, Turn, TurnKey, WorkspaceId,
 };
 
 /// How many rows are fetched at a time when a query walks a whole list.
@@ -77,24 +78,6 @@ impl<'a> Reader<'a> {
                 refuse!(InvalidArgument, "several session ids start with {text:?}; give more of it")
             }
         }
-    }
-
-    /// The root session in `cwd` that `request` continues: the latest, or on a retry the same one.
-    #[doc(hidden)]
-    pub fn continued(
-        &self,
-        workspace: &WorkspaceId,
-        cwd: &str,
-        request: &ClientRequestId,
-    ) -> Result<Session> {
-        let roots = self.rows.roots_in(workspace, cwd)?;
-        for root in &roots {
-            if self.rows.prompt(&Prompt::turn_for(&root.key(), request))?.is_some() {
-                return Ok(root.clone());
-            }
-        }
-        let latest = roots.into_iter().max_by_key(|root| root.updated_at);
-        found(latest, || format!("no session was started in {cwd}; start one"))
     }
 
     /// One turn.

@@ -1,6 +1,10 @@
 //! `ls`.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
+use downbeat_api::Client;
+use downbeat_domain::{ErrorCode, SessionView};
 
 use super::Context;
 use crate::display::{sessions, units};
@@ -9,7 +13,7 @@ use crate::terminal::{self, paint};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// List this many of the newest, and any older ones that are at work
+    /// List this many of the newest, any older ones that are at work, and their parents
     #[arg(short = 'n', long, value_name = "N", default_value_t = 500)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=1000))]
     limit: u32,
@@ -20,10 +24,11 @@ pub struct Args {
 
 pub async fn ls(context: &Context, args: Args) -> Result<Exit> {
     let client = context.client().await?;
-    let (listed, has_older) = match args.all {
+    let (mut listed, has_older) = match args.all {
         true => (client.sessions().await?, false),
         false => client.recent_sessions(args.limit).await?,
     };
+    add_ancestors(&client, &mut listed).await?;
     let none = "no sessions yet; try: downbeat run --agent shell 'echo hello'";
     context.print_list(&listed, none, || sessions::tree(&listed))?;
     if has_older {
@@ -41,4 +46,22 @@ pub async fn ls(context: &Context, args: Args) -> Result<Exit> {
         )));
     }
     Ok(Exit::Done)
+}
+
+/// Adds the sessions above those in `listed`, so that no child looks like a root.
+async fn add_ancestors(client: &Client, listed: &mut Vec<SessionView>) -> Result<()> {
+    let mut known: HashSet<_> = listed.iter().map(|session| session.id.clone()).collect();
+    let mut next = 0;
+    while let Some(session) = listed.get(next) {
+        next += 1;
+        let Some(parent) = session.parent.clone().filter(|id| known.insert(id.clone())) else {
+            continue;
+        };
+        match client.summary(parent.as_str()).await {
+            // It was deleted just now, with its children.
+            Err(error) if matches!(error.code().parse(), Ok(ErrorCode::NotFound)) => {}
+            found => listed.push(found?),
+        }
+    }
+    Ok(())
 }

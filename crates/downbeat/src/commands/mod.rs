@@ -6,6 +6,7 @@ mod attach;
 mod cancel;
 mod close;
 mod collaborate;
+mod completions;
 mod context;
 mod daemon;
 mod diff;
@@ -16,6 +17,7 @@ mod land;
 mod login;
 mod ls;
 mod maintenance;
+mod new_session;
 mod nodes;
 mod options;
 mod questions;
@@ -26,6 +28,7 @@ mod run;
 mod schedule;
 mod search;
 mod service;
+mod several;
 mod show;
 mod steer;
 mod transcript;
@@ -43,10 +46,10 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use downbeat_domain::{CollaborationKind, WorkspaceId};
 
+pub use self::completions::complete_if_asked;
 pub use self::context::Context;
 use crate::exit::{Exit, Refusal};
 use crate::home::Home;
-use crate::terminal;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -279,7 +282,7 @@ impl Cli {
             Command::Login(args) => block_on(login::login(context, args)),
             Command::Doctor => block_on(maintenance::doctor(context)),
             Command::Backup(args) => block_on(maintenance::backup(context, args)),
-            Command::Completions { shell } => completions(context, shell),
+            Command::Completions { shell } => completions::print_script(context, shell),
         }
     }
 }
@@ -290,23 +293,6 @@ fn block_on(command: impl Future<Output = Result<Exit>>) -> Result<Exit> {
     // A write may be stuck on a reader that has stalled.
     runtime.shutdown_background();
     ended
-}
-
-fn completions(context: &Context, shell: clap_complete::Shell) -> Result<Exit> {
-    // The generator would offer hidden commands too.
-    let all = Cli::command();
-    let mut script = Vec::new();
-    let mut offered = clap::Command::new("downbeat")
-        .version(env!("CARGO_PKG_VERSION"))
-        .args(all.get_arguments())
-        .subcommands(all.get_subcommands().filter(|command| !command.is_hide_set()));
-    clap_complete::generate(shell, &mut offered, "downbeat", &mut script);
-    let script = String::from_utf8(script)?;
-    match context.json {
-        true => terminal::print_json(&serde_json::json!({ "script": script }))?,
-        false => terminal::print_verbatim(&script)?,
-    }
-    Ok(Exit::Done)
 }
 
 #[cfg(test)]

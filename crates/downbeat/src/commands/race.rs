@@ -51,7 +51,7 @@ pub struct Args {
     /// The branch, tag or commit that the worktrees start from [default: the one checked out]
     #[arg(long, value_name = "REF")]
     from: Option<String>,
-    /// Send a file with the prompt; may be repeated
+    /// Send a file with the prompt, or stdin with `-`; may be repeated
     #[arg(long, value_name = "FILE")]
     attach: Vec<PathBuf>,
     /// Which permissions are given without asking; `none` denies all [default: ask]
@@ -141,8 +141,7 @@ fn request_for(context: &Context, args: Args) -> Result<RaceRequest> {
     request.name = args.name;
     let turn = &mut request.turn;
     turn.goal = args.goal.spec();
-    turn.prompt = args.prompt.required()?;
-    turn.attachments = input::attachments(&args.attach)?;
+    (turn.prompt, turn.attachments) = args.prompt.with_attachments(&args.attach)?;
     turn.caller = context.caller();
     turn.cwd = match args.cwd {
         // The path is on the daemon's machine, so it is not resolved here.

@@ -7,10 +7,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use downbeat_api::{ImplementRequest, TurnRequest};
 use downbeat_domain::{ClientRequestId, NodeId, QuestionPolicy, SessionName};
 
-use super::Context;
 use super::goal::GoalArgs;
 use super::turn::{AgentArgs, FollowArgs};
 use super::when::HoldArgs;
+use super::{Context, new_session};
 use crate::exit::Exit;
 use crate::input::{self, PromptArgs};
 use crate::terminal::{self, clean, paint};
@@ -20,6 +20,7 @@ Examples:
   downbeat run --agent shell 'echo hello'
   downbeat run -a claude -s api --approve reads 'Why does the login test fail?'
   downbeat run --continue 'Fix it'
+  git diff | downbeat run --attach - 'Review this'
   downbeat run -a codex --worktree --approve all --detach --file task.md
   downbeat run -d --after api --at 3am 'Write the changelog'
   downbeat run -d --worktree --until 'cargo test' --protect 'tests/**' --max-cost 20 'Fix the tests'
@@ -46,7 +47,7 @@ pub struct TurnArgs {
     /// The session, which is made if it is new
     #[arg(short, long, value_name = "NAME")]
     pub session: Option<SessionName>,
-    /// Carry on this folder's latest session
+    /// Carry on this folder's latest session, or the one whose worktree it is
     #[arg(short, long = "continue", conflicts_with = "session")]
     continue_latest: bool,
     /// The folder that a new session works in [default: this one]
@@ -55,7 +56,7 @@ pub struct TurnArgs {
     /// The node that a new session runs on [default: the one that is asked]
     #[arg(long, value_name = "NAME")]
     node: Option<NodeId>,
-    /// Send a file with the prompt; may be repeated
+    /// Send a file with the prompt, or stdin with `-`; may be repeated
     #[arg(long, value_name = "FILE")]
     attach: Vec<PathBuf>,
     #[command(flatten)]
@@ -83,8 +84,7 @@ impl TurnArgs {
         let mut request = TurnRequest::default();
         request.agent_command = self.agent.command()?;
         request.options = self.agent.options();
-        request.prompt = self.prompt.required()?;
-        request.attachments = input::attachments(&self.attach)?;
+        (request.prompt, request.attachments) = self.prompt.with_attachments(&self.attach)?;
         request.caller = context.caller();
         request.node = self.node;
         match &self.cwd {
@@ -125,8 +125,9 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let accepted = canceler.wait_for_reply(client.submit(session, &key, &request)).await?;
     let goal = request.goal.take();
     drop(request);
-    if session.is_none() {
-        print_session_name(&accepted.session_name);
+    match session {
+        None => print_session_name(&accepted.session_name),
+        Some(_) => new_session::announce(context, &client, &accepted, args.follow.quiet).await,
     }
     if let Some(hold) = &accepted.turn.hold {
         terminal::print_stderr(paint::dim(crate::display::schedules::hold(hold)));

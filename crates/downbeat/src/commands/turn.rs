@@ -92,7 +92,7 @@ pub struct FollowArgs {
     timeout: Option<Duration>,
     /// Show only the answer, questions and errors
     #[arg(short, long)]
-    quiet: bool,
+    pub quiet: bool,
     /// Print only one JSON object, at the end, with the answer, the changes and the cost
     #[arg(long, conflicts_with = "detach")]
     result: bool,
@@ -121,6 +121,7 @@ impl FollowArgs {
         canceler: Canceler,
         accepted: Accepted,
     ) -> Result<Exit> {
+        input::warn_if_stdin_is_unread();
         if self.detach && !canceler.was_interrupted() {
             return detach(context, &accepted);
         }

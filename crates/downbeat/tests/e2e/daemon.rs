@@ -161,7 +161,8 @@ fn a_backup_taken_during_a_turn_is_a_store_that_works() {
 fn completions_load_in_a_shell() {
     let world = World::new();
     world.sh("bash -c 'source <(downbeat completions bash) && complete -p downbeat'").exits(0);
-    let fish = world.ok("completions fish").prints("\"delegate\"").prints("-l workspace").stdout;
+    let fish = world.sh("DOWNBEAT_COMPLETE=fish downbeat -- downbeat ''").exits(0);
+    let fish = fish.prints("\ndelegate\t").prints("\n--workspace\t").stdout;
     assert!(!fish.contains("launch"), "it offers a hidden command");
     assert!(world.processes().is_empty());
 }

@@ -235,7 +235,10 @@ fn a_client_that_is_killed_or_hung_up_on_leaves_the_turn_running() {
 fn head_ends_it_quietly_and_the_turn_goes_on() {
     let world = World::new();
     let ran = world.sh("downbeat run -s a '[[flood 4M]]' | head -c 3").exits(0);
-    assert_eq!((ran.stdout.as_str(), ran.stderr.as_str()), ("xxx", ""));
+    assert_eq!(
+        (ran.stdout.as_str(), ran.stderr.as_str()),
+        ("xxx", "new session a: scripted in ~\n")
+    );
     assert_eq!(string(&world.json("wait a")["text"]).len(), 4 << 20);
     for command in ["show a", "export a", "show a --json", "watch --after 0"] {
         assert_eq!(world.sh(&format!("downbeat {command} | head -c 3")).exits(0).stderr, "");

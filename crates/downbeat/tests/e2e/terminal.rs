@@ -26,6 +26,7 @@ fn a_question_shows_the_exact_command_and_takes_one_key() {
     terminal.until_it_shows("press y/n");
     terminal.press("y");
     let expected = [
+        "new session a: shell in ~/project",
         "? a wants to run",
         "  $ echo one",
         "  > echo two",
@@ -55,8 +56,8 @@ fn what_was_typed_ahead_answers_nothing_and_questions_come_one_by_one() {
     let world = World::new();
     let mut terminal = world.terminal("downbeat run '[[say ready]] [[wait go]] [[ask one & two]]'");
     terminal.until_it_shows("ready");
-    terminal.press("y");
-    terminal.until_it_shows("readyy");
+    terminal.press("yyy");
+    eventually("the keys to be echoed", || terminal.raw().contains("yyy"));
     world.touch("go");
     terminal.until_it_shows("1 more to come");
     terminal.press("n");
@@ -120,7 +121,7 @@ fn a_running_tool_and_a_child_show_live_and_leave_no_trace() {
     eventually("its time to move on", || first_line().is_some_and(|line| line != before));
     world.touch("go");
     let screen = terminal.exits(0);
-    assert_eq!((screen.lines().count(), screen.contains('▸')), (5, false), "{screen}");
+    assert_eq!((screen.lines().count(), screen.contains('▸')), (6, false), "{screen}");
 }
 
 #[test]
@@ -131,7 +132,7 @@ fn silence_shows_beneath_an_unfinished_line_which_then_goes_on() {
     terminal.until_it_shows("silent for 1");
     world.ok("ls").prints("running, silent");
     world.touch("go");
-    assert_eq!(untimed(&terminal.exits(0)), ["half whole", "✓ completed"]);
+    assert_eq!(untimed(&terminal.exits(0))[1..], ["half whole", "✓ completed"]);
 }
 
 #[test]
