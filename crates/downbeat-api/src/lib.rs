@@ -1,9 +1,11 @@
 #![doc = include_str!("../README.md")]
 
+mod again;
 mod changes;
 #[cfg(feature = "client")]
 mod client;
 mod compare;
+mod folders;
 mod goal;
 mod land;
 mod queries;
@@ -13,10 +15,12 @@ mod requests;
 mod responses;
 mod schedules;
 
+pub use self::again::*;
 pub use self::changes::*;
 #[cfg(feature = "client")]
 pub use self::client::*;
 pub use self::compare::*;
+pub use self::folders::*;
 pub use self::goal::*;
 pub use self::land::*;
 pub use self::queries::*;

@@ -63,6 +63,9 @@ pub struct TurnRequest {
     /// Files that go with it.
     #[serde(default)]
     pub attachments: Vec<Attachment>,
+    /// With no session named in the path: the name of the new one. If it is taken, that is 409.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     /// The agent of a new session, by name.
     pub agent: Option<String>,
     /// The agent of a new session, as a program and its arguments.

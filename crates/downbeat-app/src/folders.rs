@@ -17,6 +17,21 @@ pub struct NewWorktree {
     pub from: Option<String>,
 }
 
+/// The most folders that one listing holds.
+const FOLDERS_LISTED: usize = 5000;
+
+/// The folders in a folder, for a person to choose from.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Folders {
+    /// The real path of the folder that holds them.
+    pub path: String,
+    /// Their names, sorted.
+    pub names: Vec<String>,
+    /// Whether it holds more than these.
+    pub truncated: bool,
+}
+
 /// A worktree that the host is to make, and how to make it ready.
 pub(crate) struct PlannedWorktree {
     pub plan: WorktreePlan,
@@ -24,6 +39,20 @@ pub(crate) struct PlannedWorktree {
 }
 
 impl App {
+    /// The folders in `folder` on this node, by default in the user's home.
+    ///
+    /// # Errors
+    ///
+    /// `invalid_argument` unless it is the absolute path of a folder that can be read.
+    pub async fn folders(&self, folder: Option<&str>) -> Result<Folders> {
+        let path = self.folder_or_home(folder).await?;
+        let mut names = self.host.workspaces()?.list_folders(&path, FOLDERS_LISTED + 1).await?;
+        let truncated = names.len() > FOLDERS_LISTED;
+        names.sort();
+        names.truncate(FOLDERS_LISTED);
+        Ok(Folders { path, names, truncated })
+    }
+
     /// Tells a session, and those below it that share its folder, that the folder is now `to`.
     ///
     /// Their idle agents are ended. A worktree that was moved counts as a plain folder from then on.

@@ -71,6 +71,7 @@ impl App {
         self.check_agent(&agent, &cwd, &request.caller).await?;
         let key = SessionKey::made_by(&request.workspace, None, &request.request);
         let mut new = NewSession::new(key, agent, cwd);
+        new.uses_host_environment = request.caller.environment.is_none();
         new.name = request.name.as_deref().map(session_name).transpose()?;
         Ok(new)
     }

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod again;
 mod answer;
 mod app;
 mod child_tools;
@@ -21,7 +22,7 @@ mod steer;
 pub use self::app::App;
 pub use self::child_tools::{ChildTask, ChildTools, ToolReply};
 pub use self::collaborate::AcceptedCollaboration;
-pub use self::folders::NewWorktree;
+pub use self::folders::{Folders, NewWorktree};
 pub use self::import::ImportSession;
 pub use self::land::LandOptions;
 pub use self::notify::Notifications;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use downbeat_domain::{
     Agent, Cursor, ErrorCode, NewSession, NodeId, Prompt, Result, Session, SessionKey, SessionName,
-    Submission, TurnKey, WorkspaceId,
+    Submission, TurnKey, TurnOrigin, WorkspaceId,
 };
 use downbeat_host::{Caller, Destination, Submit};
 
@@ -47,6 +47,8 @@ pub enum RunTarget {
     Named(String),
     /// The latest that was started in the request's folder, or that has its worktree there.
     Latest,
+    /// A new one with this name. It is never one that is there already.
+    NewNamed(String),
 }
 
 /// A turn that is on disk.
@@ -90,13 +92,14 @@ impl App {
     ///
     /// - `invalid_argument` if the folder or the agent cannot be used, or is not the session's own.
     /// - `not_found` if the folder has no latest session.
+    /// - `conflict` if the name that a new session must have is taken.
     /// - `io` if the worktree could not be made. No session is left then.
     /// - Those of [`App::check_goal`] and [`Host::submit`](downbeat_host::Host::submit).
     pub async fn run(&self, mut request: RunRequest) -> Result<AcceptedTurn> {
         request.submission.content.check()?;
         let preferences = self.platform.preferences().await?;
         let name = match &request.target {
-            RunTarget::Named(name) => Some(session_name(name)?),
+            RunTarget::Named(name) | RunTarget::NewNamed(name) => Some(session_name(name)?),
             RunTarget::New | RunTarget::Latest => None,
         };
         let id = &request.submission.request;
@@ -148,7 +151,9 @@ impl App {
     ) -> Result<Option<Session>> {
         let key = new_key.clone();
         match request.target.clone() {
-            RunTarget::New => self.host.read(move |store| store.find_session(&key)).await,
+            RunTarget::New | RunTarget::NewNamed(_) => {
+                self.host.read(move |store| store.find_session(&key)).await
+            }
             RunTarget::Named(name) => {
                 match self.host.read(move |store| store.resolve(&key.workspace, &name)).await {
                     Err(error) if error.code == ErrorCode::NotFound => Ok(None),
@@ -190,6 +195,9 @@ impl App {
         new.cwd = self.folder_or_home(request.folder()).await?;
         self.check_agent(&new.agent, &new.cwd, &request.caller).await?;
         self.check_successor(request, &new.cwd).await?;
+        // A schedule may have had an environment, which a restart has lost.
+        new.uses_host_environment = request.caller.environment.is_none()
+            && request.submission.origin != TurnOrigin::Schedule;
         if let Some(wanted) = &request.worktree {
             let PlannedWorktree { plan, setup } =
                 self.plan_worktree(&new.key, new.name.as_ref(), &new.cwd, wanted).await?;

@@ -37,6 +37,9 @@ impl App {
             RunTarget::Named(name) => run.session = Some(session_name(name)?),
             RunTarget::Latest => run.continue_latest = true,
             RunTarget::New => {}
+            RunTarget::NewNamed(_) => {
+                return Err(invalid("a schedule names its new sessions itself"));
+            }
         }
         run.agent = request.agent;
         run.worktree = request.worktree.is_some();

@@ -97,6 +97,8 @@ pub enum FailureCode {
     FilesConflict,
     /// The session that the prompt was to run after did not succeed, so it was not sent.
     PredecessorFailed,
+    /// The turn was opened only for a consult or a delegate, and that failed.
+    ChildFailed,
     /// A code from a later version.
     // Serde needs this last, and a cast must give the released number. New codes go just above.
     #[serde(other)]

@@ -90,7 +90,7 @@ pub enum MessageStatus {
     Open,
     /// It is whole.
     Completed,
-    /// The agent said that it failed.
+    /// The agent said that it failed, or it is the result of a child that failed.
     Failed,
     /// Its turn ended first.
     Aborted,
@@ -235,6 +235,9 @@ pub struct ToolCall {
     /// The status that its command exited with, if the agent tells.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
+    /// Whether it asked for permission, and was denied.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub denied: bool,
 }
 
 impl ToolCall {
@@ -259,12 +262,14 @@ impl ToolCall {
             diffs: if newer.diffs.is_empty() { self.diffs } else { newer.diffs },
             input: newer.input.or(self.input),
             exit_code: newer.exit_code.or(self.exit_code),
+            denied: newer.denied || self.denied,
         }
     }
 
     /// This call without the fields that can be large.
     pub(crate) fn outline(&self) -> Self {
-        let Self { call, name, title, kind, command, paths, exit_code, diffs: _, input: _ } = self;
+        let Self { call, name, title, kind, command, paths, exit_code, denied, diffs: _, input: _ } =
+            self;
         Self {
             call: call.clone(),
             name: name.clone(),
@@ -273,6 +278,7 @@ impl ToolCall {
             command: command.clone(),
             paths: paths.clone(),
             exit_code: *exit_code,
+            denied: *denied,
             ..Self::default()
         }
     }

@@ -10,15 +10,27 @@ use crate::limits;
 pub fn search_words(text: &str) -> BTreeSet<String> {
     // Most runs of a long text are repeats, and need no more work.
     let runs: HashSet<_> = text.split(|c: char| !c.is_alphanumeric()).collect();
-    runs.into_iter()
-        .flat_map(|run| run.split_inclusive(is_cjk))
-        .flat_map(|part| {
-            let (word, character) = part.split_at(part.trim_end_matches(is_cjk).len());
-            [word, character]
-        })
-        .filter(|word| !word.is_empty())
-        .map(|word| word[..word.floor_char_boundary(limits::SEARCHED_WORD_BYTES)].to_lowercase())
-        .collect()
+    runs.into_iter().flat_map(words_of_run).map(folded).collect()
+}
+
+/// Where in `text` the first word starts that is also one of `query`.
+pub(crate) fn first_match(text: &str, query: &str) -> Option<usize> {
+    let wanted = search_words(query);
+    let mut words = text.split(|c: char| !c.is_alphanumeric()).flat_map(words_of_run);
+    let word = words.find(|word| wanted.contains(&folded(word)))?;
+    Some(word.as_ptr().addr() - text.as_ptr().addr())
+}
+
+fn words_of_run(run: &str) -> impl Iterator<Item = &str> {
+    let parts = run.split_inclusive(is_cjk).flat_map(|part| {
+        let (word, character) = part.split_at(part.trim_end_matches(is_cjk).len());
+        [word, character]
+    });
+    parts.filter(|word| !word.is_empty())
+}
+
+fn folded(word: &str) -> String {
+    word[..word.floor_char_boundary(limits::SEARCHED_WORD_BYTES)].to_lowercase()
 }
 
 /// Chinese and Japanese put no space between words, so each of their characters counts as one.

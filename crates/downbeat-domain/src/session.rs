@@ -45,6 +45,15 @@ pub struct Session {
     /// The mode that the user chose.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<String>,
+    /// The mode that was chosen before plan mode. Approving the plan goes back to it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) mode_before_plan: Option<String>,
+    /// The mode that its agent has moved to since its latest prompt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reported_mode: Option<String>,
+    /// The question that settled its latest plan, until a new plan or an ordinary prompt follows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) answered_plan: Option<crate::InteractionId>,
     /// The model that the user chose.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
@@ -76,6 +85,10 @@ pub struct Session {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[doc(hidden)]
     pub has_output: bool,
+    /// Whether no caller has given it an environment, so that it lacks nothing with the host's own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[doc(hidden)]
+    pub uses_host_environment: bool,
     /// Its live agent process.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runtime: Option<RuntimeId>,
@@ -180,9 +193,29 @@ impl Session {
         self.mode.as_deref().is_some_and(|mode| mode == PLAN_MODE || Some(mode) == own_name)
     }
 
-    /// Its chosen mode, unless that is plan mode.
+    /// Its chosen mode, or in plan mode the one that was chosen before.
     pub(crate) fn acting_mode(&self) -> Option<String> {
-        self.mode.clone().filter(|_| !self.is_in_plan_mode())
+        if self.is_in_plan_mode() { &self.mode_before_plan } else { &self.mode }.clone()
+    }
+
+    /// Chooses `mode`. If that is plan mode, the mode that it replaces is remembered.
+    pub(crate) fn choose_mode(&mut self, mode: Option<String>) {
+        let acting = self.acting_mode();
+        self.mode = mode;
+        self.mode_before_plan = acting.filter(|_| self.is_in_plan_mode());
+    }
+
+    /// The mode in which its agent asks, which it gets when none is chosen.
+    pub(crate) fn default_mode(&self) -> Option<&str> {
+        self.info.as_ref()?.default_mode.as_deref()
+    }
+
+    /// The mode of its open turn, or else of its next. `None` if the runtime picks one.
+    pub(crate) fn mode_in_force(&self) -> Option<String> {
+        let reported = self.reported_mode.as_deref().filter(|_| self.active_turn.is_some());
+        let usual = self.default_mode().filter(|_| self.policy != Policy::All);
+        let set = self.mode.as_deref().or(usual).filter(|_| !self.read_only);
+        reported.or(set).map(str::to_owned)
     }
 
     /// `values`, each under the id that its agent has for that option.
@@ -314,6 +347,9 @@ pub struct NewSession {
     pub make_worktree: bool,
     /// What the host is to run in the worktree once it has made it.
     pub setup: Option<ProjectSetup>,
+    /// Whether its caller has no environment to give, as with a browser.
+    #[doc(hidden)]
+    pub uses_host_environment: bool,
 }
 
 impl NewSession {
@@ -328,6 +364,7 @@ impl NewSession {
             worktree: None,
             make_worktree: false,
             setup: None,
+            uses_host_environment: false,
         }
     }
 }

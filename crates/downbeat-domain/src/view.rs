@@ -98,6 +98,12 @@ pub struct SessionView {
     pub modes: Vec<String>,
     /// The one of them that it asks in when none is chosen.
     pub default_mode: Option<String>,
+    /// The mode of its open turn, or else of its next. Null if that is left to the agent's runtime.
+    #[serde(default)]
+    pub mode_in_force: Option<String>,
+    /// Whether its latest turn has left a plan that nobody has approved or rejected.
+    #[serde(default)]
+    pub plan_ready: bool,
     /// The agent's own id for the conversation.
     #[serde(default)]
     pub agent_session: Option<String>,

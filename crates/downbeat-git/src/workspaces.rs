@@ -45,6 +45,20 @@ impl Workspaces for GitWorkspaces {
         real.into_string().map_err(|_| unusable(&"its real path is not valid Unicode"))
     }
 
+    async fn list_folders(&self, folder: &str, limit: usize) -> Result<Vec<String>> {
+        let path = PathBuf::from(folder);
+        let listed = tokio::task::spawn_blocking(move || {
+            let folders = std::fs::read_dir(path)?.flatten().filter(|entry| entry.path().is_dir());
+            // No session can work in a folder whose name is not Unicode.
+            let names = folders.filter_map(|entry| entry.file_name().into_string().ok());
+            Ok(names.take(limit).collect())
+        });
+        listed.await.unwrap_or_else(|fault| Err(std::io::Error::other(fault))).map_err(|error| {
+            ErrorCode::InvalidArgument
+                .because(format!("cannot read the folder {folder:?}: {error}"))
+        })
+    }
+
     async fn plan_worktree(&self, request: &WorktreeRequest) -> Result<WorktreePlan> {
         worktree::plan(self, request).await
     }

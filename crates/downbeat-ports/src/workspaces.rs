@@ -20,6 +20,14 @@ pub trait Workspaces: Send + Sync {
     /// `invalid_argument` unless it is the absolute path of a folder that exists.
     async fn resolve_folder(&self, folder: &str) -> Result<String>;
 
+    /// The names of at most `limit` of the folders in `folder`, in any order. By default none.
+    ///
+    /// # Errors
+    /// `invalid_argument` if it cannot be read.
+    async fn list_folders(&self, _folder: &str, _limit: usize) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     /// Chooses the folder and the branch of a new worktree. It changes nothing.
     ///
     /// # Errors

@@ -3,14 +3,15 @@
 import { render } from "./lib/dom.js";
 import { drawWith, focusSoon, redraw } from "./lib/redraw.js";
 import { recall, remember, storageKey } from "./lib/storage.js";
-import { KEY, explain, hasStatus, workspace } from "./net/api.js";
+import { KEY, explain, hasStatus, passEvents, workspace } from "./net/api.js";
 import { subscribe } from "./net/feed.js";
 import { signIn, takeToken } from "./net/pass.js";
+import { guardAnswers, noticingMoves } from "./state/aim.js";
 import { noteLandingEvent } from "./state/landings.js";
 import { link } from "./state/link.js";
 import { noteOverviewEvent } from "./state/overview.js";
 import { noteQuestionEvent, reloadQuestions } from "./state/questions.js";
-import { reloadSearch } from "./state/search.js";
+import { noteSearchEvent, reloadSearch } from "./state/search.js";
 import { noteSessionEvent, reloadSessions } from "./state/sessions.js";
 import { applyTheme } from "./state/theme.js";
 import { followRoute, noteVisitEvent, reloadVisit } from "./state/visit.js";
@@ -19,11 +20,15 @@ import { onKey } from "./views/keys.js";
 import { keepingPlace } from "./views/scroll.js";
 import { signInView } from "./views/sign-in.js";
 
+const SIGN_IN_ENDED = "This browser is no longer signed in. What you had typed is kept.";
+
 const root = /** @type {HTMLElement} */ (document.getElementById("page"));
 let isSubscribed = false;
 
 /** @param {News} news */
 function take(news) {
+  // A stream that is open outlives the cookie that opened it.
+  if (link.state === "signed_out") return;
   if ("events" in news) {
     for (const event of news.events.filter((one) => one.workspace === workspace)) {
       noteSessionEvent(event);
@@ -31,6 +36,7 @@ function take(news) {
       noteVisitEvent(event);
       noteLandingEvent(event);
       noteOverviewEvent(event);
+      noteSearchEvent(event);
     }
   } else {
     link.state = news.state;
@@ -42,33 +48,49 @@ function take(news) {
   redraw();
 }
 
-/** @param {string} [token] */
-async function enter(token) {
+/**
+ * @param {string} [token]
+ * @param {string} [wanted] The workspace to show.
+ */
+async function enter(token, wanted = workspace) {
   try {
     if (token || recall(KEY)) await signIn(token);
+    if (wanted !== workspace) return location.replace(`${location.pathname}?${new URLSearchParams({ workspace: wanted })}`);
   } catch (error) {
-    const stale = "That token or link is not valid any more.";
+    const stale = token ? "That token or link is not valid any more." : SIGN_IN_ENDED;
     link.refusal = hasStatus(error, 401) ? stale : explain(error);
   }
   const key = recall(KEY);
   if (!key) link.state = "signed_out";
   else if (isSubscribed) location.reload();
-  else subscribe(key, take);
+  else {
+    link.state = "connecting";
+    subscribe(key, take);
+  }
   isSubscribed ||= key !== null;
   redraw();
 }
 
-addEventListener("hashchange", () => {
+addEventListener("hashchange", ({ oldURL }) => {
   const token = takeToken();
   if (token) enter(token);
   followRoute();
-  focusSoon("main h1");
+  reloadSearch();
+  focusSoon(`.list a.row[href="${CSS.escape(new URL(oldURL).hash)}"]`, "main h1");
 });
-// Another tab signed in or out, or changed the theme.
+passEvents.addEventListener("signed_out", () => {
+  link.refusal = SIGN_IN_ENDED;
+  take({ state: "signed_out" });
+});
+// Nothing tells a page that its cookie was cleared, so it asks when it is looked at again.
+addEventListener("focus", () => reloadQuestions());
+// Another tab signed in or out, changed the theme, or wrote in a draft.
 addEventListener("storage", ({ key, newValue }) => {
   if (key === storageKey(KEY) && (newValue === null || link.state === "signed_out")) location.reload();
   applyTheme();
+  redraw();
 });
+guardAnswers();
 addEventListener("keydown", onKey);
 // Ages and timelines move with the clock.
 setInterval(redraw, 1000);
@@ -77,5 +99,5 @@ applyTheme();
 enter(takeToken());
 followRoute();
 drawWith(() => {
-  keepingPlace(() => render(root, link.state === "signed_out" ? signInView(enter) : frame()));
+  noticingMoves(() => keepingPlace(() => render(root, link.state === "signed_out" ? signInView(enter) : frame())));
 });

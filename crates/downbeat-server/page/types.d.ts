@@ -38,6 +38,8 @@ interface Session {
   mode: string | null;
   model: string | null;
   modes: string[];
+  mode_in_force: string | null;
+  plan_ready: boolean;
   options: Record<string, string>;
   title: string | null;
   task: string | null;
@@ -157,6 +159,8 @@ interface AgentOption {
 }
 
 interface Offer {
+  modes: string[];
+  mode: string | null;
   models: string[];
   model: string | null;
   options: AgentOption[];
@@ -272,6 +276,7 @@ interface ToolCall {
   paths?: string[];
   diffs?: Diff[];
   input?: unknown;
+  denied?: boolean;
 }
 
 interface PlanEntry {
@@ -320,7 +325,7 @@ interface Interaction {
   options: { id: string; name: string; kind: string }[];
   schema?: { properties?: Record<string, FormField>; required?: string[] };
   status: "pending" | "answered" | "superseded";
-  answer?: { action?: "approve" | "deny"; option?: string };
+  answer?: { action?: "approve" | "deny"; option?: string; data?: unknown; follow_up?: string };
   created_at: string;
 }
 
@@ -336,6 +341,7 @@ interface AgentListing {
   name: string;
   installed: boolean;
   default: boolean;
+  install: string | null;
 }
 
 /** The other fields depend on `type`. */

@@ -36,7 +36,8 @@ pub(crate) fn run_request(
     let mut request = RunRequest::new(submission);
     request.workspace = workspace;
     request.target = match (name, body.continue_latest) {
-        (None, false) => RunTarget::New,
+        (None, false) => body.name.map_or(RunTarget::New, RunTarget::NewNamed),
+        _ if body.name.is_some() => return invalid("`name` is only for a new session"),
         (None, true) => RunTarget::Latest,
         (Some(name), false) => RunTarget::Named(name),
         (Some(_), true) => return invalid("name a session or continue the latest, not both"),

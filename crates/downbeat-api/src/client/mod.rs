@@ -5,6 +5,7 @@
 //! A request whose connection breaks is sent again once a daemon is back. So every request must
 //! be harmless to repeat: it carries an idempotency key, or names exactly what it acts on.
 
+mod again;
 mod call;
 mod changes;
 mod daemon;

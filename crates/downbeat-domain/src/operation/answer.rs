@@ -172,7 +172,7 @@ impl Tx<'_> {
 
     /// Puts the checkpointed follow-up of a denial at the front of the queue, once.
     ///
-    /// It is dropped if the session has been closed, or the turn canceled.
+    /// If the session has been closed or the turn canceled, a notice holds its text instead.
     ///
     /// # Errors
     ///
@@ -192,14 +192,20 @@ impl Tx<'_> {
                 return Ok(());
             }
         }
-        if owner.closed || !self.read().turn(&turn)?.cancels.is_empty() {
-            return Ok(());
-        }
-        if !self.read().may_open_turn(&owner)? {
-            let text =
-                "The message that came with the denial was not sent: the parent turn has ended.";
-            return self.notice(&turn, "follow-up", text);
-        }
-        self.submit_at_front(&turn, &operation.id, follow_up.request, &follow_up.text)
+        let obstacle = if owner.closed {
+            "the session was closed"
+        } else if !self.read().turn(&turn)?.cancels.is_empty() {
+            "the turn was canceled"
+        } else if !self.read().may_open_turn(&owner)? {
+            "the parent turn has ended"
+        } else {
+            return self.submit_at_front(&turn, &operation.id, follow_up.request, &follow_up.text);
+        };
+        let text = format!(
+            "The message that came with the denial was not sent: {obstacle}. It said:\n{}",
+            follow_up.text
+        );
+        let request = &operation.task_as::<AnswerDelivery>()?.request;
+        self.notice(&turn, &format!("follow-up:{request}"), &text)
     }
 }

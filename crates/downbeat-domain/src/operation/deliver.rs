@@ -139,8 +139,11 @@ impl Tx<'_> {
 
         // The agent has accepted these settings by now, so it is safe to keep them for later prompts.
         let settings = self.read().settings_for(&turn)?;
+        let follows_an_answer = self.rows.prompt(&turn)?.is_some_and(|prompt| prompt.cuts_in);
         let session = self.edit_session(&turn.session, |session| {
-            session.mode = settings.mode;
+            session.choose_mode(settings.mode);
+            session.reported_mode = None;
+            session.answered_plan.take_if(|_| !follows_an_answer);
             session.model = settings.model;
             session.agent_set_model = settings.is_model_optional;
             session.options = settings.kept_options;

@@ -5,7 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::rules::{Complete, Kind, Rules};
 use super::{Completion, Ending, Lease, Operation, OperationKind, OperationResult, Task};
 use crate::error::refuse;
-use crate::{ClientRequestId, EventBody, OperationId, Outcome, Prompt, Result, TurnKey, Tx};
+use crate::{
+    Action, ClientRequestId, Decider, EventBody, Interaction, OperationId, Outcome, Prompt, Reader,
+    Result, Session, Turn, TurnKey, Tx,
+};
 
 const IMPLEMENT: &str = "Implement the plan.";
 
@@ -89,6 +92,23 @@ impl Complete for PlanApproved {
     }
 }
 
+impl Session {
+    /// Whether `last`, its latest turn, has left a plan that nobody has approved or rejected.
+    pub(crate) fn has_plan_ready(&self, last: &Turn) -> bool {
+        let is_made = last.planned && last.outcome() == Some(Outcome::Completed);
+        is_made && !last.files.rewound && self.is_in_plan_mode() && self.answered_plan.is_none()
+    }
+}
+
+impl Reader<'_> {
+    /// The question by which the latest plan of `session` was approved, if it was.
+    pub(crate) fn plan_approval(&self, session: &Session) -> Result<Option<Interaction>> {
+        let Some(id) = &session.answered_plan else { return Ok(None) };
+        let action = |asked: &Interaction| asked.answer.as_ref()?.action;
+        Ok(self.rows.interaction(id)?.filter(|asked| action(asked) == Some(Action::Approve)))
+    }
+}
+
 /// # Approving plans
 impl Tx<'_> {
     /// Makes the store's changes for a plan decision's next step, and checkpoints that step.
@@ -105,7 +125,7 @@ impl Tx<'_> {
         let turn = &operation.subject.turn;
         let step = match decision.step {
             PlanStep::Prepared => {
-                self.edit_session(&turn.session, |session| session.mode = session.acting_mode())?;
+                self.edit_session(&turn.session, |it| it.choose_mode(it.acting_mode()))?;
                 PlanStep::PlanModeLeft
             }
             PlanStep::PlanModeLeft | PlanStep::PromptSubmitted => {
@@ -143,6 +163,10 @@ impl Tx<'_> {
                 SubjectState,
                 "the latest turn of {name} made no plan; run one in the mode `plan`"
             );
+        }
+        let approval = self.read().plan_approval(&session)?;
+        if approval.is_some_and(|asked| asked.decided == Some(Decider::User)) {
+            refuse!(SubjectState, "the plan of {name} was approved during its turn; send a prompt");
         }
         if let Some(parent) = session.parent_key() {
             self.read().admit_child(&parent)?;

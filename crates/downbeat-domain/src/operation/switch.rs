@@ -99,6 +99,7 @@ impl Tx<'_> {
             session.usage.context_used = None;
             // These are in the old agent's terms. Plan mode is kept, or the new one could act.
             session.mode = old.is_in_plan_mode().then(|| PLAN_MODE.to_owned());
+            session.mode_before_plan = None;
             session.model = None;
             session.agent_set_model = false;
             session.options.clear();

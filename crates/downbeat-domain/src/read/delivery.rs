@@ -1,8 +1,10 @@
 //! What an agent must be started with, set to and told.
 
 use super::Reader;
+use crate::error::refuse;
 use crate::{
-    AgentSettings, ConversationStart, Dispatched, Failure, FailureCode, Result, SessionKey, TurnKey,
+    AgentSettings, ClientRequestId, ConversationStart, Dispatched, Failure, FailureCode, Result,
+    SessionKey, Submission, TurnKey,
 };
 
 /// # Delivering prompts
@@ -28,6 +30,30 @@ impl Reader<'_> {
             options,
             kept_options,
             supervision: self.permissions(key)?.supervision(),
+        })
+    }
+
+    /// The prompt of a turn, to be sent again as `request`: with its attachments, its settings, its
+    /// permission rules and its goal.
+    ///
+    /// # Errors
+    ///
+    /// `subject_state` if the turn has not ended, or was not begun by a prompt.
+    pub fn resubmission(&self, key: &TurnKey, request: ClientRequestId) -> Result<Submission> {
+        if self.turn(key)?.is_open() {
+            refuse!(SubjectState, "that turn is still open; wait for it, or cancel it");
+        }
+        let Some(prompt) = self.rows.prompt(key)? else {
+            refuse!(SubjectState, "that turn was not begun by a prompt, so there is none to send");
+        };
+        Ok(Submission {
+            rules: prompt.permissions.rules,
+            questions: prompt.permissions.questions,
+            mode: prompt.mode,
+            model: prompt.model,
+            options: prompt.options,
+            goal: prompt.goal.map(|goal| *goal),
+            ..Submission::new(request, self.prompt_content(key)?)
         })
     }
 

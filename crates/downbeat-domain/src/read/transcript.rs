@@ -91,11 +91,7 @@ impl Reader<'_> {
 
 /// One line of `text` around the first word of `query` that it holds.
 fn snippet(text: &str, query: &str) -> String {
-    // Only ASCII is folded, so that offsets stay valid in `text`.
-    let folded = text.to_ascii_lowercase();
-    let query = query.to_ascii_lowercase();
-    let words = query.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    let hit = words.filter_map(|word| folded.find(word)).next().unwrap_or(0);
+    let hit = crate::search::first_match(text, query).unwrap_or(0);
     let lead = text[..hit].char_indices().rev().take(SNIPPET_LEAD_CHARS).last();
     let start = lead.map_or(hit, |(offset, _)| offset);
     let around: String = text[start..].chars().take(SNIPPET_CHARS).collect();
@@ -114,5 +110,13 @@ mod tests {
         let found = snippet(&text, "\"needle");
         assert!(found.starts_with("…é") && found.ends_with("z…"), "{found}");
         assert!(found.contains("é the Needle z"), "{found}");
+    }
+
+    #[test]
+    fn a_snippet_shows_the_whole_word_that_matched_in_any_case() {
+        let filler = "x ".repeat(200);
+        assert!(snippet(&format!("concatenate {filler} a cat"), "cat").ends_with("a cat"));
+        assert!(snippet(&format!("{filler} ÜBER"), "über").ends_with("ÜBER"));
+        assert!(snippet(&format!("{filler} 新设计"), "设计").ends_with("新设计"));
     }
 }

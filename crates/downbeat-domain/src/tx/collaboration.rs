@@ -5,9 +5,9 @@ use crate::error::refuse;
 use crate::options::Choices;
 use crate::{
     Asker, ChildKind, Collaboration, CollaborationKind, CollaborationRequest, CollaborationStatus,
-    ConversationStart, EventBody, MessageId, MessageKind, MessageStatus, MessageUpdate, NewSession,
-    NodeStatus, Outcome, Prompt, PromptContent, Result, Role, Session, SessionKey, Submission,
-    TreeLimits, Turn, TurnId, TurnKey, limits,
+    ConversationStart, EventBody, Failure, FailureCode, MessageId, MessageKind, MessageStatus,
+    MessageUpdate, NewSession, NodeStatus, Outcome, Prompt, PromptContent, Result, Role, Session,
+    SessionId, SessionKey, Submission, TreeLimits, Turn, TurnId, TurnKey, limits,
 };
 
 const CARRY_ON: &str = "Carry on with the work from where the conversation left off.";
@@ -64,6 +64,7 @@ impl Tx<'_> {
                 .clone(),
             make_worktree: request.cwd.is_some() && request.make_worktree,
             setup: request.setup.clone(),
+            uses_host_environment: source.uses_host_environment,
         };
         let TargetStart { mut target, turn, seed } = if request.kind.makes_a_child() {
             self.prepare_child(request, &source, &new, limits)?
@@ -72,7 +73,7 @@ impl Tx<'_> {
         };
         let Choices { mode, model, options } =
             Choices::new(&None, &request.model, &request.options)?;
-        target.mode = mode.or(target.mode);
+        target.choose_mode(mode.or(target.mode.clone()));
         target.agent_set_model &= model.is_none();
         target.model = model.or(target.model);
         // With a prompt, they are kept only once the agent has accepted them.
@@ -162,10 +163,31 @@ impl Tx<'_> {
             let summary = made.summary(&self.read().session(&key.session)?.name);
             let id = MessageId::labeled("result", &made.target);
             let result = MessageUpdate::new(id, Role::System, MessageKind::CollaborationResult);
-            let result = result.appending(summary).with_status(MessageStatus::Completed);
+            let result = result.appending(summary).with_status(match status {
+                CollaborationStatus::Failed => MessageStatus::Failed,
+                CollaborationStatus::Canceled => MessageStatus::Aborted,
+                _ => MessageStatus::Completed,
+            });
             self.update_message(&made.source_key().turn(&source_turn), &result)?;
         }
         self.save_collaboration(&made)
+    }
+
+    /// The failure of the child that `turn` was opened for. Such a turn has no work of its own.
+    pub(super) fn failure_of_sole_task(&self, turn: &Turn) -> Result<Option<Failure>> {
+        if turn.dispatched {
+            return Ok(None);
+        }
+        let key = turn.key();
+        let mut children = self.rows.children(&key.session)?.into_iter();
+        let Some(child) = children.find(|it| turn_opened_for(&key.session, &it.id) == key) else {
+            return Ok(None);
+        };
+        let made = self.rows.collaboration(&child.key())?;
+        Ok(made.filter(|made| made.status == CollaborationStatus::Failed).map(|made| {
+            let cause = made.error.map(|error| format!(": {error}")).unwrap_or_default();
+            FailureCode::ChildFailed.because(format!("its child {} failed{cause}", child.name))
+        }))
     }
 
     fn final_answer(&self, turn: &Turn) -> Result<Option<String>> {
@@ -202,10 +224,7 @@ impl Tx<'_> {
                 refuse!(SubjectState, "your turn has ended; start a child during a turn")
             }
             (None, Asker::User) => {
-                let turn = Prompt::turn_for(
-                    &request.source,
-                    &crate::ClientRequestId::labeled("for", &new.key.id),
-                );
+                let turn = turn_opened_for(&request.source, &new.key.id);
                 self.open_turn(&turn)?;
                 self.edit_session(&request.source, |session| session.closed = false)?;
                 let task = request.content.as_ref().map_or("", |content| &content.text);
@@ -249,6 +268,7 @@ impl Tx<'_> {
         let mut target = Session { policy: source.policy, ..self.build_session(new)? };
         if is_fork && target.agent == source.agent {
             target.mode.clone_from(&source.mode);
+            target.mode_before_plan.clone_from(&source.mode_before_plan);
             target.model.clone_from(&source.model);
             target.agent_set_model = source.agent_set_model;
             target.options = source.by_own_ids(&source.options);
@@ -278,6 +298,11 @@ impl Tx<'_> {
             ConversationStart::Fresh | ConversationStart::Fork(_) => ConversationStart::Fresh,
         })
     }
+}
+
+/// The turn that an idle `source` opens to hold `child`.
+fn turn_opened_for(source: &SessionKey, child: &SessionId) -> TurnKey {
+    Prompt::turn_for(source, &crate::ClientRequestId::labeled("for", child))
 }
 
 /// A target session that is not stored yet, with the turn and the history that it starts from.

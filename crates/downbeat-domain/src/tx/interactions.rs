@@ -3,8 +3,9 @@
 use super::Tx;
 use crate::error::refuse;
 use crate::{
-    Action, Answer, AnswerDelivery, Decider, EventBody, Interaction, InteractionRequest,
-    InteractionStatus, Phase, RequestId, Result, Scope, TurnKey, TurnState,
+    Action, Answer, AnswerDelivery, Decider, EventBody, Interaction, InteractionKind,
+    InteractionRequest, InteractionStatus, MessageUpdate, Phase, RequestId, Result, Scope,
+    ToolCall, TurnKey, TurnState,
 };
 
 impl Tx<'_> {
@@ -99,11 +100,29 @@ impl Tx<'_> {
 
     fn announce_closed(&mut self, mut interaction: Interaction) -> Result<()> {
         let turn = interaction.turn_key();
-        if interaction.answer.as_ref().is_some_and(|answer| answer.action == Some(Action::Deny)) {
+        let action = interaction.answer.as_ref().and_then(|answer| answer.action);
+        let call = interaction.asked.tool.take().and_then(|tool| tool.call);
+        if action == Some(Action::Deny) {
             self.edit_turn(&turn, |turn| turn.denied = true)?;
+            call.map_or(Ok(()), |call| self.mark_denied(&turn, &call))?;
         }
-        interaction.asked.tool = None;
+        if action.is_some() && interaction.asked.kind == InteractionKind::Plan {
+            let id = interaction.id.clone();
+            self.edit_session(&turn.session, |session| session.answered_plan = Some(id))?;
+        }
         self.emit_on(&turn, EventBody::InteractionClosed { interaction: Box::new(interaction) })
+    }
+
+    /// Marks the open tool call `call` as denied. Its agent will only say that it failed.
+    fn mark_denied(&mut self, turn: &TurnKey, call: &str) -> Result<()> {
+        let is_it = |tool: &ToolCall| tool.call.as_deref() == Some(call) && !tool.denied;
+        let mut open = self.rows.open_messages(turn)?;
+        open.retain(|message| message.tool.as_ref().is_some_and(is_it));
+        // An agent may reuse an id, and then nothing says which of its calls was meant.
+        let [message] = open.as_slice() else { return Ok(()) };
+        let update = MessageUpdate::new(message.id.clone(), message.role, message.kind);
+        let denied = ToolCall { denied: true, ..ToolCall::default() };
+        self.update_message(turn, &update.with_tool(denied))
     }
 
     fn decide(

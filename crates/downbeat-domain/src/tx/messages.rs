@@ -103,8 +103,18 @@ impl Tx<'_> {
         }
         if kind == MessageKind::Plan {
             self.edit_turn(&key, |turn| turn.planned = true)?;
+            self.forget_earlier_plan(&key)?;
         }
         Ok(message)
+    }
+
+    /// A plan in a later turn is a new one, so the answer to the old one does not hold for it.
+    fn forget_earlier_plan(&mut self, turn: &TurnKey) -> Result<()> {
+        let Some(id) = self.read().session(&turn.session)?.answered_plan else { return Ok(()) };
+        if self.rows.interaction(&id)?.is_none_or(|asked| asked.turn != turn.id) {
+            self.edit_session(&turn.session, |session| session.answered_plan = None)?;
+        }
+        Ok(())
     }
 
     /// Applies the update's tool call and plan. Returns whether either changed.

@@ -49,15 +49,26 @@ impl Tx<'_> {
             Some(turn) => self.read().command_of(&turn)?.is_some(),
             None => false,
         };
+        // Agents leave plan mode for their usual one. That is a choice only if the answer names it.
+        let approval = self.read().plan_approval(&before)?;
+        let picked = approval.as_ref().and_then(|asked| asked.answer.as_ref()?.option.as_deref());
+        let is_unchosen = approval.is_some()
+            && before.default_mode() == Some(mode)
+            && !picked.is_some_and(|option| option.ends_with(mode));
         let after = self.edit_session(key, |session| {
+            session.reported_mode = Some(mode.to_owned());
             if is_commanded || session.mode.is_some() {
-                session.mode = Some(mode.to_owned());
+                session.choose_mode(Some(mode.to_owned()));
             }
             // A command that only leaves plan mode chooses no other.
-            if is_commanded && before.is_in_plan_mode() && !session.is_in_plan_mode() {
-                session.mode = None;
+            let has_left = before.is_in_plan_mode() && !session.is_in_plan_mode();
+            if has_left && (is_commanded || (is_unchosen && before.mode_before_plan.is_some())) {
+                session.choose_mode(before.acting_mode());
             }
         })?;
+        if after.mode == before.mode && after.mode_in_force() != before.mode_in_force() {
+            self.emit(key, None, EventBody::OptionsChanged)?;
+        }
         Ok(after.mode != before.mode)
     }
 

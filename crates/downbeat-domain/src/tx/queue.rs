@@ -144,6 +144,8 @@ impl Tx<'_> {
     }
 
     /// Puts `text` at the front of the queue, with the permissions of the turn that led to it.
+    ///
+    /// A denial's message goes behind the earlier ones, so that they run in the order given.
     pub(crate) fn submit_at_front(
         &mut self,
         after: &TurnKey,
@@ -155,7 +157,10 @@ impl Tx<'_> {
         let submission = Submission::new(request, PromptContent::new(text));
         if self.earlier_submission(&session, &submission)?.is_none() {
             let permissions = self.read().permissions(after)?;
-            self.enqueue(&session, &submission, permissions, Place::Front)?;
+            let sender = self.read().operation(&session.workspace, operation)?;
+            let is_answer = sender.subject.request.is_some();
+            let place = if is_answer { Place::Steered(sender.created_at) } else { Place::Front };
+            self.enqueue(&session, &submission, permissions, place)?;
         }
         self.unreserve_queue(&session, operation)
     }

@@ -35,6 +35,12 @@ impl Tx<'_> {
         Ok(session)
     }
 
+    /// Records that a caller has given `key` an environment, which it would miss if that were lost.
+    #[doc(hidden)]
+    pub fn note_caller_environment(&mut self, key: &SessionKey) -> Result<()> {
+        self.edit_session(key, |session| session.uses_host_environment = false).map(drop)
+    }
+
     /// Marks a session and those below it closed, drops their queues and cancels their work.
     ///
     /// Returns the cancel, if a turn was open.
@@ -162,6 +168,10 @@ impl Tx<'_> {
             policy: Policy::default(),
             read_only: false,
             mode: None,
+            mode_before_plan: None,
+            reported_mode: None,
+            answered_plan: None,
+            uses_host_environment: new.uses_host_environment,
             model: None,
             agent_set_model: false,
             options: OptionValues::new(),

@@ -118,6 +118,11 @@ impl Tx<'_> {
         // An unknown status stays unknown, even if the turn was being canceled.
         let is_unknown = recorded.has_code(FailureCode::ExecutionStatusUnknown);
         let is_canceled = !is_unknown && self.read().open_cancel(&turn)?.is_some();
-        self.settle(turn, if is_canceled { Outcome::Canceled.into() } else { recorded })
+        let result = match self.failure_of_sole_task(&turn)? {
+            _ if is_canceled => Outcome::Canceled.into(),
+            Some(failure) => failure.into(),
+            None => recorded,
+        };
+        self.settle(turn, result)
     }
 }

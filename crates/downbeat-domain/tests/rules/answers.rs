@@ -155,9 +155,14 @@ fn a_follow_up_takes_a_place_of_its_own_at_the_front() {
 }
 
 #[test]
-fn a_follow_up_is_dropped_once_its_turn_has_a_cancel() {
+fn a_follow_up_becomes_a_notice_once_its_turn_has_a_cancel() {
     let (store, turn) = waiting();
     let lease = deny_with_follow_up(&store, &turn);
     store.cancel(&turn);
+    store.must(|tx| tx.submit_follow_up(&lease));
     store.without_events(|| store.must(|tx| tx.submit_follow_up(&lease)));
+
+    assert!(store.ask(|read| read.queue_view(&turn.session)).is_empty());
+    let notices = store.texts(&turn, downbeat_domain::MessageKind::Notice);
+    assert!(notices[0].ends_with("the turn was canceled. It said:\nInstead."), "{notices:?}");
 }

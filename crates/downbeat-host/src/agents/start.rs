@@ -30,8 +30,8 @@ use crate::core::{Core, locked};
 /// Enough to stop an old agent, fail to restore its context, and start a fresh one.
 const MOST_ROUNDS: usize = 4;
 
-const OWN_ENVIRONMENT: &str =
-    "No caller's environment was at hand, so the agent was started with the host's own.";
+const OWN_ENVIRONMENT: &str = "The agent was started with the host's own environment variables. \
+    Those of your terminal are never stored, and this host does not hold them.";
 
 impl Core {
     /// The ready runtime of the turn's session, or `None` once the prompt is no longer wanted.
@@ -127,10 +127,19 @@ impl Core {
         launch.environment = self.environment_for(&session).await?;
         launch.mcp_servers = (self.tools)(&session);
         launch.mcp_servers.extend(self.callers.mcp_servers(&session.key()));
-        if let (None, Some(turn)) = (&launch.environment, turn) {
-            let key = turn.clone();
-            self.write(&turn.session, move |tx| tx.notice(&key, "environment", OWN_ENVIRONMENT))
+        match (&launch.environment, turn) {
+            (Some(_), _) if session.uses_host_environment => {
+                let key = session.key();
+                self.write(&session.key(), move |tx| tx.note_caller_environment(&key)).await?;
+            }
+            (None, Some(turn)) if !session.uses_host_environment => {
+                let key = turn.clone();
+                self.write(&turn.session, move |tx| {
+                    tx.notice(&key, "environment", OWN_ENVIRONMENT)
+                })
                 .await?;
+            }
+            _ => {}
         }
         // The runtime keeps the deadline itself, because it can name the step that hung.
         let deadline = self.after(timing.start_timeout.saturating_add(timing.call_timeout));

@@ -1,5 +1,7 @@
 // Figures, times and paths, as people read them.
 
+import { inPageWords } from "./wording.js";
+
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
 /** @param {number} milliseconds */
@@ -47,8 +49,9 @@ export function when(time) {
 
 export const timeZone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
 
-/** @param {string} text The daemon writes its messages with no capital and no full stop. */
-export function sentence(text) {
+/** @param {string} message The daemon writes its messages with no capital and no full stop. */
+export function sentence(message) {
+  const text = inPageWords(message);
   // One of several lines ends in a path or a command's output, which takes no full stop.
   const stop = /[.…]$|\n/.test(text) ? "" : ".";
   return text.charAt(0).toUpperCase() + text.slice(1) + stop;

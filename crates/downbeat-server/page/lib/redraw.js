@@ -14,11 +14,15 @@ export function drawWith(drawPage) {
 export function redraw() {
   if (isDue) return;
   isDue = true;
-  requestAnimationFrame(() => {
-    isDue = false;
-    draw();
-    for (const task of waiting.splice(0)) task();
-  });
+  requestAnimationFrame(drawNow);
+}
+
+/** Draws what is due at once, so that the next key finds the field that this one opened. */
+export function drawNow() {
+  if (!isDue) return;
+  isDue = false;
+  draw();
+  for (const task of waiting.splice(0)) task();
 }
 
 /**
@@ -28,7 +32,7 @@ export function redraw() {
 export function focusSoon(...selectors) {
   waiting[0] = () => {
     const found = selectors.map((selector) => document.querySelector(selector)).find(Boolean);
-    if (found instanceof HTMLElement) found.focus();
+    if (found instanceof HTMLElement) found.focus({ preventScroll: found.matches("h1, .row") });
   };
   redraw();
 }

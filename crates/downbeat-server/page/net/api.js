@@ -9,6 +9,9 @@ export const workspace = new URLSearchParams(location.search).get("workspace") |
 
 const UNREACHABLE = "The daemon did not answer. Try again once it is back.";
 
+/** Fires `signed_out` when the daemon no longer takes this browser's pass. */
+export const passEvents = new EventTarget();
+
 export class ApiError extends Error {
   /**
    * @param {number} status 0 if no reply came, in which case the call may have had its effect.
@@ -25,6 +28,12 @@ export class ApiError extends Error {
  * @param {number} status
  */
 export const hasStatus = (error, status) => error instanceof ApiError && error.status === status;
+
+/**
+ * Whether the daemon's own words for `error` hold `phrase`.
+ * @type {(error: unknown, phrase: RegExp) => boolean}
+ */
+export const says = (error, phrase) => error instanceof ApiError && phrase.test(error.message);
 
 /** @param {unknown} error */
 export const explain = (error) => sentence(error instanceof Error ? error.message : String(error));
@@ -47,6 +56,7 @@ export async function call(method, path, { query, body, headers } = {}) {
     body: JSON.stringify(body),
   }).catch(() => null);
   if (response?.status === 204) return null;
+  if (response?.status === 401 && path[0] !== "sign-in") passEvents.dispatchEvent(new Event("signed_out"));
   // A proxy's own error page is no JSON.
   const reply = await response?.json().catch(() => null);
   if (!response || !reply) throw new ApiError(0, UNREACHABLE);

@@ -8,6 +8,7 @@ const tabs = new Set();
 /** @type {LinkState} */
 let state = "connecting";
 let stop = () => {};
+let followedKey = "";
 
 /** @param {News} news */
 function tellAll(news) {
@@ -23,12 +24,13 @@ addEventListener("connect", (event) => {
       if (tabs.size) return;
       stop();
       state = "connecting";
-    } else if (state === "live") {
+    } else if (state === "live" && key === followedKey) {
       tabs.add(tab);
       tab.postMessage({ state });
     } else {
       tabs.add(tab);
       stop();
+      followedKey = key;
       stop = follow(key, tellAll);
     }
   };

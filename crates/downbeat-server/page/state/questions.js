@@ -1,15 +1,17 @@
 // The open questions, and those that closed while this tab was watching.
 //
-// A closed question holds its place for a while. Were the next one to slide under the pointer or
-// take over the keys, a person could allow a command that they have not read.
+// A closed question keeps its place and its height while an open one is below it, so that the next
+// one is still where the user saw it.
 
 import { focusSoon, redraw } from "../lib/redraw.js";
 import { explain, get, hasStatus, post } from "../net/api.js";
+import { draft } from "./drafts.js";
 import { refresher } from "./link.js";
 import { toastError } from "./toasts.js";
 
 const OWN_LINGER_MS = 900;
 const OTHER_LINGER_MS = 5000;
+const LINGER_AGAIN_MS = 1000;
 const RECENT = 8;
 
 /**
@@ -18,6 +20,7 @@ const RECENT = 8;
  * @property {Interaction} [closed] How it ended.
  * @property {string} [sent] The choice that this tab sent.
  * @property {boolean} [isBusy]
+ * @property {number} [height] That of its card when it closed.
  * @property {boolean} [isExplaining] Whether the field for a denial's message is shown.
  * @property {Map<string, unknown>} [values] What has been filled into its form.
  * @property {string} [problem] Why the daemon refused those.
@@ -28,10 +31,14 @@ export const questions = {
   shown: new Map(),
   /** @type {Question[]} Newest first. */
   recent: [],
-  /** The one that had the focus last. */
-  selected: "",
   isLoaded: false,
 };
+
+/** @param {Question} question */
+export const cardId = ({ asked }) => `question-${asked.id}`;
+
+/** @param {Question} question What is being written to go with its denial. */
+export const messageOf = ({ asked }) => draft(`question:${asked.id}`);
 
 export const openCount = () => [...questions.shown.values()].filter((one) => !one.closed).length;
 
@@ -99,19 +106,22 @@ function close(question, closed) {
   if (question.closed || closed.status === "pending") return;
   question.closed = closed;
   question.values = undefined;
+  const card = document.getElementById(cardId(question));
+  question.height = card?.getBoundingClientRect().height;
+  const said = closed.answer?.follow_up ?? closed.answer?.data;
+  if (typeof said === "string") messageOf(question).forgetText(said);
+  // Its controls are about to go, unless one holds text that was not sent.
+  if (card?.contains(document.activeElement) && !messageOf(question).get("prompt")) card.focus({ preventScroll: true });
   setTimeout(() => putAway(question), isOwn(question) ? OWN_LINGER_MS : OTHER_LINGER_MS);
 }
 
 /** @param {Question} question */
 function putAway(question) {
-  const isAimedAt = matchMedia("(hover: hover)").matches && document.querySelector(".question:hover");
-  if (isAimedAt && !isOwn(question)) return void setTimeout(() => putAway(question), 1000);
-  const { id } = question.asked;
-  const card = document.getElementById(`question-${id}`);
-  questions.shown.delete(id);
+  const card = document.getElementById(cardId(question));
+  const holdsAPlace = card?.matches(":has(~ .open)");
+  if (holdsAPlace || messageOf(question).get("prompt")) return void setTimeout(() => putAway(question), LINGER_AGAIN_MS);
+  questions.shown.delete(question.asked.id);
   questions.recent = [question, ...questions.recent].slice(0, RECENT);
-  if (card?.contains(document.activeElement)) {
-    focusSoon(`.question.open[id="${card.nextElementSibling?.id}"]`, ".question.open", "main h1");
-  }
+  if (card?.contains(document.activeElement)) focusSoon("main h1");
   redraw();
 }

@@ -3,6 +3,7 @@
 import { redraw } from "../lib/redraw.js";
 import { get } from "../net/api.js";
 import { refresher } from "./link.js";
+import { route } from "./route.js";
 
 const HITS = 50;
 
@@ -15,6 +16,7 @@ export const search = {
 };
 
 export const reloadSearch = refresher(async () => {
+  if (route().view !== "sessions") return;
   const { query } = search;
   search.hits = query.trim() ? await get(["search"], { q: query, limit: HITS }) : [];
   search.answered = query;
@@ -25,4 +27,20 @@ export function searchFor(query) {
   search.query = query;
   reloadSearch();
   redraw();
+}
+
+/** @param {LogEvent} event A message can be found once it has closed. */
+export function noteSearchEvent({ type }) {
+  if (search.query && /^(message_closed|session_)/.test(type)) reloadSearch();
+}
+
+/**
+ * Matches each word of `query`, unless it is only part of a longer one.
+ * @param {string} query
+ */
+export function wordPattern(query) {
+  const words = query.match(/[\p{L}\p{N}]+/gu)?.join("|");
+  // Chinese and Japanese put no space between words.
+  const letter = "[\\p{sc=Latin}\\p{sc=Greek}\\p{sc=Cyrillic}\\d]";
+  return words ? new RegExp(`((?<!${letter})(?:${words})(?!${letter}))`, "giu") : null;
 }

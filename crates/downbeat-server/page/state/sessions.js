@@ -8,7 +8,9 @@ import { route } from "./route.js";
 const PAGE = 1000;
 /** With more stale sessions than this, reading the list is quicker. */
 const READ_SINGLY = 24;
-const CHANGES = /^(session|turn|queue|interaction|cancel|usage|goal|race|operation_failed|agent_changed)/;
+/** A session with no name gets this much of its id as one. */
+const UNNAMED_CHARS = 8;
+const CHANGES = /^(session|turn|queue|interaction|cancel|usage|goal|race|options|operation_failed|agent_changed)/;
 
 export const sessions = {
   /** @type {Map<string, Session>} */
@@ -85,8 +87,35 @@ export function noteSessionEvent(event) {
   refresh();
 }
 
-/** @param {string} id */
-export const nameOf = (id) => sessions.all.get(id)?.name ?? "session";
+/**
+ * What to call a session. One that nobody named goes by its task, not by the start of its id.
+ * @param {string} id
+ */
+export function nameOf(id) {
+  const session = sessions.all.get(id);
+  if (!session) return "session";
+  const { name, title, task, child_kind } = session;
+  const isUnnamed = name.length >= UNNAMED_CHARS && id.startsWith(name);
+  return (isUnnamed && (title || task || (child_kind === "native" && "Sub-agent"))) || name;
+}
+
+/**
+ * Whether the turn that a child belongs to has ended. Nothing more can start in it then.
+ * @param {Session} session
+ */
+export const hasFinished = ({ parent, parent_turn }) => parent !== null && sessions.all.get(parent)?.active_turn !== parent_turn;
+
+/** @param {Session} session */
+export const takesPrompts = (session) => session.child_kind !== "native" && !hasFinished(session);
+
+/**
+ * The session `id` if it takes prompts, or else the nearest above it that does.
+ * @type {(id: string) => Session | undefined}
+ */
+export function promptTaker(id) {
+  const session = sessions.all.get(id);
+  return !session || takesPrompts(session) ? session : promptTaker(session.parent ?? "");
+}
 
 /**
  * The sessions below `top`, each before its children.

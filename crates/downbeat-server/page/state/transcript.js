@@ -13,7 +13,7 @@ const BACKLOG = 20_000;
 /** The end of a longer message is kept. */
 const MESSAGE_CHARS = 2_000_000;
 const CHUNKS = /^(prompt|text|thought|tool_output|plan_text|notice|collaboration_result)$/;
-const TOOL_FIELDS = ["name", "title", "kind", "command", "paths", "diffs", "input"];
+const TOOL_FIELDS = ["name", "title", "kind", "command", "paths", "diffs", "input", "denied"];
 
 /** @typedef {Message & { cursor: number, isUnfolded?: boolean, isWhole?: boolean }} Entry */
 

@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 /* eslint-disable no-control-regex */
 const TERMINAL_CODES = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))/g;
 /* eslint-enable no-control-regex */
-const UNSEEN = /((?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}])/u;
+const UNSEEN = /((?![\n\t ])[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])/u;
 
 /**
  * A program's output, without colour codes and overwritten progress lines.
@@ -17,8 +17,8 @@ export function terminalText(text) {
 }
 
 /**
- * Text that a person is to approve. Characters that are invisible, or that reorder their
- * neighbours, are spelled out.
+ * Text that a person is to approve. Characters that are invisible, that pass for a space, or that
+ * reorder their neighbours, are spelled out.
  * @param {string} text
  * @returns {Child[]}
  */

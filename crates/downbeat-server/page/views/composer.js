@@ -2,11 +2,17 @@
 
 import { h } from "../lib/dom.js";
 import { post } from "../net/api.js";
+import { KEEPS_FOCUS } from "../state/aim.js";
 import { draft } from "../state/drafts.js";
+import { sessionAddress } from "../state/route.js";
+import { hasFinished, takesPrompts } from "../state/sessions.js";
 import { showToast } from "../state/toasts.js";
 import { visit } from "../state/visit.js";
+import { commandHints, completeCommand } from "./commands.js";
+import { openFork } from "./forms.js";
 import { icon } from "./icons.js";
-import { chosen, commandHints, optionPickers } from "./options.js";
+import { attachments, imageButton, imageList, takingImages } from "./images.js";
+import { chosen, optionPickers, settingsOf } from "./options.js";
 import { problem, submitting } from "./parts.js";
 import { queue } from "./queue.js";
 
@@ -18,25 +24,26 @@ const NOT_INJECTED = {
 
 /** @param {Session} session */
 export function composer(session) {
-  const { id, active_turn, modes, mode } = session;
-  if (session.child_kind === "native") {
-    return h("div.dock", null, h("p.meta", null, "Its parent’s agent runs this sub-agent. Send prompts to the parent."));
-  }
+  if (!takesPrompts(session)) return childNote(session);
+  const { id, active_turn } = session;
   const typed = draft(`session:${id}`);
-  const isBlank = !typed.get("prompt").trim();
-  const send = () => typed.get("prompt").trim() && typed.send(async (requestId) => {
-    const body = { prompt: typed.get("prompt"), mode: typed.get("mode") || undefined, questions: "ask", ...chosen(typed, visit.offer) };
+  const settings = settingsOf(visit.offer, session);
+  const isBlank = () => !typed.get("prompt").trim() && !typed.images.length;
+  const send = () => isBlank() || typed.sendInTurn(async (requestId, prompt) => {
+    const body = { prompt, questions: "ask", ...chosen(typed, settings), attachments: await attachments(typed.images) };
     await post(["sessions", id, "turns"], body, requestId);
     visit.transcript?.showEnd();
   });
-  const steer = () => typed.get("prompt").trim() && typed.send(async (requestId) => {
-    const { delivery } = await post(["sessions", id, "steer"], { text: typed.get("prompt") }, requestId);
+  const steer = () => isBlank() || typed.sendInTurn(async (requestId, text) => {
+    if (typed.images.length) throw new Error("a running turn takes only text; queue the prompt, or remove its images");
+    const { delivery } = await post(["sessions", id, "steer"], { text }, requestId);
     if (delivery in NOT_INJECTED) showToast(NOT_INJECTED[delivery], delivery === "unknown");
     visit.transcript?.showEnd();
   });
   const steerHelp = session.can_steer ? "Tell the agent now, in this turn" : "This agent takes it as its next prompt";
   /** @param {KeyboardEvent} event */
   const onkeydown = (event) => {
+    if (completeCommand(event, typed, visit.offer)) return;
     // A phone has no Shift+Enter, so there Enter is a new line.
     const hasKeyboard = !matchMedia("(pointer: coarse)").matches;
     if (event.key !== "Enter" || event.shiftKey || event.isComposing || !hasKeyboard) return;
@@ -44,19 +51,30 @@ export function composer(session) {
     send();
   };
   const placeholder = active_turn ? "Queue a prompt…" : "Send a prompt…";
+  const sending = { ...KEEPS_FOCUS, "aria-disabled": isBlank() || typed.isSending };
   return h("div.dock", null,
     visit.queue.length > 0 && queue(session),
     typed.error && problem(typed.error),
     commandHints(typed, visit.offer),
+    imageList(typed),
     h("form.composer", submitting(send),
-      h("textarea", { id: "prompt", rows: 1, "aria-label": "Prompt", placeholder, onkeydown, ...typed.bind("prompt") }),
-      modes.length > 0 && h("select", { "aria-label": "Mode", ...typed.bind("mode") },
-        h("option", { value: "" }, mode ?? "Mode"),
-        modes.filter((name) => name !== mode).map((name) => h("option", { value: name }, name)),
-      ),
-      active_turn && h("button", { type: "button", title: steerHelp, "aria-disabled": isBlank || typed.isSending, onclick: steer }, "Steer"),
-      h("button.primary", { "aria-disabled": isBlank || typed.isSending }, icon("send"), h("span", null, active_turn ? "Queue" : "Send")),
+      h("textarea", { id: "prompt", rows: 1, "aria-label": "Prompt", placeholder, onkeydown, ...takingImages(typed), ...typed.bind("prompt") }),
+      imageButton(typed),
+      active_turn && h("button", { ...sending, type: "button", title: steerHelp, onclick: steer }, "Steer"),
+      h("button.primary", sending, icon("send"), h("span", null, active_turn ? "Queue" : "Send")),
     ),
-    optionPickers(typed, visit.offer),
+    optionPickers(typed, settings, "From the next prompt"),
   );
+}
+
+/** @param {Session} session A child that takes no prompts. */
+function childNote(session) {
+  const isOver = hasFinished(session);
+  return h("div.dock", null, h("div.offer.card", null,
+    h("p", null, isOver ? "This child ended with its parent’s turn." : "Its parent’s agent runs this sub-agent, and takes the prompts."),
+    h("div.actions", null,
+      h("a.button", { href: sessionAddress(session.parent ?? "") }, "Go to the parent"),
+      isOver && h("button", { onclick: () => openFork(session) }, icon("fork"), "Carry on in a fork"),
+    ),
+  ));
 }

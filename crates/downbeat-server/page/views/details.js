@@ -3,9 +3,10 @@
 import { h } from "../lib/dom.js";
 import { compact, cost } from "../lib/format.js";
 import { SCHEDULES, raceAddress, sessionAddress } from "../state/route.js";
-import { below, nameOf, sessions } from "../state/sessions.js";
+import { below, hasFinished, nameOf, sessions } from "../state/sessions.js";
+import { copyable } from "./copy.js";
 import { POLICIES } from "./form-parts.js";
-import { openClose, openDelegate, openDelete, openFork } from "./forms.js";
+import { openClose, openDelegate, openDelete, openFork, openMove } from "./forms.js";
 import { goalDetails, openGoal } from "./goal.js";
 import { icon } from "./icons.js";
 import { planSteps } from "./message.js";
@@ -22,7 +23,7 @@ export function details(session, { entries }) {
   const done = steps?.filter(({ status }) => status === "completed").length;
   return h("aside.details", { "aria-label": "Details", tabindex: 0 },
     h("div.branching", null,
-      h("button", { onclick: () => openDelegate(session) }, icon("delegate"), "Delegate"),
+      !hasFinished(session) && h("button", { onclick: () => openDelegate(session) }, icon("delegate"), "Delegate"),
       h("button", { onclick: () => openFork(session) }, icon("fork"), "Fork"),
     ),
     goalDetails(session),
@@ -32,6 +33,7 @@ export function details(session, { entries }) {
     section("Session", null, settings(session)),
     h("div.ending", null,
       !session.parent && h("button", { onclick: () => openGoal(session) }, "New goal…"),
+      !session.parent && h("button", { onclick: () => openMove(session) }, "Folder moved…"),
       session.status !== "closed" && h("button", { onclick: () => openClose(session) }, "Close…"),
       h("button.danger", { onclick: () => openDelete(session) }, "Delete…"),
     ),
@@ -60,7 +62,7 @@ function usage(session) {
 
 /** @param {Session} session */
 function settings(session) {
-  const { title, agent, model, mode, options, approve, cwd, worktree, source, parent, agent_session, resume_command } = session;
+  const { title, agent, model, mode_in_force: mode, options, approve, cwd, worktree, source, parent, agent_session, resume_command } = session;
   return facts([
     ["Title", title],
     ["Agent", agent],
@@ -69,10 +71,10 @@ function settings(session) {
     ["Options", Object.entries(options).map(([id, value]) => `${id}: ${value}`).join(", ")],
     ["Approvals", POLICIES[approve]],
     ["Project", worktree && h("code", null, worktree.origin ?? worktree.repository)],
-    ["Folder", h("code", null, cwd)],
-    ["Branch", worktree && h("code", null, worktree.branch)],
-    ["Agent's id", agent_session && h("code", null, agent_session)],
-    ["Continue there", resume_command && h("code", null, resume_command)],
+    ["Folder", copyable("Copy the path", cwd)],
+    ["Branch", worktree && copyable("Copy the ref", worktree.branch)],
+    ["Agent's id", agent_session && copyable("Copy the id", agent_session)],
+    ["Continue there", resume_command && copyable("Copy the command", resume_command)],
     ["Schedule", session.schedule && h("a", { href: SCHEDULES }, session.schedule)],
     ["Race", session.race && h("a", { href: raceAddress(session.id) }, session.race.name)],
     ["Made from", source && !parent && h("a", { href: sessionAddress(source) }, nameOf(source))],

@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import { redraw } from "../lib/redraw.js";
 import { iconButton } from "./parts.js";
 
-/** @type {{ title: string, body: () => Child } | undefined} */
+/** @type {{ title: string, body: () => Child, life: AbortController } | undefined} */
 let shown;
 
 /**
@@ -12,11 +12,16 @@ let shown;
  * @param {() => Child} body
  */
 export function openDialog(title, body) {
-  shown = { title, body };
+  shown?.life.abort();
+  shown = { title, body, life: new AbortController() };
   redraw();
 }
 
+/** A signal that fires when the dialog that is open now closes. */
+export const dialogClosing = () => shown?.life.signal ?? AbortSignal.abort();
+
 export function closeDialog() {
+  shown?.life.abort();
   document.querySelector("dialog")?.close();
 }
 
@@ -24,6 +29,7 @@ export function dialog() {
   const own = shown;
   if (!own) return null;
   const onclose = () => {
+    own.life.abort();
     if (shown === own) shown = undefined;
     redraw();
   };

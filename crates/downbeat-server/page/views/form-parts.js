@@ -1,27 +1,29 @@
 // The frame and the fields that several dialogs share.
 
 import { h } from "../lib/dom.js";
-import { projectFolder } from "../lib/format.js";
 import { redraw } from "../lib/redraw.js";
 import { get } from "../net/api.js";
-import { sessions } from "../state/sessions.js";
-import { toastError } from "../state/toasts.js";
-import { closeDialog } from "./dialog.js";
+import { showToast, toastError } from "../state/toasts.js";
+import { closeDialog, dialogClosing } from "./dialog.js";
+import { beat } from "./icons.js";
 import { problem, submitting } from "./parts.js";
 
 /** @typedef {import("../state/drafts.js").Draft} Draft */
-/** @typedef {Parameters<Draft["send"]>[0]} Deliver */
+/** @typedef {(requestId: string, closing: AbortSignal) => Promise<unknown>} Deliver `closing` fires if the dialog is closed meanwhile. */
 
 /** @type {Record<string, string>} */
 export const POLICIES = { ask: "Ask me", reads: "Allow reads", all: "Allow all", none: "Deny all" };
-const FOLDERS_OFFERED = 12;
 
 /** @type {AgentListing[]} */
 let agents = [];
 
-export function usualAgent() {
-  const installed = agents.filter((agent) => agent.installed);
-  return (installed.find((agent) => agent.default) ?? installed[0])?.name;
+/** The default agent, even if it is missing. Any other, such as `shell`, would take the prompt for something else. */
+export const usualAgent = () => agents.find((agent) => agent.default)?.name;
+
+/** @param {string} name */
+export function missingAgent(name) {
+  const agent = agents.find((one) => one.name === name && !one.installed);
+  return agent && problem(`${name} is not installed where the daemon runs. Pick another agent${agent.install ? `, or install it: ${agent.install}` : "."}`);
 }
 
 export async function readAgents() {
@@ -36,17 +38,22 @@ export function agentOptions(label = (name) => name) {
   );
 }
 
-/** The folders that sessions were started in, the last used first. */
-export const usedFolders = () => [...new Set(sessions.byRecency.filter(({ parent }) => !parent).map(projectFolder))];
-
 /**
  * @param {Draft} typed
- * @param {string} action
+ * @param {string | { label: string, cancels: true }} action With `cancels`, closing the dialog takes back what it has sent.
  * @param {Deliver} deliver
  * @param {...Child} fields
  */
 export function form(typed, action, deliver, ...fields) {
-  const send = () => typed.send((...attempt) => deliver(...attempt).then(closeDialog));
+  const { label, cancels = false } = typeof action === "string" ? { label: action } : action;
+  const send = async () => {
+    if (typed.isSending) return;
+    const closing = dialogClosing();
+    await typed.send((requestId) => deliver(requestId, closing));
+    if (closing.aborted && typed.error) showToast(typed.error, true);
+    if (closing.aborted) typed.error = "";
+    else if (!typed.error) closeDialog();
+  };
   /** @param {KeyboardEvent & { currentTarget: HTMLFormElement }} event */
   const onkeydown = (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.currentTarget.requestSubmit();
@@ -55,8 +62,8 @@ export function form(typed, action, deliver, ...fields) {
     fields,
     typed.error && problem(typed.error),
     h("footer", null,
-      h("button.ghost", { type: "button", onclick: closeDialog }, "Cancel"),
-      h("button.primary", { "aria-disabled": typed.isSending }, action),
+      h("button.ghost", { type: "button", onclick: closeDialog }, typed.isSending && !cancels ? "Hide" : "Cancel"),
+      h("button.primary", { "aria-disabled": typed.isSending }, typed.isSending && h("span.work", null, beat()), label),
     ),
   );
 }
@@ -81,8 +88,8 @@ export function exactField(typed, name, label, props) {
  */
 export const given = (typed, name) => typed.get(name).trim() || undefined;
 
-/** @type {(typed: Draft, label: string, required: boolean) => VNode} */
-export const promptField = (typed, label, required) => field(label, h("textarea", { rows: 4, required, ...typed.bind("prompt") }));
+/** @type {(typed: Draft, label: string, required: boolean, props?: object) => VNode} */
+export const promptField = (typed, label, required, props) => field(label, h("textarea", { rows: 4, required, ...props, ...typed.bind("prompt") }));
 
 /** @param {Draft} typed */
 export const nameField = (typed) => field("Name", h("input", { placeholder: "Optional", spellcheck: "false", ...typed.bind("name") }));
@@ -94,17 +101,6 @@ export const agentField = (typed) => field("Agent", h("select", typed.bind("agen
 export function approvalsField(typed) {
   const choices = Object.entries(POLICIES).map(([value, label]) => h("option", { value }, label));
   return field("Approvals", h("select", typed.bind("approve", "ask"), choices));
-}
-
-/**
- * @param {Draft} typed
- * @param {string[]} folders The first is filled in.
- */
-export function folderField(typed, folders) {
-  return [
-    field("Folder", h("input", { list: "folders", placeholder: "Your home folder", spellcheck: "false", ...typed.bind("cwd", folders[0]) })),
-    h("datalist", { id: "folders" }, folders.slice(0, FOLDERS_OFFERED).map((value) => h("option", { value }))),
-  ];
 }
 
 /** @param {Draft} typed */

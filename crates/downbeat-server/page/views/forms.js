@@ -1,61 +1,90 @@
 // The dialogs that start and end sessions.
 
 import { h } from "../lib/dom.js";
-import { call, post } from "../net/api.js";
+import { call, hasStatus, post, says } from "../net/api.js";
 import { draft } from "../state/drafts.js";
 import { SESSIONS, go, sessionAddress } from "../state/route.js";
 import { sessions } from "../state/sessions.js";
 import { showToast } from "../state/toasts.js";
-import { openDialog } from "./dialog.js";
-import { agentField, agentOptions, approvalsField, checkbox, field, folderField, form, nameField, promptField, readAgents, usedFolders, usualAgent, worktreeFields, worktreeWish } from "./form-parts.js";
+import { commandHints, completeCommand } from "./commands.js";
+import { dialogClosing, openDialog } from "./dialog.js";
+import { folderField, usedFolders } from "./folder.js";
+import { agentField, agentOptions, approvalsField, checkbox, field, form, given, missingAgent, nameField, promptField, readAgents, usualAgent, worktreeFields, worktreeWish } from "./form-parts.js";
 import { optionalGoalFields, optionalGoalWish } from "./goal-fields.js";
 import { holdFields, holdWish } from "./hold.js";
-import { askOffer, chosen, offerOf, optionPickers } from "./options.js";
+import { attachments, imageButton, imageList, takingImages } from "./images.js";
+import { askOffer, chosen, offerOf, optionPickers, settingsOf } from "./options.js";
 import { problem, submitting } from "./parts.js";
 
 /** @typedef {import("../state/drafts.js").Draft} Draft */
 /** @typedef {import("./form-parts.js").Deliver} Deliver */
 
+const WITHDRAW_AGAIN_MS = 200;
+
 export function openNewSession() {
   const typed = draft("new");
   const folders = usedFolders();
   const asked = () => ({ agent: typed.get("agent", usualAgent()) || undefined, cwd: typed.get("cwd", folders[0]).trim() || undefined });
+  const offer = () => offerOf(asked());
   /** @type {Deliver} */
-  const start = async (requestId, mayHaveArrived) => {
-    const name = typed.get("name").trim();
+  const start = async (requestId, closing) => {
     const body = {
       prompt: typed.get("prompt"),
+      name: given(typed, "name"),
       ...asked(),
-      ...chosen(typed, offerOf(asked())),
+      ...chosen(typed, settingsOf(offer())),
       approve: typed.get("approve", "ask"),
       questions: "ask",
-      mode: typed.get("mode").trim() || undefined,
       ...worktreeWish(typed),
       ...optionalGoalWish(typed),
       ...holdWish(typed),
+      attachments: await attachments(typed.images),
     };
-    // The daemon would take a known name as a prompt to that session. A retry means just that.
-    if (!mayHaveArrived && sessions.byRecency.some((session) => session.name === name)) {
-      throw new Error(`a session called ${name} exists; pick another name`);
-    }
-    const turn = await post(name ? ["sessions", name, "turns"] : ["turns"], body, requestId);
-    return go(sessionAddress(turn.session));
+    go(sessionAddress((await startUnless(closing, body, requestId)).session));
   };
+  const onkeydown = (/** @type {KeyboardEvent} */ event) => completeCommand(event, typed, offer());
   readAgents();
-  openDialog("New session", () => form(typed, "Start", start,
-    promptField(typed, "What should the agent do?", true),
+  openDialog("New session", () => form(typed, { label: "Start", cancels: true }, start,
+    h("div.with-images", null, promptField(typed, "What should the agent do?", true, { onkeydown, ...takingImages(typed) }), imageButton(typed)),
+    commandHints(typed, offer()),
+    imageList(typed),
     folderField(typed, folders),
-    h("div.pair", null,
-      agentField(typed),
-      approvalsField(typed),
-      nameField(typed),
-      field("Mode", h("input", { placeholder: "Such as plan", ...typed.bind("mode") })),
-    ),
-    offerOf(asked()) ? optionPickers(typed, offerOf(asked())) : askOffer(asked()),
+    h("div.pair.three", null, agentField(typed), approvalsField(typed), nameField(typed)),
+    missingAgent(asked().agent ?? ""),
+    h("div.offered", null, optionPickers(typed, settingsOf(offer())), !offer() && askOffer(asked())),
     worktreeFields(typed),
     optionalGoalFields(typed),
     holdFields(typed),
   ));
+}
+
+/**
+ * Starts a session, and withdraws it if `closing` fires first. The reply may be minutes away, as
+ * while a worktree is made, so that does not wait for it.
+ * @param {AbortSignal} closing
+ * @param {{ name?: string }} body
+ * @param {string} requestId
+ * @returns {Promise<{ session: string }>}
+ */
+async function startUnless(closing, body, requestId) {
+  let hasEnded = false;
+  const started = post(["turns"], body, requestId).finally(() => (hasEnded = true));
+  const closed = new Promise((resolve) => (closing.aborted ? resolve(null) : closing.addEventListener("abort", resolve)));
+  await Promise.race([started, closed]);
+  if (!closing.aborted) return started;
+  for (;;) {
+    const isLastTry = hasEnded;
+    try {
+      await post(["turns", "withdraw"], { name: body.name }, requestId);
+      break;
+    } catch (error) {
+      // 404 means that the daemon has not stored it, so far.
+      if (!hasStatus(error, 404)) throw new Error("the start could not be canceled; look for its session, and stop it", { cause: error });
+      if (isLastTry) break;
+      await new Promise((resume) => setTimeout(resume, WITHDRAW_AGAIN_MS));
+    }
+  }
+  throw new Error("the start was canceled. Your prompt is kept");
 }
 
 /** Lists an agent's own conversations of a folder, and then adopts the one that is picked. */
@@ -64,12 +93,13 @@ export function openImport() {
   const usualFolder = sessions.byRecency.find(({ parent, worktree }) => !parent && !worktree)?.cwd;
   const source = () => ({ agent: typed.get("agent", usualAgent()) || undefined, cwd: typed.get("cwd", usualFolder).trim() || undefined });
   const find = async () => {
-    const searched = source();
-    pickConversation(searched, await post(["imports", "list"], searched));
+    const [searched, closing] = [source(), dialogClosing()];
+    const listed = await post(["imports", "list"], searched);
+    if (!closing.aborted) pickConversation(searched, listed);
   };
   readAgents();
   openDialog("Import a conversation", () => h("form", submitting(() => typed.send(find)),
-    field("Folder", h("input", { placeholder: "Your home folder", spellcheck: "false", ...typed.bind("cwd", usualFolder) })),
+    folderField(typed, usualFolder ? [usualFolder] : []),
     agentField(typed),
     typed.error && problem(typed.error),
     h("footer", null,
@@ -88,9 +118,10 @@ function pickConversation(source, listed) {
   typed.clear();
   const first = listed?.[0]?.id;
   /** @type {Deliver} */
-  const adopt = async (requestId) => {
+  const adopt = async (requestId, closing) => {
     const body = { id: typed.get("id", first), source, name: typed.get("name").trim() || undefined };
-    return go(sessionAddress((await post(["imports"], body, requestId)).id));
+    const { id } = await post(["imports"], body, requestId);
+    if (!closing.aborted) go(sessionAddress(id));
   };
   /** @param {AgentConversation} conversation */
   const option = ({ id, title, session }) => h("option", { value: id }, `${title ?? id}${session ? " (has a session)" : ""}`);
@@ -106,13 +137,13 @@ function pickConversation(source, listed) {
 /** @param {Session} source */
 export function openDelegate(source) {
   const typed = draft(`delegate:${source.id}`);
-  /** @param {string} requestId */
-  const start = async (requestId) => {
-    const made = await collaborate(source, typed.get("consult") ? "consult" : "delegate", typed, requestId);
+  /** @type {Deliver} */
+  const start = async (requestId, closing) => {
+    const made = await collaborate(source, typed.get("consult") ? "consult" : "delegate", typed, requestId, closing);
     showToast(`${made.name} has the task. Its result comes back here.`);
   };
   readAgents();
-  openDialog(`Delegate from ${source.name}`, () => form(typed, "Delegate", start,
+  openDialog(`Delegate from ${source.name}`, () => form(typed, { label: "Delegate", cancels: true }, start,
     promptField(typed, "What should the child do?", true),
     targetFields(typed, source),
     checkbox(typed, "consult", "Only consult: the child may read, and nothing else"),
@@ -120,13 +151,17 @@ export function openDelegate(source) {
   ));
 }
 
-/** @param {Session} source */
-export function openFork(source) {
+/**
+ * @param {Session} source
+ * @param {number} [turn] The last one to keep; by default the latest.
+ */
+export function openFork(source, turn) {
   const typed = draft(`fork:${source.id}`);
-  /** @param {string} requestId */
-  const start = async (requestId) => go(sessionAddress((await collaborate(source, "fork", typed, requestId)).id));
+  if (typed.get("turn") !== String(turn ?? "")) typed.set("turn", String(turn ?? ""));
+  /** @type {Deliver} */
+  const start = async (requestId, closing) => go(sessionAddress((await collaborate(source, "fork", typed, requestId, closing)).id));
   readAgents();
-  openDialog(`Fork ${source.name}`, () => form(typed, "Fork", start,
+  openDialog(`Fork ${source.name}`, () => form(typed, { label: "Fork", cancels: true }, start,
     h("p", null, "A new session starts from this conversation, which stays as it is."),
     promptField(typed, "First prompt (optional)", false),
     field("Last turn to keep", h("input", { placeholder: "Its number; by default the latest", spellcheck: "false", ...typed.bind("turn") })),
@@ -144,9 +179,34 @@ export function openClose({ id, name }) {
 
 /** @param {Session} session */
 export function openDelete({ id, name }) {
-  const remove = () => call("DELETE", ["sessions", id]).then(() => go(SESSIONS));
-  openDialog(`Delete ${name}?`, () => form(draft(`delete:${id}`), "Delete for good", remove,
+  const typed = draft(`delete:${id}`);
+  typed.clear();
+  typed.error = "";
+  let hasUnsavedWork = false;
+  /** @type {Deliver} */
+  const remove = async (_, closing) => {
+    try {
+      const { kept_branches: kept } = await call("DELETE", ["sessions", id], { query: { force: Boolean(typed.get("force")) } });
+      if (kept?.length) showToast(`Kept for its unmerged commits: ${kept.join(", ")}.`);
+      if (!closing.aborted) go(SESSIONS);
+    } catch (error) {
+      hasUnsavedWork ||= says(error, /--force/);
+      throw error;
+    }
+  };
+  openDialog(`Delete ${name}?`, () => form(typed, "Delete for good", remove,
     h("p", null, "This stops its work and deletes its transcript, its children and their worktrees. It cannot be undone."),
+    hasUnsavedWork && checkbox(typed, "force", "Discard the work that is only in its worktree"),
+  ));
+}
+
+/** @param {Session} session */
+export function openMove({ id, name, cwd }) {
+  const typed = draft(`move:${id}`);
+  const move = () => post(["sessions", id, "move"], { cwd: typed.get("cwd", cwd).trim() });
+  openDialog(`Where is the folder of ${name}?`, () => form(typed, "Save", move,
+    h("p", null, "If you have moved or renamed its folder, say where that is now. No file is moved."),
+    folderField(typed, [cwd]),
   ));
 }
 
@@ -155,12 +215,16 @@ export function openDelete({ id, name }) {
  * @param {string} kind
  * @param {Draft} typed
  * @param {string} requestId
+ * @param {AbortSignal} closing
  * @returns {Promise<Session>}
  */
-async function collaborate(source, kind, typed, requestId) {
+async function collaborate(source, kind, typed, requestId, closing) {
   const [prompt, agent, name, turn] = ["prompt", "agent", "name", "turn"].map((one) => typed.get(one).trim() || undefined);
   const body = { kind, prompt, agent, name, turn, ...worktreeWish(typed) };
-  return (await post(["sessions", source.id, "collaborations"], body, requestId)).session;
+  const { session } = await post(["sessions", source.id, "collaborations"], body, requestId);
+  if (!closing.aborted) return session;
+  await post(["sessions", session.id, "close"]);
+  throw new Error(`that was canceled, and the new session ${session.name} is closed`);
 }
 
 /**

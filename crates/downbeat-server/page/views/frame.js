@@ -8,7 +8,7 @@ import { signOut } from "../net/pass.js";
 import { link } from "../state/link.js";
 import { openCount } from "../state/questions.js";
 import { INBOX, SCHEDULES, SESSIONS, reportAddress, route, sessionAddress } from "../state/route.js";
-import { sessions } from "../state/sessions.js";
+import { nameOf, sessions } from "../state/sessions.js";
 import { otherTheme, switchTheme } from "../state/theme.js";
 import { showToast, toast, toastError } from "../state/toasts.js";
 import { dialog } from "./dialog.js";
@@ -20,6 +20,7 @@ import { hint, iconButton } from "./parts.js";
 import { raceView } from "./race.js";
 import { reportView } from "./report.js";
 import { schedulesView } from "./schedules.js";
+import { KEEPS_PLACE } from "./scroll.js";
 import { sessionView } from "./session.js";
 import { sessionsView } from "./sessions.js";
 import { badge, isAtWork, statusOf } from "./status.js";
@@ -35,7 +36,7 @@ export function frame() {
     sidebar(),
     h("main", null,
       h("div", { role: "status" }, banner()),
-      h("div.view", { key: `${view} ${session}` }, VIEWS[view]()),
+      h("div.view", { key: `${view} ${session}`, ...(view === "sessions" && KEEPS_PLACE) }, VIEWS[view]()),
       h("div.toasts", { role: "status" }, toast.text && remark()),
       h("p.unseen-text", { role: "status" }, `${plural(openCount(), "open question")}`),
     ),
@@ -77,9 +78,9 @@ function sidebar() {
 function shelf(title, shown) {
   const here = route().session;
   const entries = shown.map((session) => {
-    const { id, name, agent } = session;
+    const { id, agent } = session;
     const props = { key: id, href: sessionAddress(id), "aria-current": id === here ? "page" : null };
-    return h("a.tab", props, badge(statusOf(session)), h("span.clip", null, name), h("span.aside.clip", null, agent));
+    return h("a.tab", props, badge(statusOf(session)), h("span.clip", null, nameOf(id)), h("span.aside.clip", null, agent));
   });
   return shown.length > 0 && h("div", null, h("p.label", null, title), entries);
 }

@@ -16,14 +16,13 @@ const ROWS = 50;
 export function inboxView() {
   const isLoaded = questions.isLoaded && sessions.isLoaded;
   const shown = [...questions.shown.values()];
-  const current = questions.shown.get(questions.selected) ?? shown[0];
   const working = sessions.byRecency.filter((session) => groupOf(session) === "Working");
   const paused = sessions.byRecency.filter(({ goal }) => goal?.status === "paused");
   const summary = `${plural(openCount(), "open question")} · ${working.length} working`;
-  return h("div.page", null,
+  return h("div.page.inbox", null,
     h("header", null, h("h1", { tabindex: -1 }, "Inbox"), isLoaded && h("p", null, summary)),
     isLoaded ? shown.length + paused.length === 0 && nothingOpen() : loading(),
-    h("div.questions", null, shown.map((question) => questionCard(question, question === current))),
+    h("div.questions", null, shown.map(questionCard)),
     paused.length > 0 && section("Paused", paused.length, sessionRows(paused.slice(0, ROWS))),
     working.length > 0 && section("Working", working.length, sessionRows(working.slice(0, ROWS))),
     questions.recent.length > 0 &&

@@ -1,8 +1,9 @@
-// Single-key shortcuts. Each does what a visible control does.
+// Single-key shortcuts. Each does what a visible control does. `state/aim.js` says when a key is one.
 
 import { h } from "../lib/dom.js";
-import { focusSoon, redraw } from "../lib/redraw.js";
+import { drawNow, focusSoon, redraw } from "../lib/redraw.js";
 import { recall, remember } from "../lib/storage.js";
+import { answerByKey, isShortcut, outline, outlinedQuestion } from "../state/aim.js";
 import { link } from "../state/link.js";
 import { INBOX, SESSIONS, go, reportAddress } from "../state/route.js";
 import { openDialog } from "./dialog.js";
@@ -10,13 +11,13 @@ import { openNewSession } from "./forms.js";
 
 const TURNED_OFF = "no-shortcuts";
 
-/** @type {Record<string, [string, () => void]>} */
+/** @type {Record<string, [string, (() => void)?]>} Those with no action press a button of the outlined question. */
 const SHORTCUTS = {
   j: ["Next question or session", () => step(1)],
   k: ["Previous question or session", () => step(-1)],
-  a: ["Allow, this once", () => choose("a")],
-  d: ["Deny", () => choose("d")],
-  m: ["Deny and say why", () => choose("m")],
+  a: ["Allow, this once"],
+  d: ["Deny"],
+  m: ["Deny and say why"],
   i: ["Inbox", () => go(INBOX)],
   s: ["Sessions", () => go(SESSIONS)],
   r: ["Report", () => go(reportAddress())],
@@ -34,14 +35,23 @@ export function onKey(event) {
     if (key !== "Escape" || event.isComposing) return;
     // The browser would also empty a search field.
     event.preventDefault();
-    return focusSoon(".question.open:focus-within", "main h1");
+    outline(target.closest(".question"));
+    focusSoon(".question:focus-within", "main h1");
+    return drawNow();
   }
-  if (event.ctrlKey || event.metaKey || event.altKey || recall(TURNED_OFF)) return;
-  const act = /^[1-9]$/.test(key) ? () => choose(key) : SHORTCUTS[key]?.[1];
-  if (!act) return;
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  const act = recall(TURNED_OFF) ? undefined : actionOf(event);
+  if (!isShortcut(event, act !== undefined)) return;
   event.preventDefault();
-  // A key that is held down must not answer one question after another.
-  if (!event.repeat || key === "j" || key === "k") act();
+  if (!event.repeat || key === "j" || key === "k") act?.();
+  drawNow();
+}
+
+/** @param {KeyboardEvent} event */
+function actionOf(event) {
+  const button = outlinedQuestion()?.querySelector(`[data-key="${CSS.escape(event.key)}"]`);
+  if (!(button instanceof HTMLElement)) return SHORTCUTS[event.key]?.[1];
+  return button.matches("[data-guarded]") ? () => answerByKey(button, event) : () => button.click();
 }
 
 export function openShortcuts() {
@@ -56,6 +66,7 @@ export function openShortcuts() {
       Object.entries(SHORTCUTS).map(([key, [meaning]]) => row(key.toUpperCase(), meaning)),
       row("Esc", "Leave a field or a dialog"),
     ),
+    h("p.rule", null, "A key answers the outlined question, once that has been in sight and still for a moment. Press it by itself."),
     h("label.check", null, h("input", { type: "checkbox", checked: !recall(TURNED_OFF), oninput }), "Use single-key shortcuts"),
   ]);
 }
@@ -63,23 +74,11 @@ export function openShortcuts() {
 /** @param {number} direction */
 function step(direction) {
   const items = [...document.querySelectorAll("main [data-item]")];
-  const here = document.activeElement?.closest("[data-item]") ?? document.querySelector(".question.current");
-  const next = here ? (items[items.indexOf(here) + direction] ?? here) : items[0];
+  const here = outlinedQuestion() ?? document.activeElement?.closest("[data-item]:not(.question)");
+  const ahead = here ? (direction > 0 ? items.slice(items.indexOf(here) + 1) : items.slice(0, items.indexOf(here)).reverse()) : items;
+  const next = ahead.find((item) => !item.matches(".question.closed")) ?? here;
   if (next instanceof HTMLElement) next.focus();
-}
-
-/**
- * Only a question that is in sight can be answered by a key.
- * @param {string} key
- */
-function choose(key) {
-  const focused = document.activeElement?.closest("[data-item]");
-  const card = focused ?? document.querySelector(".question.current");
-  if (!(card instanceof HTMLElement)) return;
-  const { top, bottom } = card.getBoundingClientRect();
-  const button = card.querySelector(`[data-key="${key}"]`);
-  if (bottom < 0 || top > innerHeight) card.scrollIntoView({ block: "nearest" });
-  else if (button instanceof HTMLElement) button.click();
+  outline(next?.closest(".question"));
 }
 
 function startSearch() {

@@ -2,10 +2,14 @@
 
 import { h, memo } from "../lib/dom.js";
 import { compact } from "../lib/format.js";
+import { inPageWords } from "../lib/wording.js";
+import { sessionAddress } from "../state/route.js";
 import { visit } from "../state/visit.js";
 import { markdown } from "../text/markdown.js";
-import { terminalText } from "../text/plain.js";
+import { exact, terminalText } from "../text/plain.js";
+import { copyButton } from "./copy.js";
 import { beat, icon } from "./icons.js";
+import { source } from "./parts.js";
 import { diffStat, toolRequest } from "./tool.js";
 
 /** @typedef {import("../state/transcript.js").Entry} Entry */
@@ -24,12 +28,14 @@ const verbatim = (text) => h("p.verbatim", null, text);
 export const messageView = memo((/** @type {Entry} */ entry) => row(entry, markdown));
 /** The built-in shell answers with a command's output, which is no Markdown. */
 export const shellMessageView = memo((/** @type {Entry} */ entry) => row(entry, output));
+/** A message of the turn whose plan is up for approval. */
+export const planMessageView = memo((/** @type {Entry} */ entry) => row(entry, source));
 
 /** @param {PlanEntry[]} steps */
 export function planSteps(steps) {
   return h("ol.steps", null, steps.map(({ text, status }) => {
     const mark = h("span", { role: "img", "aria-label": STEP_LABELS[status] }, icon(STEP_ICONS[status]));
-    return h("li", { class: status }, mark, h("span", null, text));
+    return h("li", { class: status }, mark, h("span", null, exact(text)));
   }));
 }
 
@@ -45,6 +51,7 @@ function row(entry, answerView) {
     late && h("span.chip", null, "Arrived after the turn ended"),
     shape === "answer" && entry.status === "failed" && h("span.chip", null, "The agent took this back"),
     content(entry, shape, answerView),
+    ["prompt", "answer"].includes(shape) && entry.status !== "open" && copyButton("Copy this text", entry.text),
   );
 }
 
@@ -68,19 +75,25 @@ function content(entry, shape, answerView) {
       }
       return fold(entry, toolSummary(entry), () => toolBody(entry));
     case "plan":
-      return h("div.card", null, h("p.label", null, icon("plan"), "Plan"), clipped(entry, markdown), entry.plan && planSteps(entry.plan));
+      return h("div.card", null, h("p.label", null, icon("plan"), "Plan"), clipped(entry, answerView), entry.plan && planSteps(entry.plan));
     case "collaboration_result":
-      return h("div.card", null, h("p.label", null, icon("delegate"), "From a child"), clipped(entry, markdown));
+      return h("div.card", null, resultLabel(entry), clipped(entry, markdown));
     default:
-      return [icon("info"), h("div", null, clipped(entry, verbatim))];
+      return [icon("info"), h("div", null, clipped(entry, (text) => verbatim(inPageWords(text))))];
   }
+}
+
+/** @param {Entry} entry A child's result, whose id is `result:` and the child's. */
+function resultLabel({ id, status }) {
+  const state = status === "failed" ? h("span.pill.bad", null, icon("alert"), "Failed") : status === "aborted" && h("span.pill.calm", null, icon("stop"), "Canceled");
+  return h("p.label", null, icon("delegate"), h("a", { href: sessionAddress(id.replace(/^result:/, "")) }, "From a child"), state);
 }
 
 /**
  * @param {Entry} entry
  * @param {(text: string) => VNode} view
  */
-function clipped({ id, text: whole, isWhole, truncated }, view) {
+function clipped({ id, text: whole, isWhole = id === visit.transcript?.hit, truncated }, view) {
   if (whole.length <= SHOWN_CHARS && !truncated) return whole && view(whole);
   const showAll = () => visit.transcript?.adjust(id, { isWhole: true });
   return [
@@ -116,12 +129,16 @@ function toolSummary({ tool = {}, status }) {
     icon(tool.kind ?? "other"),
     h(tool.command ? "code.clip" : "span.clip", null, label),
     tool.diffs && diffStat(tool.diffs),
-    states[status],
+    tool.denied && status !== "completed" ? h("span.state", null, "Denied") : states[status],
   ];
 }
 
 /** @param {Entry} entry */
 function toolBody(entry) {
   const none = h("p.meta", null, entry.status === "open" ? "No output yet." : "No output.");
-  return [entry.tool && toolRequest(entry.tool), clipped(entry, output) || (!entry.tool?.diffs && none)];
+  const copies = h("div.copies", null,
+    entry.tool?.command && copyButton("Copy the command", entry.tool.command, "Command"),
+    entry.text && copyButton("Copy the output", terminalText(entry.text), "Output"),
+  );
+  return [entry.tool && toolRequest(entry.tool), clipped(entry, output) || (!entry.tool?.diffs && none), copies];
 }

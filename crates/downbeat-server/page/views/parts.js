@@ -1,6 +1,7 @@
 // Small pieces that several views use.
 
 import { h } from "../lib/dom.js";
+import { exact } from "../text/plain.js";
 import { icon } from "./icons.js";
 
 /**
@@ -55,6 +56,12 @@ export const barButton = (label, act) => h("button", { key: label, onclick: sing
 
 /** @param {string} text */
 export const problem = (text) => h("p.problem", { role: "alert" }, icon("alert"), text);
+
+/**
+ * Markdown that is to be approved. It is not rendered, since that drops characters such as `*`.
+ * @param {string} text
+ */
+export const source = (text) => h("p.source", null, exact(text));
 
 /** @param {string} key */
 export const hint = (key) => h("kbd", { "aria-hidden": true }, key);

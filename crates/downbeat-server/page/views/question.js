@@ -2,16 +2,17 @@
 
 import { h } from "../lib/dom.js";
 import { ago, projectName } from "../lib/format.js";
-import { focusSoon, redraw } from "../lib/redraw.js";
-import { draft } from "../state/drafts.js";
-import { answer, isOwn, questions } from "../state/questions.js";
+import { focusSoon } from "../lib/redraw.js";
+import { GUARDED, SUBJECT, isOutlined } from "../state/aim.js";
+import { answer, cardId, isOwn } from "../state/questions.js";
 import { sessionAddress } from "../state/route.js";
 import { nameOf, sessions } from "../state/sessions.js";
-import { markdown } from "../text/markdown.js";
 import { exact } from "../text/plain.js";
+import { copyButton } from "./copy.js";
+import { messageForm, showsMessage, takesText } from "./denial.js";
 import { formFields, formValues } from "./fields.js";
 import { icon } from "./icons.js";
-import { hint, problem, submitting } from "./parts.js";
+import { hint, problem, source, submitting } from "./parts.js";
 import { toolRequest } from "./tool.js";
 
 /** @typedef {import("../state/questions.js").Question} Question */
@@ -29,39 +30,39 @@ const WISHES = {
 /** The narrow answers come first, wherever the agent put them. */
 const ORDER = ["allow_once", "reject_once", "allow_always", "reject_always", "other"];
 
-/**
- * @param {Question} question
- * @param {boolean} isCurrent Whether the keys answer this one.
- */
-export function questionCard(question, isCurrent) {
-  const { asked, closed } = question;
+/** @param {Question} question */
+export function questionCard(question) {
+  const { asked, closed, height } = question;
   const session = sessions.all.get(asked.session);
+  const id = cardId(question);
   const props = {
-    key: asked.id,
-    id: `question-${asked.id}`,
-    class: `${closed ? "closed" : "open"} ${isCurrent ? "current" : ""}`,
+    ...SUBJECT,
+    key: id,
+    id,
+    class: [closed ? "closed" : "open", isOutlined(id) && "current", isOwn(question) && "own"].filter(Boolean).join(" "),
+    vars: { height: `${height ?? 0}px` },
     tabindex: -1,
     "data-item": true,
     "aria-label": `Question from ${nameOf(asked.session)}`,
-    onfocus: () => select(question),
-    onclick: () => select(question),
-    onkeyup: () => select(question),
   };
+  const copied = asked.tool?.command ?? planOf(asked);
   return h("article.question.card", props,
     h("header", null,
       h("span.mark", null, icon(asked.kind === "plan" ? "plan" : (asked.tool?.kind ?? "unknown"))),
       h("div", null,
         h("h2", null, wish(asked)),
         h("p.meta", null,
-          h("a", { href: sessionAddress(asked.session) }, nameOf(asked.session)),
+          h("a.clip", { href: sessionAddress(asked.session) }, nameOf(asked.session)),
+          session?.parent && h("span.clip", null, `${session.child_kind === "native" ? "sub-agent" : "child"} of ${nameOf(session.parent)}`),
           session && [h("span", null, session.agent), h("span.clip", { title: session.cwd }, projectName(session))],
         ),
       ),
       h("time", { datetime: asked.created_at }, ago(asked.created_at)),
+      !closed && copied && copyButton(asked.kind === "plan" ? "Copy the plan" : "Copy the command", copied),
     ),
     h("div.subject", null, subject(asked)),
     asked.schema && !closed ? form(question) : h("div.choices", null, closed ? verdict(question) : choices(question)),
-    !closed && question.isExplaining && explanation(question),
+    showsMessage(question) && messageForm(question),
   );
 }
 
@@ -76,12 +77,6 @@ export function questionReceipt(question) {
   );
 }
 
-/** @param {Question} question */
-function select({ asked }) {
-  questions.selected = asked.id;
-  redraw();
-}
-
 /** @param {Interaction} asked */
 function wish({ kind, tool }) {
   if (kind === "plan") return "Go ahead with this plan?";
@@ -90,10 +85,17 @@ function wish({ kind, tool }) {
 }
 
 /** @param {Interaction} asked */
-function subject({ kind, title, tool, schema }) {
-  if (schema) return h("p.verbatim", null, title);
+function planOf({ kind, tool }) {
   const { plan } = Object(tool?.input);
-  if (kind === "plan" && typeof plan === "string") return markdown(plan);
+  return kind === "plan" && typeof plan === "string" ? plan : undefined;
+}
+
+/** @param {Interaction} asked */
+function subject(asked) {
+  const { title, tool, schema } = asked;
+  if (schema) return h("p.verbatim", null, exact(title));
+  const plan = planOf(asked);
+  if (plan !== undefined) return source(plan);
   return [title !== tool?.command && h("p", null, exact(title)), tool && toolRequest(tool)];
 }
 
@@ -110,60 +112,29 @@ function choices(question) {
     const isFirstOfKind = offered[place - 1]?.kind !== option.kind;
     const letter = isFirstOfKind && { allow_once: "a", reject_once: "d" }[option.kind];
     const key = letter || String(place + 1);
-    const onclick = () => respond(question, option.id);
-    const props = { class: key === "a" && "primary", "data-key": key, "aria-disabled": question.isBusy, onclick };
-    return h("button", props, option.name, hint(key.toUpperCase()));
+    // While a denial is being written, a letter is part of that.
+    const props = { ...GUARDED, class: key === "a" && "primary", "data-key": showsMessage(question) ? null : key };
+    return h("button", { ...props, onclick: () => answer(question, option.id) }, exact(option.name), hint(key.toUpperCase()));
   });
   const explain = () => {
-    question.isExplaining = !question.isExplaining;
-    focusSoon(`[id="question-${question.asked.id}"] input`);
+    question.isExplaining = true;
+    focusSoon(`[id="${cardId(question)}"] input`);
   };
-  const props = { "data-key": "m", "aria-expanded": Boolean(question.isExplaining), onclick: explain };
+  const props = { "data-key": "m", "aria-expanded": showsMessage(question), onclick: explain };
   return [buttons, h("button.ghost", props, takesText(question) ? "Answer…" : "Deny and say why…", hint("M"))];
 }
 
 /** @param {Question} question */
 function form(question) {
-  const busy = { "aria-disabled": question.isBusy };
-  const decline = () => respond(question, "deny");
-  return h("form.fields", submitting(() => respond(question, "allow", { data: formValues(question) })),
+  const decline = () => answer(question, "deny");
+  return h("form.fields", submitting(() => answer(question, "allow", { data: formValues(question) })),
     formFields(question),
     question.problem && problem(question.problem),
     h("div.choices", null,
-      h("button.primary", busy, "Send"),
-      h("button", { ...busy, type: "button", "data-key": "d", onclick: decline }, "Decline", hint("D")),
+      h("button.primary", GUARDED, "Send"),
+      h("button", { ...GUARDED, type: "button", "data-key": "d", onclick: decline }, "Decline", hint("D")),
     ),
   );
-}
-
-/** @param {Question} question */
-const takesText = ({ asked }) => asked.kind === "question" && !asked.options.length;
-
-/** @param {Question} question */
-function explanation(question) {
-  const typed = draft(`question:${question.asked.id}`);
-  const label = takesText(question) ? "Your answer" : "What should the agent do instead?";
-  const denial = question.asked.options.find(({ kind }) => kind === "reject_once")?.id ?? "deny";
-  const send = async () => {
-    const text = typed.get("text");
-    await (takesText(question) ? respond(question, text) : respond(question, denial, { message: text }));
-    if (question.closed) typed.clear();
-  };
-  return h("form.explanation", submitting(send),
-    h("input", { ...typed.bind("text"), required: true, "aria-label": label, placeholder: label }),
-    h("button", null, takesText(question) ? "Send" : "Deny and send"),
-  );
-}
-
-/**
- * The buttons are about to go, so the card takes the focus.
- * @param {Question} question
- * @param {string} choice
- * @param {Parameters<typeof answer>[2]} [rest]
- */
-function respond(question, choice, rest) {
-  document.getElementById(`question-${question.asked.id}`)?.focus({ preventScroll: true });
-  return answer(question, choice, rest);
 }
 
 /** @param {Question} question */

@@ -1,16 +1,22 @@
 // The prompts that wait in a session, and changing them.
 
 import { h } from "../lib/dom.js";
-import { call, post } from "../net/api.js";
+import { redraw } from "../lib/redraw.js";
+import { call, hasStatus, post } from "../net/api.js";
+import { GUARDED, SUBJECT } from "../state/aim.js";
 import { draft } from "../state/drafts.js";
-import { toastError } from "../state/toasts.js";
+import { showToast, toastError } from "../state/toasts.js";
 import { visit } from "../state/visit.js";
 import { closeDialog, openDialog } from "./dialog.js";
 import { holdText } from "./hold.js";
+import { icon } from "./icons.js";
 import { iconButton, problem, submitting } from "./parts.js";
 
 const QUEUED_SHOWN = 50;
 const QUEUED_CHARS = 300;
+
+/** The prompt that is shown whole. */
+let unfolded = "";
 
 /** @param {Session} session */
 export function queue({ id }) {
@@ -18,20 +24,30 @@ export function queue({ id }) {
   const resume = () => post(["sessions", id, "queue", "resume"]).catch(toastError);
   const clear = () => call("DELETE", ["sessions", id, "queue"]).catch(toastError);
   const items = visit.queue.slice(0, QUEUED_SHOWN).map((queued) => {
-    const remove = () => call("DELETE", ["sessions", id, "queue", queued.id]).catch(toastError);
-    return h("li", { key: queued.id },
-      h("span.clip", null, queued.prompt.slice(0, QUEUED_CHARS)),
+    const remove = () => call("DELETE", ["sessions", id, "queue", queued.id]).catch((error) => {
+      if (hasStatus(error, 409)) showToast("That prompt had already started, and goes on. Stop ends it.", true);
+      else toastError(error);
+    });
+    const isWhole = unfolded === queued.id;
+    const toggle = () => {
+      unfolded = isWhole ? "" : queued.id;
+      redraw();
+    };
+    return h("li", { key: queued.id, ...SUBJECT },
+      h("button.ghost.queued", { "aria-expanded": isWhole, onclick: toggle },
+        isWhole ? h("span.verbatim", null, queued.prompt) : h("span.clip", null, queued.prompt.slice(0, QUEUED_CHARS)),
+      ),
       queued.hold && h("span.chip.hold", null, holdText(queued.hold)),
       queued.paused && h("span.chip", null, "paused"),
       !queued.truncated && iconButton("edit", "Edit", () => openEdit(id, queued)),
-      iconButton("cross", "Remove from the queue", remove),
+      h("button.ghost.square", { ...GUARDED, "aria-label": "Remove from the queue", title: "Remove from the queue", onclick: remove }, icon("cross")),
     );
   });
-  return h("section.queue", { "aria-label": "Queue" },
+  return h("section.queue", { "aria-label": "Queue", ...SUBJECT },
     h("header", null,
       h("h2.label", null, "Queue", h("span.note", null, visit.queue.length)),
-      isPaused && h("button.ghost", { onclick: resume }, "Resume"),
-      h("button.ghost", { onclick: clear }, "Clear"),
+      isPaused && h("button.ghost", { ...GUARDED, onclick: resume }, "Resume"),
+      h("button.ghost", { ...GUARDED, key: visit.queue.at(-1)?.id, onclick: clear }, "Clear"),
     ),
     h("ol", null, items),
   );

@@ -9,7 +9,8 @@ import { SESSIONS, changesAddress, go, raceAddress, sessionAddress } from "../st
 import { sessions } from "../state/sessions.js";
 import { toastError } from "../state/toasts.js";
 import { openDialog } from "./dialog.js";
-import { agentOptions, approvalsField, exactField, field, folderField, form, fromField, given, nameField, promptField, readAgents, usedFolders, usualAgent } from "./form-parts.js";
+import { folderField, usedFolders } from "./folder.js";
+import { agentOptions, approvalsField, exactField, field, form, fromField, given, nameField, promptField, readAgents, usualAgent } from "./form-parts.js";
 import { goalFields, goalWish } from "./goal-fields.js";
 import { progress } from "./goal.js";
 import { icon } from "./icons.js";
@@ -33,19 +34,22 @@ export function openRace() {
   const typed = draft("race");
   const folders = usedFolders();
   const places = () => Array.from({ length: Number(typed.get("entrants")) || FEWEST_ENTRANTS }, (_, index) => index + 1);
-  /** @param {string} requestId */
-  const start = async (requestId) => {
+  /** @type {import("./form-parts.js").Deliver} */
+  const start = async (requestId, closing) => {
     const entrants = places().map((place) => ({ agent: typed.get(`agent${place}`, usualAgent()), model: given(typed, `model${place}`) }));
     const cwd = typed.get("cwd", folders[0]).trim() || undefined;
     const turn = { prompt: typed.get("prompt"), cwd, from: given(typed, "from"), approve: typed.get("approve", "ask"), questions: "ask", ...goalWish(typed) };
     /** @type {Race} */
     const race = await post(["races"], { entrants, name: given(typed, "name"), turn }, requestId);
-    go(raceAddress(race.entrants[0].session));
+    const [{ session }] = race.entrants;
+    if (!closing.aborted) return go(raceAddress(session));
+    await post(["sessions", session, "race", "cancel"]);
+    throw new Error(`the race ${race.name} was canceled`);
   };
   /** @type {(label: string, more: number) => VNode} */
   const resize = (label, more) => h("button.ghost", { key: label, type: "button", onclick: () => typed.set("entrants", String(places().length + more)) }, label);
   readAgents();
-  openDialog("New race", () => form(typed, "Start the race", start,
+  openDialog("New race", () => form(typed, { label: "Start the race", cancels: true }, start,
     h("p", null, "Each entrant gets a worktree and the same task. The first to pass the check wins, and all share one budget."),
     promptField(typed, "What should the agents do?", true),
     folderField(typed, folders),

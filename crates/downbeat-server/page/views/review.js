@@ -3,8 +3,10 @@
 import { h } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
 import { focusSoon } from "../lib/redraw.js";
+import { KEEPS_FOCUS } from "../state/aim.js";
 import { commentsOn, lineName } from "../state/comments.js";
 import { changesAddress, go, sessionAddress } from "../state/route.js";
+import { takesPrompts } from "../state/sessions.js";
 import { showToast } from "../state/toasts.js";
 import { visit } from "../state/visit.js";
 import { stat } from "../text/diff.js";
@@ -29,7 +31,7 @@ export function reviewView(session, review) {
   const { changeset, error } = review;
   const comments = commentsOn(session.id);
   // The shell would run the comments, and the lines that they quote, as a command.
-  const takesComments = session.agent !== "shell" && session.child_kind !== "native";
+  const takesComments = session.agent !== "shell" && takesPrompts(session);
   const commenting = takesComments ? { comments, unplaced: new Set(comments.read().lines) } : undefined;
   const all = changeset?.files ?? [];
   const files = all.slice(0, review.filesShown);
@@ -163,7 +165,7 @@ function sender({ id, active_turn }, { comments }) {
     comments.error && problem(comments.error),
     h("form.composer", submitting(send),
       h("textarea", { id: "prompt", rows: 1, "aria-label": "Comment on the whole", placeholder, value: comments.read().note, oninput }),
-      h("button.primary", { "aria-disabled": !count || comments.isSending }, icon("send"), count ? `${verb} ${plural(count, "comment")}` : verb),
+      h("button.primary", { ...KEEPS_FOCUS, "aria-disabled": !count || comments.isSending }, icon("send"), count ? `${verb} ${plural(count, "comment")}` : verb),
     ),
   );
 }

@@ -8,7 +8,8 @@ import { overview, reloadOverview } from "../state/overview.js";
 import { sessionAddress } from "../state/route.js";
 import { sessions } from "../state/sessions.js";
 import { openDialog } from "./dialog.js";
-import { agentField, approvalsField, exactField, field, folderField, form, given, promptField, readAgents, usedFolders, usualAgent, worktreeFields, worktreeWish } from "./form-parts.js";
+import { folderField, usedFolders } from "./folder.js";
+import { agentField, approvalsField, exactField, field, form, given, missingAgent, promptField, readAgents, usualAgent, worktreeFields, worktreeWish } from "./form-parts.js";
 import { optionalGoalFields, optionalGoalWish } from "./goal-fields.js";
 import { icon } from "./icons.js";
 import { empty, iconButton, loading } from "./parts.js";
@@ -82,6 +83,7 @@ function openNewSchedule() {
     ),
     folderField(typed, folders),
     h("div.pair", null, agentField(typed), approvalsField(typed)),
+    missingAgent(typed.get("agent", usualAgent())),
     worktreeFields(typed),
     optionalGoalFields(typed),
   ));

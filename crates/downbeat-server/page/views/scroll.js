@@ -1,15 +1,23 @@
-// Keeps the reader's place while a transcript grows at either end.
+// Keeps the reader's place while a transcript grows at either end, and in the list of sessions.
 
 import { redraw } from "../lib/redraw.js";
 import { visit } from "../state/visit.js";
+import { centre, markWords } from "./hit.js";
 
 /** How near an edge the next page is read. */
 const READ_AHEAD_PX = 600;
 const AT_END_PX = 4;
 
 let lastTop = 0;
+let listTop = 0;
 /** @type {WeakSet<object>} The transcripts that were scrolled to their search hit. */
 const placed = new WeakSet();
+
+/** The props of the pane that holds the list of sessions. It opens where it was left. */
+export const KEEPS_PLACE = {
+  mount: (/** @type {Element} */ pane) => (pane.scrollTop = listTop),
+  onscroll: (/** @type {{ target: Element }} */ { target }) => (listTop = target.scrollTop),
+};
 
 /** @param {Element} pane */
 const toEnd = (pane) => pane.scrollHeight - pane.scrollTop - pane.clientHeight;
@@ -35,9 +43,11 @@ export function keepingPlace(draw) {
   draw();
   const pane = document.querySelector(".transcript");
   if (!pane?.clientHeight || !transcript?.isLoaded) return;
+  const word = transcript.hit && markWords(pane.querySelector(".hit"));
   if (transcript.hit && !placed.has(transcript)) {
     placed.add(transcript);
     pane.querySelector(".hit")?.scrollIntoView({ block: "center" });
+    if (word) centre(word, pane);
   } else if (transcript.isFollowing) {
     pane.scrollTop = pane.scrollHeight;
   } else if (anchor?.isConnected) {

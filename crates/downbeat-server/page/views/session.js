@@ -1,12 +1,12 @@
 // One session: its heading, transcript, composer and details.
 
 import { h } from "../lib/dom.js";
-import { plural, projectName } from "../lib/format.js";
+import { plural, projectName, sentence } from "../lib/format.js";
 import { redraw } from "../lib/redraw.js";
 import { post } from "../net/api.js";
 import { openCount } from "../state/questions.js";
 import { SESSIONS, changesAddress, sessionAddress } from "../state/route.js";
-import { nameOf, sessions } from "../state/sessions.js";
+import { hasFinished, nameOf, sessions } from "../state/sessions.js";
 import { showToast, toastError } from "../state/toasts.js";
 import { visit } from "../state/visit.js";
 import { composer } from "./composer.js";
@@ -42,7 +42,7 @@ export function sessionView() {
 
 /** @param {Session} session */
 function heading(session) {
-  const { id, name, parent, goal, worktree } = session;
+  const { id, parent, goal, worktree } = session;
   const stopping = session.stopping || goal?.stopping;
   const elsewhere = openCount() - session.pending;
   const toggleDetails = () => {
@@ -56,14 +56,14 @@ function heading(session) {
     else stop(session);
   };
   return h("header", null,
-    h("a.button.ghost.square.back", { href: SESSIONS },
+    h("a.button.ghost.square.back", { href: parent ? sessionAddress(parent) : SESSIONS },
       icon("back"),
-      h("span.unseen-text", null, "All sessions"),
+      h("span.unseen-text", null, parent ? `Back to ${nameOf(parent)}` : "All sessions"),
       elsewhere > 0 && h("span.count.urgent", null, elsewhere, h("span.unseen-text", null, " need you")),
     ),
     h("div.title", null,
       parent && h("a.parent.clip", { href: sessionAddress(parent) }, nameOf(parent)),
-      h("h1.clip", { tabindex: -1 }, name),
+      h("h1.clip", { tabindex: -1 }, nameOf(id)),
       h("span", { role: "status" }, pill(statusOf(session))),
       worktree && h("span.place.clip", { title: "Its project and its branch" }, `${projectName(session)} · ${worktree.branch}`),
     ),
@@ -79,7 +79,7 @@ function heading(session) {
 /** @param {Session} session */
 function branchingButtons(session) {
   return [
-    h("button.ghost", { onclick: () => openDelegate(session) }, icon("delegate"), h("span", null, "Delegate")),
+    !hasFinished(session) && h("button.ghost", { onclick: () => openDelegate(session) }, icon("delegate"), h("span", null, "Delegate")),
     h("button.ghost", { onclick: () => openFork(session) }, icon("fork"), h("span", null, "Fork")),
   ];
 }
@@ -91,7 +91,7 @@ function branchingButtons(session) {
 async function stop({ id, active_turn: turn, stopping: force }) {
   try {
     const { error, paused } = await post(["sessions", id, "cancel"], { turn, force });
-    if (error) showToast(`The turn goes on: ${error.message}`, true);
+    if (error) showToast(sentence(`the turn goes on: ${error.message}`), true);
     else if (paused) showToast(`Paused ${plural(paused, "queued prompt")}.`);
   } catch (error) {
     toastError(error);

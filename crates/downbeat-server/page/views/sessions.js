@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import { ago, cost, plural, projectFolder, projectName, sentence } from "../lib/format.js";
 import { redraw } from "../lib/redraw.js";
 import { sessionAddress } from "../state/route.js";
-import { search, searchFor } from "../state/search.js";
+import { search, searchFor, wordPattern } from "../state/search.js";
 import { nameOf, sessions } from "../state/sessions.js";
 import { openImport, openNewSession } from "./forms.js";
 import { holdText } from "./hold.js";
@@ -26,7 +26,7 @@ export function sessionsView() {
   const hits = words.length ? search.hits : [];
   const label = "Search sessions and transcripts";
   const oninput = (/** @type {{ target: HTMLInputElement }} */ { target }) => searchFor(target.value);
-  return h("div.page", null,
+  return h("div.page.list", null,
     h("header", null,
       h("h1", { tabindex: -1 }, "Sessions"),
       h("div.actions", null, h("button.ghost", { onclick: openRace }, "Race…"), h("button.ghost", { onclick: openImport }, "Import…")),
@@ -91,8 +91,8 @@ function sessionRow(session) {
 
 /** @param {SearchHit} hit */
 function hitRow({ session, session_name, message, snippet, at }) {
-  const words = search.answered.match(/[\p{L}\p{N}]+/gu) ?? [];
-  const parts = words.length ? snippet.split(new RegExp(`(${words.join("|")})`, "iu")) : [snippet];
+  const pattern = wordPattern(search.answered);
+  const parts = pattern ? snippet.split(pattern) : [snippet];
   return h("li", { key: `${session} ${message}` },
     h("a.row", { href: sessionAddress(session, message), "data-item": true },
       h("span.what", null,

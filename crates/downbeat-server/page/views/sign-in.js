@@ -3,11 +3,12 @@ import { link } from "../state/link.js";
 import { logo } from "./icons.js";
 import { problem, submitting } from "./parts.js";
 
-/** @param {(token: string) => void} enter */
+/** @param {(token: string, workspace?: string) => void} enter */
 export function signInView(enter) {
   const submit = () => {
     const field = /** @type {HTMLInputElement} */ (document.getElementById("token"));
-    enter(field.value.trim().replace(/^.*#token=/, ""));
+    const [, address, token = field.value.trim()] = /^(.*)#token=(.*)$/.exec(field.value.trim()) ?? [];
+    enter(token, address ? new URLSearchParams(address.split("?")[1]).get("workspace") || "default" : undefined);
   };
   return h("main.gate", null,
     h("form.card", submitting(submit),

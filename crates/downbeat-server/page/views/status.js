@@ -13,6 +13,7 @@ const STOPPING = status("Stopping", "ask", "stop");
 const WORKING = status("Working", "work");
 const WAITING = status("Waiting for children", "work", "delegate");
 const UNKNOWN = status("Status unknown", "odd", "unknown");
+const DENIED = status("Stopped by a denial", "calm", "stop");
 const IDLE = status("Idle", "calm", "ring");
 const CLOSED = status("Closed", "calm", "ring");
 const CHECKING = status("Checking", "work");
@@ -42,6 +43,7 @@ const OUTCOMES = {
  */
 export function statusOfEnd(outcome, error) {
   if (error?.usage_limit) return AT_LIMIT;
+  if (error?.code === "permission_denied") return DENIED;
   return error?.code === "execution_status_unknown" ? UNKNOWN : OUTCOMES[outcome];
 }
 

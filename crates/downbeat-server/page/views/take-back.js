@@ -3,7 +3,7 @@
 import { h } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
 import { focusSoon } from "../lib/redraw.js";
-import { explain, get, post } from "../net/api.js";
+import { explain, get, post, says } from "../net/api.js";
 import { draft } from "../state/drafts.js";
 import { pathsOf } from "../state/review.js";
 import { showToast } from "../state/toasts.js";
@@ -78,11 +78,10 @@ function open(kind, title, session, turn) {
       if (shown?.isConnected) focusSoon("dialog .primary");
       else showToast(summary(kind, done));
     } catch (error) {
-      const refusal = explain(error);
-      if (!shown?.isConnected) showToast(refusal, true);
+      if (!shown?.isConnected) showToast(explain(error), true);
       // The daemon names the ways on only when it cannot tell whose the changes are.
-      offersForce ||= /[; ]\s*--force (to take back|rewinds)/.test(refusal);
-      if (refusal.includes("Name the paths to undo")) {
+      offersForce ||= says(error, /[; ]\s*--force (to take back|rewinds)/);
+      if (says(error, /Name the paths to undo/)) {
         offered = (await get(["sessions", session, "changes"], { turn })).files.slice(0, FILES_LISTED);
       }
       throw error;

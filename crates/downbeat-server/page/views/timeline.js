@@ -3,7 +3,7 @@
 import { h } from "../lib/dom.js";
 import { clock, duration } from "../lib/format.js";
 import { sessionAddress } from "../state/route.js";
-import { below } from "../state/sessions.js";
+import { below, nameOf } from "../state/sessions.js";
 import { badge, statusOf } from "./status.js";
 
 /** @typedef {{ session: Session, depth: number, start: number, end: number }} Span */
@@ -40,7 +40,7 @@ function chart(key, spans, here) {
     const vars = { depth, from: (start - first) / length, share: (end - start) / length };
     return h("li", { key: session.id },
       h("a.lane", { href: sessionAddress(session.id), vars, "aria-current": session === here ? "page" : null },
-        h("span.who", null, badge(status), h("span.clip", null, session.name), h("span.aside", null, duration(end - start))),
+        h("span.who", null, badge(status), h("span.clip", null, nameOf(session.id)), h("span.aside", null, duration(end - start))),
         h("span.track", { class: status.tone }),
       ),
     );

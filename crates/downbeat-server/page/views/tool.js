@@ -43,7 +43,7 @@ const diffView = memo((/** @type {Diff} */ diff) => {
       diffStat([diff]),
     ),
     h("div.lines", { tabindex: 0 },
-      found ? changedLines(found.hunks, languageOf(diff.path)) : error ? bothTexts(diff, error) : h("div.gap", null, "Comparing…"),
+      found ? changedLines(found.hunks, languageOf(diff.path)) : error ? bothTexts(diff, error) : h("div.gap", { "aria-busy": true }, "Comparing…"),
     ),
   );
 });

@@ -2,15 +2,15 @@
 
 import { h, memo } from "../lib/dom.js";
 import { cost, duration, since } from "../lib/format.js";
-import { post } from "../net/api.js";
+import { inPageWords } from "../lib/wording.js";
 import { link } from "../state/link.js";
 import { questions } from "../state/questions.js";
 import { sessionAddress } from "../state/route.js";
 import { below, nameOf } from "../state/sessions.js";
-import { toastError } from "../state/toasts.js";
 import { holdText } from "./hold.js";
 import { icon } from "./icons.js";
-import { messageView, shellMessageView } from "./message.js";
+import { messageView, planMessageView, shellMessageView } from "./message.js";
+import { awaitsApproval, nextStep } from "./next-step.js";
 import { empty, loading, problem } from "./parts.js";
 import { questionCard } from "./question.js";
 import { onScroll } from "./scroll.js";
@@ -52,11 +52,14 @@ export function transcriptView(session, transcript) {
  * @param {Session} session
  * @param {Transcript} transcript
  */
-function rows(session, { entries, ends, hasLater }) {
+function rows(session, transcript) {
+  const { entries, ends, hasLater } = transcript;
+  const offeredPlan = awaitsApproval(session, transcript) && session.last_turn;
   const all = [...entries.values()];
   const lastOfTurn = new Map(all.filter(({ late }) => !late).map((entry) => [entry.turn, entry]));
-  const view = session.agent === "shell" ? shellMessageView : messageView;
+  const usualView = session.agent === "shell" ? shellMessageView : messageView;
   return all.map((entry) => {
+    const view = entry.turn === offeredPlan ? planMessageView : usualView;
     const mayGoOn = hasLater && entry === all.at(-1);
     const end = lastOfTurn.get(entry.turn) === entry && !mayGoOn && ends.get(entry.turn);
     const message = ends.get(entry.turn)?.rewound ? withClass(view(entry), "rewound") : view(entry);
@@ -76,7 +79,7 @@ const endView = memo((/** @type {TurnEnd} */ { id, number, outcome, error, usage
   const advice = tone === "odd" && "Downbeat cannot tell whether this work ran or stopped. Check the folder before you send it again.";
   return h("div.end", { key: `end ${id}`, class: `${tone} ${error ? "with-error" : ""}` },
     h("p.meta", null, h("strong", null, mark(), label), [number && `Turn ${number}`, took, cost(usage)].map((fact) => fact && h("span", null, fact))),
-    error && h("p.reason", null, error.message),
+    error && h("p.reason", null, inPageWords(error.message)),
     advice && h("p.reason", null, advice),
   );
 });
@@ -89,12 +92,10 @@ const endView = memo((/** @type {TurnEnd} */ { id, number, outcome, error, usage
 function present(session, transcript) {
   const tree = new Set([session.id, ...below(session).map((child) => child.session.id)]);
   const asked = [...questions.shown.values()].filter((question) => tree.has(question.asked.session));
-  // Here a stray key must not answer, so only the card with the focus takes keys.
-  const focused = document.activeElement?.closest(".question")?.id;
   return h("div.present", null,
-    h("div.questions", null, asked.map((one) => questionCard(one, focused === `question-${one.asked.id}`))),
+    h("div.questions", null, asked.map(questionCard)),
     session.active_turn && (session.stopping || !session.pending) && activity(session),
-    awaitsApproval(session, transcript) && planOffer(session),
+    nextStep(session, transcript),
   );
 }
 
@@ -105,31 +106,6 @@ function activity(session) {
   const isSilent = session.status === "running" && silence > NOTABLE_SILENCE_MS;
   const note = session.stopping ? "it has not confirmed yet" : isSilent && `silent for ${duration(silence)}`;
   return h("p.activity.meta", { class: tone }, h("strong", null, mark(), label), note && h("span", null, note));
-}
-
-/**
- * An agent also keeps a list of steps as it works, and that is nothing to approve.
- * @param {Session} session
- * @param {Transcript} transcript
- */
-function awaitsApproval({ active_turn, last_turn, child_kind }, { ends, entries }) {
-  const end = ends.get(last_turn ?? "");
-  if (active_turn || child_kind || !end?.planned || end.outcome !== "completed") return false;
-  const all = [...entries.values()];
-  // The transcript hears of a later turn before the session has been read again.
-  const latest = all.findLast(({ turn, role, late }) => !late && (turn === end.id || role === "user"));
-  if (latest?.turn !== end.id) return false;
-  const steps = all.flatMap(({ turn, plan }) => (turn === end.id && plan) || []);
-  return steps.every(({ status }) => status === "pending");
-}
-
-/** @param {Session} session */
-function planOffer({ id, last_turn: turn }) {
-  const approve = () => post(["sessions", id, "implement"], { turn }, `page:${turn}`).catch(toastError);
-  return h("div.offer.card", null,
-    h("p", null, h("strong", null, "The plan is ready. "), "Approve it, or reply with changes."),
-    h("button.primary", { onclick: approve }, icon("check"), "Approve plan"),
-  );
 }
 
 /** @param {Session} session */

@@ -4,6 +4,7 @@ import { h } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
 import { changesAddress } from "../state/route.js";
 import { stat } from "../text/diff.js";
+import { openFork } from "./forms.js";
 import { icon } from "./icons.js";
 import { iconButton } from "./parts.js";
 import { takenBackChip } from "./review.js";
@@ -13,7 +14,8 @@ import { openRewind, openUndo } from "./take-back.js";
  * @param {Session} session
  * @param {TurnEnd} end
  */
-export function turnChanges({ id, active_turn, child_kind }, end) {
+export function turnChanges(session, end) {
+  const { id, active_turn, child_kind } = session;
   const { changes, changes_error, undone, rewound } = end;
   const href = changesAddress(id, end.id);
   const isFree = !active_turn && child_kind !== "native";
@@ -24,5 +26,6 @@ export function turnChanges({ id, active_turn, child_kind }, end) {
     takenBackChip(end),
     isFree && hasChanges && !undone && iconButton("undo", "Undo this turn", () => openUndo(id, end)),
     isFree && !rewound && iconButton("rewind", "Rewind to before this turn", () => openRewind(id, end)),
+    !rewound && end.number && iconButton("fork", "Fork from this turn", () => openFork(session, end.number)),
   );
 }

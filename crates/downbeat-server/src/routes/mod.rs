@@ -1,10 +1,12 @@
 //! The routes. The OpenAPI document is generated from this same table.
 
+mod again;
 mod changes;
 mod collaborations;
 mod compare;
 mod daemon;
 mod events;
+mod folders;
 mod goals;
 mod imports;
 mod interactions;
@@ -38,8 +40,11 @@ fn table() -> OpenApiRouter<Server> {
         .routes(routes!(sessions::close_session))
         .routes(routes!(options::get_options))
         .routes(routes!(options::ask_options))
+        .routes(routes!(folders::list_folders))
         .routes(routes!(turns::submit))
         .routes(routes!(turns::submit_unnamed))
+        .routes(routes!(again::send_again))
+        .routes(routes!(again::withdraw))
         .routes(routes!(turns::get_turn))
         .routes(routes!(turns::wait))
         .routes(routes!(turns::steer))

@@ -86,6 +86,7 @@ pub fn tool_label(tool: &ToolCall) -> String {
 
 pub fn tool_line(tool: &ToolCall, status: MessageStatus, taken: Option<Duration>) -> String {
     let mark = match status {
+        _ if tool.denied => paint::yellow("⊘ denied"),
         MessageStatus::Open => paint::cyan("▸"),
         MessageStatus::Completed => paint::green("✓"),
         MessageStatus::Failed => paint::red("✗"),
