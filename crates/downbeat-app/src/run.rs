@@ -122,7 +122,10 @@ impl App {
                 let agent = agent.unwrap_or_else(|| Agent::named(preferences.default_agent));
                 self.check_goal_of(&request, &agent).await?;
                 let new = self.new_session(new_key, name, agent, &request).await?;
-                (Destination::New(new), request.node)
+                match request.target {
+                    RunTarget::NewNamed(_) => (Destination::OnlyNew(new), request.node),
+                    _ => (Destination::New(new), request.node),
+                }
             }
         };
 

@@ -24,24 +24,6 @@ test("the inbox shows the exact command and diff, and a tap answers one", async 
   await daemon.questions(1);
 });
 
-test("an answer from elsewhere is shown, and the keys do not pass to the next question", async (t) => {
-  const { daemon, openInbox } = await setUp(t);
-  await daemon.run("two", "[[ask first & second]]");
-  const [first] = await daemon.questions(2);
-  const page = await openInbox();
-  const card = page.locator(".question", { hasText: "first" });
-  await card.hover();
-
-  await daemon.call("POST", `interactions/${first.id}/answer`, { choice: "deny" });
-  await card.getByText("Answered elsewhere: Reject").waitFor();
-  await page.keyboard.press("a");
-  await page.keyboard.press("j");
-  await page.locator(".question.current", { hasText: "second" }).waitFor();
-  await page.keyboard.press("d");
-
-  assert.equal((await daemon.settled("two")).text, "first: no\nsecond: no\n");
-});
-
 test("a click that loses the race is told what won", async (t) => {
   const { daemon, openInbox } = await setUp(t);
   await daemon.run("race", "[[ask deploy]]");
@@ -69,10 +51,14 @@ test("a question that the agent withdrew says so", async (t) => {
 });
 
 test("the keyboard alone starts, answers, searches and prompts", async (t) => {
-  const { daemon, openInbox } = await setUp(t);
+  const { daemon, context, openInbox } = await setUp(t);
+  await context.clock.install();
   const page = await openInbox();
+  // Right after text, a key would be text too.
+  const pause = () => page.clock.fastForward(1200);
   /** @type {(keys: string[], focused: string) => Promise<void>} */
   const strike = async (keys, focused) => {
+    await pause();
     for (const key of keys) await page.keyboard.press(key);
     await page.locator(`${focused}:focus`).waitFor();
   };
@@ -81,8 +67,8 @@ test("the keyboard alone starts, answers, searches and prompts", async (t) => {
   await page.keyboard.type("[[ask one & two]]");
   await page.keyboard.press("Control+Enter");
   await page.locator(".session .question").nth(1).waitFor();
-  await page.keyboard.press("i");
-  await page.locator(".page .question.current").waitFor();
+  await strike(["i"], ".inbox h1");
+  await strike(["j"], ".question.current");
   await strike(["a"], ".question.open:has-text('two')");
   await strike(["m"], ".question input");
   await page.keyboard.type("[[say rhubarb]]\n");

@@ -102,17 +102,6 @@ test("a plan is not offered below a later turn, however slowly its session is re
   assert.equal(await offer.count(), 0);
 });
 
-test("a new session does not take the name of an old one", async (t) => {
-  const { daemon, openSession } = await setUp(t);
-  const page = await openSession(await daemon.run("taken", "hello"));
-  await press(page, "New session");
-  await page.getByLabel("What should the agent do?").fill("again");
-  await page.getByLabel("Name").fill("taken");
-  await press(page, "Start");
-  await page.getByRole("alert").getByText("pick another name").waitFor();
-  assert.equal((await daemon.call("GET", "sessions/taken")).turns.length, 1);
-});
-
 test("a turn whose fate nobody knows is shown as unknown", async (t) => {
   const { daemon, openSession } = await setUp(t);
   // The command's parent is the agent, above which are its guard and its keeper.

@@ -15,6 +15,13 @@ import { until } from "./until.js";
 export const REPOSITORY = fileURLToPath(new URL("../../..", import.meta.url));
 const BUILT = resolve(REPOSITORY, process.env.CARGO_TARGET_DIR ?? "target", "debug");
 
+/**
+ * @typedef {object} Extras
+ * @property {string} [settings] Lines for `config.toml`.
+ * @property {string} [defaultAgent] By default the first scripted one.
+ * @property {boolean} [realAgents] Whether it finds the stand-ins of `tests/real-agents/bin`.
+ */
+
 export class Daemon {
   origin = "";
   token = "";
@@ -33,15 +40,19 @@ export class Daemon {
 
   /**
    * @param {Record<string, string[]>} [agents] Scripted agents by name, with their flags.
-   * @param {string} [settings]
+   * @param {Extras} [extras]
    */
-  static async create(agents = { scripted: [] }, settings = "") {
+  static async create(agents = { scripted: [] }, { settings = "", defaultAgent = Object.keys(agents)[0], realAgents = false } = {}) {
     const daemon = new Daemon(await mkdtemp(join(tmpdir(), "downbeat-")));
     await Promise.all([mkdir(daemon.home), mkdir(daemon.folder)]);
+    if (realAgents) {
+      const PATH = `${join(REPOSITORY, "tests/real-agents/bin")}:${process.env.PATH}`;
+      Object.assign(daemon.environment, { PATH, REAL_AGENTS_SCRATCH: join(daemon.scratch, "agents") });
+    }
     const tables = Object.entries(agents).map(([name, flags]) => {
       return `[agents.${name}]\ncommand = ${JSON.stringify([join(BUILT, "scripted-agent"), ...flags])}`;
     });
-    const usual = `default_agent = "${Object.keys(agents)[0]}"\ncancel_grace = "10m"`;
+    const usual = `default_agent = "${defaultAgent}"\ncancel_grace = "10m"`;
     await writeFile(join(daemon.home, "config.toml"), [usual, settings, ...tables].join("\n"));
     await daemon.start();
     daemon.origin = `http://${(await daemon.call("POST", "daemon/listen")).address}`;

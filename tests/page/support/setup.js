@@ -11,10 +11,10 @@ after(() => browser.close());
 
 /**
  * @param {import("node:test").TestContext} test
- * @param {{ device?: import("./browser.js").Device, settings?: string, agents?: Record<string, string[]> }} [options]
+ * @param {{ device?: import("./browser.js").Device, agents?: Record<string, string[]> } & import("./daemon.js").Extras} [options]
  */
-export async function setUp(test, { device = DESKTOP, settings, agents } = {}) {
-  const daemon = await Daemon.create(agents, settings);
+export async function setUp(test, { device = DESKTOP, agents, ...extras } = {}) {
+  const daemon = await Daemon.create(agents, extras);
   const { context, faults } = await profile(browser, daemon.origin, device);
   test.after(async () => {
     await context.close();
@@ -46,6 +46,9 @@ export const press = (within, name) => within.getByRole("button", { name, exact:
 
 /** @type {(page: Page, label: string) => Promise<void>} */
 export const showsState = (page, label) => page.locator(".title .pill", { hasText: label }).waitFor();
+
+/** @type {(page: Page, mode: string) => Promise<void>} */
+export const showsMode = (page, mode) => page.locator(`[aria-label=Mode] option:checked:text-is("${mode}")`).waitFor({ state: "attached" });
 
 /** @type {(page: Page, text: string) => Promise<void>} */
 export const showsAnswer = (page, text) => page.locator(".answer", { hasText: text }).waitFor();

@@ -11,7 +11,7 @@ export const PATIENCE_MS = 120_000;
  * @returns {Promise<Exclude<NonNullable<Awaited<T>>, false>>}
  */
 export async function until(what, look) {
-  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await setTimeout(50)) {
+  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await setTimeout(20)) {
     const found = await look();
     if (found) return /** @type {any} */ (found);
   }

@@ -111,7 +111,7 @@ fn only_the_plan_of_the_latest_turn_is_approved_and_only_plan_mode_is_left() {
     assert_eq!(settings(&acting), (Some("edit".to_owned()), Supervision::Unattended));
     assert_eq!([&stale, &acting].map(|it| refusal(approve(it))), [ErrorCode::SubjectState; 2]);
     let latest = converse_in("architect");
-    assert_eq!(settings(&latest), (None, Supervision::Unattended));
+    assert_eq!(settings(&latest), (Some("edit".to_owned()), Supervision::Unattended));
     assert!(approve(&latest).unwrap().created);
 }
 

@@ -20,6 +20,8 @@ pub enum Destination {
     Existing(SessionKey),
     /// One that is made with the prompt, unless its key or its name is there already.
     New(NewSession),
+    /// One that is made with the prompt. If another session has its name, that is a `conflict`.
+    OnlyNew(NewSession),
 }
 
 /// A prompt with its destination.
@@ -61,14 +63,15 @@ impl Host {
         let Submit { destination, submission, caller } = submit;
         submission.goal.as_ref().map_or(Ok(()), |goal| self.check_goal(goal))?;
         let submission = Arc::new(submission);
-        let new = match destination {
+        let (new, may_join) = match destination {
             Destination::Existing(key) => {
                 return self.submit_to(key, None, submission, &caller).await;
             }
-            Destination::New(new) => new,
+            Destination::New(new) => (new, true),
+            Destination::OnlyNew(new) => (new, false),
         };
         let key = new.key.clone();
-        let name = new.name.clone();
+        let name = new.name.clone().filter(|_| may_join);
         let conflict =
             match self.submit_to(key.clone(), Some(new), submission.clone(), &caller).await {
                 Err(error) if error.code == ErrorCode::Conflict => error,

@@ -9,7 +9,7 @@ import { beat } from "./icons.js";
 import { problem, submitting } from "./parts.js";
 
 /** @typedef {import("../state/drafts.js").Draft} Draft */
-/** @typedef {(requestId: string, closing: AbortSignal) => Promise<unknown>} Deliver `closing` fires if the dialog is closed meanwhile. */
+/** @typedef {(requestId: string, closing: AbortSignal) => Promise<any>} Deliver `closing` fires if the dialog is closed meanwhile. */
 
 /** @type {Record<string, string>} */
 export const POLICIES = { ask: "Ask me", reads: "Allow reads", all: "Allow all", none: "Deny all" };

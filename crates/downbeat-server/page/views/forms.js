@@ -42,7 +42,7 @@ export function openNewSession() {
     };
     go(sessionAddress((await startUnless(closing, body, requestId)).session));
   };
-  const onkeydown = (/** @type {KeyboardEvent} */ event) => completeCommand(event, typed, offer());
+  const onkeydown = (/** @type {KeyboardEvent} */ event) => void completeCommand(event, typed, offer());
   readAgents();
   openDialog("New session", () => form(typed, { label: "Start", cancels: true }, start,
     h("div.with-images", null, promptField(typed, "What should the agent do?", true, { onkeydown, ...takingImages(typed) }), imageButton(typed)),
