@@ -69,7 +69,7 @@ test("the keyboard alone starts, answers, searches and prompts", async (t) => {
   await page.locator(".session .question").nth(1).waitFor();
   await strike(["i"], ".inbox h1");
   await strike(["j"], ".question.current");
-  await strike(["a"], ".question.open:has-text('two')");
+  await strike(["a"], ".question.open:has(.command:has-text('two'))");
   await strike(["m"], ".question input");
   await page.keyboard.type("[[say rhubarb]]\n");
   const [{ id }] = await daemon.call("GET", "sessions");
