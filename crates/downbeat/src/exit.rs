@@ -129,6 +129,11 @@ impl Refusal {
     }
 }
 
+/// `error` with its causes, for a screen that goes on after it.
+pub fn explain(error: downbeat_api::Error) -> String {
+    format!("{:#}", anyhow::Error::from(error))
+}
+
 /// Shows the error that ended a command, and returns the code to exit with.
 pub fn report(error: &anyhow::Error, as_json: bool) -> Exit {
     if error.is::<OutputClosed>() {

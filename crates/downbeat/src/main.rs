@@ -1,5 +1,7 @@
 //! The `downbeat` command: a client of the daemon's HTTP API, and the daemon itself.
 
+mod ask;
+mod chat;
 mod commands;
 mod daemon;
 mod display;
@@ -10,6 +12,7 @@ mod input;
 mod settings;
 mod terminal;
 mod text;
+mod top;
 
 use std::process::ExitCode;
 

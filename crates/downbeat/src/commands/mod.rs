@@ -4,12 +4,14 @@ mod acp;
 mod agents;
 mod attach;
 mod cancel;
+mod chat;
 mod close;
 mod collaborate;
 mod completions;
 mod context;
 mod daemon;
 mod diff;
+mod embedded;
 mod export;
 mod goal;
 mod import;
@@ -48,6 +50,7 @@ use downbeat_domain::{CollaborationKind, WorkspaceId};
 
 pub use self::completions::complete_if_asked;
 pub use self::context::Context;
+pub use self::goal::GoalArgs;
 use crate::exit::{Exit, Refusal};
 use crate::home::Home;
 
@@ -55,6 +58,7 @@ const EXAMPLES: &str = "\
 Examples:
   downbeat run --agent shell 'echo hello'          try it, with no account
   downbeat run -a claude -s api 'Fix the tests'    start or carry on the session `api`
+  downbeat chat api                                talk to it in this terminal
   downbeat ls                                      see who is working, and who waits for you
   downbeat attach api                              rejoin a turn from any shell
 
@@ -94,6 +98,10 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Talk to an agent in this terminal
+    Chat(Box<chat::Args>),
+    /// Watch every session live, and answer, open or stop one
+    Top,
     /// Send a prompt and stream the turn
     Run(Box<run::Args>),
     /// Tell the agent something while its turn is running
@@ -236,6 +244,8 @@ impl Cli {
         let context =
             &Context { home: Home::locate()?, store, url, token_file, workspace, json, result };
         match command {
+            Command::Chat(args) => block_on(chat::chat(context, *args)),
+            Command::Top => block_on(chat::top(context)),
             Command::Run(args) => block_on(run::run(context, *args)),
             Command::Steer(args) => block_on(steer::steer(context, args)),
             Command::Ls(args) => block_on(ls::ls(context, args)),

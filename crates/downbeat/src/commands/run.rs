@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use downbeat_api::{ImplementRequest, TurnRequest};
-use downbeat_domain::{ClientRequestId, NodeId, QuestionPolicy, SessionName};
+use downbeat_domain::{Attachment, ClientRequestId, NodeId, QuestionPolicy, SessionName};
 
 use super::goal::GoalArgs;
 use super::turn::{AgentArgs, FollowArgs};
@@ -81,10 +81,19 @@ impl TurnArgs {
     }
 
     pub fn into_request(self, context: &Context) -> Result<TurnRequest> {
+        self.into_request_with(context, PromptArgs::with_attachments)
+    }
+
+    /// The same, with the prompt and the attachments as `read` gets them.
+    pub fn into_request_with(
+        self,
+        context: &Context,
+        read: impl FnOnce(PromptArgs, &[PathBuf]) -> Result<(String, Vec<Attachment>)>,
+    ) -> Result<TurnRequest> {
         let mut request = TurnRequest::default();
         request.agent_command = self.agent.command()?;
         request.options = self.agent.options();
-        (request.prompt, request.attachments) = self.prompt.with_attachments(&self.attach)?;
+        (request.prompt, request.attachments) = read(self.prompt, &self.attach)?;
         request.caller = context.caller();
         request.node = self.node;
         match &self.cwd {

@@ -1,7 +1,7 @@
 //! The fields of a form, and the values that it was given.
 
 use downbeat_domain::Answer;
-use downbeat_domain::form::{Field, FieldKind, Form};
+use downbeat_domain::form::{Choice, Field, FieldKind, Form};
 use serde_json::Value;
 
 use super::{join_with_dots, quoted};
@@ -28,13 +28,20 @@ pub fn fields(form: &Form) -> Vec<String> {
 
 /// One field with its choices numbered, for a person who is about to type its value.
 pub fn prompt(field: &Field) -> String {
-    let title = paint::bold(clean::exact(field.title.as_ref().unwrap_or(&field.name)));
-    let heading = described(&title, [description(&field.description)]);
-    let choices = (1..).zip(&field.choices).map(|(number, choice)| {
-        let title = described(&clean::exact(&choice.title), [description(&choice.description)]);
-        format!("\n    {} {title}", paint::bold(format!("{number})")))
+    let choices = (1..).zip(&field.choices).map(|(number, one)| {
+        format!("\n    {} {}", paint::bold(format!("{number})")), choice(one))
     });
-    format!("  {heading} {}{}", traits(field), choices.collect::<String>())
+    format!("  {}{}", heading(field), choices.collect::<String>())
+}
+
+/// What `field` is called, what it is for and what it takes.
+pub fn heading(field: &Field) -> String {
+    let title = paint::bold(clean::exact(field.title.as_ref().unwrap_or(&field.name)));
+    format!("{} {}", described(&title, [description(&field.description)]), traits(field))
+}
+
+pub fn choice(choice: &Choice) -> String {
+    described(&clean::exact(&choice.title), [description(&choice.description)])
 }
 
 /// The flags of `answer` that fill in `form`: those that it needs, or else its first.

@@ -13,7 +13,7 @@ use super::{form, quoted, tool_label};
 use crate::terminal::{clean, paint};
 
 /// After this long a diff is no longer the shortest one, though it is still right.
-const DIFF_TIMEOUT: Duration = Duration::from_millis(500);
+pub const DIFF_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// What `asker` asks. Nothing is cut, and no control character is hidden.
 pub fn asked(asker: &str, question: &InteractionRequest) -> String {
@@ -88,6 +88,12 @@ pub fn decision(question: &Interaction) -> String {
     format!("{verdict}{}", paint::dim(reason))
 }
 
+/// Whether the policy allowed it. The person chose not to be asked, so it is not shown.
+pub fn was_allowed_by_policy(closed: &Interaction) -> bool {
+    let action = closed.answer.as_ref().and_then(|answer| answer.action);
+    action == Some(Action::Approve) && matches!(closed.decided, Some(Decider::Policy { .. }))
+}
+
 /// What `question` is about, on one line.
 pub fn subject(question: &InteractionRequest) -> String {
     let with_command = question.tool.as_deref().filter(|tool| tool.command.is_some());
@@ -141,7 +147,8 @@ fn diff(diff: &Diff) -> Vec<String> {
         _ => line,
     };
     let unified = unified(diff);
-    let hunks = unified.lines().skip_while(|line| !line.starts_with('@'));
+    // A carriage return stays, or a change of line endings would show as equal lines.
+    let hunks = unified.split_terminator('\n').skip_while(|line| !line.starts_with('@'));
     [heading].into_iter().chain(hunks.map(clean::exact).map(painted)).collect()
 }
 

@@ -104,7 +104,8 @@ fn task(session: &SessionView) -> String {
     console::truncate_str(&task, TASK_WIDTH, "…").into_owned()
 }
 
-fn row(session: &SessionView, branch: &str) -> [String; 11] {
+/// The cells of `session`, with `branch` before its name.
+pub fn row(session: &SessionView, branch: &str) -> [String; 11] {
     let (started, ended, changes) = match session.goal.as_ref().filter(|goal| goal.current) {
         Some(goal) => (Some(goal.started_at), goal.ended_at, goal.changes),
         None => (session.last_started_at, session.last_settled_at, session.last_changes),

@@ -67,10 +67,14 @@ pub fn money(cost: f64, currency: Option<&str>) -> String {
 pub fn usage(usage: &Usage) -> String {
     let sent = usage.input_tokens.map(|count| format!("{} in", tokens(count)));
     let produced = usage.output_tokens.map(|count| format!("{} out", tokens(count)));
-    let context = usage.context_used.zip(usage.context_size).and_then(|(used, size)| {
-        Some(format!("{}% of context", used.saturating_mul(100).checked_div(size)?))
-    });
-    join_with_dots([sent, produced, context, Some(cost(usage))].into_iter().flatten())
+    join_with_dots([sent, produced, Some(context(usage)), Some(cost(usage))].into_iter().flatten())
+}
+
+/// How full the context is, or nothing if the agent does not say.
+pub fn context(usage: &Usage) -> String {
+    let used = usage.context_used.zip(usage.context_size);
+    let percent = used.and_then(|(used, size)| used.saturating_mul(100).checked_div(size));
+    percent.map(|percent| format!("{percent}% of context")).unwrap_or_default()
 }
 
 pub fn tokens(count: u64) -> String {

@@ -72,7 +72,7 @@ impl Filling {
 }
 
 /// What `line` means in `field`. An empty one takes the default, or leaves the field out.
-fn value_of(field: &Field, line: &str) -> Result<Option<Value>, String> {
+pub fn value_of(field: &Field, line: &str) -> Result<Option<Value>, String> {
     if line.trim().is_empty() {
         return match &field.default {
             None if field.is_required => Err("this field is required".to_owned()),

@@ -7,6 +7,7 @@ mod goal;
 mod progress;
 mod questions;
 mod race;
+mod redraw;
 mod tree;
 
 use std::pin::pin;
@@ -22,12 +23,14 @@ use futures_util::StreamExt;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 pub use self::cancel::Canceler;
-use self::changes::ChangeSummary;
+pub use self::changes::ChangeSummary;
+pub use self::form::value_of;
 pub use self::goal::follow_goal;
-use self::progress::Progress;
+pub use self::progress::{Notes, Progress};
 use self::questions::Questions;
 pub use self::race::follow_race;
-use self::tree::TurnTree;
+pub use self::redraw::{RECONNECTING, changes_a_session, redraw_due};
+pub use self::tree::TurnTree;
 use crate::commands::Context;
 use crate::display::{self, units};
 use crate::exit::{Exit, Refusal};
@@ -146,6 +149,7 @@ impl View<'_> {
                 }
                 typed = self.questions.typed() => {
                     self.questions.answer(typed, self.client, &mut self.screen).await;
+                    self.questions.present(self.client, &self.tree, &mut self.screen).await?;
                 }
                 () = tokio::time::sleep(REDRAW_INTERVAL), if self.screen.is_live() => {}
             }
@@ -269,11 +273,11 @@ impl View<'_> {
             return;
         }
         // A status would be drawn over the line that is being typed.
-        if self.questions.is_filling_a_form() {
+        if self.questions.is_typing_a_line() {
             return self.screen.status(&[]);
         }
         let prompt = match self.client.is_reconnecting() {
-            true => Some(paint::yellow("waiting for the daemon to come back; the agent works on")),
+            true => Some(paint::yellow(RECONNECTING)),
             false => self.questions.prompt(),
         };
         let lines = match &self.progress {

@@ -16,6 +16,27 @@ const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '�
 /// How much of the end of a tool's output, or of a thought, is kept.
 const TAIL_BYTES: usize = 2048;
 
+/// Where the lines go that are printed once.
+pub trait Notes {
+    /// How much of the end of a command's output is shown when it has succeeded.
+    const OUTPUT_LINES: usize = 0;
+
+    fn note(&mut self, painted: &str);
+
+    /// Whether there is a status as well.
+    fn is_live(&self) -> bool;
+}
+
+impl Notes for Screen {
+    fn note(&mut self, painted: &str) {
+        self.note(painted);
+    }
+
+    fn is_live(&self) -> bool {
+        self.is_live()
+    }
+}
+
 #[derive(Default)]
 pub struct Progress {
     own: TurnProgress,
@@ -53,7 +74,7 @@ struct Tool {
 }
 
 impl Progress {
-    pub fn handle(&mut self, event: &Event, tree: &TurnTree, screen: &mut Screen) {
+    pub fn handle(&mut self, event: &Event, tree: &TurnTree, screen: &mut impl Notes) {
         let Some(child) = tree.child(&event.session) else {
             return self.handle_own(event, screen);
         };
@@ -70,6 +91,11 @@ impl Progress {
             }
             _ => drop(self.children.get_mut(&child.id).map(|work| work.handle(event))),
         }
+    }
+
+    /// Whether a child's turn is open.
+    pub fn has_children(&self) -> bool {
+        !self.children.is_empty()
     }
 
     /// How long the turn has taken by `at`, and what it has used.
@@ -100,7 +126,7 @@ impl Progress {
         lines
     }
 
-    fn handle_own(&mut self, event: &Event, screen: &mut Screen) {
+    fn handle_own<N: Notes>(&mut self, event: &Event, screen: &mut N) {
         let open_tools = self.own.tools.len();
         match (&event.body, self.own.handle(event)) {
             (EventBody::ToolCall { status, .. }, Some(tool)) => {
@@ -109,6 +135,7 @@ impl Progress {
                 let shown_lines = match status {
                     MessageStatus::Failed => FAILURE_LINES,
                     _ if tool.call.is_subagent_message() => usize::MAX,
+                    _ if tool.call.command.is_some() => N::OUTPUT_LINES,
                     _ => 0,
                 };
                 display::output(&tool.output, shown_lines)
@@ -154,7 +181,9 @@ impl TurnProgress {
     fn handle(&mut self, event: &Event) -> Option<Tool> {
         self.last_event_at = event.at;
         match &event.body {
-            EventBody::TurnStarted => self.started = Some(event.at),
+            EventBody::TurnStarted => {
+                *self = Self { started: Some(event.at), last_event_at: event.at, ..Self::default() }
+            }
             EventBody::CancelRequested { .. } => self.stage = Stage::Stopping,
             EventBody::TurnPhase { phase, held, .. } if self.stage != Stage::Stopping => {
                 // The time that a person took to answer is not the tool's.

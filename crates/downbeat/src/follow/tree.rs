@@ -1,12 +1,14 @@
 //! Which events of a tree belong to the followed turn, and which to the children below it.
 
-use downbeat_domain::{Event, EventBody, SessionId, TurnRef};
+use downbeat_domain::{Event, EventBody, SessionId, SessionName, TurnId};
 
 use super::FollowedTurn;
 use crate::terminal::clean;
 
 pub struct TurnTree {
-    turn: TurnRef,
+    session: SessionId,
+    /// With none, every turn of the session is followed.
+    turn: Option<TurnId>,
     name: String,
     /// Each after its parent, and after its older siblings with all theirs.
     children: Vec<Child>,
@@ -22,14 +24,22 @@ pub struct Child {
 
 impl TurnTree {
     pub fn new(followed: &FollowedTurn) -> Self {
-        let turn = followed.turn.clone();
-        let name = clean::line(followed.session_name.as_str());
-        Self { turn, name, children: Vec::new() }
+        let turn = Some(followed.turn.turn.clone());
+        Self { turn, ..Self::of_session(&followed.turn.session, &followed.session_name) }
+    }
+
+    pub fn of_session(session: &SessionId, name: &SessionName) -> Self {
+        let name = clean::line(name.as_str());
+        Self { session: session.clone(), turn: None, name, children: Vec::new() }
     }
 
     /// Whether `event` is about the followed turn itself.
     pub fn is_own(&self, event: &Event) -> bool {
-        event.session == self.turn.session && event.turn.as_ref() == Some(&self.turn.turn)
+        self.follows(&event.session, event.turn.as_ref())
+    }
+
+    fn follows(&self, session: &SessionId, turn: Option<&TurnId>) -> bool {
+        *session == self.session && self.turn.as_ref().is_none_or(|own| Some(own) == turn)
     }
 
     /// Whether `event` happened below the followed turn. A new child is added to the tree.
@@ -41,7 +51,7 @@ impl TurnTree {
         let above = self.children.iter().enumerate().find(|(_, child)| child.id == parent.session);
         let (first, depth) = match above {
             Some((index, above)) => (index + 1, above.depth + 1),
-            None if *parent == self.turn => (0, 0),
+            None if self.follows(&parent.session, Some(&parent.turn)) => (0, 0),
             None => return false,
         };
         let older = self.children[first..].iter().take_while(|child| child.depth >= depth).count();

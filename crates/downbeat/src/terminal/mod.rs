@@ -3,13 +3,19 @@
 //! Text is put together with its colours, which are taken out again for a stream that shows none.
 //! Whatever an agent or another user wrote goes through [`clean`] first.
 
+mod capture;
 pub mod clean;
+mod editor;
 mod keyboard;
+mod keys;
 pub mod markdown;
 mod pager;
 pub mod paint;
 mod screen;
+mod surface;
 mod table;
+mod tui;
+mod wrap;
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -23,10 +29,16 @@ use serde::Serialize;
 use tokio::io::Interest;
 use tokio::net::unix::pipe;
 
+pub use self::capture::captured;
+pub use self::editor::Editor;
 pub use self::keyboard::Keyboard;
+pub use self::keys::{Key, Press};
 pub use self::pager::page;
 pub use self::screen::Screen;
+pub use self::surface::Size;
 pub use self::table::Table;
+pub use self::tui::{Hangup, Tui};
+pub use self::wrap::{cut, wrap};
 
 /// Whoever read stdout has gone, as `head` does. The command ends silently.
 #[derive(Debug, thiserror::Error)]
@@ -60,15 +72,16 @@ impl Stream {
         size.ok().filter(|size| size.ws_col > 0)
     }
 
-    /// `painted`, with its colours only if this stream shows them.
-    fn adapt(self, painted: &str) -> Cow<'_, str> {
+    fn has_colour(self) -> bool {
         static CHOICE: LazyLock<[ColorChoice; 2]> = LazyLock::new(|| {
             [AutoStream::choice(&io::stdout()), AutoStream::choice(&io::stderr())]
         });
-        match CHOICE[self as usize] {
-            ColorChoice::Never => console::strip_ansi_codes(painted),
-            _ => painted.into(),
-        }
+        CHOICE[self as usize] != ColorChoice::Never
+    }
+
+    /// `painted`, with its colours only if this stream shows them.
+    fn adapt(self, painted: &str) -> Cow<'_, str> {
+        if self.has_colour() { painted.into() } else { console::strip_ansi_codes(painted) }
     }
 
     fn write(self, text: &str) -> Result<()> {
@@ -76,6 +89,9 @@ impl Stream {
     }
 
     fn write_bytes(self, bytes: &[u8]) -> Result<()> {
+        if capture::keep(bytes) {
+            return Ok(());
+        }
         if self == Self::Err {
             // There is nowhere to say that stderr failed, and the result does not depend on it.
             drop(io::stderr().write_all(bytes));

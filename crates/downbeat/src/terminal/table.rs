@@ -41,7 +41,8 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
         widths
     }
 
-    fn render(&self, room: Option<usize>) -> String {
+    /// Its lines, squeezed into `room` columns as far as that goes.
+    pub fn render(&self, room: Option<usize>) -> String {
         let widths = self.widths(room);
         let line = |cells: &[String; COLUMNS]| {
             let shown = cells.iter().zip(widths).filter(|(_, width)| *width > 0);

@@ -1,0 +1,73 @@
+//! `chat` and `top`.
+
+use anyhow::Result;
+use downbeat_api::{Client, TurnRequest};
+use downbeat_domain::{ErrorCode, QuestionPolicy, SessionName};
+
+use super::Context;
+use super::run::TurnArgs;
+use crate::chat::{self, Opening};
+use crate::exit::{Exit, Refusal};
+use crate::terminal::{Hangup, Tui};
+
+const EXAMPLES: &str = "\
+Examples:
+  downbeat chat -a claude
+  downbeat chat api
+  downbeat chat fix -a codex --worktree 'Fix the login test'
+  downbeat chat --continue
+
+Type /help in it for the keys and commands. Leaving, or losing the terminal, stops nothing.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+#[command(mut_arg("prompt", |it| it.help("A first prompt, which is sent at once")))]
+#[command(mut_arg("session", |it| it.hide(true)))]
+pub struct Args {
+    /// The session, which the first prompt makes if it is new
+    #[arg(value_name = "SESSION", conflicts_with_all = ["session", "continue_latest"])]
+    name: Option<SessionName>,
+    #[command(flatten)]
+    turn: TurnArgs,
+}
+
+pub async fn chat(context: &Context, Args { name, turn }: Args) -> Result<Exit> {
+    Tui::require(context.json, "downbeat run")?;
+    let (mut name, key) = (name.or(turn.session.clone()), turn.key());
+    let mut request =
+        turn.into_request_with(context, |it| Ok(it.optional()?.unwrap_or_default()))?;
+    request.questions = request.questions.or(Some(QuestionPolicy::Ask));
+    let client = context.client().await?;
+    if std::mem::take(&mut request.continue_latest) {
+        name = Some(latest(&client, &request).await?);
+    }
+    let opening = Opening { name, request, key };
+    exit(chat::converse(context, &client, &mut Tui::take()?, opening).await)
+}
+
+pub async fn top(context: &Context) -> Result<Exit> {
+    Tui::require(context.json, "downbeat ls")?;
+    let client = context.client().await?;
+    exit(crate::top::watch(context, &client, &mut Tui::take()?).await)
+}
+
+fn exit(ended: Result<()>) -> Result<Exit> {
+    match ended {
+        Err(error) if error.is::<Hangup>() => Ok(Exit::Terminated),
+        ended => ended.map(|()| Exit::Done),
+    }
+}
+
+/// The latest session that works in the request's folder, or in a worktree made from there.
+async fn latest(client: &Client, request: &TurnRequest) -> Result<SessionName> {
+    let folder = request.cwd.as_ref().or(request.caller.cwd.as_ref()).map_or(".", String::as_str);
+    let folder = tokio::fs::canonicalize(folder).await.unwrap_or_else(|_| folder.into());
+    let sessions = client.sessions().await?.into_iter().filter(|session| {
+        let origin = session.worktree.as_ref().and_then(|worktree| worktree.origin.as_ref());
+        let mut folders = origin.into_iter().chain([&session.cwd]);
+        session.parent.is_none() && folders.any(|own| folder.as_os_str() == own.as_str())
+    });
+    let none = format!("no session was started in {}; start one", folder.display());
+    let latest = sessions.max_by_key(|session| session.updated_at);
+    Ok(latest.ok_or_else(|| Refusal::new(ErrorCode::NotFound, none))?.name)
+}
