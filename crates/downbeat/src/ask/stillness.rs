@@ -28,6 +28,10 @@ impl Stillness {
         self.typed_at = Some(at);
     }
 
+    pub fn is_typing(&self, at: Instant) -> bool {
+        self.typed_at.is_some_and(|typed| at < typed + TYPING)
+    }
+
     pub fn still_at(&self) -> Option<Instant> {
         Some(self.shown_at? + STILL).max(self.typed_at.map(|at| at + TYPING))
     }

@@ -54,18 +54,31 @@ pub struct Jobs<'a> {
     client: &'a Client,
     running: FuturesUnordered<LocalBoxFuture<'a, Done>>,
     is_refreshing: bool,
+    /// How many answers and commands are among them.
+    commands: usize,
 }
 
 impl<'a> Jobs<'a> {
     pub fn new(context: &'a Context, client: &'a Client) -> Self {
-        Self { context, client, running: FuturesUnordered::new(), is_refreshing: false }
+        Self {
+            context,
+            client,
+            running: FuturesUnordered::new(),
+            is_refreshing: false,
+            commands: 0,
+        }
     }
 
     /// The next result, or at once none if nothing is under way.
     pub async fn next(&mut self) -> Option<Done> {
         let done = self.running.next().await?;
         self.is_refreshing &= !matches!(done, Done::Refreshed(_));
+        self.commands -= usize::from(matches!(done, Done::Answered(_) | Done::Ran(..)));
         Some(done)
+    }
+
+    pub fn has_commands(&self) -> bool {
+        self.commands > 0
     }
 
     /// Sends the next message, and reads again what has gone stale.
@@ -88,13 +101,13 @@ impl<'a> Jobs<'a> {
         let Self { context, client, .. } = *self;
         let session = chat.transcript.as_ref().map(|it| it.session.to_string()).unwrap_or_default();
         match job {
-            Job::Answer(id, answer) => self.push(async move {
+            Job::Answer(id, answer) => self.push_command(async move {
                 Done::Answered(client.answer(&id, &answer).await.map(drop).map_err(explain))
             }),
             Job::Command(words) => {
                 let label = format!("/{}", words.first().map_or("", String::as_str));
                 chat.running.push(label.clone());
-                self.push(context.embed(words).map(|printed| Done::Ran(label, printed)));
+                self.push_command(context.embed(words).map(|printed| Done::Ran(label, printed)));
             }
             Job::Stop { force } => {
                 let words = ["cancel", &session].into_iter().chain(force.then_some("--force"));
@@ -135,7 +148,12 @@ impl<'a> Jobs<'a> {
     }
 
     fn print(&mut self, printed: impl Future<Output = Result<String, String>> + 'a) {
-        self.push(printed.map(|printed| Done::Ran(String::new(), printed)));
+        self.push_command(printed.map(|printed| Done::Ran(String::new(), printed)));
+    }
+
+    fn push_command(&mut self, command: impl Future<Output = Done> + 'a) {
+        self.commands += 1;
+        self.push(command);
     }
 
     fn push(&mut self, job: impl Future<Output = Done> + 'a) {

@@ -33,8 +33,8 @@ use crate::follow::redraw_due;
 use crate::terminal::{Tui, paint};
 
 const SPINNER_INTERVAL: Duration = Duration::from_millis(100);
-/// How long leaving waits for prompts that are on their way. Any that is left is kept as a draft.
-const LEAVING_GRACE: Duration = Duration::from_secs(3);
+/// How long leaving waits for prompts, answers and stops that are on their way.
+pub const LEAVING_GRACE: Duration = Duration::from_secs(3);
 
 /// What a chat begins with.
 pub struct Opening {
@@ -132,7 +132,7 @@ impl<'a> ChatScreen<'a> {
                 batch = self.events.as_mut().unwrap_or(&mut no_events).next() => match batch {
                     Some(batch) => batch?.iter().try_for_each(|it| self.chat.handle(&it.event))?,
                     None => {
-                        self.chat.is_caught_up = true;
+                        self.chat.catch_up();
                         self.events = None;
                     }
                 },
@@ -182,7 +182,7 @@ impl<'a> ChatScreen<'a> {
     /// Lets prompts that are on their way arrive, keeps what is unsent, and says how to come back.
     async fn close(mut self) -> Result<()> {
         let sending = async {
-            while self.chat.outbox.is_busy() {
+            while self.chat.outbox.is_busy() || self.jobs.has_commands() {
                 self.jobs.start_due(&mut self.chat);
                 let Some(done) = self.jobs.next().await else { break };
                 self.chat.finish(done);

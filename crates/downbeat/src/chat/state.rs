@@ -149,6 +149,21 @@ impl Chat {
             || self.session.as_ref().is_some_and(|it| it.status == SessionStatus::Running)
     }
 
+    /// Whether the last turn has completed in plan mode, and the next would run in it too.
+    pub fn has_plan(&self) -> bool {
+        let session = self.session.as_ref().filter(|_| self.outbox.next.mode.is_none());
+        session.is_some_and(|it| {
+            it.mode.as_deref() == Some("plan") && it.last_outcome == Some(Outcome::Completed)
+        })
+    }
+
+    /// Its past has been read.
+    pub fn catch_up(&mut self) {
+        self.is_caught_up = true;
+        self.output.is_muted = false;
+        self.transcript.iter_mut().for_each(|transcript| transcript.hidden_turns = 0);
+    }
+
     /// Whether anything on the screen moves by itself.
     pub fn is_spinning(&self) -> bool {
         self.transcript.as_ref().is_some_and(Transcript::is_working)
@@ -180,11 +195,15 @@ impl Chat {
                 return Err(Refusal::new(ErrorCode::NotFound, "the session has been removed"));
             }
             EventBody::Prompt(chunk) => self.composer.remember(&chunk.text),
-            EventBody::TurnChanges { .. } => self.are_changes_stale = true,
-            EventBody::TurnSettled(result) if result.outcome == Outcome::Completed => {
-                let has_planned = self.session.as_ref().and_then(|it| it.mode.as_deref());
-                if has_planned == Some("plan") && self.is_caught_up {
-                    self.hint = Some("/implement carries out the plan".to_owned());
+            EventBody::TurnChanges { undone, rewound, .. } => {
+                self.are_changes_stale = true;
+                // A command of this chat says so itself.
+                if (*undone || *rewound) && self.running.is_empty() {
+                    let number = event.turn.as_ref().and_then(|turn| transcript.number(turn));
+                    let how = if *rewound { "rewound" } else { "undone" };
+                    number.inspect(|it| {
+                        self.output.note(&paint::dim(format!("turn {it} was {how}")))
+                    });
                 }
             }
             _ => {}

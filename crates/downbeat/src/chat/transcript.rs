@@ -22,7 +22,9 @@ pub struct Transcript {
     tree: TurnTree,
     progress: Progress,
     /// How many more turns are too old to show.
-    hidden_turns: u32,
+    pub hidden_turns: u32,
+    /// Its turns so far, the first one first.
+    turns: Vec<TurnId>,
     /// The latest turn, until its last line is shown.
     turn: Option<Turn>,
     /// The changes of each tool call that is open. Its last event leaves them out.
@@ -49,6 +51,7 @@ impl Transcript {
             tree: TurnTree::of_session(session, name),
             progress: Progress::default(),
             hidden_turns,
+            turns: Vec::new(),
             turn: None,
             diffs: HashMap::new(),
             questions: Vec::new(),
@@ -64,6 +67,10 @@ impl Transcript {
     /// The open questions, each with who asks it.
     pub fn questions(&self) -> impl Iterator<Item = (&Interaction, &str)> {
         self.questions.iter().map(|question| (question, self.tree.name_of(&question.session)))
+    }
+
+    pub fn number(&self, turn: &TurnId) -> Option<usize> {
+        self.turns.iter().rposition(|known| known == turn).map(|at| at + 1)
     }
 
     pub fn children(&self) -> impl Iterator<Item = &str> {
@@ -136,6 +143,7 @@ impl Transcript {
             EventBody::TurnStarted => {
                 let turn = |id| Turn { id, changes: ChangeSummary::default(), settled: None };
                 self.turn = event.turn.clone().map(turn);
+                self.turns.extend(event.turn.clone());
                 self.is_stopping = false;
             }
             EventBody::CancelRequested { .. } => self.is_stopping = true,
@@ -170,7 +178,8 @@ impl Transcript {
 
     fn end_turn(&mut self, output: &mut Output) {
         if let Some(Turn { changes, settled: Some((result, at)), .. }) = self.turn.take() {
-            let details = join_with_dots([self.progress.totals(at), changes.text()]);
+            let number = format!("turn {}", self.turns.len());
+            let details = join_with_dots([number, self.progress.totals(at), changes.text()]);
             output.paragraph(&display::ending(result.outcome, result.error.as_ref(), &details));
         }
     }

@@ -7,11 +7,12 @@ use downbeat_domain::{AgentOption, GoalStatus, Policy, TurnView};
 use super::state::Chat;
 use crate::display::{self, changes, join_with_dots, units};
 use crate::follow::RECONNECTING;
-use crate::terminal::{Size, clean, paint, wrap};
+use crate::terminal::{Size, clean, cut, paint, wrap};
 
 const EDITOR_ROWS: usize = 10;
 const MENU_ROWS: usize = 8;
 const QUEUE_ROWS: usize = 4;
+const SETTING_WIDTH: usize = 24;
 /// How much shows of a paragraph or a table that is still being written.
 const UNSETTLED_ROWS: usize = 16;
 
@@ -82,6 +83,7 @@ fn editor(chat: &Chat, size: Size) -> Vec<String> {
     if let Some(first) = rows.first_mut().filter(|_| editor.is_empty() && has_focus) {
         *first += &paint::dim(match chat.is_working() {
             true => "Enter queues · Ctrl-S steers · Esc stops · Ctrl-D leaves it running",
+            false if chat.has_plan() => "/implement carries out the plan, or say what to change",
             false => "Type a prompt, / for commands, or @ for files",
         });
     }
@@ -119,23 +121,26 @@ fn status(chat: &Chat, width: usize) -> Vec<String> {
 
 fn settings(chat: &Chat) -> String {
     let (session, offer, next) = (chat.session.as_ref(), &chat.options, &chat.outbox.next);
-    let setting = |next: Option<&String>, now: Option<&String>| match next.filter(|_| next != now) {
-        Some(next) if session.is_some() => Some(paint::yellow(clean::line(next) + " (next)")),
-        next => next.or(now).map(|it| paint::dim(clean::line(it))),
+    // Many values are `default`, so each is followed by the `noun` that it is for.
+    let setting = |next: Option<&String>, now: Option<&String>, noun: &str| {
+        let text = cut(&clean::line(next.or(now)?), SETTING_WIDTH) + noun;
+        let is_pending = session.is_some() && next.is_some() && next != now;
+        Some(if is_pending { paint::yellow(text + " (next)") } else { paint::dim(text) })
     };
+    let is_default = next.model.as_ref().or(offer.model.as_ref()).is_some_and(|it| it == "default");
     let effort = AgentOption::find(&offer.options, AgentOption::EFFORT).map(|it| &it.value);
     let policy = |policy: Policy| format!("approve {policy}");
     let approve = session.map(|session| session.approve).filter(|it| *it != Policy::Ask);
     let others = next.options.iter().filter(|(id, _)| *id != AgentOption::EFFORT);
     let parts = [
-        chat.name.as_ref().map(|name| paint::cyan(clean::line(name.as_str()))),
-        setting(None, session.map(|session| &session.agent).or(next.agent.as_ref())),
-        setting(next.model.as_ref(), offer.model.as_ref()),
-        setting(next.options.get(AgentOption::EFFORT), effort),
-        setting(next.mode.as_ref(), offer.mode.as_ref()),
-        setting(next.approve.map(policy).as_ref(), approve.map(policy).as_ref()),
-        setting(next.goal.as_ref().map(|_| "goal".to_owned()).as_ref(), None),
+        chat.name.as_ref().map(|name| paint::cyan(cut(&clean::line(name.as_str()), SETTING_WIDTH))),
+        setting(None, session.map(|session| &session.agent).or(next.agent.as_ref()), ""),
+        setting(next.model.as_ref(), offer.model.as_ref(), if is_default { " model" } else { "" }),
+        setting(next.options.get(AgentOption::EFFORT), effort, " effort"),
+        setting(next.mode.as_ref(), offer.mode.as_ref(), " mode"),
+        setting(next.approve.map(policy).as_ref(), approve.map(policy).as_ref(), ""),
+        setting(next.goal.as_ref().map(|_| "goal".to_owned()).as_ref(), None, ""),
     ];
-    let others = others.map(|(id, value)| setting(Some(&format!("{id}={value}")), None));
+    let others = others.map(|(id, value)| setting(Some(&format!("{id}={value}")), None, ""));
     parts.into_iter().chain(others).flatten().collect::<Vec<_>>().join(&paint::dim(" · "))
 }

@@ -13,6 +13,10 @@ pub fn captured<T>(command: impl FnOnce() -> T) -> (T, String) {
     (result, String::from_utf8_lossy(&CAPTURED.take().unwrap_or_default()).into_owned())
 }
 
+pub(super) fn is_on() -> bool {
+    CAPTURED.with_borrow(Option::is_some)
+}
+
 /// Keeps `bytes` if this thread's output is being captured, and says whether it is.
 pub(super) fn keep(bytes: &[u8]) -> bool {
     CAPTURED.with_borrow_mut(|captured| captured.as_mut().map(|it| it.extend(bytes)).is_some())

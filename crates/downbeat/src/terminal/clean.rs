@@ -56,19 +56,20 @@ pub fn line(untrusted: &str) -> String {
     if end.is_some() { words + "…" } else { words }
 }
 
-/// `text` with its control characters spelled out, for what must be seen exactly to be approved.
+/// `text` with its control and invisible characters spelled out, for what must be seen exactly to
+/// be approved.
 pub fn exact(text: &str) -> String {
-    escaping(text, |c| c.escape_default().to_string())
+    escaping(text, |c| is_control(c) || is_invisible(c), |c| c.escape_default().to_string())
 }
 
 /// The same JSON, with the control characters that JSON leaves alone escaped.
 pub fn json(json: &str) -> String {
-    escaping(json, |c| format!("\\u{:04x}", u32::from(c)))
+    escaping(json, is_control, |c| format!("\\u{:04x}", u32::from(c)))
 }
 
-fn escaping(text: &str, escape: impl Fn(char) -> String) -> String {
+fn escaping(text: &str, is_escaped: fn(char) -> bool, escape: impl Fn(char) -> String) -> String {
     text.chars().fold(String::with_capacity(text.len()), |mut escaped, c| {
-        match is_control(c) && !matches!(c, '\n' | '\t') {
+        match is_escaped(c) && !matches!(c, '\n' | '\t') {
             true => escaped.push_str(&escape(c)),
             false => escaped.push(c),
         }
@@ -79,6 +80,11 @@ fn escaping(text: &str, escape: impl Fn(char) -> String) -> String {
 /// The overrides of writing direction count, because they reorder what is shown.
 fn is_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}'..='\u{2064}' | '\u{feff}')
+        || matches!(c, '\u{e0000}'..='\u{e007f}')
 }
 
 #[cfg(test)]
@@ -103,6 +109,7 @@ mod tests {
     #[test]
     fn a_command_cannot_hide_part_of_itself() {
         assert_eq!(exact("rm x\r\x1b[2Kls \u{202e}é"), r"rm x\r\u{1b}[2Kls \u{202e}é");
+        assert_eq!(exact("rm a\u{200b}b"), r"rm a\u{200b}b");
     }
 
     #[test]

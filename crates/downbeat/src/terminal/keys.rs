@@ -48,7 +48,12 @@ impl Key {
 
     fn of(event: Event) -> Option<Self> {
         let key = match event {
-            Event::Paste(text) => return Some(Self::Paste(clean::text(&text))),
+            // Terminals send the ends of pasted lines as carriage returns.
+            Event::Paste(text) => {
+                return Some(Self::Paste(clean::text(
+                    &text.replace("\r\n", "\n").replace('\r', "\n"),
+                )));
+            }
             Event::Key(key) if key.kind != KeyEventKind::Release => key,
             _ => return None,
         };

@@ -12,6 +12,9 @@ use super::Stream;
 /// It is written directly if that is set to nothing, or is not installed.
 pub fn page(painted: &str) -> Result<()> {
     let text = Stream::Out.adapt(painted);
+    if super::capture::is_on() {
+        return Stream::Out.write(&text);
+    }
     let line = std::env::var("PAGER").unwrap_or_else(|_| "less".to_owned());
     let words = shlex::split(&line).unwrap_or_default();
     let Some((program, arguments)) = words.split_first() else { return Stream::Out.write(&text) };

@@ -54,6 +54,8 @@ pub struct Board {
     questions: Vec<Interaction>,
     /// Whether the selection has been moved by hand. Until then it goes to what waits.
     is_steered: bool,
+    /// When text was last typed. What follows it closely is more text, and no shortcut.
+    typing: Stillness,
 }
 
 impl Board {
@@ -140,10 +142,13 @@ impl Board {
             return is_meant
                 .then_some(Action::Stop { session: session.id, force: session.stopping });
         }
-        let had_focus = self.panel.has_focus();
+        let is_shortcut = matches!(press.key, Key::Char('j' | 'k' | 'q' | 'x'))
+            && !self.panel.has_focus()
+            && !self.typing.is_typing(press.at);
+        if press.key.is_text() && !is_shortcut {
+            self.typing.typed(press.at);
+        }
         match self.panel.press(press) {
-            // A letter that only drops the aim was meant as an answer or as text.
-            Reaction::Passed if had_focus && press.key.is_text() => None,
             Reaction::Passed => self.press_in_list(press),
             Reaction::Taken => None,
             Reaction::Answer(id, answer) => {
@@ -160,6 +165,7 @@ impl Board {
     fn press_in_list(&mut self, Press { key, is_alone, at }: &Press) -> Option<Action> {
         let session = self.position().map(|at| &self.sessions[at]);
         match key {
+            Key::Char(_) | Key::Enter if self.typing.is_typing(*at) => {}
             Key::Up | Key::Char('k') => self.step(-1),
             Key::Down | Key::Char('j') => self.step(1),
             Key::PageUp => self.step(-PAGE_ROWS),

@@ -61,7 +61,7 @@ async fn show(
     let mut events = client.events(query).boxed_local();
     let mut jobs = FuturesUnordered::new();
     let (mut is_stale, mut is_reading, mut read_at) = (false, false, Instant::now());
-    loop {
+    let opening = 'shown: loop {
         let (now, size, is_reconnecting) = (Instant::now(), tui.size(), client.is_reconnecting());
         if is_stale && !is_reading {
             read_at = now.max(read_at + READING_INTERVAL);
@@ -96,8 +96,8 @@ async fn show(
         }
         for action in actions {
             match action {
-                Action::Leave => return Ok(None),
-                Action::Open(name) => return Ok(Some(Opening::of(context, name))),
+                Action::Leave => break 'shown None,
+                Action::Open(name) => break 'shown Some(Opening::of(context, name)),
                 Action::Suspend => tui.suspend().await?,
                 Action::Answer(id, answer) => {
                     let reply = async move { client.answer(&id, &answer).await.map(drop) };
@@ -111,7 +111,10 @@ async fn show(
                 }
             }
         }
-    }
+    };
+    // An answer or a stop may still be on its way.
+    drop(tokio::time::timeout(chat::LEAVING_GRACE, jobs.count()).await);
+    Ok(opening)
 }
 
 async fn list(client: &Client) -> downbeat_api::Result<Listing> {

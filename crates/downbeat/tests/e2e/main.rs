@@ -16,6 +16,7 @@ mod harness;
 mod agent_tools;
 mod cancel;
 mod changes;
+mod chat;
 mod client;
 mod cluster;
 mod collaboration;

@@ -30,7 +30,7 @@ fn a_question_shows_the_exact_command_and_takes_one_key() {
         "? a wants to run",
         "  $ echo one",
         "  > echo two",
-        "  [y] Run it   [n] Don't run it",
+        "  [y] Run it   [n] Don't run it   [m] No, and say why",
         "  allowed",
         "one",
         "two",
@@ -45,7 +45,7 @@ fn a_question_shows_the_exact_command_and_takes_one_key() {
 fn an_edit_shows_its_diff_and_is_asked_even_if_the_prompt_was_piped() {
     let world = World::new();
     let mut terminal = world.terminal("echo '[[edit f.txt old new]]' | downbeat run");
-    assert!(terminal.until_it_shows("press y/n/a").contains("\n  -old\n  +new\n"));
+    assert!(terminal.until_it_shows("press y/n/m/a").contains("\n  -old\n  +new\n"));
     terminal.press("n");
     assert!(terminal.exits(0).contains("denied"));
     assert!(!world.folder.join("f.txt").exists());
@@ -76,6 +76,24 @@ fn a_question_that_is_answered_elsewhere_goes_away() {
     world.ok(&format!("answer {id} deny"));
     let screen = terminal.exits(0);
     assert!(screen.contains("denied") && !screen.contains("press"), "{screen}");
+}
+
+#[test]
+fn a_denial_says_why_and_the_rest_of_one_that_came_too_late_answers_nothing() {
+    let world = World::new();
+    let terminal = world.terminal("downbeat run -s a '[[ask one]] [[ask two]]'");
+    terminal.until_it_shows("press y/n");
+    terminal.press_for("m", "What should it do instead?");
+    let [id] = world.questions();
+    world.ok(&format!("answer {id} allow"));
+    terminal.until_it_shows("it has closed meanwhile");
+    terminal.press_for("a", "\na");
+    terminal.press_for("\n", "press y/n");
+    terminal.press("m");
+    eventually("a second line", || terminal.screen().matches("do instead?").count() == 2);
+    terminal.press("try three\n");
+    eventually("the reason", || world.turns("a", "prompt").ends_with(&["try three".into()]));
+    assert_eq!(world.agent.answers(), ["one: yes", "two: no"]);
 }
 
 #[test]
