@@ -12,12 +12,16 @@ use crate::terminal::{paint, wrap};
 const MARGIN: usize = 2;
 /// How much is shown of a long prompt.
 const PROMPT_LINES: usize = 30;
+/// Plain text is shown as code, behind a fence that is too long for a line of it to close.
+const FENCE_LENGTH: usize = 1000;
 
 #[derive(Default)]
 pub struct Output {
     pub width: usize,
     /// Whether it drops what it is given, as for turns that are too old to show.
     pub is_muted: bool,
+    /// Whether answers are the output of commands, and no Markdown.
+    pub is_plain: bool,
     rows: Vec<String>,
     last: Option<Kind>,
     answer: Option<Answer>,
@@ -37,6 +41,7 @@ struct Answer {
     stream: Stream,
     renderer: Renderer,
     has_begun: bool,
+    lacks_fence: bool,
 }
 
 impl Output {
@@ -94,7 +99,11 @@ impl Output {
             stream: Stream::default(),
             renderer: Renderer::default(),
             has_begun: false,
+            lacks_fence: self.is_plain,
         });
+        if std::mem::take(&mut answer.lacks_fence) {
+            answer.stream.push(&format!("{}\n", "~".repeat(FENCE_LENGTH)));
+        }
         let settled = answer.stream.push(&answer.cleaner.push(text));
         self.settle(&mut answer, &settled);
         self.answer = Some(answer);

@@ -12,7 +12,7 @@ use super::diff;
 use super::output::Output;
 use crate::display::{self, join_with_dots, question};
 use crate::follow::{ChangeSummary, Progress, TurnTree};
-use crate::terminal::{clean, paint};
+use crate::terminal::{clean, markdown, paint};
 
 pub struct Transcript {
     pub session: SessionId,
@@ -146,6 +146,9 @@ impl Transcript {
                 self.turns.extend(event.turn.clone());
                 self.is_stopping = false;
             }
+            EventBody::SessionCreated { agent, .. } => {
+                output.is_plain = !markdown::is_drawn_for(agent);
+            }
             EventBody::CancelRequested { .. } => self.is_stopping = true,
             EventBody::ToolCall { message, status, tool, .. } => {
                 if !tool.diffs.is_empty() && !output.is_muted {
@@ -159,6 +162,7 @@ impl Transcript {
             }
             EventBody::GoalChanged { goal, .. } => self.handle_goal(goal, output),
             EventBody::SessionAgentChanged { from, to, .. } => {
+                output.is_plain = !markdown::is_drawn_for(to);
                 output.note(&display::notice(&format!("{to} has taken over from {from}")));
             }
             _ => {}

@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 use downbeat_api::{Client, TurnRequest};
-use downbeat_domain::{ErrorCode, QuestionPolicy, SessionName};
+use downbeat_domain::{ErrorCode, QuestionPolicy, SessionName, SessionView};
 
 use super::Context;
 use super::run::TurnArgs;
 use crate::chat::{self, Opening};
 use crate::exit::{Exit, Refusal};
+use crate::input;
 use crate::terminal::{Hangup, Tui};
 
 const EXAMPLES: &str = "\
@@ -26,16 +27,17 @@ Type /help in it for the keys and commands. Leaving, or losing the terminal, sto
 pub struct Args {
     /// The session, which the first prompt makes if it is new
     #[arg(value_name = "SESSION", conflicts_with_all = ["session", "continue_latest"])]
-    name: Option<SessionName>,
+    target: Option<SessionName>,
     #[command(flatten)]
     turn: TurnArgs,
 }
 
-pub async fn chat(context: &Context, Args { name, turn }: Args) -> Result<Exit> {
+pub async fn chat(context: &Context, Args { target, turn }: Args) -> Result<Exit> {
     Tui::require(context.json, "downbeat run")?;
-    let (mut name, key) = (name.or(turn.session.clone()), turn.key());
-    let mut request =
-        turn.into_request_with(context, |it| Ok(it.optional()?.unwrap_or_default()))?;
+    let (mut name, key) = (target.or(turn.session.clone()), turn.key());
+    let mut request = turn.into_request_with(context, |prompt, files| {
+        Ok((prompt.optional()?.unwrap_or_default(), input::attachments(files)?))
+    })?;
     request.questions = request.questions.or(Some(QuestionPolicy::Ask));
     let client = context.client().await?;
     if std::mem::take(&mut request.continue_latest) {
@@ -58,16 +60,20 @@ fn exit(ended: Result<()>) -> Result<Exit> {
     }
 }
 
-/// The latest session that works in the request's folder, or in a worktree made from there.
+/// The session that `run --continue` would take. It is needed before there is a prompt to send.
 async fn latest(client: &Client, request: &TurnRequest) -> Result<SessionName> {
     let folder = request.cwd.as_ref().or(request.caller.cwd.as_ref()).map_or(".", String::as_str);
     let folder = tokio::fs::canonicalize(folder).await.unwrap_or_else(|_| folder.into());
-    let sessions = client.sessions().await?.into_iter().filter(|session| {
-        let origin = session.worktree.as_ref().and_then(|worktree| worktree.origin.as_ref());
-        let mut folders = origin.into_iter().chain([&session.cwd]);
-        session.parent.is_none() && folders.any(|own| folder.as_os_str() == own.as_str())
+    let is_here = |path: &String| folder.as_os_str() == path.as_str();
+    let holds_it = |it: &SessionView| it.worktree.iter().any(|own| folder.starts_with(&own.path));
+    let sessions = client.sessions().await?;
+    let is_in_worktree = sessions.iter().any(holds_it);
+    let roots = sessions.into_iter().filter(|session| {
+        let began_here = session.worktree.iter().flat_map(|it| &it.origin).any(is_here);
+        let is_near = if is_in_worktree { holds_it(session) } else { began_here };
+        session.parent.is_none() && (is_here(&session.cwd) || is_near)
     });
     let none = format!("no session was started in {}; start one", folder.display());
-    let latest = sessions.max_by_key(|session| session.updated_at);
+    let latest = roots.max_by_key(|session| session.updated_at);
     Ok(latest.ok_or_else(|| Refusal::new(ErrorCode::NotFound, none))?.name)
 }

@@ -91,6 +91,15 @@ fn a_resize_redraws_the_live_area_and_wraps_wide_characters() {
 }
 
 #[test]
+fn the_output_of_a_shell_is_no_markdown_and_no_color_keeps_the_cursor() {
+    let world = World::new();
+    let terminal = world.terminal("NO_COLOR=1 exec downbeat chat -a shell --approve all");
+    terminal.until_it_shows(IDLE);
+    terminal.enter("echo '# *a*'; echo b", "# *a*\n    b\n");
+    assert!(!terminal.raw().contains("\x1b[0m") && terminal.raw().contains("\x1b[7m"));
+}
+
+#[test]
 fn without_a_terminal_both_commands_name_the_one_to_use() {
     let world = World::new();
     assert!(world.refused("chat", 2, "invalid_argument").contains("downbeat run"));
