@@ -87,6 +87,10 @@ impl Card {
         if key.is_text() || !is_alone {
             self.stillness.typed(*at);
         }
+        // These take it off the screen for a while.
+        if matches!(key, Key::Ctrl('z' | 'l' | 'g')) {
+            self.stillness.moved();
+        }
         let count = self.choices.len().max(1);
         match (&mut self.stage, key) {
             (_, Key::Enter | Key::Tab) if self.is_sending => {}
@@ -95,7 +99,9 @@ impl Card {
             (_, Key::PageUp) => self.scroll = self.scroll.saturating_sub(self.page),
             (Stage::Shown, Key::Tab) if self.stillness.is_still(*at) => self.aim(),
             (Stage::Shown, Key::Tab) => {}
-            (Stage::Shown, _) | (_, Key::Ctrl('z' | 'l')) => return Reaction::Passed,
+            (Stage::Shown, _) | (Stage::Writing(_) | Stage::Filling(_), Key::Ctrl('z' | 'l')) => {
+                return Reaction::Passed;
+            }
             (Stage::Filling(_), Key::Esc) => self.stage = Stage::Choosing(0),
             (_, Key::Esc | Key::Ctrl('c')) => self.stage = Stage::Shown,
             (Stage::Choosing(at), Key::Down | Key::Tab) => *at = (*at + 1) % count,

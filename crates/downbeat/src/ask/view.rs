@@ -35,6 +35,7 @@ impl Panel {
         let more = (self.more > 0).then(|| paint::dim(format!("{} more to come", self.more)));
         controls.push(join_with_dots([card.hint(now), more.unwrap_or_default()]));
         let mut rows = card.window(room.saturating_sub(controls.len()));
+        rows.extend((rows.len() + controls.len() < room).then(String::new));
         rows.append(&mut controls);
         let bar = if card.has_focus() { paint::cyan("┃") } else { paint::yellow("│") };
         rows.iter().map(|row| format!("{bar} {row}")).collect()

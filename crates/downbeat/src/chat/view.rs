@@ -58,8 +58,8 @@ fn waiting(chat: &Chat) -> Vec<String> {
     let queued = |turn: &TurnView| {
         let number = turn.number.unwrap_or_default();
         let label = match turn.paused {
-            true => paint::yellow(format!("{number} paused")),
-            false => paint::cyan(format!("{number} queued")),
+            true => paint::yellow(format!("paused #{number}")),
+            false => paint::cyan(format!("queued #{number}")),
         };
         row(label, &turn.prompt)
     };

@@ -111,8 +111,7 @@ impl Editor {
     /// At most `height` rows around the cursor, which is drawn if it `has_focus`.
     pub fn rows(&self, width: usize, height: usize, has_focus: bool) -> Vec<String> {
         let [columns, rows] = [width, height].map(|it| it.clamp(2, 1000) as u16);
-        // The cursor needs a column after a full row.
-        let area = Rect::new(0, 0, columns - 1, rows);
+        let area = Rect::new(0, 0, columns, rows);
         let mut buffer = Buffer::empty(area);
         self.area.render(area, &mut buffer);
         let (cursor, top) = (self.area.screen_cursor(), self.area.scroll_offset().0);
@@ -125,9 +124,6 @@ impl Editor {
                     false => cell.symbol().to_owned(),
                 };
                 column += console::measure_text_width(cell.symbol()).max(1) as u16;
-            }
-            if has_focus && usize::from(row) == cursor_row && !painted.contains(REVERSE) {
-                painted += &format!("{REVERSE} {END_REVERSE}");
             }
             painted.trim_end().to_owned()
         };
@@ -160,7 +156,7 @@ mod tests {
     }
 
     #[test]
-    fn wide_characters_wrap_and_the_cursor_shows_after_a_full_row() {
+    fn wide_characters_wrap_and_the_cursor_follows_them() {
         let mut editor = Editor::default();
         editor.set("日本語日本語");
         let last = format!("日本語{REVERSE} {END_REVERSE}");

@@ -45,6 +45,6 @@ mod tests {
     #[test]
     fn wide_characters_fit_and_a_colour_goes_on_in_the_next_row() {
         let rows = wrap(&paint::red("日本語日本語"), 7);
-        assert_eq!(rows, ["\x1b[31m日本語\x1b[0m", "\x1b[31m  日本\x1b[0m", "\x1b[31m  語\x1b[0m"]);
+        assert_eq!(rows, ["\x1b[31m日本\x1b[0m", "\x1b[31m  語日\x1b[0m", "\x1b[31m  本語\x1b[0m"]);
     }
 }

@@ -13,6 +13,8 @@ const KEYS: &str = "↑↓ select · Tab answer · Enter open · x stop · Ctrl-
 /// The rows that the list keeps, however long a question is.
 const LIST_ROWS: usize = 5;
 const NAME_WIDTH: usize = 32;
+/// The columns that a narrow screen does without, each after the width that it needs.
+const SPARE_COLUMNS: [(usize, usize); 5] = [(105, 2), (90, 6), (70, 5), (60, 4), (50, 3)];
 
 pub fn rows(board: &mut Board, size: Size, is_reconnecting: bool, now: Instant) -> Vec<String> {
     let mut footer = wrap(&footer(board, is_reconnecting, now), size.width);
@@ -48,7 +50,14 @@ fn list(board: &mut Board, height: usize, width: usize) -> Vec<String> {
     let last_start = board.sessions.len().saturating_sub(shown);
     board.scroll =
         board.scroll.min(last_start).clamp((selected + 1).saturating_sub(shown), selected);
-    let rows = board.sessions.iter().skip(board.scroll).take(shown).map(|it| row(board, it));
+    let rows = board.sessions.iter().skip(board.scroll).take(shown).map(|session| {
+        let mut cells = row(board, session);
+        SPARE_COLUMNS
+            .iter()
+            .filter(|(needed, _)| width < *needed)
+            .for_each(|it| cells[it.1].clear());
+        cells
+    });
     let headings = ["SESSION", "STATUS", "PENDING", "AGENT", "TIME", "COST", "CHANGES", "DOING"];
     let table = Table::new(headings, rows).render(Some(width.saturating_sub(2)));
     let mark = |(at, row)| match at + board.scroll == selected + 1 {

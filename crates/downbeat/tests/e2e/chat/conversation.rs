@@ -59,15 +59,15 @@ fn during_a_turn_enter_queues_and_one_key_steers_and_esc_stops() {
     let world = World::new();
     let terminal = chat(&world, &format!("a {}", world.agent_with("--steering take")));
     terminal.enter("[[say begun]] [[steered]] [[hang]]", "● begun");
-    terminal.enter("second", "2 queued second");
-    terminal.enter("third", "3 queued third");
+    terminal.enter("second", "queued #2 second");
+    terminal.enter("third", "queued #3 third");
     terminal.press_for(&format!("go left{CTRL_S}"), "steered: go left");
 
     terminal.press_for("\x1b[1;3A", "› /edit ");
-    terminal.enter(" time", "3 queued third time");
-    terminal.enter("/drop 2", "2 queued third time");
+    terminal.enter(" time", "queued #3 third time");
+    terminal.enter("/drop 2", "queued #2 third time");
     terminal.press_for(ESC, "■ canceled");
-    terminal.until_it_shows("2 paused third time");
+    terminal.until_it_shows("paused #2 third time");
     terminal.enter("/resume", "✓ completed");
     assert_eq!(world.turns("a", "prompt")[1..], ["third time"]);
 }

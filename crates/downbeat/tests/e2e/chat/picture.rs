@@ -45,7 +45,7 @@ fn the_pictures_show_what_the_manual_says() {
     terminal.until_it_shows(IDLE);
     terminal.resize(34, 88);
     terminal.enter("Why does the login test fail? Fix it", "wants to run");
-    terminal.enter("Then add a test for expired tokens", "2 queued");
+    terminal.enter("Then add a test for expired tokens", "queued #2");
     terminal.until_it_shows("18% of context · $0.12");
     terminal.until_it_shows("● The test fails because is_valid compares seconds");
     terminal.choose("Allow");

@@ -16,7 +16,7 @@ fn typing_on_and_pasting_answer_nothing() {
     terminal.until_it_shows("Tab to answer");
     terminal.press_for("a", "› fix a");
     terminal.press_for("y", "› fix ay");
-    terminal.enter("", "2 queued fix ay");
+    terminal.enter("", "queued #2 fix ay");
 
     terminal.choose("Allow");
     terminal.paste("y\r\t\r");
