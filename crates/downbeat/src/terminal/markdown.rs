@@ -22,32 +22,51 @@ pub fn painted(text: &str) -> String {
 
 /// An answer that is still arriving.
 pub struct Answer {
+    /// What has come since the last drawing. One large chunk costs less than many small ones.
+    unread: String,
     stream: downbeat_markdown::Stream,
     renderer: Renderer,
 }
 
 impl Answer {
     pub fn new() -> Self {
-        Self { stream: Default::default(), renderer: Renderer::with_long_code_lines() }
+        Self {
+            unread: String::new(),
+            stream: Default::default(),
+            renderer: Renderer::with_long_code_lines(),
+        }
     }
 
-    /// The lines that `text` settles.
-    pub fn push(&mut self, text: &str) -> Vec<String> {
-        strings(&self.renderer.render(&self.stream.push(text), width()))
+    pub fn push(&mut self, text: &str) {
+        self.unread.push_str(text);
     }
 
-    /// The lines that may still change.
+    /// The lines that have become final since the last call.
+    pub fn settle(&mut self) -> Vec<String> {
+        let blocks = self.stream.push(&std::mem::take(&mut self.unread));
+        strings(&self.renderer.render(&blocks, width()))
+    }
+
+    /// All that is left. What comes next is a new answer.
+    pub fn finish(&mut self) -> Vec<String> {
+        let lines = [self.settle(), self.open()].concat();
+        *self = Self::new();
+        lines
+    }
+
+    /// The lines after those of [`Self::settle`], which may still change.
     pub fn open(&self) -> Vec<String> {
         strings(&self.renderer.preview(&self.stream.open(), width()))
     }
 
     /// Ends the open line or paragraph early and returns it, so that something else can follow it.
     pub fn pause(&mut self) -> Vec<String> {
-        let mut lines = Vec::new();
+        let mut lines = self.settle();
         // One newline ends a line of code, and two end a paragraph.
         for _ in 0..2 {
             if !self.stream.open().is_empty() {
-                lines.extend(self.push("\n"));
+                self.push("\n");
+                lines.extend(self.settle());
             }
         }
         lines

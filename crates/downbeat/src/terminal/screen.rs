@@ -66,8 +66,8 @@ impl Screen {
     pub fn answer(&mut self, text: &str) {
         let cleaned = Stream::Out.is_terminal().then(|| self.cleaner.push(text));
         let text = cleaned.as_deref().unwrap_or(text);
-        if let Some(lines) = self.markdown.as_mut().map(|answer| answer.push(text)) {
-            return self.write_lines(&lines);
+        if let Some(answer) = &mut self.markdown {
+            return answer.push(text);
         }
         if text.is_empty() {
             return;
@@ -81,10 +81,7 @@ impl Screen {
 
     /// Ends the answer, and its line if it is in the middle of one.
     pub fn end_answer(&mut self) {
-        if let Some(answer) = self.markdown.as_mut().map(|it| std::mem::replace(it, Answer::new()))
-        {
-            self.write_lines(&answer.open());
-        }
+        self.write_markdown(Answer::finish);
         if self.is_mid_line {
             self.answer("\n");
         }
@@ -97,9 +94,8 @@ impl Screen {
 
     /// Lines for the person, which stay.
     pub fn note(&mut self, painted: &str) {
-        if let Some(lines) = self.markdown.as_mut().map(Answer::pause) {
-            self.write_lines(&lines);
-        } else if Stream::Out.is_terminal() {
+        self.write_markdown(Answer::pause);
+        if self.markdown.is_none() && Stream::Out.is_terminal() {
             self.end_answer();
         }
         self.write(Stream::Err, &Stream::Err.adapt(painted));
@@ -109,6 +105,7 @@ impl Screen {
     /// Replaces the status. If it is too tall, its last lines show.
     pub fn status(&mut self, painted: &[String]) {
         self.erase_status();
+        self.write_markdown(Answer::settle);
         let Some(size) =
             Stream::Err.size().filter(|_| self.is_live && !is_in_background(io::stderr()))
         else {
@@ -151,9 +148,9 @@ impl Screen {
         }
     }
 
-    fn write_lines(&mut self, painted: &[String]) {
-        for line in painted {
-            self.write(Stream::Out, &Stream::Out.adapt(line));
+    fn write_markdown(&mut self, take: fn(&mut Answer) -> Vec<String>) {
+        for line in self.markdown.as_mut().map(take).unwrap_or_default() {
+            self.write(Stream::Out, &Stream::Out.adapt(&line));
             self.write(Stream::Out, "\n");
         }
     }
