@@ -367,3 +367,30 @@ interface VNode {
 }
 
 type Child = VNode | string | number | false | null | undefined | Child[];
+
+interface Token {
+  text: string;
+  class?: string;
+}
+
+type Inline =
+  | { type: "text"; text: string }
+  | { type: "code"; text: string }
+  | { type: "footnote"; text: string }
+  | { type: "emphasis" | "strong" | "strikethrough"; content: Inline[] }
+  | { type: "link"; target: string; content: Inline[] }
+  | { type: "mention"; target: string; content: Inline[] };
+
+type Block =
+  | { type: "paragraph"; content: Inline[] }
+  | { type: "heading"; level: number; content: Inline[] }
+  | { type: "code"; lines: Token[][] }
+  | { type: "quote"; title: string | null; blocks: Block[] }
+  | { type: "list"; start: number | null; items: ListItem[] }
+  | { type: "table"; align: string[]; head: Inline[][]; rows: Inline[][][] }
+  | { type: "rule" };
+
+interface ListItem {
+  checked: boolean | null;
+  blocks: Block[];
+}

@@ -1,39 +1,52 @@
-// Just enough colour for code in any common language: comments, strings, numbers and keywords.
+// Code in colour. The daemon finds its tokens, and until it has, the code is plain.
 
 import { h } from "../lib/dom.js";
+import { exact } from "./plain.js";
+import { Renderer } from "./renderer.js";
 
-const LONGEST = 20_000;
-const KEYWORDS =
-  "as async await break case catch class const continue def do done elif else enum esac export " +
-  "false fi fn for from func function if impl import in interface let loop match mod mut new " +
-  "nil None null package pub return self static struct switch then this throw trait true True " +
-  "False try type use var where while with yield";
-const HASH_COMMENTS = /^(ba|z)?sh$|^(shell|console|py|python|rb|ruby|toml|ya?ml|dockerfile)$/;
-const PLAIN = /^(|text|txt|plain|md|markdown|log|diff|csv|sql)$/;
+/** The daemon colours no longer line. */
+const LINE_CHARS = 1000;
 
-/** @param {string} comment */
-const grammar = (comment) =>
-  new RegExp(
-    String.raw`(?<comment>${comment})|(?<string>"(?:[^"\\\n]|\\.){0,999}"|(?<![\w&<])'(?:[^'\\\n]|\\.){0,999}')` +
-      String.raw`|(?<number>\b\d[\w.]*)|(?<keyword>\b(?:${KEYWORDS.replaceAll(" ", "|")})\b)`,
-    "g",
-  );
-const WITH_HASH = grammar(String.raw`(?<!\S)#.*`);
-const WITH_SLASHES = grammar(String.raw`(?<!:)//.*|/\*[^]*?(?:\*/|$)`);
+/** Not the one for Markdown, so that a large diff never holds an answer up. */
+const renderer = new Renderer();
 
-/**
- * @param {string} code
- * @param {string} language A name or a file's extension.
- * @returns {Child[]}
- */
-export function highlight(code, language) {
-  if (code.length > LONGEST || PLAIN.test(language)) return [code];
-  const parts = [];
-  let done = 0;
-  for (const match of code.matchAll(HASH_COMMENTS.test(language) ? WITH_HASH : WITH_SLASHES)) {
-    const kind = Object.keys(match.groups ?? {}).find((name) => match.groups?.[name]);
-    parts.push(code.slice(done, match.index), h(`span.${kind}`, null, match[0]));
-    done = match.index + match[0].length;
+/** @param {Token} token */
+export const tokenView = (token) => coloured(token.text, token.class);
+
+/** @type {(text: Child, name?: string) => Child} */
+const coloured = (text, name) => (name ? h("span", { "data-token": name }, text) : text);
+
+/** Lines that are coloured together, since one may be inside a comment that another began. */
+export class Passage {
+  /** @type {string[]} */
+  lines = [];
+  /** @type {Token[][] | undefined} */
+  #tokens;
+  #isAsked = false;
+
+  /** Whether its colours are final. */
+  get isColoured() {
+    return Boolean(this.#tokens);
   }
-  return [...parts, code.slice(done)];
+
+  /**
+   * One of its lines, with nothing in it invisible.
+   * @param {number} place
+   * @param {string} text What is to be shown, whatever the daemon says.
+   * @param {string} language A name or a file's path.
+   * @returns {Child}
+   */
+  line(place, text, language) {
+    if (!this.#isAsked) this.#ask(language);
+    const tokens = this.#tokens?.[place];
+    if (tokens?.map((token) => token.text).join("") !== text) return exact(text);
+    return tokens.map((token) => coloured(exact(token.text), token.class));
+  }
+
+  /** @param {string} language */
+  async #ask(language) {
+    this.#isAsked = true;
+    const text = this.lines.map((line) => (line.length > LINE_CHARS ? "" : line)).join("\n");
+    this.#tokens = (await renderer.ask({ type: "code", text, language }))?.lines ?? [];
+  }
 }

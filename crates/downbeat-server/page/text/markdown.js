@@ -1,151 +1,106 @@
-// The Markdown that agents write: paragraphs, headings, fences, lists, quotes, tables and rules.
-// Text that is still streaming must look right too, so a fence needs no end.
+// An agent's Markdown. The daemon reads it, and until it has, the text is shown as it is.
+//
+// Invariant: of a text that is streaming, only what is new is sent. Blocks that have settled keep
+// their identity, so they are not drawn again. At its end the text is read once as a whole, which
+// finds the links that were defined after their use.
 
-import { h } from "../lib/dom.js";
-import { highlight } from "./highlight.js";
-import { inline } from "./inline.js";
+import { h, markProvisional } from "../lib/dom.js";
+import { blockViews } from "./blocks.js";
+import { Renderer } from "./renderer.js";
 
-const DEEPEST = 8;
-const WIDEST_TABLE = 32;
-const FENCE = /^( {0,3})(`{3,20}(?!.*`)|~{3,20}) ?([\w+#.-]*)/;
-const HEADING = /^ {0,3}(#{1,6}) +(\S.*)/;
-const RULE = /^ {0,3}([-*_])(?: ?\1){2,} *$/;
-const QUOTE = /^ {0,3}> ?/;
-const ITEM = /^( {0,3})(?:[-*+]|(\d{1,9})[.)]) {1,3}(?=\S)/;
-const TASK = /^\[([ xX])\] /;
-const DIVIDER_CELL = /^:?-+:?$/;
+/** More than a transcript shows at once. */
+const KEPT_TEXTS = 600;
 
-/**
- * Reads one kind of block at `lines[at]`, and returns it with the place after it.
- * @typedef {(lines: string[], at: number, depth: number) => [VNode, number] | null} Reader
- */
-
-/** @param {string} text */
-export const markdown = (text) => h("div.prose", null, blocks(text.split(/\r?\n/), 0));
+const renderer = new Renderer();
+/** @type {Map<string, Reading>} The one that was used last is last. */
+const readings = new Map();
 
 /**
- * @param {string[]} lines
- * @param {number} depth
- * @returns {Child[]}
+ * @param {string} text
+ * @param {{ id: string, status: string }} [message] Where the text is from, if it may grow.
  */
-function blocks(lines, depth) {
-  if (depth > DEEPEST) return [lines.join("\n")];
-  const found = [];
-  for (let at = 0; at < lines.length; ) {
-    let block = null;
-    for (const read of lines[at].trim() ? READERS : []) block ??= read(lines, at, depth + 1);
-    if (block) found.push(block[0]);
-    at = block ? block[1] : at + 1;
+export function markdown(text, message) {
+  const reading = readingOf(message?.id ?? text, text);
+  if (!reading.catchUp(text, message?.status === "open")) markProvisional();
+  // The daemon is never more than a moment behind, and its blocks should not flicker meanwhile.
+  const rest = (!reading.text || reading.isRefused || renderer.isAway) && text.slice(reading.text.length);
+  return h("div.prose", null, blockViews(reading.blocks), rest && h("p.unread", { key: "unread" }, rest));
+}
+
+/**
+ * @param {string} key
+ * @param {string} text
+ */
+function readingOf(key, text) {
+  const known = readings.get(key);
+  const reading = known && text.startsWith(known.text) ? known : new Reading();
+  readings.delete(key);
+  readings.set(key, reading);
+  if (readings.size > KEPT_TEXTS) {
+    const [oldest] = readings.keys();
+    readings.delete(oldest);
   }
-  return found;
+  return reading;
 }
 
-/**
- * The first place from `at` on whose line fails `belongs`.
- * @param {string[]} lines
- * @param {number} at
- * @param {(line: string, at: number) => unknown} belongs
- */
-function endOf(lines, at, belongs) {
-  let end = at;
-  while (end < lines.length && belongs(lines[end], end)) end += 1;
-  return end;
-}
+class Reading {
+  /** The text that `blocks` show. */
+  text = "";
+  /** @type {Block[]} */
+  blocks = [];
+  isRefused = false;
 
-/** @param {string} line */
-const indentOf = (line) => line.length - line.trimStart().length;
+  #isWhole = false;
+  #isAsking = false;
+  /** @type {{ length: number, settled: Block[], stream?: object }} How far the stream has got. */
+  #streamed = { length: 0, settled: [] };
 
-/**
- * @param {string[]} lines
- * @param {number} most
- */
-const outdent = (lines, most) => lines.map((line) => line.slice(Math.min(most, indentOf(line))));
-
-/** @type {Reader} */
-function fence(lines, at) {
-  const [, indent, marks, language] = FENCE.exec(lines[at]) ?? [];
-  if (!marks) return null;
-  const closes = new RegExp(`^ {0,3}${marks[0]}{${marks.length},}\\s*$`);
-  const end = endOf(lines, at + 1, (line) => !closes.test(line));
-  const code = outdent(lines.slice(at + 1, end), indent.length).join("\n");
-  const coloured = h("code", null, highlight(code, language.toLowerCase()));
-  return [h("pre.code", { tabindex: 0 }, coloured), end + 1];
-}
-
-/** @type {Reader} */
-function heading(lines, at) {
-  const [, marks, text] = HEADING.exec(lines[at]) ?? [];
-  // The page's own headings take the first two levels.
-  return marks ? [h(`h${Math.min(6, Math.max(3, marks.length + 1))}`, null, inline(text)), at + 1] : null;
-}
-
-/** @type {Reader} */
-function rule(lines, at) {
-  return RULE.test(lines[at]) ? [h("hr"), at + 1] : null;
-}
-
-/** @type {Reader} */
-function quote(lines, at, depth) {
-  const end = endOf(lines, at, (line) => QUOTE.test(line));
-  const inner = lines.slice(at, end).map((line) => line.replace(QUOTE, ""));
-  return end > at ? [h("blockquote", null, blocks(inner, depth)), end] : null;
-}
-
-/** @type {Reader} */
-function list(lines, at, depth) {
-  const first = ITEM.exec(lines[at]);
-  if (!first) return null;
-  const items = [];
-  let end = at;
-  for (let item; (item = ITEM.exec(lines[end] ?? "")) && !item[2] === !first[2]; ) {
-    const [marker, indent] = item;
-    const start = end;
-    end = endOf(lines, start + 1, (line) => !line.trim() || indentOf(line) > indent.length + 1);
-    const text = lines[start].slice(marker.length);
-    const opening = text.replace(TASK, (_, mark) => (mark === " " ? "☐ " : "☑ "));
-    const rest = outdent(lines.slice(start + 1, end), marker.length);
-    items.push(h("li", null, blocks([opening, ...rest], depth)));
+  /**
+   * Asks for what is missing, and returns whether nothing is.
+   * @param {string} text
+   * @param {boolean} mayGrow
+   */
+  catchUp(text, mayGrow) {
+    if (this.isRefused || (text.length === this.text.length && (mayGrow || this.#isWhole))) return true;
+    if (!this.#isAsking) this.#ask(text, mayGrow);
+    return false;
   }
-  return [first[2] ? h("ol", { start: first[2] }, items) : h("ul", null, items), end];
-}
 
-/** @param {string} line */
-function cellsOf(line) {
-  const inner = line.trim().replace(/^\||(?<!\\)\|$/g, "");
-  return inner.split(/(?<!\\)\|/).map((cell) => cell.trim().replaceAll("\\|", "|"));
+  /**
+   * @param {string} text
+   * @param {boolean} mayGrow
+   */
+  async #ask(text, mayGrow) {
+    const { length, settled, stream } = this.#streamed;
+    this.#isAsking = true;
+    const reply = await renderer.ask(mayGrow ? { type: "chunk", text: text.slice(length), stream } : { type: "markdown", text });
+    this.#isAsking = false;
+    this.isRefused = !reply;
+    if (!reply) return;
+    if (mayGrow) this.#streamed = { length: text.length, settled: joined(settled, reply.settled), stream: reply.stream };
+    this.blocks = mayGrow ? joined(this.#streamed.settled, reply.open) : reply.blocks;
+    this.text = text;
+    this.#isWhole = !mayGrow;
+  }
 }
 
 /**
- * @param {string[]} lines
- * @param {number} at
+ * `pieces` after `parts`, where a piece that continues becomes one with the part before it.
+ * @template {Block | ListItem} T
+ * @param {T[]} parts
+ * @param {T[]} pieces
+ * @returns {T[]}
  */
-function startsTable(lines, at) {
-  if (!lines[at].includes("|") || !lines[at + 1]?.includes("|")) return false;
-  const divider = cellsOf(lines[at + 1]);
-  return divider.length <= WIDEST_TABLE && divider.every((cell) => DIVIDER_CELL.test(cell));
+function joined(parts, pieces) {
+  const all = [...parts];
+  for (const piece of /** @type {any[]} */ (pieces)) {
+    const last = /** @type {any} */ (all.at(-1));
+    if (!piece.continues || !last || last.type !== piece.type) {
+      all.push(piece);
+      continue;
+    }
+    const field = ["lines", "rows", "items", "blocks"].find((name) => name in piece) ?? "";
+    all[all.length - 1] = { ...last, [field]: joined(last[field], piece[field]) };
+  }
+  return all;
 }
-
-/** @type {Reader} */
-function table(lines, at) {
-  if (!startsTable(lines, at)) return null;
-  const end = endOf(lines, at + 2, (line) => line.includes("|"));
-  const [head, divider, ...body] = lines.slice(at, end).map(cellsOf);
-  /** @type {(tag: string, cells: string[]) => VNode} */
-  const row = (tag, cells) => {
-    const align = (/** @type {number} */ column) => /^-+:$/.test(divider[column]) && "right";
-    return h("tr", null, cells.map((cell, column) => h(tag, { class: align(column) }, inline(cell))));
-  };
-  const parts = [h("thead", null, row("th", head)), h("tbody", null, body.map((cells) => row("td", cells)))];
-  return [h("div.table", { tabindex: 0 }, h("table", null, parts)), end];
-}
-
-/** @type {Reader} */
-function paragraph(lines, at) {
-  const end = endOf(lines, at + 1, (line, place) => {
-    const startsBlock = [FENCE, HEADING, RULE, QUOTE, ITEM].some((start) => start.test(line));
-    return line.trim() && !startsBlock && !startsTable(lines, place);
-  });
-  return [h("p", null, inline(lines.slice(at, end).join("\n"))), end];
-}
-
-const READERS = [fence, heading, rule, quote, list, table, paragraph];

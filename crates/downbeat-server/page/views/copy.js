@@ -6,13 +6,13 @@ import { icon } from "./icons.js";
 
 /**
  * @param {string} label
- * @param {string} text
+ * @param {string | (() => string)} text
  * @param {string} [caption] A word to show beside the icon.
  */
 export function copyButton(label, text, caption) {
   const onclick = async () => {
     try {
-      await navigator.clipboard.writeText(text);
+      await navigator.clipboard.writeText(typeof text === "string" ? text : text());
       showToast("Copied.");
     } catch {
       showToast("The browser refused to copy. It allows that only over HTTPS or on this machine.", true);

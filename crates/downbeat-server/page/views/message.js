@@ -91,10 +91,10 @@ function resultLabel({ id, status }) {
 
 /**
  * @param {Entry} entry
- * @param {(text: string) => VNode} view
+ * @param {(text: string, message: { id: string, status: string }) => VNode} view
  */
-function clipped({ id, text: whole, isWhole = id === visit.transcript?.hit, truncated }, view) {
-  if (whole.length <= SHOWN_CHARS && !truncated) return whole && view(whole);
+function clipped({ id, status, text: whole, isWhole = id === visit.transcript?.hit, truncated }, view) {
+  if (whole.length <= SHOWN_CHARS && !truncated) return whole && view(whole, { id, status });
   const showAll = () => visit.transcript?.adjust(id, { isWhole: true });
   return [
     truncated && h("p.meta", null, "This is too long for the page. Run downbeat export for all of it."),

@@ -59,7 +59,7 @@ function body(review, file, commenting) {
   const views = rows.map((row, place) => {
     if ("gap" in row) return h("div.gap", { key: `gap ${place}` }, exact(row.gap));
     const line = drawnLines.get(row) ?? lineView(file.path, row, commenting?.comments);
-    drawnLines.set(row, line);
+    if (row.passage.isColoured) drawnLines.set(row, line);
     const comment = own.find((one) => one.number === (row.new ?? row.old) && isSamePlace(one, placeOf(file.path, row)));
     if (!comment || !commenting) return line;
     commenting.unplaced.delete(comment);
