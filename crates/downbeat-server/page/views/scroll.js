@@ -45,7 +45,8 @@ export function keepingPlace(draw) {
   if (!pane?.clientHeight || !transcript?.isLoaded) return;
   const word = transcript.hit && markWords(pane.querySelector(".hit"));
   if (transcript.hit && !placed.has(transcript)) {
-    placed.add(transcript);
+    // The word moves when its Markdown has been read.
+    if (!pane.querySelector(".hit .unread")) placed.add(transcript);
     pane.querySelector(".hit")?.scrollIntoView({ block: "center" });
     if (word) centre(word, pane);
   } else if (transcript.isFollowing) {
