@@ -12,6 +12,7 @@ use downbeat_ports::{
 use serde::{Deserialize, Serialize};
 
 use crate::process::Program;
+use crate::sandbox::SandboxPlan;
 use crate::{AgentCatalog, Profile, catalog};
 
 /// One call to one runtime. Its reply is the JSON of what the port's method returns.
@@ -51,6 +52,9 @@ pub struct LaunchPlan {
     pub caller_environment: Option<Environment>,
     pub mcp_servers: Vec<McpServer>,
     pub timeout: Duration,
+    /// A keeper that does not know this field confirms no sandbox, and the host refuses its agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<SandboxPlan>,
 }
 
 /// Something to ask an agent that is started only for that.
@@ -78,6 +82,7 @@ impl LaunchPlan {
             caller_environment: launch.environment,
             mcp_servers: launch.mcp_servers,
             timeout: launch.timeout,
+            sandbox: launch.sandbox.map(SandboxPlan::new).transpose()?,
         }))
     }
 }

@@ -14,11 +14,12 @@ use crate::{keeper, shell};
 /// Whether this program has shown that it offers the helper modes.
 static OFFERED: AtomicBool = AtomicBool::new(false);
 
-/// Runs this process as a keeper, a guard or the `shell` agent, if it was started as one, and
-/// then exits. Otherwise it returns at once.
+/// Runs this process as a keeper, a guard, the way into a sandbox or the `shell` agent, if it was
+/// started as one, and then exits. Otherwise it returns at once.
 ///
 /// Call it at the top of `main`, before any async runtime or thread is started.
 pub fn run_helper_if_asked() {
+    downbeat_sandbox::run_helper_if_asked();
     OFFERED.store(true, Ordering::Relaxed);
     let mut arguments = std::env::args_os().skip(1);
     let mode = arguments.next().and_then(|word| word.to_str()?.strip_prefix("__")?.parse().ok());

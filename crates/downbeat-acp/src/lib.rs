@@ -13,6 +13,7 @@ mod process;
 mod profile;
 mod rpc;
 mod runtime;
+mod sandbox;
 mod shell;
 
 pub use catalog::{

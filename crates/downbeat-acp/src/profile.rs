@@ -103,6 +103,20 @@ impl Profile {
         }
     }
 
+    /// The profile whose program or package `command` names, for what must be known before it starts.
+    pub(crate) fn started_by(command: &[String]) -> Option<Self> {
+        let names = |word: &String, profile: Self| {
+            let package = profile.npx_package().is_some_and(|package| word.starts_with(package));
+            package || word.rsplit('/').next() == profile.command().first().copied()
+        };
+        Self::ALL.iter().copied().find(|&profile| command.iter().any(|word| names(word, profile)))
+    }
+
+    /// The mode in which it has no sandbox of its own and asks nothing.
+    pub(crate) fn unconfined_mode(self) -> Option<&'static str> {
+        (self == Self::Codex).then_some("agent-full-access")
+    }
+
     /// Default variables, which the caller's override.
     ///
     /// OpenCode has no mode that asks. It never passes on what its sub-agents ask, so they would

@@ -9,7 +9,7 @@ use downbeat_domain::spelling::Amount;
 use downbeat_domain::spelling::read_millis;
 use downbeat_domain::{
     Answer, Attachment, CollaborationKind, ErrorCode, GoalSpec, InteractionRequest, NodeId, Policy,
-    QuestionPolicy, SessionName, TurnId, Zone,
+    QuestionPolicy, SandboxLevel, SessionName, TurnId, Zone,
 };
 use serde::{Deserialize, Serialize};
 
@@ -85,6 +85,9 @@ pub struct TurnRequest {
     pub continue_latest: bool,
     /// The session's policy from this prompt on.
     pub approve: Option<Policy>,
+    /// The session's sandbox from this prompt on. A change restarts its agent, with its context.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<SandboxLevel>,
     /// What happens to the forms of this turn. By default they are declined under the policies
     /// `all` and `none`, and otherwise wait for a person.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -179,6 +182,9 @@ pub struct OpenRequest {
     pub cwd: Option<String>,
     /// Its policy.
     pub approve: Option<Policy>,
+    /// Its sandbox; by default the one in the settings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<SandboxLevel>,
     /// The caller's folder, environment and MCP servers.
     #[serde(default, deserialize_with = "crate::object")]
     pub caller: CallerFields,
@@ -347,6 +353,9 @@ pub struct CollaborateRequest {
     pub name: Option<SessionName>,
     /// Its policy; by default the source's.
     pub approve: Option<Policy>,
+    /// Its sandbox; by default the source's, which a child can only narrow.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<SandboxLevel>,
     /// Its model.
     pub model: Option<String>,
     /// Its options, by id.
@@ -379,6 +388,7 @@ impl CollaborateRequest {
             agent_command: None,
             name: None,
             approve: None,
+            sandbox: None,
             model: None,
             options: BTreeMap::new(),
             worktree: false,

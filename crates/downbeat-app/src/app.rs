@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use downbeat_domain::{Agent, Error, ErrorCode, Result, SessionName};
+use downbeat_domain::{Agent, Error, ErrorCode, Result, SandboxLevel, SessionName};
 use downbeat_host::{Caller, Host};
 use downbeat_ports::{Environment, Platform};
 
@@ -35,6 +35,12 @@ impl App {
     /// The platform.
     pub fn platform(&self) -> &dyn Platform {
         self.platform.as_ref()
+    }
+
+    /// The sandbox of a new session in `cwd` that names none.
+    pub(crate) async fn default_sandbox(&self, cwd: &str) -> Result<SandboxLevel> {
+        let user = self.platform.preferences().await?.sandbox;
+        Ok(SandboxLevel::default_of(user, self.platform.project_sandbox(cwd.as_ref()).await?))
     }
 
     pub(crate) async fn check_agent(

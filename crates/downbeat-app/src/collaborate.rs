@@ -1,6 +1,6 @@
 //! Consulting, delegating, handing off and forking.
 
-use downbeat_domain::{Collaboration, CollaborationRequest, Cursor, Result};
+use downbeat_domain::{Asker, Collaboration, CollaborationRequest, Cursor, Result};
 use downbeat_host::Caller;
 
 use crate::app::session_name;
@@ -87,8 +87,13 @@ impl App {
                     self.host.read(move |store| store.turn(&store.resolve_turn(&key, &named)?));
                 wanted.from = turn.await?.files.commit;
             }
+            let workspaces = self.host.workspaces_of(&source)?;
+            let (target, name) = (request.target(), request.name.as_ref());
             let PlannedWorktree { plan, setup } =
-                self.plan_worktree(&request.target(), request.name.as_ref(), &cwd, &wanted).await?;
+                self.plan_worktree(&*workspaces, &target, name, &cwd, &wanted).await?;
+            if request.asker == Asker::Agent {
+                source.check_child_worktree(&plan.worktree, &plan.cwd)?;
+            }
             request.setup = setup;
             request.cwd = Some(plan.cwd);
             request.worktree = Some(plan.worktree);

@@ -3,7 +3,7 @@
 use downbeat_domain::{
     ErrorCode, ProjectSetup, Result, Session, SessionKey, SessionName, SessionView,
 };
-use downbeat_ports::{Project, WorktreePlan, WorktreeRequest};
+use downbeat_ports::{Project, Workspaces, WorktreePlan, WorktreeRequest};
 
 use crate::App;
 use crate::app::invalid;
@@ -144,6 +144,7 @@ impl App {
     /// Chooses the folder, the branch and the set-up of a worktree of `origin`.
     pub(crate) async fn plan_worktree(
         &self,
+        workspaces: &dyn Workspaces,
         session: &SessionKey,
         name: Option<&SessionName>,
         origin: &str,
@@ -152,7 +153,7 @@ impl App {
         let mut request = WorktreeRequest::new(session.clone(), origin);
         request.name = name.cloned();
         request.from.clone_from(&wanted.from);
-        let plan = self.host.workspaces()?.plan_worktree(&request).await?;
+        let plan = workspaces.plan_worktree(&request).await?;
         let project = self.project(origin, &plan.worktree.repository).await?;
         let setup = project.setup.map(|command| ProjectSetup::new(command, project.is_trusted));
         Ok(PlannedWorktree { plan, setup })

@@ -72,6 +72,7 @@ impl App {
         let key = SessionKey::made_by(&request.workspace, None, &request.request);
         let mut new = NewSession::new(key, agent, cwd);
         new.uses_host_environment = request.caller.environment.is_none();
+        new.sandbox = self.default_sandbox(&new.cwd).await?;
         new.name = request.name.as_deref().map(session_name).transpose()?;
         Ok(new)
     }

@@ -1,7 +1,7 @@
 //! Opening a session before it has a prompt.
 
 use downbeat_domain::{
-    Agent, ClientRequestId, NewSession, Policy, Result, SessionKey, WorkspaceId,
+    Agent, ClientRequestId, NewSession, Policy, Result, SandboxLevel, SessionKey, WorkspaceId,
 };
 use downbeat_host::Caller;
 
@@ -21,6 +21,8 @@ pub struct OpenSession {
     pub cwd: Option<String>,
     /// What happens to an approval that no rule decides.
     pub policy: Policy,
+    /// Its sandbox; by default the user's or the project's.
+    pub sandbox: Option<SandboxLevel>,
     /// What the caller wants the agent to have.
     pub caller: Caller,
 }
@@ -34,6 +36,7 @@ impl OpenSession {
             agent: None,
             cwd: None,
             policy: Policy::default(),
+            sandbox: None,
             caller: Caller::default(),
         }
     }
@@ -52,7 +55,11 @@ impl App {
         let cwd = self.folder_or_home(request.cwd.as_deref()).await?;
         self.check_agent(&agent, &cwd, &request.caller).await?;
         let key = SessionKey::made_by(&request.workspace, None, &request.request);
-        let new = NewSession::new(key.clone(), agent, cwd);
+        let mut new = NewSession::new(key.clone(), agent, cwd);
+        new.sandbox = match request.sandbox {
+            Some(level) => level,
+            None => self.default_sandbox(&new.cwd).await?,
+        };
         self.host.open_session(new, request.policy, &request.caller).await?;
         Ok(key)
     }

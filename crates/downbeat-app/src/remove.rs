@@ -5,7 +5,10 @@
 //! So a removal that is refused or cut off halfway leaves no worktree without a session, and can be
 //! repeated.
 
-use downbeat_domain::{Removal, Result, SessionId, SessionKey};
+use std::sync::Arc;
+
+use downbeat_domain::{Removal, Result, SessionId, SessionKey, Worktree};
+use downbeat_ports::Workspaces;
 
 use crate::App;
 use crate::nodes::only_on;
@@ -45,7 +48,10 @@ impl App {
         if is_here {
             let removal = self.removal_once_made(key).await?;
             for worktree in removal.worktrees.iter().filter(|_| !force) {
-                self.host.workspaces()?.check_removable(worktree).await?;
+                self.workspaces_for(key, &removal, worktree)
+                    .await?
+                    .check_removable(worktree)
+                    .await?;
             }
         }
         self.host.close(key).await?;
@@ -57,9 +63,10 @@ impl App {
         for id in removal.sessions.iter().filter(|_| is_here && !removal.worktrees.is_empty()) {
             self.host.stop_landing(&SessionKey::new(&key.workspace, id)).await?;
         }
-        for worktree in removal.worktrees.into_iter().rev().filter(|_| is_here) {
-            if self.host.workspaces()?.remove_worktree(&worktree, force).await? {
-                kept_branches.push(worktree.branch);
+        for worktree in removal.worktrees.iter().rev().filter(|_| is_here) {
+            let workspaces = self.workspaces_for(key, &removal, worktree).await?;
+            if workspaces.remove_worktree(worktree, force).await? {
+                kept_branches.push(worktree.branch.clone());
             }
         }
         self.host.remove(key).await?;
@@ -68,6 +75,28 @@ impl App {
         }
         let kept_worktrees = removal.shared_worktrees.into_iter().map(|it| it.path).collect();
         Ok(Removed { sessions: removal.sessions, kept_branches, kept_worktrees })
+    }
+
+    /// The adapter for `worktree`: a confined one, if a session that works in it has a sandbox.
+    async fn workspaces_for(
+        &self,
+        root: &SessionKey,
+        removal: &Removal,
+        worktree: &Worktree,
+    ) -> Result<Arc<dyn Workspaces>> {
+        let keys = removal.sessions.iter().map(|id| SessionKey::new(&root.workspace, id));
+        let (keys, worktree) = (Vec::from_iter(keys), worktree.clone());
+        let confined = self.host.read(move |store| {
+            let sessions: Vec<_> =
+                keys.iter().map(|it| store.session(it)).collect::<Result<_>>()?;
+            let mut within =
+                sessions.into_iter().filter(|it| it.worktree.as_ref() == Some(&worktree));
+            Ok(within.find(|it| !it.command_level().is_off()))
+        });
+        match confined.await? {
+            Some(session) => self.host.workspaces_of(&session),
+            None => self.host.workspaces(),
+        }
     }
 
     async fn removal(&self, key: &SessionKey) -> Result<Removal> {

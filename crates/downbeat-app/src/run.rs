@@ -192,6 +192,7 @@ impl App {
             };
             new.cwd = cwd.to_owned();
             new.node = Some(node.clone());
+            new.sandbox = self.platform.preferences().await?.sandbox;
             return Ok(new);
         }
 
@@ -201,9 +202,15 @@ impl App {
         // A schedule may have had an environment, which a restart has lost.
         new.uses_host_environment = request.caller.environment.is_none()
             && request.submission.origin != TurnOrigin::Schedule;
+        new.sandbox = match request.submission.sandbox {
+            Some(level) => level,
+            None => self.default_sandbox(&new.cwd).await?,
+        };
         if let Some(wanted) = &request.worktree {
-            let PlannedWorktree { plan, setup } =
-                self.plan_worktree(&new.key, new.name.as_ref(), &new.cwd, wanted).await?;
+            let workspaces = self.host.workspaces()?;
+            let PlannedWorktree { plan, setup } = self
+                .plan_worktree(&*workspaces, &new.key, new.name.as_ref(), &new.cwd, wanted)
+                .await?;
             new.setup = setup;
             new.cwd = plan.cwd;
             new.worktree = Some(plan.worktree);

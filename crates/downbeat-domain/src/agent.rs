@@ -74,6 +74,9 @@ pub struct AgentInfo {
     /// Whether it drops a prompt from its history when a usage limit ends that turn.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub forgets_at_a_limit: bool,
+    /// Its runtime's word on the sandbox that it was to be started in, if it was to have one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<crate::Confinement>,
 }
 
 /// How an agent is to be set before it takes a prompt.

@@ -99,6 +99,8 @@ pub enum FailureCode {
     PredecessorFailed,
     /// The turn was opened only for a consult or a delegate, and that failed.
     ChildFailed,
+    /// The sandbox that was asked for cannot be enforced, so nothing was run.
+    SandboxUnavailable,
     /// A code from a later version.
     // Serde needs this last, and a cast must give the released number. New codes go just above.
     #[serde(other)]

@@ -25,6 +25,7 @@ mod read;
 mod report;
 mod rows;
 mod runtime;
+mod sandbox;
 pub mod schedule;
 mod search;
 mod session;
@@ -85,6 +86,9 @@ pub use read::{Reader, Removal, Workload};
 pub use report::{NativeChild, NumberedReport, Report};
 pub use rows::{Page, ReadRows, Rows};
 pub use runtime::{ExitCause, Runtime, RuntimeState};
+pub use sandbox::{
+    Confinement, SandboxFit, SandboxLevel, SandboxMechanism, SandboxSettings, SandboxSpec,
+};
 pub use schedule::{
     Cadence, NewSchedule, RunStatus, RunTemplate, ScheduleKey, ScheduleRecord, ScheduleRun,
     ScheduleView, Slot,

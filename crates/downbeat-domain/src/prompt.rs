@@ -8,8 +8,8 @@ use crate::error::refuse;
 use crate::hold::HoldState;
 use crate::{
     ClientRequestId, GoalSpec, Hold, OperationId, OptionValues, Permissions, Policy,
-    QuestionPolicy, Result, Rule, ScheduleName, SessionId, SessionKey, Timestamp, TurnId, TurnKey,
-    TurnOrigin, WorkspaceId, limits,
+    QuestionPolicy, Result, Rule, SandboxLevel, ScheduleName, SessionId, SessionKey, Timestamp,
+    TurnId, TurnKey, TurnOrigin, WorkspaceId, limits,
 };
 
 /// What a prompt says. Its text can be edited until its turn starts.
@@ -249,6 +249,8 @@ pub struct Submission {
     pub content: PromptContent,
     /// The session's policy from this prompt on.
     pub policy: Option<Policy>,
+    /// The session's sandbox from this prompt on.
+    pub sandbox: Option<SandboxLevel>,
     /// The permission rules for its turn.
     pub rules: Vec<Rule>,
     /// What happens to the forms of its turn. With none, that follows from the policy.
@@ -280,6 +282,7 @@ impl Submission {
             request,
             content,
             policy: None,
+            sandbox: None,
             rules: Vec::new(),
             questions: None,
             mode: None,

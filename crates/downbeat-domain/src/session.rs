@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::tx::QueueEdit;
 use crate::{
     Agent, AgentCommand, AgentInfo, AgentOption, ConversationStart, NodeId, OperationId,
-    OptionValues, Policy, ProjectSetup, RuntimeId, SessionId, SessionKey, SessionName, Timestamp,
-    TurnId, TurnKey, TurnRef, Usage, WorkspaceId,
+    OptionValues, Policy, ProjectSetup, RuntimeId, SandboxLevel, SessionId, SessionKey,
+    SessionName, Timestamp, TurnId, TurnKey, TurnRef, Usage, WorkspaceId,
 };
 
 /// The mode id that means plan mode on every agent that has one.
@@ -42,6 +42,9 @@ pub struct Session {
     /// Whether it is a consult, or lies below one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub read_only: bool,
+    /// The sandbox that prompts submitted from now on must run in.
+    #[serde(default, skip_serializing_if = "SandboxLevel::is_off")]
+    pub sandbox: SandboxLevel,
     /// The mode that the user chose.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<String>,
@@ -350,6 +353,8 @@ pub struct NewSession {
     /// Whether its caller has no environment to give, as with a browser.
     #[doc(hidden)]
     pub uses_host_environment: bool,
+    /// Its sandbox, until a prompt names another.
+    pub sandbox: SandboxLevel,
 }
 
 impl NewSession {
@@ -365,6 +370,7 @@ impl NewSession {
             make_worktree: false,
             setup: None,
             uses_host_environment: false,
+            sandbox: SandboxLevel::Off,
         }
     }
 }

@@ -82,6 +82,12 @@ pub struct SessionView {
     pub approve: Policy,
     /// Whether it may only read.
     pub read_only: bool,
+    /// The sandbox that its agent runs in. With no agent running, the one that the next must have.
+    #[serde(default)]
+    pub sandbox: crate::SandboxLevel,
+    /// What enforces that sandbox, once an agent has been started in it.
+    #[serde(default)]
+    pub sandbox_mechanism: Option<crate::SandboxMechanism>,
     /// The mode that the user chose.
     pub mode: Option<String>,
     /// The model that the user chose.

@@ -15,6 +15,7 @@ use tokio::process::{Child, Command};
 
 use crate::error::failed;
 use crate::lock::Lock;
+use crate::sandbox::{Confined, GitSandbox};
 
 /// Checking out a large repository takes minutes.
 pub(crate) const GIT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -45,8 +46,9 @@ pub(crate) struct Git<'a> {
     folder: PathBuf,
     arguments: Vec<OsString>,
     environment: Option<&'a Environment>,
-    variables: Vec<(OsString, OsString)>,
+    variables: Vec<(String, String)>,
     input: Input<'a>,
+    written: Vec<PathBuf>,
     timeout: Duration,
 }
 
@@ -73,6 +75,7 @@ impl<'a> Git<'a> {
             environment: None,
             variables: Vec::new(),
             input: Input::Nothing,
+            written: Vec::new(),
             timeout: GIT_TIMEOUT,
         }
     }
@@ -93,8 +96,14 @@ impl<'a> Git<'a> {
     }
 
     /// Sets one more variable.
-    pub(crate) fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
-        self.variables.push((name.as_ref().to_owned(), value.as_ref().to_owned()));
+    pub(crate) fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.push((name.to_owned(), value.as_ref().to_string_lossy().into_owned()));
+        self
+    }
+
+    /// Lets git write `folder` even in a sandbox, for which that is made if need be.
+    pub(crate) fn writing(mut self, folder: impl AsRef<Path>) -> Self {
+        self.written.push(folder.as_ref().to_owned());
         self
     }
 
@@ -156,7 +165,31 @@ impl<'a> Git<'a> {
     }
 
     async fn execute(&self) -> Result<Output> {
-        let mut child = self.spawn().map_err(|error| match error.kind() {
+        let Some(sandbox) = GitSandbox::current() else {
+            return self.execute_as(Command::new("git"), &self.own_environment()).await;
+        };
+        let confined =
+            sandbox.confine(self.folder.clone(), self.written.clone(), self.own_environment());
+        let Confined { sandbox, launcher, arguments } = confined.await?;
+        let mut command = Command::new(launcher);
+        command.args(arguments).current_dir("/");
+        let output = self.execute_as(command, sandbox.environment()).await;
+        sandbox.close().await.iter().for_each(|said| tracing::warn!("{said}"));
+        output
+    }
+
+    fn own_environment(&self) -> Environment {
+        let given = self.environment.cloned().unwrap_or_else(Environment::of_this_process);
+        let kept = given.iter().filter(|(name, _)| !REPOSITORY_VARIABLES.contains(name));
+        // Nobody is there to type a password, and a read must not take the user's index lock.
+        let quiet = [("GIT_TERMINAL_PROMPT", "0"), ("GIT_OPTIONAL_LOCKS", "0")];
+        let own = self.variables.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        kept.chain(quiet).chain(own).collect()
+    }
+
+    /// `git` is the command line up to git's own arguments.
+    async fn execute_as(&self, git: Command, environment: &Environment) -> Result<Output> {
+        let mut child = self.spawn(git, environment).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => self.error(format!("{error}; is git installed?")),
             _ => self.error(error),
         })?;
@@ -173,22 +206,17 @@ impl<'a> Git<'a> {
         output.map_err(|error| self.error(error))
     }
 
-    fn spawn(&self) -> io::Result<Child> {
-        let environment = self.environment.cloned().unwrap_or_else(Environment::of_this_process);
+    fn spawn(&self, mut git: Command, environment: &Environment) -> io::Result<Child> {
         let stdin = match self.input {
             Input::Nothing => Stdio::null(),
             Input::Bytes(_) => Stdio::piped(),
             Input::Lock(lock) => lock.share()?.into(),
         };
-        Command::new("git")
-            .arg("-C")
+        git.arg("-C")
             .arg(&self.folder)
             .args(&self.arguments)
             .env_clear()
-            .envs(environment.iter().filter(|(name, _)| !REPOSITORY_VARIABLES.contains(name)))
-            // Nobody is there to type a password, and a read must not take the user's index lock.
-            .envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_OPTIONAL_LOCKS", "0")])
-            .envs(self.variables.iter().map(|(name, value)| (name, value)))
+            .envs(environment.iter())
             .stdin(stdin)
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())

@@ -6,6 +6,7 @@ mod error;
 mod git;
 mod land;
 mod lock;
+mod sandbox;
 mod snapshots;
 mod workspaces;
 mod worktree;

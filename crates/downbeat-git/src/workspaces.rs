@@ -2,14 +2,16 @@
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use async_trait::async_trait;
-use downbeat_domain::{Candidate, ErrorCode, Result, Worktree};
+use downbeat_domain::{Candidate, ErrorCode, Result, SandboxSpec, Worktree};
 use downbeat_ports::{
     BranchUpdate, Environment, Staged, Workspaces, WorktreePlan, WorktreeRequest,
 };
 
 use crate::lock::Locks;
+use crate::sandbox::GitSandbox;
 use crate::worktree::PlannedBranches;
 use crate::{checkout, land, worktree};
 
@@ -17,20 +19,34 @@ use crate::{checkout, land, worktree};
 #[derive(Debug)]
 pub struct GitWorkspaces {
     pub(crate) home: PathBuf,
-    pub(crate) locks: Locks,
-    pub(crate) planned: PlannedBranches,
+    pub(crate) locks: Arc<Locks>,
+    pub(crate) planned: Arc<PlannedBranches>,
+    sandbox: Option<Arc<GitSandbox>>,
 }
 
 impl GitWorkspaces {
     /// Keeps worktrees and its own files under the private folder `home`.
     pub fn new(home: impl Into<PathBuf>) -> Self {
         let home = home.into();
-        Self { locks: Locks::new(home.join("locks")), planned: PlannedBranches::default(), home }
+        let locks = Arc::new(Locks::new(home.join("locks")));
+        Self { locks, planned: Arc::default(), home, sandbox: None }
+    }
+
+    /// Runs `work` with git in this adapter's sandbox, if it has one. Only work that never has git
+    /// look at files, and so runs nothing that an agent could name, may do without.
+    async fn scoped<T>(&self, work: impl Future<Output = T>) -> T {
+        GitSandbox::scope(self.sandbox.clone(), work).await
     }
 }
 
 #[async_trait]
 impl Workspaces for GitWorkspaces {
+    fn confined(&self, spec: &SandboxSpec) -> Result<Arc<dyn Workspaces>> {
+        let (home, locks, planned) = (self.home.clone(), self.locks.clone(), self.planned.clone());
+        let sandbox = Some(Arc::new(GitSandbox { spec: spec.clone(), home: home.clone() }));
+        Ok(Arc::new(Self { home, locks, planned, sandbox }))
+    }
+
     async fn resolve_folder(&self, folder: &str) -> Result<String> {
         let unusable = |why: &dyn Display| {
             ErrorCode::InvalidArgument
@@ -60,11 +76,11 @@ impl Workspaces for GitWorkspaces {
     }
 
     async fn plan_worktree(&self, request: &WorktreeRequest) -> Result<WorktreePlan> {
-        worktree::plan(self, request).await
+        self.scoped(worktree::plan(self, request)).await
     }
 
     async fn create_worktree(&self, plan: &WorktreePlan, environment: &Environment) -> Result<()> {
-        worktree::create(self, plan, environment).await
+        self.scoped(worktree::create(self, plan, environment)).await
     }
 
     async fn discard_worktree(&self, worktree: &Worktree) -> Result<()> {
@@ -72,15 +88,15 @@ impl Workspaces for GitWorkspaces {
     }
 
     async fn check_removable(&self, worktree: &Worktree) -> Result<()> {
-        worktree::check_removable(worktree).await
+        self.scoped(worktree::check_removable(worktree)).await
     }
 
     async fn remove_worktree(&self, worktree: &Worktree, force: bool) -> Result<bool> {
-        worktree::remove(self, worktree, force).await
+        self.scoped(worktree::remove(self, worktree, force)).await
     }
 
     async fn complete_worktree(&self, worktree: &Worktree) -> Result<Vec<String>> {
-        worktree::add_extras(worktree, worktree.path.as_ref()).await
+        self.scoped(worktree::add_extras(worktree, worktree.path.as_ref())).await
     }
 
     async fn present_branch(&self, worktree: &Worktree) -> Result<Option<String>> {
@@ -98,7 +114,7 @@ impl Workspaces for GitWorkspaces {
         previous: Option<Candidate>,
         environment: &Environment,
     ) -> Result<Staged> {
-        land::stage(self, worktree, into, previous.as_ref(), environment).await
+        self.scoped(land::stage(self, worktree, into, previous.as_ref(), environment)).await
     }
 
     async fn commit_staged(
@@ -107,7 +123,7 @@ impl Workspaces for GitWorkspaces {
         message: &str,
         environment: &Environment,
     ) -> Result<String> {
-        land::commit_staged(folder, message, environment).await
+        self.scoped(land::commit_staged(folder, message, environment)).await
     }
 
     async fn discard_staged(&self, worktree: &Worktree) -> Result<()> {
@@ -120,7 +136,7 @@ impl Workspaces for GitWorkspaces {
         candidate: &Candidate,
         environment: &Environment,
     ) -> Result<BranchUpdate> {
-        land::move_branch(self, worktree, candidate, environment).await
+        self.scoped(land::move_branch(self, worktree, candidate, environment)).await
     }
 
     async fn follow_landing(
@@ -129,7 +145,7 @@ impl Workspaces for GitWorkspaces {
         candidate: &Candidate,
         environment: &Environment,
     ) -> Result<()> {
-        land::follow_landing(self, worktree, candidate, environment).await
+        self.scoped(land::follow_landing(self, worktree, candidate, environment)).await
     }
 
     async fn merge_tip(
@@ -138,6 +154,6 @@ impl Workspaces for GitWorkspaces {
         candidate: &Candidate,
         environment: &Environment,
     ) -> Result<()> {
-        land::merge_tip(self, worktree, candidate, environment).await
+        self.scoped(land::merge_tip(self, worktree, candidate, environment)).await
     }
 }

@@ -1,6 +1,6 @@
 //! What an embedder can tune.
 
-use downbeat_domain::{SnapshotSettings, Timing, TreeLimits};
+use downbeat_domain::{SandboxSettings, SnapshotSettings, Timing, TreeLimits};
 
 /// The host's durations and limits.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -12,4 +12,6 @@ pub struct Config {
     pub tree: TreeLimits,
     /// Whether a host that [can](crate::HostBuilder::snapshots) takes snapshots, and their limits.
     pub snapshots: SnapshotSettings,
+    /// What holds for every sandbox.
+    pub sandbox: SandboxSettings,
 }

@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use downbeat_domain::{
-    Error, ErrorCode, Membership, Reader, Result, RuntimeId, Session, SessionKey, Timestamp,
-    Timing, TurnKey, Tx, WorkerId,
+    Error, ErrorCode, Membership, Reader, Result, RuntimeId, SandboxSettings, SandboxSpec, Session,
+    SessionKey, Timestamp, Timing, TurnKey, Tx, WorkerId,
 };
 use downbeat_ports::{
-    Clock, Commands, Lock, McpServer, Publisher, RuntimeController, RuntimeError, RuntimeResult,
-    Store, Workspaces,
+    Clock, CommandCall, CommandOutcome, Commands, Lock, McpServer, Publisher, RuntimeController,
+    RuntimeError, RuntimeResult, Store, Workspaces,
 };
 use tokio::sync::{Notify, SetOnce, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -66,11 +66,36 @@ impl Core {
         })
     }
 
-    pub(crate) fn commands(&self) -> Result<&dyn Commands> {
-        self.commands.as_deref().ok_or_else(|| {
+    pub(crate) fn sandbox_settings(&self) -> SandboxSettings {
+        locked(&self.config).sandbox.clone()
+    }
+
+    /// The sandbox of whatever runs the code of the agent of `session`.
+    pub(crate) fn command_sandbox(&self, session: &Session) -> Option<SandboxSpec> {
+        session.command_sandbox(&self.sandbox_settings())
+    }
+
+    /// The adapter for the files that the agent of `session` can write.
+    pub(crate) fn workspaces_of(&self, session: &Session) -> Result<Arc<dyn Workspaces>> {
+        match self.command_sandbox(session) {
+            Some(sandbox) => self.workspaces()?.confined(&sandbox),
+            None => self.workspaces(),
+        }
+    }
+
+    pub(crate) async fn run_in(
+        &self,
+        sandbox: Option<SandboxSpec>,
+        call: &CommandCall,
+    ) -> Result<CommandOutcome> {
+        let commands = self.commands.as_deref().ok_or_else(|| {
             ErrorCode::InvalidArgument
                 .because("this host cannot run commands; give it `HostBuilder::commands`")
-        })
+        })?;
+        match sandbox {
+            Some(sandbox) => commands.run_confined(call, &sandbox).await,
+            None => commands.run(call).await,
+        }
     }
 
     pub(crate) async fn write<T: Send + 'static>(

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use downbeat_domain::Result;
+use downbeat_domain::{ErrorCode, Result, SandboxSpec};
 
 use crate::Environment;
 
@@ -20,6 +20,18 @@ pub trait Commands: Send + Sync {
     /// # Errors
     /// `io` if it cannot be started. A command that fails is no error.
     async fn run(&self, call: &CommandCall) -> Result<CommandOutcome>;
+
+    /// Like [`Commands::run`], inside `sandbox`.
+    ///
+    /// # Errors
+    /// `subject_state` if the sandbox cannot be enforced, as by default. Nothing has run then.
+    async fn run_confined(
+        &self,
+        _call: &CommandCall,
+        _sandbox: &SandboxSpec,
+    ) -> Result<CommandOutcome> {
+        Err(ErrorCode::SubjectState.because("this host cannot run a command in a sandbox"))
+    }
 }
 
 /// A command, and where it runs.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use async_trait::async_trait;
-use downbeat_domain::{Agent, Result, Rule};
+use downbeat_domain::{Agent, Result, Rule, SandboxLevel};
 use serde::{Deserialize, Serialize};
 
 use crate::Environment;
@@ -33,6 +33,11 @@ pub trait Platform: Send + Sync {
     /// The settings of the repository that `folder` is in. By default there are none.
     async fn project(&self, _folder: &Path) -> Result<Project> {
         Ok(Project::default())
+    }
+
+    /// The sandbox that the project of `folder` wants for new sessions. By default it wants none.
+    async fn project_sandbox(&self, _folder: &Path) -> Result<SandboxLevel> {
+        Ok(SandboxLevel::Off)
     }
 
     /// Whether `agent` is known never to report what its work costs. By default none is.
@@ -84,6 +89,8 @@ pub struct Preferences {
     pub allowed_hosts: Vec<String>,
     /// Who is told when a person is needed.
     pub notify: Notify,
+    /// The sandbox of a new session that names none.
+    pub sandbox: SandboxLevel,
 }
 
 /// Where notifications go.

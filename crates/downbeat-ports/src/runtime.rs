@@ -206,6 +206,15 @@ pub struct McpServer {
     pub headers: Environment,
     /// Whether that address speaks the older transport, with server-sent events.
     pub sse: bool,
+    /// A Unix socket with an HTTP server that the program calls. No socket can be reached from a
+    /// sandbox, so there [`McpServer::SOCKET_URL`] is set to an address that leads to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub socket: Option<String>,
+}
+
+impl McpServer {
+    /// The variable that holds the way to [`McpServer::socket`] from inside a sandbox.
+    pub const SOCKET_URL: &str = "DOWNBEAT_SOCKET_URL";
 }
 
 /// Everything that is needed to start an agent.
@@ -234,6 +243,10 @@ pub struct Launch {
     pub mcp_servers: Vec<McpServer>,
     /// How long the handshake may take. Past that, the start fails and names the step.
     pub timeout: Duration,
+    /// The sandbox that it must run in. The runtime confirms that in [`AgentInfo::sandbox`], or the
+    /// host gives the agent no prompt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<downbeat_domain::SandboxSpec>,
 }
 
 impl Launch {
@@ -250,6 +263,7 @@ impl Launch {
             environment,
             mcp_servers,
             timeout,
+            sandbox: None,
         }
     }
 }

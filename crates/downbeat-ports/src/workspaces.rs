@@ -1,7 +1,11 @@
 //! The port through which the host reaches the files that agents work on.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
-use downbeat_domain::{Candidate, Error, ErrorCode, Result, SessionKey, SessionName, Worktree};
+use downbeat_domain::{
+    Candidate, Error, ErrorCode, Result, SandboxSpec, SessionKey, SessionName, Worktree,
+};
 
 use crate::{BranchUpdate, Environment, Staged};
 
@@ -14,6 +18,15 @@ use crate::{BranchUpdate, Environment, Staged};
 #[cfg_attr(feature = "mocks", mockall::automock)]
 #[async_trait]
 pub trait Workspaces: Send + Sync {
+    /// The same adapter for a session in `sandbox`. No file that its agent wrote can make this one
+    /// run a program outside a sandbox.
+    ///
+    /// # Errors
+    /// `subject_state` if the adapter cannot promise that, as by default.
+    fn confined(&self, _sandbox: &SandboxSpec) -> Result<Arc<dyn Workspaces>> {
+        Err(ErrorCode::SubjectState.because("this host's workspaces have no sandbox"))
+    }
+
     /// The real path of `folder`, with no link in it.
     ///
     /// # Errors

@@ -25,6 +25,7 @@ pub(crate) fn run_request(
     content.attachments = body.attachments;
     let mut submission = Submission::new(id, content);
     submission.policy = body.approve;
+    submission.sandbox = body.sandbox;
     submission.questions = body.questions;
     submission.mode = body.mode;
     submission.model = body.model;
@@ -80,6 +81,7 @@ pub(crate) fn open_session(
     request.workspace = workspace;
     request.agent = agent(body.agent, body.agent_command)?;
     request.policy = body.approve.unwrap_or_default();
+    request.sandbox = body.sandbox;
     request.caller = caller(&body.caller);
     request.cwd = body.cwd.or(body.caller.cwd);
     Ok(request)

@@ -17,4 +17,4 @@ mod tools;
 #[doc(inline)]
 pub use downbeat_ports::{AgentListing, Notify, NotifyOn, Platform, Preferences};
 pub use server::{Server, ServerOptions, parse_address};
-pub use tools::{relay_tools, tools_key};
+pub use tools::{relay_tools, relay_tools_to, tools_key};

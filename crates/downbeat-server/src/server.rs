@@ -98,6 +98,12 @@ impl Server {
         self.serve(listener, routes::router(self).merge(tools::router(self)));
     }
 
+    /// Serves only agents' tools on `listener`. Each call needs its session's key, so this socket
+    /// can be opened to a sandbox.
+    pub fn serve_tools(&self, listener: UnixListener) {
+        self.serve(listener, tools::router(self));
+    }
+
     /// Serves on the TCP `address`, where each request needs the token. Returns what was bound.
     ///
     /// A bare port number means loopback.

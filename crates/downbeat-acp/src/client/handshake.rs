@@ -12,6 +12,7 @@ use super::{Client, State, mcp};
 use crate::call::LaunchPlan;
 use crate::profile::{PLAN_MODE, Profile};
 use crate::rpc::ACP_VERSION;
+use crate::sandbox::SandboxPlan;
 
 /// Why a handshake ended early.
 pub enum HandshakeError {
@@ -42,8 +43,10 @@ impl<'a> Handshake<'a> {
         }
         let capabilities = &about["agentCapabilities"];
         let (context, session) = self.open(capabilities).await?;
-        let settings = Settings::read(&session);
-        let info = self.describe(&context, capabilities, &settings);
+        let mut settings = Settings::read(&session);
+        settings.is_sandboxed = self.client.sandbox.get().is_some();
+        let mut info = self.describe(&context, capabilities, &settings);
+        info.sandbox = self.plan.sandbox.as_ref().map(SandboxPlan::confirmation);
         self.client.update(|State { conversation, .. }| {
             conversation.listed.offer = settings.offer();
             (conversation.session, conversation.settings) = (context, settings);

@@ -32,6 +32,10 @@ enum StartError {
 }
 
 pub async fn run(client: Arc<Client>, plan: Box<LaunchPlan>) {
+    let plan = match client.confine(plan).await {
+        Ok(plan) => plan,
+        Err(failure) => return client.update(|state| state.refuse(failure)),
+    };
     let deadline = Instant::now().checked_add(plan.timeout).unwrap_or_else(far_future);
     let (mut guard, Pipes { stdin, stdout, stderr }) = match spawn(&client, &plan, deadline).await {
         Ok(started) => started,
@@ -58,6 +62,7 @@ pub async fn run(client: Arc<Client>, plan: Box<LaunchPlan>) {
         read,
         supervise(&client, &mut guard)
     );
+    client.close_sandbox().await;
 
     client.update(|state| {
         match start_error {

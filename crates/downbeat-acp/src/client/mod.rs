@@ -5,6 +5,7 @@
 
 mod attachments;
 mod configure;
+mod confinement;
 mod conversation;
 mod describe;
 mod handshake;
@@ -26,13 +27,14 @@ mod tool;
 mod transcript;
 mod wire;
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use downbeat_domain::{AgentInfo, Failure, NumberedReport};
 use downbeat_ports::{
     AnswerReply, CancelCall, CancelReply, CancelVerdict, Environment, RuntimeError, RuntimeResult,
     SteerCall, SteerReply, Stop,
 };
+use downbeat_sandbox::Sandbox;
 use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::{Notify, oneshot};
@@ -51,6 +53,7 @@ pub struct Client {
     changed: Notify,
     /// Held while settings are being changed, which takes several requests.
     configuring: tokio::sync::Mutex<()>,
+    sandbox: OnceLock<Sandbox>,
 }
 
 #[derive(Default)]
@@ -98,6 +101,7 @@ impl Client {
             state: Mutex::default(),
             changed: Notify::new(),
             configuring: tokio::sync::Mutex::default(),
+            sandbox: OnceLock::new(),
         })
     }
 
@@ -106,9 +110,13 @@ impl Client {
         match call {
             Call::Start(plan) => json(self.start(plan).await?),
             Call::Environment => json(self.if_alive(|state| state.environment.clone())?),
-            Call::Configure(wanted) => json(self.configure(&wanted).await?),
+            Call::Configure(wanted) => {
+                self.end_if_sandbox_is_broken().await?;
+                json(self.configure(&wanted).await?)
+            }
             Call::Prompt(mut call) => {
                 let files = attachments::take_files(&mut call).await;
+                self.resume_watch().await?;
                 let send = |agent: &mut Conversation| agent.prompt(call, &files);
                 json(self.when_ready(|agent| send(agent).map_err(RuntimeError::Refused)).await?)
             }

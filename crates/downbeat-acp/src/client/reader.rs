@@ -82,6 +82,7 @@ impl Reader<'_> {
             let servers = self.plan.mcp_servers.iter().map(|server| server.command.clone());
             self.tree.clone().kill_since(since, servers.collect()).await;
         }
+        self.client.restore_settings().await;
         self.client.update(|state| state.conversation.report_stopped(|| self.stderr.take_unseen()));
     }
 }

@@ -59,6 +59,8 @@ pub struct Change {
 
 #[derive(Debug, Default)]
 pub struct Settings {
+    /// Whether the agent runs in Downbeat's sandbox.
+    pub is_sandboxed: bool,
     /// Config options come first, because they replace the older methods.
     selectors: Vec<Selector>,
     initial_mode: Option<String>,
@@ -161,8 +163,11 @@ impl Settings {
             chosen.filter(|&m| m == PLAN_MODE && self.offers(&Topic::Planning, m).is_some());
         let planning = switched.or(self.values(&Topic::Planning).find(|&mode| mode != PLAN_MODE));
         let asking = profile.and_then(Profile::asking_mode);
+        // In Downbeat's sandbox its own would only add questions that are all allowed.
+        let unconfined = profile.and_then(Profile::unconfined_mode).filter(|_| self.is_sandboxed);
+        let unconfined = unconfined.filter(|mode| self.offers(&Topic::Mode, mode).is_some());
         let asking = match wanted.supervision {
-            Supervision::Unattended => self.unattended_mode(profile),
+            Supervision::Unattended => unconfined.or(self.unattended_mode(profile)),
             _ => asking,
         };
         let mode = chosen.filter(|_| switched.is_none()).or(asking).or(self.own_mode());

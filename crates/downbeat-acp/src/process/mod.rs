@@ -37,6 +37,20 @@ impl Program {
         Self { command, cwd, environment, mark: uuid::Uuid::new_v4().to_string() }
     }
 
+    pub fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
+    /// Has the guard's own program start it in the sandbox that has `environment`.
+    pub fn confine(&mut self, environment: Environment) {
+        const THIS_PROGRAM: &str = "/proc/self/exe";
+        if self.command.is_empty() {
+            self.command = vec![THIS_PROGRAM.into(), format!("__{}", Mode::Shell)];
+        }
+        self.command.splice(..0, [THIS_PROGRAM, downbeat_sandbox::HELPER_MODE].map(String::from));
+        self.environment = environment;
+    }
+
     /// Its tree, as far as that is known before it starts.
     pub fn tree(&self) -> Tree {
         Tree::marked(&self.mark)

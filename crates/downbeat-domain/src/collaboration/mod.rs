@@ -185,6 +185,8 @@ pub struct CollaborationRequest {
     pub setup: Option<ProjectSetup>,
     /// The target's policy; by default the source's.
     pub policy: Option<Policy>,
+    /// The target's sandbox; by default the source's, which a child can only narrow.
+    pub sandbox: Option<crate::SandboxLevel>,
     /// The permission rules for a user's request. An agent's child gets those of its parent.
     pub rules: Vec<Rule>,
     /// The target's model.
@@ -211,6 +213,7 @@ impl CollaborationRequest {
             make_worktree: false,
             setup: None,
             policy: None,
+            sandbox: None,
             rules: Vec::new(),
             model: None,
             options: crate::OptionValues::new(),

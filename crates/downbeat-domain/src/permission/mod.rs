@@ -82,6 +82,9 @@ pub struct Permissions {
     /// `none`, which promise that nobody needs to be there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub questions: Option<QuestionPolicy>,
+    /// The sandbox that the turn must run in.
+    #[serde(default, skip_serializing_if = "crate::SandboxLevel::is_off")]
+    pub sandbox: crate::SandboxLevel,
 }
 
 impl Permissions {

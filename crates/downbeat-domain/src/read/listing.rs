@@ -24,6 +24,8 @@ impl Reader<'_> {
             Some(Phase::Settled) | None => SessionStatus::Idle,
         };
         let result = last.as_ref().and_then(Turn::result);
+        let sandbox = self.sandbox_in_force(session)?;
+        let confinement = session.confinement().filter(|it| it.level == sandbox);
         Ok(SessionView {
             id: session.id.clone(),
             workspace: session.workspace.clone(),
@@ -44,6 +46,8 @@ impl Reader<'_> {
             children: self.rows.children(&key)?.into_iter().map(|child| child.id).collect(),
             approve: session.policy,
             read_only: session.read_only,
+            sandbox,
+            sandbox_mechanism: confinement.and_then(|it| it.mechanism),
             mode: session.mode.clone(),
             model: session.model.clone(),
             options: session.options.clone(),

@@ -116,7 +116,10 @@ impl Reader<'_> {
                 None => {
                     let policy = session.policy;
                     let read_only = session.read_only;
-                    return Ok(Permissions { policy, read_only, ..self.permissions_before(&key)? });
+                    let before = self.permissions_before(&key)?;
+                    // An agent that begins a turn by itself is still in the sandbox that it had.
+                    let sandbox = session.sandbox.max(before.sandbox);
+                    return Ok(Permissions { policy, read_only, sandbox, ..before });
                 }
             }
         }

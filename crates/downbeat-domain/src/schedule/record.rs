@@ -54,6 +54,8 @@ pub struct RunTemplate {
     pub from: Option<String>,
     content: PromptContent,
     policy: Option<Policy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sandbox: Option<crate::SandboxLevel>,
     rules: Vec<Rule>,
     questions: Option<QuestionPolicy>,
     mode: Option<String>,
@@ -94,6 +96,7 @@ impl RunTemplate {
             schedule: _,
             content,
             policy,
+            sandbox,
             rules,
             questions,
             mode,
@@ -107,6 +110,7 @@ impl RunTemplate {
             cwd: cwd.into(),
             content,
             policy,
+            sandbox,
             rules,
             questions,
             mode,
@@ -208,6 +212,7 @@ impl ScheduleRecord {
         let run = self.run.clone();
         let submission = Submission {
             policy: run.policy,
+            sandbox: run.sandbox,
             rules: run.rules,
             questions: run.questions,
             mode: run.mode,

@@ -65,6 +65,7 @@ impl Tx<'_> {
             make_worktree: request.cwd.is_some() && request.make_worktree,
             setup: request.setup.clone(),
             uses_host_environment: source.uses_host_environment,
+            sandbox: request.sandbox.unwrap_or(source.sandbox),
         };
         let TargetStart { mut target, turn, seed } = if request.kind.makes_a_child() {
             self.prepare_child(request, &source, &new, limits)?
@@ -238,6 +239,7 @@ impl Tx<'_> {
         let mut target =
             self.build_child(new, &turn, ChildKind::Hosted, request.request.as_str())?;
         self.read().check_tree_limits(&target, limits)?;
+        target.sandbox = target.sandbox.narrowed_to(request.sandbox)?;
         // An agent that may only plan must not get its writes done by a child.
         target.read_only |= request.kind == CollaborationKind::Consult
             || (request.asker == Asker::Agent && source.is_in_plan_mode());

@@ -69,6 +69,7 @@ impl Tx<'_> {
         let now = self.now;
         let session = self.edit_session(session, |session| {
             session.policy = submission.policy.unwrap_or(session.policy);
+            session.sandbox = submission.sandbox.unwrap_or(session.sandbox);
             session.closed = false;
             session.schedule = submission.schedule.clone().or(session.schedule.take());
             session.updated_at = now;
@@ -82,6 +83,7 @@ impl Tx<'_> {
         }
         if let Some(parent) = session.parent_key() {
             self.read().admit_child(&parent)?;
+            self.read().permissions(&parent)?.sandbox.narrowed_to(submission.sandbox)?;
             if submission.effective_goal().is_some() {
                 let name = &session.name;
                 refuse!(InvalidArgument, "{name} is a child; give the goal or budget to its root");
@@ -90,11 +92,10 @@ impl Tx<'_> {
                 refuse!(LimitExceeded, "the budget allows no more turns: {}", stop.message);
             }
         }
-        let policy = session.policy;
-        let read_only = session.read_only;
+        let Session { policy, read_only, sandbox, .. } = session;
         let questions = submission.questions;
         let permissions =
-            Permissions { policy, rules: submission.rules.clone(), read_only, questions };
+            Permissions { policy, rules: submission.rules.clone(), read_only, questions, sandbox };
         let prompt = self.enqueue(&session.key(), submission, permissions, place)?;
         let timeout = submission.timeout.filter(|_| prompt.hold().is_none());
         let Some(timeout) = timeout else { return Ok(prompt) };

@@ -134,6 +134,7 @@ impl Tx<'_> {
             node: above.node,
             policy: permissions.policy,
             read_only: permissions.read_only,
+            sandbox: permissions.sandbox,
             ..self.build_session(new)?
         })
     }
@@ -167,6 +168,7 @@ impl Tx<'_> {
             lineage: None,
             policy: Policy::default(),
             read_only: false,
+            sandbox: new.sandbox,
             mode: None,
             mode_before_plan: None,
             reported_mode: None,

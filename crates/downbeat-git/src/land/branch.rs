@@ -57,7 +57,8 @@ pub(crate) async fn move_branch(
                 "--no-verify-signatures",
                 commit,
             ]);
-            (folder, merge.env("GIT_REFLOG_ACTION", "downbeat land"))
+            let merge = merge.writing(&folder).env("GIT_REFLOG_ACTION", "downbeat land");
+            (folder, merge)
         }
         Use::Nowhere => {
             let update = ["update-ref", "-m", "downbeat land", &reference, commit, tip];

@@ -2,10 +2,12 @@
 //!
 //! Nothing here changes a file, an index or a branch of the user's or the session's.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use downbeat_domain::{Candidate, ErrorCode, Result, Worktree};
 use downbeat_ports::{Environment, Merge, Staged};
+use rustix::fs::{Mode, OFlags};
 
 use super::merge::{MergedTree, bases, marked_files, merge};
 use super::submodules::check_submodules;
@@ -14,7 +16,7 @@ use crate::checkout::branch_of;
 use crate::error::{cannot, failed};
 use crate::git::{error_output, git};
 use crate::lock::digest;
-use crate::worktree::{add_extras, delete_worktree, exists, tip_of};
+use crate::worktree::{add_extras, delete_folder, delete_worktree, exists, tip_of};
 use crate::{Checkout, GitWorkspaces};
 
 pub(crate) async fn stage(
@@ -62,7 +64,7 @@ pub(crate) async fn stage(
     let lock = workspaces.locks.acquire(repository).await?;
     delete_worktree(repository, &folder, &lock).await?;
     let add = git(repository, ["worktree", "add", "--quiet", "--detach", "--no-checkout"]);
-    add.arg(&folder).arg(&candidate.tip).holding(&lock).run().await?;
+    add.arg(&folder).writing(&folder).arg(&candidate.tip).holding(&lock).run().await?;
     let fill = git(&folder, ["read-tree", "--reset", "-u", "--no-recurse-submodules", &tree]);
     fill.environment(environment).holding(&lock).run().await?;
     drop(lock);
@@ -147,19 +149,22 @@ async fn commit_work(
     environment: &Environment,
 ) -> Result<String> {
     let path = &worktree.path;
-    let index = ["rev-parse", "--path-format=absolute", "--git-path", "index"];
-    let index = git(path, index).text().await?;
-    let copy = staging_folder(workspaces, worktree).await?.with_extension("index");
-    let lock = workspaces.locks.acquire(&copy).await?;
+    let index = git(path, ["rev-parse", "--absolute-git-dir"]).text().await? + "/index";
+    // A folder of its own, which a sandbox can be granted.
+    let scratch = staging_folder(workspaces, worktree).await?.with_extension("work");
+    let copy = scratch.join("index");
+    let lock = workspaces.locks.acquire(&scratch).await?;
+    delete_folder(&scratch).await?;
     let (from, to) = (index.clone(), copy.clone());
     let copied = tokio::task::spawn_blocking(move || copy_index(from.as_ref(), &to)).await;
     copied.map_err(|fault| failed(fault.to_string()))?.map_err(cannot("copy", &index))?;
     let with_copy = |arguments: &[&str]| {
-        git(path, arguments).env("GIT_INDEX_FILE", &copy).environment(environment).holding(&lock)
+        let git = git(path, arguments).writing(&scratch).env("GIT_INDEX_FILE", &copy);
+        git.environment(environment).holding(&lock)
     };
     with_copy(&["add", "--all"]).run().await?;
     let tree = with_copy(&["write-tree"]).text().await?;
-    tokio::fs::remove_file(&copy).await.map_err(cannot("delete", &copy))?;
+    delete_folder(&scratch).await?;
 
     let merging = git(path, ["rev-parse", "--verify", "--quiet", "MERGE_HEAD"]).optional().await?;
     if merging.is_none() && tree == tree_of(path, head).await? {
@@ -171,11 +176,12 @@ async fn commit_work(
 
 /// Git trusts an entry only if it is older than the index, so the copy keeps the index's time.
 fn copy_index(from: &Path, to: &Path) -> std::io::Result<()> {
-    match std::fs::remove_file(to.with_extension("index.lock")) {
-        Err(error) if error.kind() != std::io::ErrorKind::NotFound => return Err(error),
-        _ => {}
-    }
-    let written = from.metadata()?.modified()?;
-    std::fs::copy(from, to)?;
-    std::fs::File::options().write(true).open(to)?.set_modified(written)
+    // An agent could make its index a link to a file that its sandbox hides, or a pipe.
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let mut index = File::from(rustix::fs::open(from, flags, Mode::empty())?);
+    let written = index.metadata()?.modified()?;
+    to.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    let mut copy = File::create_new(to)?;
+    std::io::copy(&mut index, &mut copy)?;
+    copy.set_modified(written)
 }

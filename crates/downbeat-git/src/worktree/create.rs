@@ -16,6 +16,7 @@ use crate::GitWorkspaces;
 use crate::error::{cannot, failed};
 use crate::git::{error_output, git};
 use crate::lock::Lock;
+use crate::sandbox::GitSandbox;
 
 pub(crate) async fn create(
     workspaces: &GitWorkspaces,
@@ -24,7 +25,9 @@ pub(crate) async fn create(
 ) -> Result<()> {
     let worktree = &plan.worktree;
     let Worktree { repository, path, branch, .. } = worktree;
-    let origin = worktree.origin.as_ref().unwrap_or(repository);
+    // The origin may be an agent's worktree, and git must not get more than that agent has there.
+    let is_confined = GitSandbox::current().is_some();
+    let origin = worktree.origin.as_ref().filter(|_| !is_confined).unwrap_or(repository);
     let lock = workspaces.locks.acquire(repository).await?;
     if has_been_worked_in(worktree).await? {
         return Ok(());
@@ -43,12 +46,20 @@ pub(crate) async fn create(
         .await?;
     workspaces.planned.forget(worktree);
 
-    let add = git(origin, ["worktree", "add", "--quiet", path, branch]);
-    let added = add.environment(environment).holding(&lock).output().await?;
+    let add = git(origin, ["worktree", "add", "--quiet", path, branch]).writing(path);
+    let mut added = add.environment(environment).holding(&lock).output().await?;
+    let is_checked_out = added.status.success() || exists(Path::new(path).join(".git")).await;
+    if is_confined && added.status.success() {
+        // A sandbox runs no hook in the repository, so this one runs in the worktree.
+        let head = git(path, ["rev-parse", "HEAD"]).text().await?;
+        let hook = git(path, ["hook", "run", "--ignore-missing", "post-checkout", "--"]);
+        let hook = hook.args([&"0".repeat(head.len()), &head, "1"]);
+        added = hook.environment(environment).holding(&lock).output().await?;
+    }
     if !added.status.success() {
         let cause = error_output(&added);
         // Git removes the folder again unless all that failed is the hook, which runs last.
-        return Err(if exists(path).await {
+        return Err(if is_checked_out {
             let message = format!("the post-checkout hook of {repository} failed: {cause}");
             ErrorCode::InvalidArgument.because(message)
         } else {

@@ -11,6 +11,7 @@ use super::{exists, tip_of, worktrees_dir};
 use crate::checkout::branch_of;
 use crate::error::failed;
 use crate::git::git;
+use crate::sandbox::GitSandbox;
 use crate::{Checkout, GitWorkspaces};
 
 /// How much of a name goes into a folder's or a branch's. A file name may have 255 bytes.
@@ -24,6 +25,9 @@ pub(crate) async fn plan(
 ) -> Result<WorktreePlan> {
     let origin = &request.origin;
     let Checkout { repository, .. } = Checkout::of(origin.as_ref()).await?;
+    if GitSandbox::current().is_some() {
+        GitSandbox::vouch_for(origin, &repository).await?;
+    }
     let (start, base) = starting_point(origin, request.from.as_deref()).await?;
 
     let name = request.name.as_ref().map(|name| slug(name.as_str())).unwrap_or_default();

@@ -13,6 +13,8 @@ use super::losses::first_loss;
 use super::{delete_folder, exists, tip_of, worktrees_dir};
 use crate::GitWorkspaces;
 use crate::git::git;
+use crate::lock::Lock;
+use crate::sandbox::GitSandbox;
 
 pub(crate) async fn check_removable(worktree: &Worktree) -> Result<()> {
     let path = &worktree.path;
@@ -35,12 +37,22 @@ pub(crate) async fn remove(
     worktree: &Worktree,
     force: bool,
 ) -> Result<bool> {
-    let Worktree { repository, path, branch, .. } = worktree;
-    let lock = workspaces.locks.acquire(repository).await?;
+    let lock = workspaces.locks.acquire(&worktree.repository).await?;
     if !force {
         check_removable(worktree).await?;
     }
-    let removed = git(repository, ["worktree", "remove", "--force", path]).holding(&lock);
+    // What follows looks at no file in the worktree, and a sandbox could not delete its folder.
+    GitSandbox::scope(None, delete(workspaces, worktree, force, &lock)).await
+}
+
+async fn delete(
+    workspaces: &GitWorkspaces,
+    worktree: &Worktree,
+    force: bool,
+    lock: &Lock,
+) -> Result<bool> {
+    let Worktree { repository, path, branch, .. } = worktree;
+    let removed = git(repository, ["worktree", "remove", "--force", path]).holding(lock);
     if let Err(error) = removed.run().await
         && exists(path).await
     {
@@ -51,6 +63,6 @@ pub(crate) async fn remove(
         }
         delete_folder(path).await?;
     }
-    let delete = git(repository, ["branch", "--delete", branch]).holding(&lock);
+    let delete = git(repository, ["branch", "--delete", branch]).holding(lock);
     Ok(!delete.succeeds().await? && matches!(tip_of(repository, branch).await, Ok(Some(_))))
 }

@@ -19,16 +19,17 @@
 use std::sync::Arc;
 
 use downbeat_domain::{
-    AgentInfo, ConversationStart, Failure, FailureCode, Runtime, RuntimeId, RuntimeState, Session,
-    TurnKey,
+    AgentInfo, ConversationStart, Failure, FailureCode, Runtime, RuntimeId, RuntimeState,
+    SandboxFit, Session, TurnKey,
 };
 use downbeat_ports::{Launch, RuntimeError, RuntimeResult, Stop};
 
 use crate::attempt_error::{AttemptError, AttemptResult};
 use crate::core::{Core, locked};
 
-/// Enough to stop an old agent, fail to restore its context, and start a fresh one.
-const MOST_ROUNDS: usize = 4;
+/// Enough to stop an old agent, fail to restore its context, start a fresh one, and replace that
+/// for its sandbox.
+const MOST_ROUNDS: usize = 6;
 
 const OWN_ENVIRONMENT: &str = "The agent was started with the host's own environment variables. \
     Those of your terminal are never stored, and this host does not hold them.";
@@ -40,10 +41,13 @@ impl Core {
         turn: &TurnKey,
     ) -> AttemptResult<Option<Runtime>> {
         let mut refusal: Option<Failure> = None;
+        let settings = self.sandbox_settings();
+        let mut is_retry = false;
         for _ in 0..MOST_ROUNDS {
             let key = turn.clone();
             let refused = refusal.clone();
-            let (is_wanted, session, current, context) = self
+            let settings = settings.clone();
+            let (is_wanted, session, current, context, fit) = self
                 .read(move |store| {
                     let session = store.session(&key.session)?;
                     let current = store.runtime_of(&session)?;
@@ -52,6 +56,7 @@ impl Core {
                         session,
                         current,
                         store.conversation_for(&key, refused.as_ref())?,
+                        store.sandbox_fit(&key, &settings)?,
                     ))
                 })
                 .await?;
@@ -63,9 +68,10 @@ impl Core {
                 Some(runtime) if runtime.state == RuntimeState::Starting => runtime,
                 Some(runtime)
                     if runtime.state == RuntimeState::Ready
+                        && !matches!(fit, SandboxFit::Differs(_))
                         && self.runtime.is_alive(&runtime.id).await =>
                 {
-                    return Ok(Some(runtime));
+                    return self.require_sandbox(turn, runtime, fit).await.map(Some);
                 }
                 Some(unusable) => {
                     self.recall_environment(&session).await;
@@ -92,7 +98,15 @@ impl Core {
                 core.record_start(&new, core.start(Some(&key), session, &new).await?).await
             };
             match self.run_to_completion(async { Ok(start.await) }).await? {
-                Ok(true) => return Ok(Some(runtime)),
+                Ok(true) => {
+                    let (key, settings) = (turn.clone(), self.sandbox_settings());
+                    let fit = self.read(move |store| store.sandbox_fit(&key, &settings)).await?;
+                    // An earlier turn, or other settings, may have been the cause of this start.
+                    if is_retry || !matches!(fit, SandboxFit::Differs(_)) {
+                        return self.require_sandbox(turn, runtime, fit).await.map(Some);
+                    }
+                    is_retry = true;
+                }
                 Ok(false) => {}
                 Err(AttemptError::Permanent(failure))
                     if failure.code == FailureCode::ContextLost
@@ -105,6 +119,27 @@ impl Core {
         }
         let message = "the agent's process went away each time that it was started";
         Err(AttemptError::Permanent(FailureCode::AgentStartFailed.because(message)))
+    }
+
+    /// Returns `runtime` if its sandbox will do for `turn`, and stops it if not.
+    async fn require_sandbox(
+        self: &Arc<Self>,
+        turn: &TurnKey,
+        runtime: Runtime,
+        fit: SandboxFit,
+    ) -> AttemptResult<Runtime> {
+        match fit {
+            SandboxFit::Differs(failure) => {
+                self.stop_agent(&runtime, Stop::Now).await?;
+                return Err(AttemptError::Permanent(failure));
+            }
+            SandboxFit::Unenforced(text) => {
+                let key = turn.clone();
+                self.write(&turn.session, move |tx| tx.notice(&key, "sandbox", &text)).await?;
+            }
+            _ => {}
+        }
+        Ok(runtime)
     }
 
     /// Starts the agent of `runtime`, for `turn` or ahead of any.
@@ -141,6 +176,9 @@ impl Core {
             }
             _ => {}
         }
+        let (key, settings) = (turn.cloned(), self.sandbox_settings());
+        launch.sandbox =
+            self.read(move |store| store.agent_sandbox(&session, key.as_ref(), &settings)).await?;
         // The runtime keeps the deadline itself, because it can name the step that hung.
         let deadline = self.after(timing.start_timeout.saturating_add(timing.call_timeout));
         let mut is_aborted =

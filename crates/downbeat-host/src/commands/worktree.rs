@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use downbeat_domain::{ErrorCode, Failure, FailureCode, Result, Scope, SessionKey, TurnKey};
+use downbeat_domain::{
+    ErrorCode, Failure, FailureCode, Result, Scope, Session, SessionKey, TurnKey,
+};
 use downbeat_ports::Workspaces;
 
 use crate::Host;
@@ -15,6 +17,16 @@ impl Host {
     /// `invalid_argument` if the host was [built](crate::HostBuilder::workspaces) without one.
     pub fn workspaces(&self) -> Result<Arc<dyn Workspaces>> {
         self.core.workspaces()
+    }
+
+    /// That adapter for the files that the agent of `session` can write. If the session has a
+    /// sandbox, it is [confined](Workspaces::confined).
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Host::workspaces`] and [`Workspaces::confined`].
+    pub fn workspaces_of(&self, session: &Session) -> Result<Arc<dyn Workspaces>> {
+        self.core.workspaces_of(session)
     }
 
     /// Gives a running host `workspaces`, unless it has an adapter already.

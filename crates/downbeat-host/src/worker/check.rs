@@ -59,7 +59,7 @@ impl Core {
         let environment = self.command_environment(session).await?;
         let timeout = goal.spec.check_timeout().unwrap_or(self.timing().command_timeout);
         let call = CommandCall::new(command, session.cwd.clone(), environment, timeout);
-        let outcome = self.commands()?.run(&call).await.map_err(|error| {
+        let outcome = self.run_in(self.command_sandbox(session), &call).await.map_err(|error| {
             AttemptError::Permanent(FailureCode::CheckFailed.because(error.message))
         })?;
         result.failure = outcome.failure;

@@ -45,7 +45,7 @@ impl Core {
                 return Err(ErrorCode::SubjectState.because("the session has no worktree").into());
             };
             let environment = self.command_environment(&session).await?;
-            let workspaces = self.workspaces()?;
+            let workspaces = self.workspaces_of(&session)?;
             let round =
                 Round { core: self, lease, landing, session, worktree, workspaces, environment };
             if let Some(landed) = round.run().await? {
@@ -161,7 +161,8 @@ impl Round<'_> {
     ) -> Result<Option<Failure>> {
         let failed = |message| Ok(Some(FailureCode::CheckFailed.because(message)));
         if let Some(setup) = &self.landing.setup
-            && let Some(failure) = self.core.run_command(&self.session, setup, folder).await?
+            && let Some(failure) =
+                self.core.run_command(&self.session, setup, folder, folder).await?
         {
             return failed(format!("the project's set-up {failure}"));
         }
@@ -180,7 +181,7 @@ impl Round<'_> {
         let Some(check) = &self.landing.check else { return Ok(None) };
         let within = self.session.cwd.strip_prefix(&self.worktree.path).filter(|_| !check.at_top);
         let cwd = format!("{folder}{}", within.unwrap_or_default());
-        match self.core.run_command(&self.session, &check.command, &cwd).await? {
+        match self.core.run_command(&self.session, &check.command, folder, &cwd).await? {
             Some(failure) => failed(format!("the check {failure}")),
             None => Ok(None),
         }

@@ -42,7 +42,7 @@ impl Core {
             unwanted = self.wait_until(Scope::Session(session.key()), is_unwanted) => {
                 return Ok(unwanted.map(|()| SetupOutcome::Skipped)?);
             }
-            ran = self.run_command(&session, command, &worktree.path) => ran?,
+            ran = self.run_command(&session, command, &worktree.path, &worktree.path) => ran?,
         };
         match failure {
             None => Ok(SetupOutcome::Succeeded),
@@ -52,17 +52,20 @@ impl Core {
         }
     }
 
-    /// Runs a user's command for `session`. If it fails, returns how, with the end of its output.
+    /// Runs a user's command for `session` in `cwd`, which is in `checkout`. If it fails, returns
+    /// how, with the end of its output.
     pub(super) async fn run_command(
         &self,
         session: &Session,
         command: &str,
+        checkout: &str,
         cwd: &str,
     ) -> Result<Option<String>> {
         let environment = self.command_environment(session).await?;
         let timeout = self.timing().command_timeout;
         let call = CommandCall::new(command.to_owned(), cwd.to_owned(), environment, timeout);
-        let outcome = self.commands()?.run(&call).await?;
+        let sandbox = self.command_sandbox(session).map(|it| it.writing_in(checkout));
+        let outcome = self.run_in(sandbox, &call).await?;
         Ok(outcome.failure.map(|failure| {
             format!("`{command}` failed ({failure})\n{}", outcome.output).trim_end().to_owned()
         }))

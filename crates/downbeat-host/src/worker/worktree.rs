@@ -15,12 +15,12 @@ impl Core {
         task: &WorktreeCreation,
     ) -> AttemptResult<WorktreeCreated> {
         // After a restart, a server may be about to give the host its adapter.
-        let workspaces =
-            self.workspaces().map_err(|error| AttemptError::transient(error.message))?;
+        self.workspaces().map_err(|error| AttemptError::transient(error.message))?;
         let _files = self.lock_files(lease).await?;
         let key = lease.session.clone();
         let session = self.read(move |store| store.session(&key)).await?;
         let environment = self.command_environment(&session).await?;
+        let workspaces = self.workspaces_of(&session)?;
         let Some(worktree) = session.worktree else {
             let failure = FailureCode::Rejected.because("the session names no worktree");
             return Err(AttemptError::Permanent(failure));

@@ -26,6 +26,7 @@ pub(super) async fn collaborate(
     request.agent = convert::agent(body.agent, body.agent_command)?;
     request.name = body.name;
     request.policy = body.approve;
+    request.sandbox = body.sandbox;
     request.model = body.model;
     request.options = body.options;
     request.through = body.turn;

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use self::key::tools_key;
-pub use self::relay::relay_tools;
+pub use self::relay::{relay_tools, relay_tools_to};
 pub(crate) use self::routes::router;
 
 const CALL_ROUTE: &str = "/tools/call";

@@ -25,14 +25,26 @@ const RETRY_PAUSE: Duration = Duration::from_millis(200);
 /// `socket` is where [`Server::serve_unix`](crate::Server::serve_unix) listens, and `key` comes
 /// from [`tools_key`](crate::tools_key).
 pub async fn relay_tools(socket: &Path, key: String) -> io::Result<()> {
-    let client = crate::outbound::client().unix_socket(socket).no_proxy().tls_certs_only([]);
-    let relay = Relay { http: client.build().map_err(io::Error::other)?, key };
+    serve(crate::outbound::client().unix_socket(socket), "http://localhost".into(), key).await
+}
+
+/// Like [`relay_tools`], from inside a sandbox. `url` leads to the socket of
+/// [`Server::serve_tools`](crate::Server::serve_tools).
+pub async fn relay_tools_to(url: String, key: String) -> io::Result<()> {
+    // The sandbox's gateway connects to the daemon once for each connection that it gets.
+    serve(crate::outbound::client().pool_max_idle_per_host(0), url, key).await
+}
+
+async fn serve(client: reqwest::ClientBuilder, url: String, key: String) -> io::Result<()> {
+    let http = client.no_proxy().tls_certs_only([]).build().map_err(io::Error::other)?;
+    let relay = Relay { http, url, key };
     let service = relay.serve(rmcp::transport::stdio()).await.map_err(io::Error::other)?;
     service.waiting().await.map(drop).map_err(io::Error::other)
 }
 
 struct Relay {
     http: reqwest::Client,
+    url: String,
     key: String,
 }
 
@@ -95,7 +107,7 @@ impl Relay {
     ) -> Result<CallReply, String> {
         let mut last_heard = Instant::now();
         loop {
-            let request = self.http.post(format!("http://localhost{route}")).json(&body());
+            let request = self.http.post(format!("{}{route}", self.url)).json(&body());
             let exchange = async {
                 let response = request.send().await?;
                 Ok::<_, reqwest::Error>((response.status(), response.bytes().await?))

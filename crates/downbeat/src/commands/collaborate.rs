@@ -79,11 +79,12 @@ impl Args {
             true => Some(self.prompt.required()?),
             false => self.prompt.optional()?,
         };
-        let AgentArgs { agent, model, approve, worktree, from, .. } = self.agent;
+        let AgentArgs { agent, model, approve, sandbox, worktree, from, .. } = self.agent;
         request.agent = agent;
         request.model = model;
         request.name = self.name;
         request.approve = approve;
+        request.sandbox = sandbox;
         request.worktree = worktree;
         request.from = from;
         request.timeout_ms = self.follow.timeout_ms();

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use downbeat_api::{EntrantRequest, RaceRequest};
 use downbeat_domain::spelling::{millis, parse_duration};
-use downbeat_domain::{ClientRequestId, Policy, QuestionPolicy, SessionName};
+use downbeat_domain::{ClientRequestId, Policy, QuestionPolicy, SandboxLevel, SessionName};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Context;
@@ -57,6 +57,9 @@ pub struct Args {
     /// Which permissions are given without asking; `none` denies all [default: ask]
     #[arg(long, value_name = "POLICY", value_parser = policy())]
     approve: Option<Policy>,
+    /// What the system lets the entrants write [default: the settings', or off]
+    #[arg(long, value_name = "LEVEL", value_parser = super::turn::sandbox_level())]
+    sandbox: Option<SandboxLevel>,
     /// Make a repeat of this command join the same race
     #[arg(long, value_name = "ID")]
     request_id: Option<ClientRequestId>,
@@ -80,7 +83,7 @@ pub struct Args {
 }
 
 /// The flags that only a new race can use.
-const STARTING: [&str; 17] = [
+const STARTING: [&str; 18] = [
     "PromptArgs",
     "agents",
     "commands",
@@ -90,6 +93,7 @@ const STARTING: [&str; 17] = [
     "from",
     "attach",
     "approve",
+    "sandbox",
     "request_id",
     "timeout",
     "until",
@@ -150,6 +154,7 @@ fn request_for(context: &Context, args: Args) -> Result<RaceRequest> {
     };
     turn.from = args.from;
     turn.approve = args.approve;
+    turn.sandbox = args.sandbox;
     turn.questions = (!args.detach && Stream::Err.is_terminal()).then_some(QuestionPolicy::Ask);
     turn.timeout_ms = args.timeout.map(millis);
     Ok(request)

@@ -21,7 +21,7 @@ Examples:
   downbeat run -a claude -s api --approve reads 'Why does the login test fail?'
   downbeat run --continue 'Fix it'
   git diff | downbeat run --attach - 'Review this'
-  downbeat run -a codex --worktree --approve all --detach --file task.md
+  downbeat run -a codex --worktree --approve all --sandbox workspace --detach --file task.md
   downbeat run -d --after api --at 3am 'Write the changelog'
   downbeat run -d --worktree --until 'cargo test' --protect 'tests/**' --max-cost 20 'Fix the tests'
 
@@ -104,11 +104,12 @@ impl TurnArgs {
             Some(cwd) => request.cwd = Some(input::absolute(cwd)?),
             None => request.caller.cwd = Some(input::absolute(Path::new("."))?),
         }
-        let AgentArgs { agent, model, approve, worktree, from, .. } = self.agent;
+        let AgentArgs { agent, model, approve, sandbox, worktree, from, .. } = self.agent;
         request.agent = agent;
         request.model = model;
         request.mode = self.mode;
         request.approve = approve;
+        request.sandbox = sandbox;
         request.questions = self.questions;
         request.worktree = worktree;
         request.from = from;

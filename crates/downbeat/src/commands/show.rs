@@ -82,6 +82,7 @@ fn heading(session: &SessionView) -> String {
         labeled("model", session.model.as_deref()),
         join_with_dots(session.options.iter().map(|(id, it)| labeled(&clean::line(id), Some(it)))),
         labeled("approve", Some(session.approve.into())),
+        sandbox(session),
         units::usage(&session.usage),
     ]);
     let first =
@@ -93,6 +94,14 @@ fn heading(session: &SessionView) -> String {
     let lines = [details, own].into_iter().filter(|line| !line.is_empty()).map(paint::dim);
     let goal = session.goal.as_ref().map(display::goal::line);
     [first].into_iter().chain(lines).chain(goal).collect::<Vec<_>>().join("\n")
+}
+
+fn sandbox(session: &SessionView) -> String {
+    match (session.sandbox, session.sandbox_mechanism) {
+        (level, _) if level.is_off() => String::new(),
+        (level, Some(mechanism)) => format!("sandbox {level} ({mechanism})"),
+        (level, None) => format!("sandbox {level}"),
+    }
 }
 
 fn turn_heading(turn: &TurnView) -> String {

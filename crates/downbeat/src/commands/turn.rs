@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use downbeat_api::{Accepted, CallerFields, Client};
-use downbeat_domain::{AgentOption, ClientRequestId, OptionValues, Policy};
+use downbeat_domain::{AgentOption, ClientRequestId, OptionValues, Policy, SandboxLevel};
 use downbeat_ports::Environment;
 
 use super::Context;
@@ -36,6 +36,9 @@ pub struct AgentArgs {
     /// Which permissions are given without asking; `none` denies all [default: the session's, or ask]
     #[arg(long, value_name = "POLICY", value_parser = policy())]
     pub approve: Option<Policy>,
+    /// What the system lets the agent write [default: the session's, or the settings', or off]
+    #[arg(long, value_name = "LEVEL", value_parser = sandbox_level())]
+    pub sandbox: Option<SandboxLevel>,
     /// Give the new session a git worktree and a branch of its own
     #[arg(long)]
     pub worktree: bool,
@@ -183,6 +186,11 @@ fn detach(context: &Context, accepted: &Accepted) -> Result<Exit> {
     let attach = context.command("attach", &accepted.session_name);
     terminal::print_stderr(format!("{} {attach}", paint::dim("to follow it:")));
     Ok(Exit::Done)
+}
+
+pub fn sandbox_level() -> impl TypedValueParser<Value = SandboxLevel> {
+    PossibleValuesParser::new(["off", "workspace", "read-only"])
+        .try_map(|level| level.parse::<SandboxLevel>())
 }
 
 pub fn policy() -> impl TypedValueParser<Value = Policy> {

@@ -10,6 +10,7 @@ use downbeat_server::AgentListing;
 use serde::Serialize;
 
 use super::Daemon;
+use crate::home::Home;
 use crate::settings::Settings;
 
 /// One check, and its result.
@@ -37,6 +38,7 @@ impl Daemon {
         let agents = agents.unwrap_or_default();
         let notify = settings.as_ref().map(|settings| settings.preferences().notify.command);
         let notify = notify.ok().filter(|command| !command.is_empty());
+        let sandbox = settings.as_ref().ok().map(|settings| check_sandbox(settings, home));
         let state = if file.exists() { "is valid" } else { "is absent, so the defaults apply" };
         let settings = settings.map(|_| format!("{} {state}", file.display()));
         let daemon = self.status().await.map(|daemon| match daemon {
@@ -53,9 +55,25 @@ impl Daemon {
             Check::new("store", store.await),
             Check::new("daemon", daemon),
         ];
+        if let Some(sandbox) = sandbox {
+            checks.push(sandbox.await);
+        }
         checks.extend(notify.map(|command| check_notify(command, &environment)));
         checks.extend(agents.iter().map(check_agent));
         checks
+    }
+}
+
+/// Having no sandbox is a fault only if the settings ask for one.
+fn check_sandbox(settings: &Settings, home: &Home) -> impl Future<Output = Check> + use<> {
+    let is_needed = !settings.preferences().sandbox.is_off();
+    let settings = settings.host_config_in(home).sandbox;
+    async move {
+        let found = match downbeat_sandbox::self_test(settings).await {
+            Err(error) if !is_needed => Ok(format!("not available: {error}")),
+            tested => tested.map_err(Into::into),
+        };
+        Check::new("sandbox", found)
     }
 }
 

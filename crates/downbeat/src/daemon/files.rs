@@ -14,6 +14,7 @@ use super::os;
 use crate::home::Home;
 
 const SOCKET: &str = "daemon.sock";
+const TOOLS_SOCKET: &str = "tools.sock";
 /// The longest socket path on any Unix.
 const SOCKET_PATH_BYTES: usize = 103;
 /// How long to retry the lock, which a client holds for an instant to see if a daemon runs.
@@ -40,14 +41,28 @@ impl Files {
 
     /// A path to the socket that is short enough to bind or connect to, while `self` lives.
     pub fn socket(&self) -> Result<PathBuf> {
-        let path = self.socket_file();
+        self.reachable(SOCKET)
+    }
+
+    /// The socket that serves only agents' tools, which is all of the daemon that a sandbox reaches.
+    pub fn tools_socket_file(&self) -> PathBuf {
+        self.home.dir().join(TOOLS_SOCKET)
+    }
+
+    /// Like [`Self::socket`], for that one.
+    pub fn tools_socket(&self) -> Result<PathBuf> {
+        self.reachable(TOOLS_SOCKET)
+    }
+
+    fn reachable(&self, name: &str) -> Result<PathBuf> {
+        let path = self.home.dir().join(name);
         if path.as_os_str().len() <= SOCKET_PATH_BYTES {
             return Ok(path);
         }
         self.home.prepare()?;
         let made =
             ShortPath::to(self.home.dir()).context("cannot make a short path to the home")?;
-        Ok(self.short_path.get_or_init(|| made).path().join(SOCKET))
+        Ok(self.short_path.get_or_init(|| made).path().join(name))
     }
 
     pub fn keepers(&self) -> PathBuf {

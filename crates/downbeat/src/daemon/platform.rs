@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use downbeat_acp::{AgentCatalog, AgentDefinition};
-use downbeat_domain::{Agent, ErrorCode, Result};
+use downbeat_domain::{Agent, ErrorCode, Result, SandboxLevel};
 use downbeat_git::Checkout;
 use downbeat_host::Host;
 use downbeat_ports::{AgentListing, Environment, Platform, Preferences, Project};
@@ -88,8 +88,9 @@ pub struct LocalPlatform {
 #[async_trait]
 impl Platform for LocalPlatform {
     async fn preferences(&self) -> Result<Preferences> {
-        let (config, preferences) =
-            self.settings.with(|settings| (settings.host_config(), settings.preferences())).await?;
+        let home = self.settings.home.clone();
+        let read = move |it: &Settings| (it.host_config_in(&home), it.preferences());
+        let (config, preferences) = self.settings.with(read).await?;
         self.host.set_config(config);
         Ok(preferences)
     }
@@ -118,6 +119,11 @@ impl Platform for LocalPlatform {
         let home = self.settings.home.clone();
         let file = self.settings.with(move |_| ProjectFile::read(&home, &checkout)).await??;
         Ok(file.map(|file| file.settings).unwrap_or_default())
+    }
+
+    async fn project_sandbox(&self, folder: &Path) -> Result<SandboxLevel> {
+        let folder = folder.to_owned();
+        Ok(self.settings.with(move |_| ProjectFile::sandbox_around(&folder)).await??)
     }
 
     async fn reports_no_cost(&self, agent: &Agent) -> Result<bool> {

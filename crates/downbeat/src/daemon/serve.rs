@@ -148,7 +148,7 @@ impl Running {
         let agents = AcpRuntime::with_keepers(files.keepers(), settings.clone());
         let host = storage
             .host(Arc::new(agents))
-            .config(at_start.host_config())
+            .config(at_start.host_config_in(home))
             .tools(tools::for_sessions(home.clone(), options.token.clone(), settings.clone())?)
             .commands(Arc::new(ShellCommands::default()))
             .workspaces(Arc::new(GitWorkspaces::new(home.dir())))
@@ -171,6 +171,9 @@ impl Running {
         if let Err(error) = server.reopen_port().await {
             tracing::warn!(%error, "the page's port stays closed");
         }
+        remove_if_present(files.tools_socket_file())?;
+        let tools = UnixListener::bind(files.tools_socket()?);
+        server.serve_tools(tools.context("cannot listen for agents' tools")?);
         remove_if_present(files.socket_file())?;
         let socket = UnixListener::bind(files.socket()?)
             .with_context(|| format!("cannot listen on {}", files.socket_file().display()))?;

@@ -18,6 +18,7 @@ pub fn for_sessions(
     settings: LiveSettings,
 ) -> Result<impl Fn(&Session) -> Vec<McpServer>> {
     let program = os::installed_program()?.display().to_string();
+    let socket = Files::new(home.clone()).tools_socket_file().display().to_string();
     let home = home.dir().display().to_string();
     Ok(move |session: &Session| {
         let key = downbeat_server::tools_key(&token, &session.key());
@@ -26,6 +27,7 @@ pub fn for_sessions(
         server.command = vec![program.clone(), "mcp".into()];
         // Agents pass on little of their environment, so it gets all that it needs here.
         server.environment = [(HOME_VARIABLE, &home), (KEY_VARIABLE, &key)].into_iter().collect();
+        server.socket = Some(socket.clone());
         Vec::from_iter(settings.last_good().has_agent_tools().then_some(server))
     })
 }
@@ -33,6 +35,9 @@ pub fn for_sessions(
 /// Serves one agent its tools on stdio.
 pub async fn relay_tools(home: Home) -> Result<()> {
     let key = std::env::var(KEY_VARIABLE).context("only an agent starts this, not a person")?;
+    if let Ok(url) = std::env::var(McpServer::SOCKET_URL) {
+        return Ok(downbeat_server::relay_tools_to(url, key).await?);
+    }
     let files = Files::new(home);
     Ok(downbeat_server::relay_tools(&files.socket()?, key).await?)
 }

@@ -2,6 +2,7 @@
 
 mod error;
 mod project;
+mod sandbox;
 mod snapshots;
 mod values;
 
@@ -57,6 +58,7 @@ pub struct Settings {
     permissions: Vec<PermissionRule>,
     notify: NotifyEntry,
     snapshots: snapshots::SnapshotsEntry,
+    sandbox: sandbox::SandboxEntry,
     #[serde(skip)]
     text: String,
 }
@@ -207,11 +209,19 @@ impl Settings {
         config
     }
 
+    /// [`Self::host_config`] with the sandbox, which has to know where `home` is.
+    pub fn host_config_in(&self, home: &Home) -> Config {
+        let mut config = self.host_config();
+        config.sandbox = self.sandbox.settings(home);
+        config
+    }
+
     pub fn preferences(&self) -> Preferences {
         let mut preferences = Preferences::default();
         preferences.default_agent = self.default_agent();
         preferences.rules = self.permissions.iter().map(|rule| rule.0.clone()).collect();
         preferences.allowed_hosts.clone_from(&self.allowed_hosts);
+        preferences.sandbox = self.sandbox.default;
         let NotifyEntry { command, webhook, on } = &self.notify;
         if command.is_some() || webhook.is_some() {
             let notify = &mut preferences.notify;

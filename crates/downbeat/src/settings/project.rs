@@ -7,6 +7,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use downbeat_domain::SandboxLevel;
 use downbeat_git::Checkout;
 use downbeat_ports::Project;
 use serde::Deserialize;
@@ -25,6 +26,16 @@ struct Keys {
     check: Option<String>,
     #[serde(default)]
     project: Table,
+    #[serde(default)]
+    sandbox: SandboxTable,
+}
+
+/// Only what cannot loosen the user's sandbox.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SandboxTable {
+    #[serde(default)]
+    default: SandboxLevel,
 }
 
 #[derive(Default, Deserialize)]
@@ -59,6 +70,20 @@ impl ProjectFile {
         settings.check = command(keys.check, keys.project.check);
         settings.is_trusted = fs::read_to_string(&trust_file).is_ok_and(|trusted| trusted == text);
         Ok(Some(Self { path, settings, text, trust_file }))
+    }
+
+    /// The sandbox that the checkout around `folder` wants for new sessions. It blocks.
+    ///
+    /// That needs no trust, since it can only narrow. A mistake in a file that names no sandbox is
+    /// left for the commands that need the file.
+    pub fn sandbox_around(folder: &Path) -> Result<SandboxLevel, SettingsError> {
+        let top = folder.ancestors().find(|folder| folder.join(".git").exists());
+        let path = top.unwrap_or(folder).join(FILE_NAME);
+        let text = if path.is_file() { read_text(&path)? } else { None };
+        match text.filter(|text| text.contains("sandbox")) {
+            Some(text) => Ok(from_toml::<Keys>(&text, &path)?.sandbox.default),
+            None => Ok(SandboxLevel::Off),
+        }
     }
 
     /// Lets the commands of this text run, in place of any that was trusted before.

@@ -4,6 +4,7 @@ use downbeat_domain::{AgentCommand, AgentOffer, Report};
 use serde_json::Value;
 
 use super::Conversation;
+use super::turns::Turn;
 use crate::client::wire::{items, string};
 use crate::limits;
 
@@ -23,6 +24,16 @@ impl Conversation {
         let notes = &mut self.listed.notes;
         if notes.len() < limits::DIAGNOSTICS && !notes.contains(&note) {
             notes.push(note);
+        }
+    }
+
+    /// Has the open turn show `text`, unless it has. With no turn open, the next one does.
+    pub fn notify(&mut self, text: String) {
+        let is_open = |turn: &&mut Turn| turn.parent().is_none() && !turn.has_ended();
+        let Some(turn) = self.turns.iter_mut().rfind(is_open) else { return self.note(text) };
+        if turn.notices.len() < limits::DIAGNOSTICS && !turn.notices.contains(&text) {
+            turn.notices.push(text.clone());
+            turn.transcript.notice(text, &mut self.outbox);
         }
     }
 

@@ -37,6 +37,8 @@ pub struct Turn {
     pub has_children: bool,
     /// Whether its prompt is a slash command, which need not have an answer.
     pub is_command: bool,
+    /// What the sandbox has had to say in it.
+    pub notices: Vec<String>,
     /// What its session had cost when it began.
     pub cost_before: f64,
 }
@@ -124,6 +126,11 @@ impl Conversation {
         self.find(turn).is_some() || self.waiting_prompt.as_ref().is_some_and(|it| &it.turn == turn)
     }
 
+    /// Whether a turn goes on, or is about to begin, once those that have stopped are reported.
+    pub fn has_more_work(&self) -> bool {
+        self.turns.iter().any(Turn::is_running) || self.waiting_prompt.is_some()
+    }
+
     pub fn is_idle(&self) -> bool {
         self.turns.iter().all(Turn::has_ended)
     }
@@ -192,6 +199,7 @@ impl Conversation {
             failed: false,
             has_children: false,
             is_command: false,
+            notices: Vec::new(),
             cost_before: self.cost,
         });
     }

@@ -1,0 +1,106 @@
+//! Running git for a session that has a sandbox.
+//!
+//! # Invariant: no git command for such a session runs outside a sandbox
+//!
+//! Git runs the programs that its settings name, and an agent has many ways to give it settings: a
+//! rewritten `.git` or `commondir`, `config.worktree`, or a nested repository. Rather than look for
+//! each, every command is confined. The sandbox is the task's, so no call can forget to pass it on.
+//!
+//! In a checkout that Downbeat made, git can write what that checkout's agent could. Anywhere else
+//! it can write the repository's git folder, and runs no hook.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use downbeat_domain::{ErrorCode, Result, SandboxSpec};
+use downbeat_ports::Environment;
+use downbeat_sandbox::{Builder, Enforcer, Protection, Repository, Sandbox, off_thread};
+
+/// The folders of the home that hold checkouts.
+const CHECKOUTS: [&str; 2] = ["worktrees", "landing"];
+const NO_HOOKS: [&str; 4] = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"];
+/// The sandbox cannot pack branches, and a collection that it began would outlive it.
+const NO_UPKEEP: [&str; 4] = ["-c", "maintenance.auto=false", "-c", "gc.auto=0"];
+
+tokio::task_local! {
+    static CURRENT: Option<Arc<GitSandbox>>;
+}
+
+/// The sandbox of the session that git works for.
+#[derive(Debug)]
+pub(crate) struct GitSandbox {
+    pub spec: SandboxSpec,
+    pub home: PathBuf,
+}
+
+/// The sandbox of one command, and the command line up to git's own arguments.
+pub(crate) struct Confined {
+    pub sandbox: Sandbox,
+    pub launcher: String,
+    pub arguments: Vec<String>,
+}
+
+impl GitSandbox {
+    /// Runs `work`, with each of its git commands in `sandbox` if there is one.
+    pub async fn scope<T>(sandbox: Option<Arc<Self>>, work: impl Future<Output = T>) -> T {
+        CURRENT.scope(sandbox, work).await
+    }
+
+    /// The sandbox of this task.
+    pub fn current() -> Option<Arc<Self>> {
+        CURRENT.try_with(Clone::clone).ok().flatten()
+    }
+
+    /// Confines one command in `folder`, which may also write the paths `written`.
+    pub async fn confine(
+        self: Arc<Self>,
+        folder: PathBuf,
+        written: Vec<PathBuf>,
+        environment: Environment,
+    ) -> Result<Confined> {
+        let [launcher, mode] = downbeat_sandbox::launcher()?;
+        let prepare = move || {
+            let checkout = self.own_checkout(&folder);
+            let top =
+                checkout.as_ref().map_or(self.spec.folder.clone(), |it| it.display().to_string());
+            let spec = self.spec.clone().writing_in(top);
+            let mut builder = Builder::new(&spec, Enforcer::choose(&spec.settings)?, &environment)?;
+            let mut arguments = vec![mode.as_str(), "git"];
+            arguments.extend(NO_UPKEEP);
+            if let Some(top) = &checkout {
+                builder.commit_in(top)?;
+            } else {
+                arguments.extend(NO_HOOKS);
+                if let Some(Repository { common, .. }) = Repository::around(&folder) {
+                    builder.write(&common);
+                    builder.protect(common.join("hooks"), Protection::IfPossible);
+                    builder.protect(common.join("config"), Protection::IfPossible);
+                }
+            }
+            written.iter().try_for_each(|folder| builder.make_and_write(folder))?;
+            let arguments = arguments.into_iter().map(str::to_owned).collect();
+            Ok(Confined { sandbox: builder.build()?, launcher, arguments })
+        };
+        Ok(off_thread(prepare).await?)
+    }
+
+    /// Refuses a `repository` that git found from `folder` only by a pointer that an agent wrote.
+    pub async fn vouch_for(folder: &str, repository: &str) -> Result<()> {
+        let folders = [folder, repository].map(PathBuf::from);
+        let common = |folder: PathBuf| Repository::around(&folder).map(|found| found.common);
+        match off_thread(move || Ok(folders.map(common))).await? {
+            [Some(own), Some(found)] if own == found => Ok(()),
+            _ => Err(ErrorCode::InvalidArgument.because(format!(
+                "{folder} is not a checkout of {repository}, so a sandbox gets no worktree of it"
+            ))),
+        }
+    }
+
+    /// The top of the checkout around `folder`, if Downbeat made it. That is told by its place, since
+    /// an agent may have deleted its `.git`.
+    fn own_checkout(&self, folder: &Path) -> Option<PathBuf> {
+        let parents = CHECKOUTS.map(|name| self.home.join(name).canonicalize().ok());
+        let is_top = |it: &&Path| parents.iter().flatten().any(|dir| it.parent() == Some(dir));
+        folder.ancestors().find(is_top).map(Path::to_owned)
+    }
+}
