@@ -7,7 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use downbeat_conformance::{Fixture, ManualClock, ScriptedRuntime};
-use downbeat_domain::{Agent, Cursor, ErrorCode, FailureCode, Outcome, Result, Timestamp};
+use downbeat_domain::{
+    Agent, Cursor, ErrorCode, FailureCode, Outcome, Result, SandboxLevel, Timestamp,
+};
 use downbeat_host::{Host, Submit};
 use downbeat_memory::MemoryStore;
 use downbeat_ports::{MockPublisher, MockRuntimeController, MockStore, RuntimeError, Signals};
@@ -66,6 +68,25 @@ async fn an_agent_that_cannot_start_fails_its_turn_with_the_cause_and_is_release
     let ended = host.read(move |read| read.turn_view(&turn)).await?;
     assert_eq!((ended.outcome, ended.error), (Some(Outcome::Failed), Some(cause)));
     assert_eq!(host.read(|read| read.workload()).await?.agents, 0);
+    host.shutdown().await;
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_agent_whose_runtime_does_not_confirm_the_sandbox_gets_no_prompt() -> Result<()> {
+    let (database, clock) = (SqliteFile::default(), stopped_clock());
+    let agents = Arc::new(ScriptedRuntime::new(clock.clone()));
+    let host = Host::builder(database.open().await?, agents.clone()).clock(clock).open().await?;
+    let mut confined = hello();
+    confined.submission.sandbox = Some(SandboxLevel::Workspace);
+
+    let turn = host.submit(confined).await?;
+    host.step().await?;
+
+    assert!(agents.launches()[0].sandbox.is_some());
+    assert_eq!((agents.prompts(), agents.is_running(&turn.session)), (vec![], false));
+    let ended = host.read(move |read| read.turn_view(&turn)).await?;
+    assert_eq!(ended.error.map(|error| error.code), Some(FailureCode::SandboxUnavailable));
     host.shutdown().await;
     Ok(())
 }

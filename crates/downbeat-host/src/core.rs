@@ -66,6 +66,13 @@ impl Core {
         })
     }
 
+    pub(crate) fn commands(&self) -> Result<&dyn Commands> {
+        self.commands.as_deref().ok_or_else(|| {
+            ErrorCode::InvalidArgument
+                .because("this host cannot run commands; give it `HostBuilder::commands`")
+        })
+    }
+
     pub(crate) fn sandbox_settings(&self) -> SandboxSettings {
         locked(&self.config).sandbox.clone()
     }
@@ -88,10 +95,7 @@ impl Core {
         sandbox: Option<SandboxSpec>,
         call: &CommandCall,
     ) -> Result<CommandOutcome> {
-        let commands = self.commands.as_deref().ok_or_else(|| {
-            ErrorCode::InvalidArgument
-                .because("this host cannot run commands; give it `HostBuilder::commands`")
-        })?;
+        let commands = self.commands()?;
         match sandbox {
             Some(sandbox) => commands.run_confined(call, &sandbox).await,
             None => commands.run(call).await,

@@ -20,10 +20,14 @@ mod talk;
 mod conversations;
 #[path = "real_agents/record.rs"]
 mod record;
+#[path = "real_agents/sandbox.rs"]
+mod sandbox;
 
 use harness::{Running, World, answer_in, eventually, of_type, process};
 use rustix::process::Signal;
 use serde_json::json;
+
+use self::sandbox::{works_in_the_sandbox_as_an_ordinary_user, works_in_the_sandbox_as_root};
 
 macro_rules! for_each_agent {
     ($($test:ident),* $(,)?) => {
@@ -56,6 +60,8 @@ for_each_agent![
     carries_on_when_the_daemon_is_killed_mid_turn,
     edits_a_file_which_is_shown_undone_and_rewound,
     edits_a_file_in_a_worktree_which_is_landed,
+    works_in_the_sandbox_as_root,
+    works_in_the_sandbox_as_an_ordinary_user,
 ];
 
 /// Somebody who has one agent installed, and one session with it, called `a`.

@@ -11,6 +11,7 @@ mod plot;
 mod postgres;
 mod prose;
 mod round;
+mod sandbox;
 mod scale;
 mod scratch_home;
 mod stream;
@@ -57,6 +58,8 @@ enum Part {
     Schedules,
     Changes,
     Round,
+    /// Needs bubblewrap and Landlock
+    Sandbox,
     /// Needs `--postgres`, and `pgbench` on PATH
     Postgres,
 }
@@ -79,6 +82,7 @@ fn main() -> Result<()> {
             Part::Schedules => footprint::measure_schedules(scratch),
             Part::Changes => changes::measure(scratch, rounds, files),
             Part::Round => round::measure(scratch, rounds),
+            Part::Sandbox => sandbox::measure(scratch, rounds),
             Part::Postgres => match &postgres {
                 Some(url) => postgres::measure(url, rounds),
                 None if parts.is_empty() => {

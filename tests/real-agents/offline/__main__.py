@@ -13,6 +13,12 @@ INSTALLED = Path(__file__).parent.parent / "installed"
 DUMMY_KEY = "dummy-key"
 # What Downbeat itself sets for an agent. No other variable of the caller's gets through.
 PASSED_ON = ("DOWNBEAT_PROCESS_TREE", "OPENCODE_PERMISSION")
+# And what it sets in a sandbox.
+IN_A_SANDBOX = (
+    *("CLAUDE_CODE_TMPDIR", "CLAUDE_CONFIG_DIR", "CODEX_CONFIG", "CODEX_HOME", "GEMINI_CLI_HOME"),
+    *("TMPDIR", "XDG_CACHE_HOME", "XDG_STATE_HOME", "npm_config_cache"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "NODE_USE_ENV_PROXY"),
+)
 
 
 def scratch_home(program: str) -> Path:
@@ -22,6 +28,16 @@ def scratch_home(program: str) -> Path:
     home = Path(parent).resolve() / f"{program}-home"
     (home / "tmp").mkdir(parents=True, exist_ok=True)
     return home
+
+
+def place_in_sandbox(name: str) -> Path:
+    """Where the settings that would be `name` in the home go, since that cannot be written."""
+    if name.startswith(".codex/"):
+        return Path(os.environ["CODEX_HOME"], name.removeprefix(".codex/"))
+    if name.startswith(".gemini/"):
+        return Path(os.environ["GEMINI_CLI_HOME"], name)
+    os.environ["OPENCODE_CONFIG"] = f"{os.environ['TMPDIR']}/opencode.json"
+    return Path(os.environ["OPENCODE_CONFIG"])
 
 
 def serve_in_background(log: Path) -> str:
@@ -48,17 +64,23 @@ def main() -> None:
 
     home = scratch_home(program)
     key = None if os.environ.get("REAL_AGENTS_LOGGED_OUT") else DUMMY_KEY
-    setup = SETUPS[program](serve_in_background(home / "model.log"), key)
+    is_confined = "DOWNBEAT_SANDBOX" in os.environ
+    if is_confined and Path.home() != home:
+        sys.exit(f"for a sandbox, set HOME to {home}")
+    log = Path(os.environ["TMPDIR"] if is_confined else home, "model.log")
+    setup = SETUPS[program](serve_in_background(log), key)
     for name, content in setup.files.items():
-        (home / name).parent.mkdir(parents=True, exist_ok=True)
-        (home / name).write_text(content)
+        place = place_in_sandbox(name) if is_confined else home / name
+        place.parent.mkdir(parents=True, exist_ok=True)
+        place.write_text(content)
+    passed_on = (*PASSED_ON, *IN_A_SANDBOX, "OPENCODE_CONFIG") if is_confined else PASSED_ON
     variables = {
         "HOME": str(home),
         "TMPDIR": str(home / "tmp"),
         "LANG": "C.UTF-8",
         "SHELL": "/bin/bash",
         "PATH": f"{Path(node).parent}:/usr/local/bin:/usr/bin:/bin",
-        **{name: os.environ.get(name) for name in PASSED_ON},
+        **{name: os.environ.get(name) for name in passed_on},
         **setup.variables,
     }
     environment = {name: value for name, value in variables.items() if value is not None}

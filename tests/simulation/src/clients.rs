@@ -8,8 +8,8 @@ use downbeat_domain::{
     Action, Agent, AgentOption, Answer, Answered, Asker, Budget, Check, ClientRequestId,
     Collaboration, CollaborationKind, CollaborationRequest, ErrorCode, GoalSpec, InteractionId,
     InteractionStatus, Landing, NewEntrant, NewRace, NewSchedule, NewSession, OnLimit, Operation,
-    Outcome, Policy, ProjectSetup, PromptContent, Result, SessionId, SessionKey, Steered,
-    Submission, TurnId, TurnKey, WorkspaceId, Worktree,
+    Outcome, Policy, ProjectSetup, PromptContent, Result, SandboxLevel, SessionId, SessionKey,
+    Steered, Submission, TurnId, TurnKey, WorkspaceId, Worktree,
 };
 use downbeat_host::{Caller, CancelReport, Destination, Host, Submit};
 use serde_json::json;
@@ -212,6 +212,8 @@ impl Command {
         }
         submission.policy =
             Some(random.one_of([Policy::Ask, Policy::Ask, Policy::Reads, Policy::None]));
+        let levels = [SandboxLevel::Off, SandboxLevel::Workspace, SandboxLevel::ReadOnly];
+        submission.sandbox = random.chance(100).then(|| random.one_of(levels));
         submission.mode = random.chance(300).then(|| "plan".to_owned());
         submission.allow_restart = random.chance(600);
         submission.goal = random.chance(300).then(|| any_goal(&request, random));

@@ -1,12 +1,12 @@
 //! The host's ports. Each call is queued, and the simulation decides when and how it is served.
 
 use std::future::pending;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, Weak};
 
 use async_trait::async_trait;
 use downbeat_domain::{
     AgentInfo, AgentSettings, Candidate, Cursor, Event, NumberedReport, RequestId, Result,
-    RuntimeId, Timestamp, TurnRef, Worktree,
+    RuntimeId, SandboxSpec, Timestamp, TurnRef, Worktree,
 };
 use downbeat_ports::{
     AnswerCall, AnswerReply, BranchUpdate, CancelCall, CancelReply, Clock, CommandCall,
@@ -79,11 +79,17 @@ pub struct SimulatedPorts {
     now: Mutex<Timestamp>,
     pending_calls: Mutex<Vec<PendingCall>>,
     signals: Signals,
+    this: Weak<Self>,
 }
 
 impl SimulatedPorts {
-    pub fn new(now: Timestamp, head: Cursor) -> Self {
-        Self { now: Mutex::new(now), pending_calls: Mutex::default(), signals: Signals::new(head) }
+    pub fn new(now: Timestamp, head: Cursor) -> Arc<Self> {
+        Arc::new_cyclic(|this| Self {
+            now: Mutex::new(now),
+            pending_calls: Mutex::default(),
+            signals: Signals::new(head),
+            this: this.clone(),
+        })
     }
 
     pub fn set_time(&self, now: Timestamp) {
@@ -158,10 +164,18 @@ impl Commands for SimulatedPorts {
     async fn run(&self, call: &CommandCall) -> Result<CommandOutcome> {
         Ok(self.ask(PortCall::Land(LandCall::Run(call.command.clone()))).await)
     }
+
+    async fn run_confined(&self, call: &CommandCall, _: &SandboxSpec) -> Result<CommandOutcome> {
+        self.run(call).await
+    }
 }
 
 #[async_trait]
 impl Workspaces for SimulatedPorts {
+    fn confined(&self, _: &SandboxSpec) -> Result<Arc<dyn Workspaces>> {
+        Ok(self.this.upgrade().expect("it is being called"))
+    }
+
     async fn stage(
         &self,
         _: &Worktree,

@@ -38,7 +38,7 @@ impl Process {
             .on_thread_park(move || waker.lock().unwrap().take().into_iter().for_each(Waker::wake))
             .build()
             .unwrap();
-        let ports = Arc::new(SimulatedPorts::new(now, head));
+        let ports = SimulatedPorts::new(now, head);
         // Every run has the same name, so only the attempt tells their leases apart.
         let builder = Host::builder(ports.clone(), ports.clone())
             .clock(ports.clone())

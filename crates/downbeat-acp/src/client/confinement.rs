@@ -63,7 +63,7 @@ impl Client {
 
     fn notify(&self, sentences: impl IntoIterator<Item: ToString>) {
         for sentence in sentences {
-            self.update(|state| state.conversation.notify(sentence.to_string()));
+            self.update(|state| state.conversation.note_once(sentence.to_string()));
         }
     }
 }

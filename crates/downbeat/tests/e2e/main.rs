@@ -44,6 +44,7 @@ mod reading;
 mod remote;
 mod report;
 mod run;
+mod sandbox;
 mod schedules;
 mod service;
 mod sessions;

@@ -60,6 +60,15 @@ fn the_example_settings_are_valid() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
+fn the_examples_of_a_sandbox_go_as_told() {
+    let (world, page) = (World::in_repository(), page("docs/sandbox.md"));
+    world.set_settings(blocks(&page, "toml")[0]);
+    let ran = world.sh(&format!("set -e\n{}", blocks(&page, "sh")[0])).exits(0);
+    ran.prints("refused\n").prints("sandbox workspace (bubblewrap)");
+}
+
+#[test]
 fn the_walk_through_an_undo_goes_as_told() {
     let world = World::new();
     let walk = blocks(&page("docs/changes.md"), "sh")[0].to_owned();

@@ -4,7 +4,9 @@ mod keeper;
 mod moves;
 mod talk;
 
-use downbeat_domain::{ConversationStart, FailureCode, RuntimeId, Timestamp, TurnKey};
+use downbeat_domain::{
+    Confinement, ConversationStart, FailureCode, RuntimeId, SandboxMechanism, Timestamp, TurnKey,
+};
 use downbeat_ports::{Launch, Output, RuntimeError, RuntimeResult};
 
 pub use self::keeper::{End, Job, Keeper, OnCancel};
@@ -84,6 +86,10 @@ impl Agents {
         keeper.info.can_steer = random.chance(800);
         keeper.info.options = Some(Vec::new());
         keeper.info.plan_mode = Some("plan".to_owned());
+        // Some runtimes know nothing of sandboxes.
+        let sandbox = launch.sandbox.as_ref().filter(|_| keeper.serial % 5 != 4);
+        keeper.info.sandbox =
+            sandbox.map(|it| Confinement::enforced(it, SandboxMechanism::Landlock));
         keeper.on_cancel = random.one_of([OnCancel::StopsAtOnce, OnCancel::StopsLater]);
         if random.chance(misbehavior_rate) {
             keeper.on_cancel = random.one_of([

@@ -110,6 +110,7 @@ impl Audit {
         let busy = same_session.find_map(own_work);
         require!(EndsAreFinal, busy.is_none(), "{call:?} comes while an agent works on {busy:?}");
         self.check_hand_off(keeper, call, agents)?;
+        self.check_sandbox(keeper, call)?;
         self.check_options(keeper, call, agents)
     }
 }

@@ -12,6 +12,7 @@ mod options;
 mod outcomes;
 mod races;
 mod replies;
+mod sandbox;
 mod schedules;
 mod talk;
 
@@ -59,6 +60,8 @@ pub enum Invariant {
     LimitsAreKept,
     /// A race has one winner for good, which has passed, and the others start no more rounds.
     OneWinner,
+    /// No prompt goes to an agent that is confined less than it asks, or than its parent's did.
+    SandboxHolds,
 }
 
 /// A broken invariant.

@@ -28,7 +28,7 @@ impl Conversation {
     }
 
     /// Has the open turn show `text`, unless it has. With no turn open, the next one does.
-    pub fn notify(&mut self, text: String) {
+    pub fn note_once(&mut self, text: String) {
         let is_open = |turn: &&mut Turn| turn.parent().is_none() && !turn.has_ended();
         let Some(turn) = self.turns.iter_mut().rfind(is_open) else { return self.note(text) };
         if turn.notices.len() < limits::DIAGNOSTICS && !turn.notices.contains(&text) {

@@ -25,8 +25,10 @@ pub struct World {
     scratch: TempDir,
     /// `DOWNBEAT_HOME`.
     pub home: PathBuf,
-    /// Where commands run, and what `~` means to them.
+    /// Where commands run.
     pub folder: PathBuf,
+    /// What `~` means to them. At first it is `folder`.
+    pub user_home: PathBuf,
     /// What the scripted agents have received.
     pub agent: Log,
     /// `DOWNBEAT_STORE`, if it is set.
@@ -45,8 +47,10 @@ impl World {
         let root = scratch.path().canonicalize().unwrap();
         let (home, folder) = (root.join("home"), root.join("work"));
         [&home, &folder].iter().try_for_each(fs::create_dir).unwrap();
+        // A sandbox can be given only a file that exists.
+        fs::write(root.join("agent.log"), "").unwrap();
         let agent = Log::new(root.join("agent.log"));
-        let world = Self { home, folder, agent, store: None, scratch };
+        let world = Self { home, user_home: folder.clone(), folder, agent, store: None, scratch };
         world.set_settings(settings);
         world
     }
@@ -54,7 +58,11 @@ impl World {
     /// Replaces what `config.toml` holds beside the scripted agent.
     pub fn set_settings(&self, settings: &str) {
         let agent = format!("[agents.scripted]\ncommand = {:?}", self.agent_line(""));
-        let text = format!("default_agent = \"scripted\"\n{settings}\n{agent}\n");
+        let mut text = format!("default_agent = \"scripted\"\n{settings}\n{agent}\n");
+        if !settings.contains("[sandbox]") {
+            // A consult runs in a sandbox, and keeps its memory there.
+            text += &format!("[sandbox]\nwrite = [{:?}]\n", self.scratch.path().join("agent.log"));
+        }
         fs::write(self.home.join("config.toml"), text).unwrap();
     }
 
@@ -77,7 +85,7 @@ impl World {
         let path = format!("{}:/usr/bin:/bin", Path::new(DOWNBEAT).parent().unwrap().display());
         let mut command = Command::new(program);
         command.current_dir(&self.folder).env_clear().env("PATH", path).env("TERM", "xterm");
-        command.env("HOME", &self.folder).env("DOWNBEAT_HOME", &self.home);
+        command.env("HOME", &self.user_home).env("DOWNBEAT_HOME", &self.home);
         command.envs(self.store.iter().map(|url| ("DOWNBEAT_STORE", url)));
         command
     }
