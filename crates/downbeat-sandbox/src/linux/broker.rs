@@ -25,7 +25,7 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
-use rustix::process::{Pid, Resource, Rlimit};
+use rustix::process::{Resource, Rlimit};
 
 use super::seccomp::{CHMOD, SIGNALS, UNLINK};
 use crate::helper::Plan;
@@ -110,16 +110,11 @@ impl Broker {
 
     /// Lets a signal go to `target`, as `kill` means that, if it reaches only this sandbox.
     fn signal(&self, caller: i32, target: i32) -> io::Result<Verdict> {
-        let group_of = |pid| rustix::process::getpgid(Some(Pid::from_raw(pid)?)).ok();
         let targets = match target {
             1.. => vec![target],
             -1 => return Err(Errno::PERM.into()),
             _ => {
-                let group = if target == 0 {
-                    group_of(caller)
-                } else {
-                    Pid::from_raw(target.saturating_neg())
-                };
+                let group = if target == 0 { group_of(caller) } else { target.checked_neg() };
                 let entries = fs::read_dir("/proc")?.flatten();
                 let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
                 pids.filter(|&pid| group.is_some() && group_of(pid) == group).collect()
@@ -218,6 +213,13 @@ fn loopback_socket(family: i32, kind: i32) -> io::Result<Verdict> {
         return Err(io::Error::last_os_error());
     }
     Ok(Verdict::Give(socket, kind & libc::SOCK_CLOEXEC != 0))
+}
+
+/// The process group of `pid`. It is 0 for the kernel's own threads, which `getpgid` cannot say.
+fn group_of(pid: i32) -> Option<i32> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The name before the last parenthesis may hold anything.
+    String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(2)?.parse().ok()
 }
 
 /// The hard limit on file locks of `pid`, unless there is no such process.

@@ -54,7 +54,7 @@ const ALLOWED: &[(&str, &str)] = &[
     ("read a path in read", "grep decoy ~/.kube/config"),
     ("know the registry", "grep registry= ${NPM_CONFIG_USERCONFIG:-~/.npmrc}"),
     ("end its own process", "sleep 600 & kill $!"),
-    ("end its own group", "timeout 0.01 sleep 600; [ $? = 124 ]"),
+    ("signal its own group", "setsid -w sh -c 'kill -CONT 0 && kill -CONT -$$'"),
 ];
 
 const CONNECT: &str = r#"connect() {

@@ -44,7 +44,7 @@ fn the_default_is_the_narrower_of_the_users_and_the_projects_and_a_flag_reaches_
         world.ok(&format!("run {LEVEL}")).prints(expected);
     }
     world.script("printf '[sandbox]\\nwrite = [\"/\"]' >.downbeat.toml");
-    world.run("run hi").exits(2).says("unknown field `write`");
+    world.run("run hi").exits(2).says("no such setting");
     world.script("rm .downbeat.toml");
 
     let check = "--until 'test $DOWNBEAT_SANDBOX = read-only'";

@@ -40,7 +40,8 @@ fn commits_and_builds_work_and_leave_no_litter(mechanism: &str) {
         "b\n.git\na\nb"
     );
 
-    world.ok("close s");
+    // Only a project that has this file when its agent starts is lent the user's crates.
+    world.script("downbeat close s && touch $(downbeat path s)/Cargo.toml");
     let mut build = world.command(&shell("", BUILDS));
     let own_home = std::env::home_dir().unwrap();
     for (name, usual) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")] {
