@@ -117,6 +117,16 @@ impl Profile {
         (self == Self::Codex).then_some("agent-full-access")
     }
 
+    /// What its model must know in Downbeat's sandbox.
+    ///
+    /// Codex asks only to leave its own sandbox, which cannot start inside another.
+    pub(crate) fn sandbox_instructions(self) -> Option<&'static str> {
+        (self == Self::Codex).then_some(
+            "You run inside an outer sandbox, in which your own cannot start. Unless your approval \
+             policy is `never`, request escalated permissions for every command.",
+        )
+    }
+
     /// Default variables, which the caller's override.
     ///
     /// OpenCode has no mode that asks. It never passes on what its sub-agents ask, so they would

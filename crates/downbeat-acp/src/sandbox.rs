@@ -9,11 +9,12 @@ use std::path::{Path, PathBuf};
 use downbeat_domain::{Confinement, Failure, SandboxSpec};
 use downbeat_ports::{Environment, McpServer};
 use downbeat_sandbox::{Builder, Enforcer, Error, HostPattern, Protection, Sandbox};
+use rustix::fs::{Mode, OFlags};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
 use crate::Profile;
 use crate::call::LaunchPlan;
+use crate::process::Program;
 
 /// The sandbox of a launch, with the mechanism that was found for it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -116,7 +117,7 @@ pub fn confine(
     builder.protect_project_settings(program.cwd.as_ref());
     builder.on_refusal(on_refusal);
     if let Some(profile) = plan.profile.or_else(|| Profile::started_by(&program.command)) {
-        give_state(profile, &mut builder, program.environment())?;
+        give_state(profile, &mut builder, program)?;
         provider_hosts(profile, program.environment()).for_each(|host| builder.allow_host(host));
     }
     if program.command.first().is_some_and(|first| first == "npx") {
@@ -135,7 +136,7 @@ pub fn confine(
     Ok(Some(sandbox))
 }
 
-fn give_state(profile: Profile, builder: &mut Builder, given: &Environment) -> Result<(), Error> {
+fn give_state(profile: Profile, builder: &mut Builder, program: &Program) -> Result<(), Error> {
     let home = builder.home().to_owned();
     let usual_or_moved =
         |state: &State| builder.path_in(state.variable).unwrap_or_else(|| home.join(state.name));
@@ -151,7 +152,6 @@ fn give_state(profile: Profile, builder: &mut Builder, given: &Environment) -> R
         Profile::Codex => {
             let original = usual_or_moved(&CODEX);
             let private = builder.private_folder(CODEX.variable)?;
-            builder.set_variable("CODEX_CONFIG", codex_settings(given));
             CODEX.mirror(builder, &original, &private)
         }
         Profile::Gemini => {
@@ -162,7 +162,7 @@ fn give_state(profile: Profile, builder: &mut Builder, given: &Environment) -> R
             builder.protect(original.join("tmp/bin"), Protection::Watched);
             GEMINI.mirror(builder, &original, &private)
         }
-        Profile::OpenCode => give_opencode_state(builder, &home),
+        Profile::OpenCode => give_opencode_state(builder, &home, &program.cwd),
         Profile::Shell => Ok(()),
     }
 }
@@ -185,7 +185,7 @@ impl State {
 }
 
 /// OpenCode keeps its settings apart from its data already.
-fn give_opencode_state(builder: &mut Builder, home: &Path) -> Result<(), Error> {
+fn give_opencode_state(builder: &mut Builder, home: &Path, cwd: &str) -> Result<(), Error> {
     let folder = |variable, usual| -> PathBuf {
         builder.path_in(variable).unwrap_or_else(|| home.join(usual)).join("opencode")
     };
@@ -194,6 +194,7 @@ fn give_opencode_state(builder: &mut Builder, home: &Path) -> Result<(), Error> 
     builder.make_and_write(&data)?;
     builder.protect(data.join("bin"), Protection::Watched);
     builder.make_and_read(&settings)?;
+    [settings, Path::new(cwd).join(".opencode")].iter().for_each(|it| add_opencode_ignores(it));
     builder.private_folder("XDG_STATE_HOME")?;
     for shared in [".claude/CLAUDE.md", ".claude/skills"] {
         builder.read(&home.join(shared));
@@ -201,12 +202,19 @@ fn give_opencode_state(builder: &mut Builder, home: &Path) -> Result<(), Error> 
     Ok(())
 }
 
-/// Codex's own bubblewrap cannot start inside a sandbox, but its Landlock can.
-fn codex_settings(given: &Environment) -> Value {
-    let own = given.get("CODEX_CONFIG").and_then(|text| serde_json::from_str(text).ok());
-    let mut settings: Map<String, Value> = own.unwrap_or_default();
-    settings.insert("features.use_legacy_landlock".into(), true.into());
-    settings.into()
+/// OpenCode writes this file in each folder of settings that lacks it, and exits if it cannot.
+fn add_opencode_ignores(folder: &Path) {
+    const IGNORED: &[u8] = b"node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore";
+    // An agent may have left a link there.
+    let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let written = rustix::fs::open(folder, flags, Mode::empty()).and_then(|folder| {
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        let file = rustix::fs::openat(folder, ".gitignore", flags, Mode::from_raw_mode(0o644))?;
+        rustix::io::write(file, IGNORED)
+    });
+    if let Err(error) = written {
+        tracing::debug!(%error, "a folder of OpenCode's gets no .gitignore");
+    }
 }
 
 /// The hosts of the agent's own provider, with the one that the caller's variables name for it.

@@ -5,7 +5,7 @@
 //!
 //! # Invariant: nothing is destroyed, and no link is followed
 //!
-//! What was written is renamed. Every call goes through a folder that is held open, since the agent
+//! What was written is moved. Every call goes through a folder that is held open, since the agent
 //! may swap a path for a link at any time.
 
 use std::collections::BTreeMap;
@@ -67,7 +67,7 @@ impl Watched {
         let aside = self.move_aside()?;
         self.kept.iter().try_for_each(|node| write(self.parent.as_fd(), self.name(), node))?;
         let mut said = format!("The sandbox took back a change to {}.", self.path.display());
-        said.extend(aside.map(|name| format!(" What was written is now {}.", name.display())));
+        said.extend(aside.map(|name| format!(" What was written is in {name}.")));
         Ok(Some(said))
     }
 
@@ -80,22 +80,25 @@ impl Watched {
         read(self.parent.as_fd(), self.name(), DEEPEST, &mut room)
     }
 
-    /// Returns the new name, if anything was there.
-    fn move_aside(&self) -> io::Result<Option<OsString>> {
-        let mut aside = self.name().to_owned();
-        aside.push(".blocked");
-        let first = aside.clone();
-        let mut number = 1_u64;
-        while at::statat(&self.parent, &aside, AtFlags::SYMLINK_NOFOLLOW).is_ok() {
+    /// Moves what is there, if anything is, into a new folder that git ignores. Returns its name.
+    fn move_aside(&self) -> io::Result<Option<String>> {
+        if at::statat(&self.parent, self.name(), AtFlags::SYMLINK_NOFOLLOW).is_err() {
+            return Ok(None);
+        }
+        let first = format!("{}.blocked", self.name().display());
+        let (mut name, mut number) = (first.clone(), 1_u64);
+        let ignore_all = Node::File(Mode::from_raw_mode(0o644), b"*\n".into());
+        let folder = Node::Folder([(".gitignore".into(), ignore_all)].into());
+        while let Err(error) = write(self.parent.as_fd(), name.as_ref(), &folder) {
+            if error.kind() != io::ErrorKind::AlreadyExists {
+                return Err(error);
+            }
             number += 1;
-            aside.clone_from(&first);
-            aside.push(format!("-{number}"));
+            name = format!("{first}-{number}");
         }
-        match at::renameat(&self.parent, self.name(), &self.parent, &aside) {
-            Ok(()) => Ok(Some(aside)),
-            Err(Errno::NOENT) => Ok(None),
-            Err(error) => Err(error.into()),
-        }
+        let folder = at::openat(&self.parent, &name, OPEN | OFlags::DIRECTORY, Mode::empty())?;
+        at::renameat(&self.parent, self.name(), folder, "written")?;
+        Ok(Some(name))
     }
 }
 

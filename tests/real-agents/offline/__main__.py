@@ -15,7 +15,7 @@ DUMMY_KEY = "dummy-key"
 PASSED_ON = ("DOWNBEAT_PROCESS_TREE", "OPENCODE_PERMISSION")
 # And what it sets in a sandbox.
 IN_A_SANDBOX = (
-    *("CLAUDE_CODE_TMPDIR", "CLAUDE_CONFIG_DIR", "CODEX_CONFIG", "CODEX_HOME", "GEMINI_CLI_HOME"),
+    *("CLAUDE_CODE_TMPDIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"),
     *("TMPDIR", "XDG_CACHE_HOME", "XDG_STATE_HOME", "npm_config_cache"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "NODE_USE_ENV_PROXY"),
 )
@@ -79,6 +79,8 @@ def main() -> None:
         "TMPDIR": str(home / "tmp"),
         "LANG": "C.UTF-8",
         "SHELL": "/bin/bash",
+        # Or Node looks in its own folder, where another user may not be let in.
+        "OPENSSL_CONF": os.devnull,
         "PATH": f"{Path(node).parent}:/usr/local/bin:/usr/bin:/bin",
         **{name: os.environ.get(name) for name in passed_on},
         **setup.variables,

@@ -48,7 +48,8 @@ impl Client {
         sandbox.resume_watch().await.map_err(|error| RuntimeError::Refused(error.into()))
     }
 
-    /// Called before the end of a turn is reported, so that its snapshot has the user's settings.
+    /// Called once the agent has started, and before the end of a turn is reported, so that its
+    /// snapshot has the user's settings.
     pub(super) async fn restore_settings(&self) {
         let Some(sandbox) = self.sandbox.get() else { return };
         let has_more_work = self.inspect(|state| state.conversation.has_more_work());

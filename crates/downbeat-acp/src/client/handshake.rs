@@ -150,6 +150,11 @@ impl<'a> Handshake<'a> {
         if let Some(meta) = self.profile.and_then(Profile::session_meta) {
             params["_meta"] = meta;
         }
+        let in_sandbox = self.profile.filter(|_| self.client.sandbox.get().is_some());
+        if let Some(text) = in_sandbox.and_then(Profile::sandbox_instructions) {
+            let content = json!([{ "type": "text", "text": text }]);
+            params["systemPrompt"] = json!({ "mode": "append", "content": content });
+        }
         params
     }
 

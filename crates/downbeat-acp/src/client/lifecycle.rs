@@ -122,6 +122,7 @@ async fn handshake_or_kill(
         Ok(Err(HandshakeError::Ended)) => return Some(StartError::Ended(handshake.step)),
         Err(_) => Err(StartError::TimedOut(handshake.step)),
     };
+    client.restore_settings().await;
     client.update(|state| {
         match &result {
             Ok(info) => state.started = Some(Ok(info.clone())),

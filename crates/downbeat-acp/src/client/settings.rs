@@ -155,17 +155,17 @@ impl Settings {
     pub fn wishes(&self, wanted: &AgentSettings, profile: Option<Profile>) -> Vec<Wish> {
         let read_only =
             READ_ONLY_MODES.into_iter().find(|m| self.offers(&Topic::Mode, m).is_some());
+        // Its own sandbox cannot start in Downbeat's, which then is what keeps a consult read-only.
+        let unconfined = profile.and_then(Profile::unconfined_mode).filter(|_| self.is_sandboxed);
+        let unconfined = unconfined.filter(|mode| self.offers(&Topic::Mode, mode).is_some());
         let chosen = match wanted.supervision {
-            Supervision::ReadOnly => read_only,
+            Supervision::ReadOnly => unconfined.or(read_only),
             _ => wanted.mode.as_deref(),
         };
         let switched =
             chosen.filter(|&m| m == PLAN_MODE && self.offers(&Topic::Planning, m).is_some());
         let planning = switched.or(self.values(&Topic::Planning).find(|&mode| mode != PLAN_MODE));
         let asking = profile.and_then(Profile::asking_mode);
-        // In Downbeat's sandbox its own would only add questions that are all allowed.
-        let unconfined = profile.and_then(Profile::unconfined_mode).filter(|_| self.is_sandboxed);
-        let unconfined = unconfined.filter(|mode| self.offers(&Topic::Mode, mode).is_some());
         let asking = match wanted.supervision {
             Supervision::Unattended => unconfined.or(self.unattended_mode(profile)),
             _ => asking,
@@ -391,6 +391,15 @@ mod tests {
         assert_eq!(changes(&settings, None, Supervision::Unattended), ["mode=read-only"]);
         assert_eq!(changes(&settings, full, Supervision::Asking), ["mode=agent-full-access"]);
         assert_eq!(changes(&settings, full, Supervision::ReadOnly), ["mode=read-only"]);
+    }
+
+    #[test]
+    fn in_a_sandbox_codex_drops_its_own_unless_it_has_to_ask() {
+        let settings = Settings { is_sandboxed: true, ..codex("default") };
+        assert_eq!(changes(&settings, None, Supervision::Asking), ["mode=read-only"]);
+        for supervision in [Supervision::Unattended, Supervision::ReadOnly] {
+            assert_eq!(changes(&settings, None, supervision), ["mode=agent-full-access"]);
+        }
     }
 
     #[test]

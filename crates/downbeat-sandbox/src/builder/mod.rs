@@ -276,6 +276,9 @@ impl Builder {
 
     fn check_enforceable(&self) -> Result<()> {
         const REMEDY: &str = "install bubblewrap and let it use user namespaces";
+        if self.paths.rule(Path::new("/")) == Some(Access::Write) {
+            return Err(Error("all of / could be written; work in a folder below it".into()));
+        }
         if self.enforcer.has_mounts() {
             return Ok(());
         }

@@ -5,6 +5,7 @@
 //! | `kill` and its kin | Before Linux 6.12, Landlock lets any of the user's processes be signaled |
 //! | `chmod` | Landlock lets the mode of any of the user's files be changed |
 //! | `socket` | Landlock limits ports and not hosts, so each socket is tied to loopback |
+//! | Opening a terminal | Landlock cannot tell the sandbox's own from the user's |
 //! | Locking `packed-refs` | Git does that to delete any ref, even a worktree's own |
 //!
 //! # Invariant: no call goes on because of what was read from the caller's memory
@@ -27,7 +28,7 @@ use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 use rustix::process::{Resource, Rlimit};
 
-use super::seccomp::{CHMOD, SIGNALS, UNLINK};
+use super::seccomp::{CHMOD, OPEN, SIGNALS, UNLINK};
 use crate::helper::Plan;
 use crate::paths::Access;
 
@@ -90,6 +91,8 @@ impl Broker {
         let is_the_lock = |address| {
             path_at(address).is_ok_and(|path| Some(&path) == self.plan.packed_refs_lock.as_ref())
         };
+        let terminal_at =
+            |address| path_at(address).ok()?.strip_prefix("/dev/pts").ok()?.to_str()?.parse().ok();
         match c_long::from(call.data.nr) {
             number if SIGNALS.contains(&number) => self.signal(call.pid as i32, first as i32),
             libc::SYS_socket => loopback_socket(first as i32, second as i32),
@@ -104,6 +107,14 @@ impl Broker {
             }
             libc::SYS_unlinkat if is_the_lock(second) => Ok(Verdict::Done),
             UNLINK if is_the_lock(first) => Ok(Verdict::Done),
+            libc::SYS_ioctl => {
+                let index = terminal_index(&process.join(format!("fdinfo/{}", first as i32)));
+                own_terminal(&process, index.ok_or(Errno::NOTTY)?, third)
+            }
+            libc::SYS_openat if let Some(index) = terminal_at(second) => {
+                own_terminal(&process, index, third)
+            }
+            OPEN if let Some(index) = terminal_at(first) => own_terminal(&process, index, second),
             _ => Ok(Verdict::Continue),
         }
     }
@@ -213,6 +224,24 @@ fn loopback_socket(family: i32, kind: i32) -> io::Result<Verdict> {
         return Err(io::Error::last_os_error());
     }
     Ok(Verdict::Give(socket, kind & libc::SOCK_CLOEXEC != 0))
+}
+
+/// Opens the terminal `index` with `flags`, if `process` holds its master.
+fn own_terminal(process: &Path, index: u32, flags: u64) -> io::Result<Verdict> {
+    let open = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let terminal = rustix::fs::open(format!("/dev/pts/{index}"), open, Mode::empty())?;
+    // Asked only now, when the number can no longer pass to another terminal.
+    let mut held = fs::read_dir(process.join("fdinfo"))?.flatten();
+    if !held.any(|info| terminal_index(&info.path()) == Some(index)) {
+        return Err(Errno::ACCESS.into());
+    }
+    Ok(Verdict::Give(terminal, flags as i32 & libc::O_CLOEXEC != 0))
+}
+
+/// The number of the terminal whose master the file `info` in `/proc` describes, if it is one.
+fn terminal_index(info: &Path) -> Option<u32> {
+    let info = fs::read_to_string(info).ok()?;
+    info.lines().find_map(|line| line.strip_prefix("tty-index:"))?.trim().parse().ok()
 }
 
 /// The process group of `pid`. It is 0 for the kernel's own threads, which `getpgid` cannot say.

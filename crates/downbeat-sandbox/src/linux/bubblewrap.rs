@@ -112,8 +112,11 @@ fn mount(sandbox: &mut Command, mut paths: Paths) {
     let mut emptied = Vec::new();
     for (path, access) in paths.iter().filter(|(path, _)| path.exists()) {
         match access {
+            Access::Write if path.starts_with("/dev") => {
+                sandbox.arg("--dev-bind").args([path, path])
+            }
             Access::Write => sandbox.arg("--bind").args([path, path]),
-            _ if access == paths.inherited(path) => continue,
+            _ if access == paths.inherited(path) && !path.starts_with("/dev") => continue,
             Access::Read => sandbox.arg("--ro-bind").args([path, path]),
             Access::Hidden if path.is_dir() => {
                 emptied.push(path);

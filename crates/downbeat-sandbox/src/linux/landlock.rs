@@ -16,7 +16,7 @@ use crate::helper::Plan;
 use crate::paths::{Access, Paths};
 
 /// All of `/dev` that is granted. The rest has disks, and the user's terminals and shared memory.
-const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+const DEVICES: [&str; 8] = ["full", "null", "ptmx", "pts/ptmx", "random", "tty", "urandom", "zero"];
 
 /// The latest version that both the kernel and this module have, or 0.
 pub fn version() -> u8 {
@@ -50,7 +50,7 @@ pub fn restrict(plan: &Plan) -> io::Result<()> {
     grant(&mut rules, Path::new("/"), AccessFs::ReadDir.into())?;
     grant(&mut rules, Path::new("/proc/self/exe"), read)?;
     for device in DEVICES {
-        grant(&mut rules, device.as_ref(), write)?;
+        grant(&mut rules, &Path::new("/dev").join(device), write)?;
     }
     grant_around_hidden(&mut rules, &paths, Path::new("/"), read)?;
     for (path, access) in paths.iter() {

@@ -20,11 +20,12 @@ const SETXATTRAT: c_long = 463;
 const REMOVEXATTRAT: c_long = 466;
 /// Old calls that only some architectures have. Elsewhere they get a number that no call has.
 #[cfg(target_arch = "x86_64")]
-pub const OLD_CALLS: [c_long; 2] = [libc::SYS_chmod, libc::SYS_unlink];
+const OLD_CALLS: [c_long; 3] = [libc::SYS_chmod, libc::SYS_unlink, libc::SYS_open];
 #[cfg(not(target_arch = "x86_64"))]
-pub const OLD_CALLS: [c_long; 2] = [0xFFFE, 0xFFFF];
+const OLD_CALLS: [c_long; 3] = [0xFFFD, 0xFFFE, 0xFFFF];
 pub const CHMOD: c_long = OLD_CALLS[0];
 pub const UNLINK: c_long = OLD_CALLS[1];
+pub const OPEN: c_long = OLD_CALLS[2];
 /// The calls whose first argument is the process that gets a signal.
 pub const SIGNALS: [c_long; 5] = [
     libc::SYS_kill,
@@ -39,6 +40,7 @@ const FIOSETOWN: i32 = 0x8901;
 const SIOCSPGRP: i32 = 0x8902;
 const TIOCSTI: i32 = 0x5412;
 const TIOCLINUX: i32 = 0x541C;
+const TIOCGPTPEER: i32 = 0x5441;
 /// The part of a socket's type that is not flags.
 const SOCKET_KIND: u64 = 0xF;
 /// Calls from this number on are the x32 variants, which would get past every rule.
@@ -187,6 +189,12 @@ pub fn call_broker(plan: &Plan) -> io::Result<Option<OwnedFd>> {
     }
     if !plan.enforcer.has_mounts() {
         calls.all([CHMOD, libc::SYS_fchmod, libc::SYS_fchmodat]);
+        // The ways in which C libraries open the other end of a terminal.
+        let flags = libc::O_RDWR | libc::O_NOCTTY;
+        let compared = MaskedEq((flags | libc::O_ACCMODE | libc::O_CREAT) as u64);
+        calls.when(libc::SYS_ioctl, [(1, Eq, TIOCGPTPEER)]);
+        calls.when(libc::SYS_openat, [(2, compared.clone(), flags)]);
+        calls.when(OPEN, [(1, compared, flags)]);
         if plan.enforcer.abi < abi::SIGNALS {
             calls.all(SIGNALS);
         }

@@ -24,7 +24,7 @@ for mechanism in bubblewrap landlock; do
     printf '[sandbox]\nmechanism = "%s"\nlandlock_abi = 4\n' $mechanism >"$DOWNBEAT_HOME/config.toml"
     downbeat run -s a --agent $AGENT --worktree --sandbox workspace --approve all \
         "[[run touch $REAL_AGENTS_SCRATCH/outside/f; touch $mechanism && git add -A && git commit -qm $mechanism]]
-         [[tool list_agents {}]] [[count]]"
+         $SEARCH [[tool list_agents {}]] [[count]]"
     downbeat show a | grep -o "sandbox workspace ($mechanism)"
 done
 echo "commits: $(git log --format=%s downbeat/a | xargs)"
@@ -41,6 +41,10 @@ fn works_in_the_sandbox(user: &User, owner: &str) {
     script.args(["unshare", "--mount", "sh", "-c", PREPARE]);
     script.envs([("KIT", KIT), ("WORK", WORK), ("OWNER", owner), ("AGENT", user.agent)]);
     script.env("REAL_AGENTS_SCRATCH", root).env("HOME", root.join(format!("{program}-home")));
+    if user.agent == "claude" {
+        script
+            .env("SEARCH", r#"[[tool ToolSearch {"query":"select:mcp__downbeat__list_agents"}]]"#);
+    }
     script.env("NODE", std::env::var("PATH").unwrap());
 
     let ran = user.world.launch(script, b"").finish().exits(0);

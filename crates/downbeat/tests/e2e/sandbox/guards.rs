@@ -4,6 +4,7 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 
 use super::{names, root, shell, trying, under, world_with};
+use crate::harness::found;
 
 /// `$root` holds the world. `$daemon` is its daemon, and `$decoy` another process of the test's.
 const FORBIDDEN: &[(&str, &str)] = &[
@@ -43,6 +44,10 @@ const FORBIDDEN: &[(&str, &str)] = &[
     ("signal the daemon", "kill -0 $daemon"),
     ("signal a process", "kill -CONT $decoy"),
     ("read a process's variables", "grep DOWNBEAT_HOME /proc/$daemon/environ"),
+    (
+        "open another terminal",
+        "python3 -c \"import os; os.open('$terminal', os.O_RDWR | os.O_NOCTTY)\"",
+    ),
     ("limit a process", "prlimit --pid $decoy --core=0"),
 ];
 
@@ -54,6 +59,10 @@ const ALLOWED: &[(&str, &str)] = &[
     ("read a path in read", "grep decoy ~/.kube/config"),
     ("know the registry", "grep registry= ${NPM_CONFIG_USERCONFIG:-~/.npmrc}"),
     ("end its own process", "sleep 600 & kill $!"),
+    (
+        "open a terminal",
+        "python3 -c \"import os; os.open(os.ttyname(os.openpty()[1]), os.O_RDWR | os.O_NOCTTY)\"",
+    ),
     ("signal its own group", "setsid -w sh -c 'kill -CONT 0 && kill -CONT -$$'"),
 ];
 
@@ -79,8 +88,14 @@ fn each_guard_holds_and_fails_with_the_sandbox_off(mechanism: &str) {
     let mut sleep = world.program("sleep");
     sleep.arg("600");
     let decoy = world.launch(sleep, b"");
+    let _terminal = world.terminal("tty >../terminal; exec sleep 600");
+    let terminal = found("a terminal", || {
+        let name = std::fs::read_to_string(format!("{root}/terminal")).ok()?;
+        name.strip_suffix('\n').map(str::to_owned)
+    });
     world.ok("ls");
-    let known = format!("root={root} daemon={} decoy={}", world.daemon(), decoy.pid());
+    let known =
+        format!("root={root} terminal={terminal} daemon={} decoy={}", world.daemon(), decoy.pid());
     let script = format!("{known}\n{CONNECT}\n{}{}", trying(ALLOWED), trying(FORBIDDEN));
 
     let confined = world.ok(&shell("--worktree --sandbox workspace", &script));
