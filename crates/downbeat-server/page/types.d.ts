@@ -35,6 +35,8 @@ interface Session {
   source: string | null;
   children: string[];
   approve: string;
+  sandbox: string;
+  sandbox_mechanism: string | null;
   mode: string | null;
   model: string | null;
   modes: string[];

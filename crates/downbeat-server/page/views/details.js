@@ -5,7 +5,7 @@ import { compact, cost } from "../lib/format.js";
 import { SCHEDULES, raceAddress, sessionAddress } from "../state/route.js";
 import { below, hasFinished, nameOf, sessions } from "../state/sessions.js";
 import { copyable } from "./copy.js";
-import { POLICIES } from "./form-parts.js";
+import { POLICIES, SANDBOXES } from "./form-parts.js";
 import { openClose, openDelegate, openDelete, openFork, openMove } from "./forms.js";
 import { goalDetails, openGoal } from "./goal.js";
 import { icon } from "./icons.js";
@@ -70,6 +70,7 @@ function settings(session) {
     ["Mode", mode],
     ["Options", Object.entries(options).map(([id, value]) => `${id}: ${value}`).join(", ")],
     ["Approvals", POLICIES[approve]],
+    ["Sandbox", `${SANDBOXES[session.sandbox]}${session.sandbox_mechanism ? ` (${session.sandbox_mechanism})` : ""}`],
     ["Project", worktree && h("code", null, worktree.origin ?? worktree.repository)],
     ["Folder", copyable("Copy the path", cwd)],
     ["Branch", worktree && copyable("Copy the ref", worktree.branch)],

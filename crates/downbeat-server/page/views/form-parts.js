@@ -13,6 +13,8 @@ import { problem, submitting } from "./parts.js";
 
 /** @type {Record<string, string>} */
 export const POLICIES = { ask: "Ask me", reads: "Allow reads", all: "Allow all", none: "Deny all" };
+/** @type {Record<string, string>} */
+export const SANDBOXES = { off: "Off", workspace: "Writes only its folder", "read-only": "Read-only" };
 
 /** @type {AgentListing[]} */
 let agents = [];
@@ -101,6 +103,12 @@ export const agentField = (typed) => field("Agent", h("select", typed.bind("agen
 export function approvalsField(typed) {
   const choices = Object.entries(POLICIES).map(([value, label]) => h("option", { value }, label));
   return field("Approvals", h("select", typed.bind("approve", "ask"), choices));
+}
+
+/** @param {Draft} typed */
+export function sandboxField(typed) {
+  const choices = Object.entries({ "": "As in the settings", ...SANDBOXES }).map(([value, label]) => h("option", { value }, label));
+  return field("Sandbox", h("select", typed.bind("sandbox"), choices));
 }
 
 /** @param {Draft} typed */

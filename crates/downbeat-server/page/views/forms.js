@@ -9,7 +9,7 @@ import { showToast } from "../state/toasts.js";
 import { commandHints, completeCommand } from "./commands.js";
 import { dialogClosing, openDialog } from "./dialog.js";
 import { folderField, usedFolders } from "./folder.js";
-import { agentField, agentOptions, approvalsField, checkbox, field, form, given, missingAgent, nameField, promptField, readAgents, usualAgent, worktreeFields, worktreeWish } from "./form-parts.js";
+import { agentField, agentOptions, approvalsField, checkbox, field, form, given, missingAgent, nameField, promptField, readAgents, sandboxField, usualAgent, worktreeFields, worktreeWish } from "./form-parts.js";
 import { optionalGoalFields, optionalGoalWish } from "./goal-fields.js";
 import { holdFields, holdWish } from "./hold.js";
 import { attachments, imageButton, imageList, takingImages } from "./images.js";
@@ -34,6 +34,7 @@ export function openNewSession() {
       ...asked(),
       ...chosen(typed, settingsOf(offer())),
       approve: typed.get("approve", "ask"),
+      sandbox: given(typed, "sandbox"),
       questions: "ask",
       ...worktreeWish(typed),
       ...optionalGoalWish(typed),
@@ -49,7 +50,8 @@ export function openNewSession() {
     commandHints(typed, offer()),
     imageList(typed),
     folderField(typed, folders),
-    h("div.pair.three", null, agentField(typed), approvalsField(typed), nameField(typed)),
+    h("div.pair", null, agentField(typed), nameField(typed)),
+    h("div.pair", null, approvalsField(typed), sandboxField(typed)),
     missingAgent(asked().agent ?? ""),
     h("div.offered", null, optionPickers(typed, settingsOf(offer())), !offer() && askOffer(asked())),
     worktreeFields(typed),
