@@ -209,23 +209,21 @@ impl Session {
     /// `subject_state` if `child` is not made from the session's own branch. With no worktree, the
     /// same if the child's folder `cwd`, and so the session's, is only a part of the checkout.
     pub fn check_child_worktree(&self, child: &Worktree, cwd: &str) -> Result<()> {
+        let is_confined = !self.command_level().is_off();
+        let is_from = |own: &Worktree| {
+            child.repository == own.repository && child.base.as_ref() == Some(&own.branch)
+        };
         match &self.worktree {
-            _ if self.command_level().is_off() => {}
-            Some(Worktree { repository, branch, .. }) => {
-                if child.repository != *repository || child.base.as_ref() != Some(branch) {
-                    refuse!(
-                        SubjectState,
-                        "a child's worktree must start from {branch}; check that out"
-                    );
-                }
+            Some(own) if is_confined && !is_from(own) => {
+                let branch = &own.branch;
+                refuse!(SubjectState, "a child's worktree must start from {branch}; check that out")
             }
-            None if cwd != child.path => refuse!(
+            None if is_confined && cwd != child.path => refuse!(
                 SubjectState,
                 "the sandbox covers only a part of this repository; start the child with no worktree"
             ),
-            None => {}
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     /// What its latest agent confirmed.

@@ -61,8 +61,7 @@ impl GitSandbox {
         let [launcher, mode] = downbeat_sandbox::launcher()?;
         let prepare = move || {
             let checkout = self.own_checkout(&folder);
-            let top =
-                checkout.as_ref().map_or(self.spec.folder.clone(), |it| it.display().to_string());
+            let top = checkout.as_ref().unwrap_or(&folder).display().to_string();
             let spec = self.spec.clone().writing_in(top);
             let mut builder = Builder::new(&spec, Enforcer::choose(&spec.settings)?, &environment)?;
             let mut arguments = vec![mode.as_str(), "git"];

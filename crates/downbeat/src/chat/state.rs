@@ -138,6 +138,7 @@ impl Chat {
         if let Some(session) = &self.session {
             let origin = session.worktree.as_ref().and_then(|worktree| worktree.origin.clone());
             request.worktree = origin.is_some();
+            request.sandbox = request.sandbox.max(Some(session.sandbox).filter(|it| !it.is_off()));
             request.cwd = origin.or(Some(session.cwd.clone()));
             request.agent = request.agent_command.is_none().then(|| session.agent.clone());
         }
