@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 use downbeat_api::{
-    Accepted, ChangesQuery, Client, EditPromptRequest, ImplementRequest, OptionsRequest,
-    SteerRequest,
+    Accepted, AgainRequest, ChangesQuery, Client, EditPromptRequest, ImplementRequest,
+    OptionsRequest, SteerRequest,
 };
 use downbeat_domain::{
     Changes, Changeset, OptionsView, SessionId, SessionName, SessionView, SteerDelivery, TurnView,
@@ -190,6 +190,12 @@ async fn send(
             (implement.turn, implement.caller) = (turn, request.caller);
             client.implement(existing()?, &key, &implement).await?;
             Sent::Other
+        }
+        Message::Retry { turn, allow_restart } => {
+            let mut again = AgainRequest::default();
+            again.allow_restart = allow_restart || request.allow_restart;
+            again.caller = request.caller;
+            Sent::Prompt(client.send_again(existing()?, turn.as_str(), &key, &again).await?.into())
         }
         Message::Collaborate(mut collaboration) => {
             collaboration.caller = request.caller;

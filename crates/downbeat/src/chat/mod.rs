@@ -45,12 +45,15 @@ pub struct Opening {
 }
 
 impl Opening {
-    /// The session `name`, or a new one, with no setting changed.
-    pub fn of(context: &Context, name: Option<SessionName>) -> Self {
+    /// The session `name`, or a new one in this folder, with no setting changed.
+    pub fn of(context: &Context, name: Option<SessionName>) -> Result<Self> {
         let mut request = TurnRequest::default();
         request.caller = context.caller();
         request.questions = Some(QuestionPolicy::Ask);
-        Self { name, request, key: downbeat_api::new_request_id() }
+        if context.url.is_none() {
+            request.caller.cwd = Some(crate::input::absolute(".".as_ref())?);
+        }
+        Ok(Self { name, request, key: downbeat_api::new_request_id() })
     }
 }
 
@@ -141,7 +144,7 @@ impl<'a> ChatScreen<'a> {
             for action in actions {
                 match action {
                     Action::Leave => return Ok(None),
-                    Action::Open(name) => return Ok(Some(self.opening(name))),
+                    Action::Open(name) => return self.opening(name).map(Some),
                     Action::Suspend => self.tui.suspend().await?,
                     Action::Clear => self.tui.clear()?,
                     Action::EditOutside => self.edit_outside().await?,
@@ -162,12 +165,12 @@ impl<'a> ChatScreen<'a> {
     }
 
     /// What `/open` and `/new` begin with. A session that is new is made as this one was.
-    fn opening(&self, name: Option<SessionName>) -> Opening {
-        let mut opening = Opening::of(self.context, name.clone());
+    fn opening(&self, name: Option<SessionName>) -> Result<Opening> {
+        let mut opening = Opening::of(self.context, name.clone())?;
         if name.is_none() {
             opening.request = self.chat.new_session_request();
         }
-        opening
+        Ok(opening)
     }
 
     async fn edit_outside(&mut self) -> Result<()> {

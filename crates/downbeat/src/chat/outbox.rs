@@ -15,11 +15,19 @@ use super::files;
 
 #[derive(Clone)]
 pub enum Message {
-    Prompt { text: String, mentions: Vec<String> },
+    Prompt {
+        text: String,
+        mentions: Vec<String>,
+    },
     Steer(String),
     Edit(TurnId, String),
     Collaborate(Box<CollaborateRequest>),
     Implement(Option<TurnId>),
+    /// Send the prompt of that turn again.
+    Retry {
+        turn: TurnId,
+        allow_restart: bool,
+    },
 }
 
 impl Message {

@@ -32,6 +32,7 @@ pub const COMMANDS: &[Command] = &[
     command("option", "ID=VALUE", "Set one of the agent's options"),
     command("approve", "POLICY", "Choose what is allowed unasked"),
     command("implement", "", "Carry out the plan of the last turn"),
+    command("retry", "[--allow-restart]", "Send the last prompt again"),
     command("steer", "TEXT", "Tell the running turn something"),
     command("stop", "[--force]", "Stop the turn, the goal or the landing"),
     command("edit", "[NUMBER]", "Change a queued prompt"),
@@ -114,11 +115,14 @@ impl Chat {
 
     fn run_in_session(&mut self, name: &str, rest: &str, text: &str) -> Outcome {
         let session = self.session_id()?.to_string();
+        let last_turn = self.session.as_ref().and_then(|session| session.last_turn.clone());
         let job = match name {
             "steer" => return self.send(text, Message::Steer(rest.to_owned())),
-            "implement" => {
-                let turn = self.session.as_ref().and_then(|session| session.last_turn.clone());
-                return self.send(text, Message::Implement(turn));
+            "implement" => return self.send(text, Message::Implement(last_turn)),
+            "retry" => {
+                let turn = last_turn.ok_or("there has been no turn")?;
+                let allow_restart = has_flag(rest, "--allow-restart")?;
+                return self.send(text, Message::Retry { turn, allow_restart });
             }
             "consult" | "delegate" | "handoff" | "fork" => {
                 return self.send(text, Message::Collaborate(collaboration(name, rest)?.into()));
@@ -132,7 +136,7 @@ impl Chat {
                 return self.send(text, Message::Edit(turn, new_text.to_owned()));
             }
             "drop" => Job::Drop(self.queued(rest)?.id.clone()),
-            "stop" => Job::Stop { force: rest == "--force" },
+            "stop" => Job::Stop { force: has_flag(rest, "--force")? },
             "children" => Job::Children,
             "resume" => Job::Command(vec!["queue".into(), "resume".into(), session]),
             name => {
@@ -252,6 +256,14 @@ fn help() -> String {
 fn first_word(text: &str) -> (&str, &str) {
     let (word, rest) = text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), ""));
     (word, rest.trim_start())
+}
+
+/// Whether `rest` is `flag`, which is all that it may be.
+fn has_flag(rest: &str, flag: &str) -> Result<bool, String> {
+    match rest.is_empty() || rest == flag {
+        true => Ok(rest == flag),
+        false => Err(format!("only {flag} may follow")),
+    }
 }
 
 fn words(text: &str) -> Result<Vec<String>, String> {

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use downbeat_api::{AnswerRequest, TurnRequest};
 use downbeat_domain::{
-    Changes, Cursor, ErrorCode, Event, EventBody, InteractionId, OptionsView, Outcome, SessionName,
+    Changes, Cursor, ErrorCode, Event, EventBody, InteractionId, OptionsView, SessionName,
     SessionStatus, SessionView, SteerDelivery, TurnId, TurnView,
 };
 
@@ -150,12 +150,15 @@ impl Chat {
             || self.session.as_ref().is_some_and(|it| it.status == SessionStatus::Running)
     }
 
-    /// Whether the last turn has completed in plan mode, and the next would run in it too.
+    /// Whether the last turn has left a plan to approve.
     pub fn has_plan(&self) -> bool {
-        let session = self.session.as_ref().filter(|_| self.outbox.next.mode.is_none());
-        session.is_some_and(|it| {
-            it.mode.as_deref() == Some("plan") && it.last_outcome == Some(Outcome::Completed)
-        })
+        self.session.as_ref().is_some_and(|session| session.plan_ready)
+    }
+
+    /// The mode of the running turn, or else of the next.
+    pub fn mode(&self) -> Option<&String> {
+        let in_force = self.session.as_ref().and_then(|session| session.mode_in_force.as_ref());
+        in_force.or(self.options.mode.as_ref())
     }
 
     /// Its past has been read.

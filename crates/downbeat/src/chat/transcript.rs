@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use downbeat_domain::{
-    Cursor, Diff, Event, EventBody, GoalStatus, GoalView, Interaction, InteractionId,
+    Chunk, Cursor, Diff, Event, EventBody, GoalStatus, GoalView, Interaction, InteractionId,
     InteractionKind, InteractionStatus, MessageId, MessageStatus, Role, SessionId, SessionName,
     Timestamp, TurnId, TurnResult,
 };
@@ -32,6 +32,8 @@ pub struct Transcript {
     /// The open questions, with those of the children.
     questions: Vec<Interaction>,
     spelled_out: HashSet<InteractionId>,
+    /// What each child is called when it asks.
+    askers: HashMap<SessionId, String>,
     goal: Option<GoalView>,
 }
 
@@ -56,6 +58,7 @@ impl Transcript {
             diffs: HashMap::new(),
             questions: Vec::new(),
             spelled_out: HashSet::new(),
+            askers: HashMap::new(),
             goal: None,
         }
     }
@@ -66,7 +69,12 @@ impl Transcript {
 
     /// The open questions, each with who asks it.
     pub fn questions(&self) -> impl Iterator<Item = (&Interaction, &str)> {
-        self.questions.iter().map(|question| (question, self.tree.name_of(&question.session)))
+        self.questions.iter().map(|question| (question, self.asker(question)))
+    }
+
+    fn asker(&self, question: &Interaction) -> &str {
+        let session = &question.session;
+        self.askers.get(session).map_or_else(|| self.tree.name_of(session), String::as_str)
     }
 
     pub fn number(&self, turn: &TurnId) -> Option<usize> {
@@ -91,8 +99,7 @@ impl Transcript {
     /// Puts all of `question` into the scrollback, once.
     pub fn spell_out(&mut self, question: &Interaction, output: &mut Output) {
         if self.spelled_out.insert(question.id.clone()) {
-            output
-                .paragraph(&question::asked(self.tree.name_of(&question.session), &question.asked));
+            output.paragraph(&question::asked(self.asker(question), &question.asked));
         }
     }
 
@@ -190,6 +197,13 @@ impl Transcript {
 
     fn handle_question(&mut self, event: &Event, output: &mut Output) {
         match &event.body {
+            EventBody::Prompt(Chunk { text: task, .. })
+            | EventBody::SessionTitled { title: Some(task), .. }
+                if event.session != self.session =>
+            {
+                let asker = question::child(self.tree.name_of(&event.session), task);
+                self.askers.insert(event.session.clone(), asker);
+            }
             EventBody::InteractionOpened { interaction, .. }
                 if interaction.status == InteractionStatus::Pending =>
             {

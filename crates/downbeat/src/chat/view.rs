@@ -137,7 +137,7 @@ fn settings(chat: &Chat) -> String {
         setting(None, session.map(|session| &session.agent).or(next.agent.as_ref()), ""),
         setting(next.model.as_ref(), offer.model.as_ref(), if is_default { " model" } else { "" }),
         setting(next.options.get(AgentOption::EFFORT), effort, " effort"),
-        setting(next.mode.as_ref(), offer.mode.as_ref(), " mode"),
+        setting(next.mode.as_ref(), chat.mode(), " mode"),
         setting(next.approve.map(policy).as_ref(), approve.map(policy).as_ref(), ""),
         setting(next.goal.as_ref().map(|_| "goal".to_owned()).as_ref(), None, ""),
     ];

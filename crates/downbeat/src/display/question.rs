@@ -10,7 +10,9 @@ use serde_json::Value;
 use similar::TextDiff;
 
 use super::{form, quoted, tool_label};
-use crate::terminal::{clean, paint};
+use crate::terminal::{clean, cut, paint};
+
+const TASK_WIDTH: usize = 40;
 
 /// After this long a diff is no longer the shortest one, though it is still right.
 pub const DIFF_TIMEOUT: Duration = Duration::from_millis(500);
@@ -22,6 +24,11 @@ pub fn asked(asker: &str, question: &InteractionRequest) -> String {
         None => question.tool.as_deref().map(details).unwrap_or_default(),
     };
     details.iter().fold(heading(asker, question), |text, line| text + "\n  " + line)
+}
+
+/// A child as the asker of a question. Its name may be a bare id, so its `task` follows.
+pub fn child(name: &str, task: &str) -> String {
+    format!("{name} ({})", cut(&clean::line(task), TASK_WIDTH))
 }
 
 /// The first line of what `asker` asks.

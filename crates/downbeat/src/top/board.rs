@@ -116,10 +116,14 @@ impl Board {
 
     /// Gives the panel the questions of the selected session.
     pub fn prepare(&mut self, now: Instant) {
-        let session = self.position().map(|at| &self.sessions[at]);
-        let open = self.questions.iter().filter_map(|question| {
-            Some((question, session.filter(|it| it.id == question.session)?.name.as_str()))
-        });
+        let Some(session) = self.position().map(|at| &self.sessions[at]) else {
+            return self.panel.offer([], now);
+        };
+        let task = session.parent.as_ref().and(session.title.as_ref().or(session.task.as_ref()));
+        let name = session.name.as_str();
+        let asker = task.map_or_else(|| name.to_owned(), |it| display::question::child(name, it));
+        let open = self.questions.iter().filter(|question| question.session == session.id);
+        let open = open.map(|question| (question, asker.as_str()));
         self.panel.offer(open, now);
     }
 

@@ -97,7 +97,7 @@ async fn show(
         for action in actions {
             match action {
                 Action::Leave => break 'shown None,
-                Action::Open(name) => break 'shown Some(Opening::of(context, name)),
+                Action::Open(name) => break 'shown Some(Opening::of(context, name)?),
                 Action::Suspend => tui.suspend().await?,
                 Action::Answer(id, answer) => {
                     let reply = async move { client.answer(&id, &answer).await.map(drop) };

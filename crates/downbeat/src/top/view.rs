@@ -12,7 +12,7 @@ use crate::terminal::{Size, Table, clean, cut, paint, wrap};
 const KEYS: &str = "↑↓ select · Tab answer · Enter open · x stop · Ctrl-N new · q quit";
 /// The rows that the list keeps, however long a question is.
 const LIST_ROWS: usize = 5;
-const NAME_WIDTH: usize = 32;
+const PARENT_WIDTH: usize = 10;
 /// The columns that a narrow screen does without, each after the width that it needs.
 const SPARE_COLUMNS: [(usize, usize); 5] = [(105, 2), (90, 6), (70, 5), (60, 4), (50, 3)];
 
@@ -52,6 +52,10 @@ fn list(board: &mut Board, height: usize, width: usize) -> Vec<String> {
         board.scroll.min(last_start).clamp((selected + 1).saturating_sub(shown), selected);
     let rows = board.sessions.iter().skip(board.scroll).take(shown).map(|session| {
         let mut cells = row(board, session);
+        // What it is doing gets the rest.
+        for (column, share) in [(0, 4), (1, 6), (3, 9)] {
+            cells[column] = cut(&cells[column], (width / share).max(8));
+        }
         SPARE_COLUMNS
             .iter()
             .filter(|(needed, _)| width < *needed)
@@ -69,14 +73,14 @@ fn list(board: &mut Board, height: usize, width: usize) -> Vec<String> {
 
 fn row(board: &Board, session: &SessionView) -> [String; 8] {
     let parent = board.sessions.iter().find(|it| Some(&it.id) == session.parent.as_ref());
-    let branch = parent.map(|parent| cut(&clean::line(parent.name.as_str()), NAME_WIDTH / 2) + "/");
+    let branch = parent.map(|parent| cut(&clean::line(parent.name.as_str()), PARENT_WIDTH) + "/");
     let [name, status, pending, agent, _, time, cost, changes, .., task] =
         sessions::row(session, &branch.unwrap_or_default());
     let doing = match board.question_of(session) {
         Some(asked) => paint::yellow(question::subject(&asked.asked)),
         None => board.doing.get(&session.id).cloned().unwrap_or_else(|| paint::dim(task)),
     };
-    [cut(&name, NAME_WIDTH), status, pending, agent, time, cost, changes, doing]
+    [name, status, pending, agent, time, cost, changes, doing]
 }
 
 fn footer(board: &Board, is_reconnecting: bool, now: Instant) -> String {

@@ -59,7 +59,7 @@ fn a_goal_runs_its_rounds_and_a_child_reports_and_can_be_opened() {
     world.touch("done");
     terminal.enter("/goal --resume --max-turns 3", "✓ goal passed");
 
-    terminal.enter("/delegate scripted [[ask make]] [[say from below]]", "wants to run");
+    terminal.enter("/delegate scripted [[ask make]] [[say from below]]", "below]]) wants to run");
     terminal.choose("Allow");
     terminal.enter("", "↲ ");
     terminal.until_it_shows("make: yes");

@@ -57,6 +57,10 @@ fn a_prompt_that_is_refused_comes_back_with_its_settings() {
     terminal.enter("/agent scripted", "a · scripted");
     terminal.press_for(&UP.repeat(2), "─\n› [[settings]]");
     terminal.enter("", "model=large");
+    terminal.until_it_shows("✓ completed turn 1");
+    terminal.until_it_shows(IDLE);
+    terminal.enter("/retry", "✓ completed turn 2");
+    assert_eq!(world.turns("a", "prompt"), ["[[settings]]"; 2]);
 }
 
 #[test]

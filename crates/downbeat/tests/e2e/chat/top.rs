@@ -37,7 +37,7 @@ fn what_waits_comes_first_and_rows_that_move_get_no_answer() {
 #[test]
 fn a_session_is_stopped_or_opened_and_the_selection_follows_it() {
     let world = World::new();
-    let mut terminal = world.terminal("exec downbeat top");
+    let mut terminal = world.terminal("mkdir here; cd here; exec downbeat top");
     terminal.until_it_shows("no sessions yet");
     world.detach("a", "[[say begun]] [[tool Compiling]] [[hang]]");
     terminal.until_it_shows("  Compiling");
@@ -55,6 +55,8 @@ fn a_session_is_stopped_or_opened_and_the_selection_follows_it() {
 
     terminal.press_for(DOWN, "❯ a");
     terminal.enter("", "● begun");
+    terminal.press_for(CTRL_D, "downbeat top");
+    terminal.press_for("\x0e", "downbeat · a new session · ~/here");
     terminal.press_for(CTRL_D, "downbeat top");
     terminal.press("q");
     assert!(terminal.exits(0).contains("■ canceled") && terminal.is_as_found());
