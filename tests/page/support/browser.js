@@ -15,12 +15,21 @@ export const DESKTOP = { viewport: { width: 1360, height: 850 } };
 /** @type {Device} */
 export const PHONE = { viewport: { width: 375, height: 760 }, isMobile: true, hasTouch: true };
 
+const FEATURES_OFF = [
+  // Chromium would draw its address bar's menus in a process of their own, for each profile.
+  "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI,InitialWebUI",
+  // This list replaces Playwright's own, of which these keep the browser quiet and predictable.
+  "AimEnabled,DestroyProfileOnBrowserClose,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,LensOverlay,MediaRouter",
+  "NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,PreconnectToSearch,ThirdPartyStoragePartitioning",
+  "AvoidCorsURLLoaderRestartOnRedirect,AvoidUnnecessaryBeforeUnloadCheckSync",
+].join();
+
 export function launch() {
   const folders = process.env.PATH?.split(delimiter) ?? [];
   const names = ["chromium", "chromium-browser", "google-chrome"];
   const executablePath = names.flatMap((name) => folders.map((at) => join(at, name))).find(existsSync);
   if (!executablePath) throw new Error("these tests need chromium on PATH");
-  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic", `--disable-features=${FEATURES_OFF}`] });
 }
 
 /**
@@ -31,7 +40,8 @@ export function launch() {
  * @param {Device} device
  */
 export async function profile(browser, origin, device) {
-  const context = await browser.newContext({ locale: "en-GB", ...device });
+  // With no GPU, the signs of work going on would be drawn by the processor, all the time.
+  const context = await browser.newContext({ locale: "en-GB", reducedMotion: "reduce", ...device });
   context.setDefaultTimeout(PATIENCE_MS);
   /** @type {string[]} */
   const faults = [];
@@ -49,11 +59,13 @@ export async function profile(browser, origin, device) {
 export const live = (page) => page.locator(".link-state.live").waitFor({ state: "attached" });
 
 /**
- * Waits until what slides or fades in has arrived.
+ * Waits until what slides or fades in has arrived, and is ready for an answer.
  * @param {Page} page
  */
-export function still(page) {
-  return page.evaluate(async () => {
+export async function still(page) {
+  // Under a dialog, or out of view, a control never gets ready.
+  await page.locator("body:has(dialog[open], .shows-details), body:not(:has([data-guarded][aria-disabled=true]))").waitFor();
+  await page.evaluate(async () => {
     await new Promise(requestAnimationFrame);
     const arriving = document.getAnimations().filter((one) => one.effect?.getTiming().iterations === 1);
     await Promise.allSettled(arriving.map((one) => one.finished));

@@ -155,9 +155,15 @@ export async function* tour(page, { daemon, ids }) {
   yield "sign-in";
   await show(`token=${daemon.token}`, "Limit search by account");
   await live(page);
+  await press("Deny and say why");
+  await page.getByRole("textbox").fill("Open a pull request instead");
   yield "inbox";
+  await press("Discard");
   await press("New session");
   await page.getByRole("option", { name: "coder" }).waitFor({ state: "attached" });
+  await page.getByLabel("Folder").fill(`${daemon.scratch}/store`);
+  await press("Browse");
+  await page.getByRole("button", { name: "config" }).waitFor();
   yield "new-session";
   await page.keyboard.press("Escape");
   await show("/sessions", "slow-orders");

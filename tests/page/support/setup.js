@@ -1,4 +1,4 @@
-// Gives each test its own daemon and browser profile, in one browser for the file.
+// Gives each test its own daemon and browser profile, in one browser for the process.
 
 import assert from "node:assert/strict";
 import { after } from "node:test";

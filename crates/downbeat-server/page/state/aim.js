@@ -20,6 +20,7 @@ const ALONE_MS = 250;
 const TOO_SOON = "Nothing was done: this had only just appeared or moved. Look at it, and try again.";
 const MID_TYPING = "Nothing was answered: that key came among others. Press it by itself.";
 const OUT_OF_SIGHT = "Nothing was answered: the question was out of sight.";
+const NOT_OUTLINED = "Nothing was answered. Press J to outline a question first.";
 
 export const GUARDED = { "data-guarded": true };
 export const SUBJECT = { "data-subject": true };
@@ -103,12 +104,20 @@ export function outline(card) {
  */
 export function isShortcut(event, hasMeaning) {
   if (!isTyping(event) && hasMeaning) return true;
-  // By itself a space scrolls, or presses a button.
-  const isText = isTyping(event) ? /^(.|Enter|Backspace)$/u.test(event.key) : /^\S$/u.test(event.key);
-  if (!isText) return false;
+  const wasTyping = isTyping(event);
+  if (!(wasTyping ? /^(.|Enter|Backspace)$/u : /^.$/u).test(event.key)) return false;
+  // By itself a space scrolls, or presses a button. It may also be slow typing.
+  if (event.key === " " && !wasTyping) {
+    dropOutline();
+    return false;
+  }
   noteText(lastField);
-  if (lastField?.isConnected && event.key !== "Enter") lastField.focus();
-  else event.preventDefault();
+  if (lastField?.isConnected && event.key !== "Enter") {
+    lastField.focus();
+  } else {
+    event.preventDefault();
+    if (!wasTyping && document.querySelector(".question.open")) refuse(NOT_OUTLINED);
+  }
   return false;
 }
 
@@ -193,6 +202,10 @@ function onKeyDown(event) {
 function noteText(field) {
   typedAt = performance.now();
   lastField = field;
+  dropOutline();
+}
+
+function dropOutline() {
   mayOutline = false;
   outline(null);
 }

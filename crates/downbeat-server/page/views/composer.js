@@ -2,7 +2,6 @@
 
 import { h } from "../lib/dom.js";
 import { post } from "../net/api.js";
-import { KEEPS_FOCUS } from "../state/aim.js";
 import { draft } from "../state/drafts.js";
 import { sessionAddress } from "../state/route.js";
 import { hasFinished, takesPrompts } from "../state/sessions.js";
@@ -21,6 +20,8 @@ const NOT_INJECTED = {
   queued: "The turn could not take it, so it is the next prompt.",
   unknown: "The agent may or may not have got it. It is not sent again.",
 };
+
+const hasKeyboard = () => !matchMedia("(pointer: coarse)").matches;
 
 /** @param {Session} session */
 export function composer(session) {
@@ -45,13 +46,17 @@ export function composer(session) {
   const onkeydown = (event) => {
     if (completeCommand(event, typed, visit.offer)) return;
     // A phone has no Shift+Enter, so there Enter is a new line.
-    const hasKeyboard = !matchMedia("(pointer: coarse)").matches;
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing || !hasKeyboard) return;
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || !hasKeyboard()) return;
     event.preventDefault();
     send();
   };
   const placeholder = active_turn ? "Queue a prompt…" : "Send a prompt…";
-  const sending = { ...KEEPS_FOCUS, "aria-disabled": isBlank() || typed.isSending };
+  /** @param {Event} event Whoever clicks a button here will go on typing. */
+  const onmousedown = (event) => {
+    event.preventDefault();
+    if (hasKeyboard()) document.getElementById("prompt")?.focus();
+  };
+  const sending = { onmousedown, "aria-disabled": isBlank() || typed.isSending };
   return h("div.dock", null,
     visit.queue.length > 0 && queue(session),
     typed.error && problem(typed.error),
