@@ -110,7 +110,7 @@ test("a denial that is being typed allows nothing, and is never lost", async (t)
   assert.deepEqual(turns.slice(1).map((/** @type {any} */ turn) => turn.prompt), ["use aaaa", "not that"]);
 });
 
-for (const [width, device] of Object.entries({ desktop: { viewport: { width: 1360, height: 1100 } }, phone: { ...PHONE, viewport: { width: 375, height: 1300 } } })) {
+for (const [width, device] of Object.entries({ desktop: { ...DESKTOP, viewport: { width: 1360, height: 1100 } }, phone: { ...PHONE, viewport: { width: 375, height: 1300 } } })) {
   test(`no question slides under a click, and none takes one before it is still: ${width}`, async (t) => {
     const { daemon, page, denyElsewhere, told, moment, shown, centre } = await asked(t, ["one", "two", "three", "four"], device);
     /** @param {[number, number]} at */

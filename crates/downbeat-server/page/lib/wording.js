@@ -23,6 +23,8 @@ const PHRASES = [
   [/^--protect(?=:| ")/, "the protected path"],
   [/^--protect compares/, "protecting paths compares"],
   [/^--on-limit takes stop, wait or an agent/, "that agent cannot take over at a usage limit"],
+  [/use --worktree or --sandbox read-only/, "use a worktree or the sandbox “Read-only”"],
+  [/or (?:use )?--sandbox off/, "or start a session with Sandbox set to “Off”"],
   [/--max-(turns|cost|tokens|time)\b/g, "“Max $1”"],
 ];
 
