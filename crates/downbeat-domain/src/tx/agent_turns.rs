@@ -6,8 +6,8 @@
 
 use super::Tx;
 use crate::{
-    CancelReason, ChildKind, NewSession, Result, Runtime, RuntimeState, SessionId, SessionKey,
-    Turn, TurnId, TurnKey, TurnOrigin,
+    CancelReason, ChildKind, NewSession, Result, Runtime, RuntimeId, RuntimeState, SessionId,
+    SessionKey, Turn, TurnId, TurnKey, TurnOrigin,
 };
 
 impl Tx<'_> {
@@ -45,6 +45,20 @@ impl Tx<'_> {
             self.cancel(&key, CancelReason::ParentEnded, false)?;
         }
         self.admit_agent_turn(&key).map(|()| true)
+    }
+
+    /// Marks a runtime as one to be stopped, because `turn` needs an agent in another sandbox. What
+    /// its agent has begun by itself is canceled, as it would be from now on.
+    #[doc(hidden)]
+    pub fn retire_for(&mut self, runtime: &RuntimeId, turn: &TurnKey) -> Result<()> {
+        self.retire(runtime)?;
+        let open = self.read().open_tree(turn)?;
+        for own in open.iter().filter(|it| is_nested(it)).map(Turn::key) {
+            if self.read().process_owner(&own.session)?.id == turn.session.id {
+                self.cancel(&own, CancelReason::ParentEnded, false)?;
+            }
+        }
+        Ok(())
     }
 
     /// The key under which a turn that a runtime names is recorded.

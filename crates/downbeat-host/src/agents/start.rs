@@ -75,6 +75,9 @@ impl Core {
                 }
                 Some(unusable) => {
                     self.recall_environment(&session).await;
+                    if matches!(fit, SandboxFit::Differs(_)) {
+                        self.retire_for(turn, &unusable).await?;
+                    }
                     self.stop_agent(&unusable, Stop::Gently).await?;
                     continue;
                 }
@@ -130,6 +133,7 @@ impl Core {
     ) -> AttemptResult<Runtime> {
         match fit {
             SandboxFit::Differs(failure) => {
+                self.retire_for(turn, &runtime).await?;
                 self.stop_agent(&runtime, Stop::Now).await?;
                 return Err(AttemptError::Permanent(failure));
             }
@@ -140,6 +144,11 @@ impl Core {
             _ => {}
         }
         Ok(runtime)
+    }
+
+    async fn retire_for(&self, turn: &TurnKey, runtime: &Runtime) -> AttemptResult<()> {
+        let (key, id) = (turn.clone(), runtime.id.clone());
+        Ok(self.write(&turn.session, move |tx| tx.retire_for(&id, &key)).await?)
     }
 
     /// Starts the agent of `runtime`, for `turn` or ahead of any.

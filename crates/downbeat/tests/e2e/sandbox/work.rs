@@ -26,7 +26,7 @@ printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n' >tiny-1.
 touch tiny-1.dist-info/RECORD
 /usr/bin/python3 -m zipfile -c ../tiny-1-py3-none-any.whl *
 cd .. && /usr/bin/python3 -m venv --without-pip venv
-venv/bin/python /usr/share/python-wheels/pip-*.whl/pip install --quiet --no-index *.whl
+venv/bin/python "$(echo /usr/share/python-wheels/pip-*.whl)/pip" install --quiet --no-index *.whl
 venv/bin/python -c 'import tiny'"#;
 
 fn commits_and_builds_work_and_leave_no_litter(mechanism: &str) {
