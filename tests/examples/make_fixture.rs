@@ -307,6 +307,18 @@ fn node_and_removal(store: &TestStore) {
     });
     made.unwrap();
 
+    for name in ["trashed", "restored"] {
+        store.create(&session(name));
+        let trashed = store.write(&session(name), |tx, key| {
+            tx.rename_session(key, &id("renamed"), &id("rename"))?;
+            tx.trash_session(key, &id("rm"))
+        });
+        trashed.unwrap();
+    }
+    let restored = store
+        .write(&session("restored"), |tx, key| tx.restore_session(key, None, &[], &id("back")));
+    restored.unwrap();
+
     store.create(&session("removed"));
     store.write(&session("removed"), |tx, key| tx.remove_session(key)).unwrap();
 }

@@ -63,6 +63,10 @@ impl Contents {
             self.interactions.extend(rows.interactions(&turn.key())?);
             self.turns.push(turn);
         }
+        if !session.is_live() {
+            self.sessions.push(session);
+            return Ok(());
+        }
         self.messages.extend(read.transcript(&key, None, &Page::oldest(usize::MAX))?.messages);
         self.collaborations.extend(rows.collaboration(&key)?);
         self.views.push(read.session_view(&key)?);

@@ -22,6 +22,7 @@ mod nodes {
 }
 
 downbeat_conformance::schedule_conformance!(durable SqliteFile::default());
+downbeat_conformance::upkeep_conformance!(durable SqliteFile::default());
 
 mod rows {
     super::row_contract!(durable super::SqliteFile::default());

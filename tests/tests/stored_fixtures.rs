@@ -5,13 +5,19 @@
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panic")]
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
 use downbeat_conformance::TestStore;
-use downbeat_conformance::terms::{allow, ended, prompt, session};
-use downbeat_domain::{EventBody, MessageKind, OperationRow, Outcome, Scope};
+use downbeat_conformance::terms::{allow, ended, id, prompt, session};
+use downbeat_domain::{
+    Cursor, ErrorCode, EventBody, MessageKind, OperationRow, Outcome, Result, Scope,
+};
+use downbeat_ports::adapter::{Dump, DumpRow, Table};
+use downbeat_postgres::load;
+use downbeat_sqlite::Snapshot;
 use downbeat_tests::{Contents, SqliteFile, open_postgres, rows};
 use rusqlite::types::Value as Sql;
 use scratch_postgres::Database;
@@ -107,6 +113,49 @@ fn work_goes_on_from_where_a_stored_fixture_left_it() {
 
 #[test]
 #[ignore = "needs a database server"]
+fn a_copy_to_postgres_holds_all_that_its_source_does_and_takes_more() {
+    for fixture in StoredFixture::all(SQLITE) {
+        let StoredFixture::Sqlite(file) = &fixture else { continue };
+        let source = Contents::of(&fixture.open());
+        let (database, snapshot) = (Database::default(), Snapshot::open(file.path()).unwrap());
+        let load = |from: &dyn Dump| load(&database.url().parse().unwrap(), from, &id("heir"));
+
+        let refused = load(&Fickle(&snapshot, Cell::new(false))).unwrap_err();
+        assert!(refused.message.contains("row 1 of turns differs"), "{refused}");
+        assert_eq!(load(&snapshot).unwrap().rows["turns"], source.turns.len() as u64);
+        assert_eq!(load(&snapshot).unwrap_err().code, ErrorCode::Conflict);
+
+        let store = open_postgres(&database.url());
+        let mut copy = Contents::of(&store);
+        assert_eq!(copy.nodes.pop().unwrap().id, id("heir"));
+        let owners = copy.sessions.iter_mut().map(|it| &mut it.node);
+        for node in owners.chain(copy.schedules.iter_mut().map(|it| &mut it.node)) {
+            assert!(node.is_some());
+            node.take_if(|node| node.as_str() == "heir");
+        }
+        // They show the node.
+        copy.views.clone_from(&source.views);
+        assert!(copy == source, "the copy differs");
+        store.create(&session("new"));
+        assert_eq!(store.head(), Cursor(snapshot.query(|it| it.head()).unwrap().0 + 1));
+    }
+}
+
+/// A source whose turns are different when they are read again.
+struct Fickle<'a>(&'a Snapshot, Cell<bool>);
+
+impl Dump for Fickle<'_> {
+    fn for_each(&self, table: Table, visit: &mut dyn FnMut(DumpRow) -> Result<()>) -> Result<()> {
+        let is_again = table == Table::Turns && self.1.replace(true);
+        self.0.for_each(table, &mut |mut row| {
+            row.extend(is_again.then(|| ("record".to_owned(), json!("{}"))));
+            visit(row)
+        })
+    }
+}
+
+#[test]
+#[ignore = "needs a database server"]
 fn every_stored_row_is_read_back_with_every_field_on_postgres() {
     assert_every_row_is_read_back(POSTGRES);
 }
@@ -185,6 +234,9 @@ fn assert_work_goes_on(extension: &str) {
         let key = session("busy");
         let open = store.session(&key).active_turn_key().unwrap();
         assert_eq!(store.texts(&open, MessageKind::Text), ["Carry on.", "Half a sentence, \0é"]);
+
+        let hits = store.read(&key.workspace, |read, workspace| read.search(workspace, "wor", 9));
+        assert!(!hits.is_empty(), "an old message is found by the start of a word");
 
         let head = store.head();
         let repeat = store.without_events(|| store.submit(&key, prompt("Carry on.")));

@@ -14,6 +14,7 @@ mod report;
 mod requests;
 mod responses;
 mod schedules;
+mod upkeep;
 
 pub use self::again::*;
 pub use self::changes::*;
@@ -29,6 +30,7 @@ pub use self::report::*;
 pub use self::requests::*;
 pub use self::responses::*;
 pub use self::schedules::*;
+pub use self::upkeep::*;
 
 /// The largest request body: room for the largest prompt, escaped, with its attachments.
 pub const BODY_BYTES: usize = 64 << 20;

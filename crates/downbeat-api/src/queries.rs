@@ -101,7 +101,7 @@ pub struct EventsQuery {
 #[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
 #[non_exhaustive]
 pub struct SearchQuery {
-    /// Any text. A message must hold all of its words.
+    /// Any text. Each of its words must start a word of the message, or a part of an identifier.
     pub q: String,
     /// The most to return: 100 by default, and never over 1000.
     #[cfg_attr(feature = "openapi", param(format = Int64, maximum = 4294967295_u32))]

@@ -144,6 +144,12 @@ pub struct Removed {
     pub kept_branches: Vec<String>,
     /// The worktrees that were kept, because another session works in them.
     pub kept_worktrees: Vec<String>,
+    /// The name that the session had, if it was moved to the trash.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<downbeat_domain::SessionName>,
+    /// When the trash will purge it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<downbeat_domain::Timestamp>,
 }
 
 impl Removed {

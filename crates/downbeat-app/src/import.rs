@@ -69,7 +69,7 @@ impl App {
         let agent = request.agent.clone().unwrap_or_else(|| Agent::named(default_agent));
         let cwd = self.folder_or_home(request.cwd.as_deref()).await?;
         self.check_agent(&agent, &cwd, &request.caller).await?;
-        let key = SessionKey::made_by(&request.workspace, None, &request.request);
+        let key = self.new_key(&request.workspace, None, &request.request).await?;
         let mut new = NewSession::new(key, agent, cwd);
         new.uses_host_environment = request.caller.environment.is_none();
         new.sandbox = self.default_sandbox(&new.cwd).await?;

@@ -18,6 +18,7 @@ mod remove;
 mod run;
 mod schedule;
 mod steer;
+mod upkeep;
 
 pub use self::app::App;
 pub use self::child_tools::{ChildTask, ChildTools, ToolReply};

@@ -103,7 +103,7 @@ impl App {
             RunTarget::New | RunTarget::Latest => None,
         };
         let id = &request.submission.request;
-        let new_key = SessionKey::made_by(&request.workspace, name.as_ref(), id);
+        let new_key = self.new_key(&request.workspace, name.as_ref(), id).await?;
 
         let mut after = self.host.head();
         let (destination, node) = match self.find_target(&request, &new_key).await? {

@@ -53,6 +53,25 @@ macro_rules! schedule_conformance {
     };
 }
 
+/// Makes a module of tests for a store that keeps a trash, and finds the parts of words. Its
+/// arguments are those of [`conformance!`](crate::conformance), which leaves these out because a
+/// store need not.
+#[macro_export]
+macro_rules! upkeep_conformance {
+    ($kind:ident $fixture:expr) => {
+        mod upkeep {
+            use super::*;
+            $crate::named_tests!($kind $fixture, upkeep, [
+                a_rename_happens_once_and_takes_no_name_in_use
+                the_trash_hides_a_tree_and_gives_it_back_whole
+                an_erasure_goes_in_steps_and_takes_nothing_else
+                a_crash_at_any_write_loses_no_record_and_no_worktree
+                search_finds_the_starts_of_words_and_of_their_parts
+            ], []);
+        }
+    };
+}
+
 /// Makes the tests of the suite `host_cancel_reconciliation` alone.
 #[doc(hidden)]
 #[macro_export]

@@ -125,7 +125,7 @@ impl Reader<'_> {
             Ok(Some(Verdict::Failed(FailureCode::PredecessorFailed.because(message))))
         };
         let key = SessionKey::new(&prompt.workspace, after);
-        let Some(session) = self.rows.session(&key)? else { return failed("was removed") };
+        let Some(session) = self.find_session(&key)? else { return failed("was removed") };
         // A prompt that follows its own session waits only for what is ahead of it.
         let is_ahead = |it: &Prompt| *after != prompt.session || it.position < prompt.position;
         let is_coming = |it: &Prompt| it.state == PromptState::Queued || it.hold().is_some();

@@ -123,7 +123,7 @@ impl Reader<'_> {
         new: &NewSession,
         conversation: Option<&str>,
     ) -> Result<Option<Session>> {
-        if let Some(session) = self.rows.session(&new.key)? {
+        if let Some(session) = self.find_session(&new.key)? {
             if session.imported.is_none() {
                 refuse!(Conflict, "the request id was used for something else; use a new id");
             }
@@ -132,7 +132,7 @@ impl Reader<'_> {
         let Some(conversation) = conversation else { return Ok(None) };
         let workspace = &new.key.workspace;
         match self.sessions_by_conversation(workspace, &new.agent)?.get(conversation) {
-            Some(id) => self.rows.session(&SessionKey::new(workspace, id)),
+            Some(id) => self.find_session(&SessionKey::new(workspace, id)),
             None => Ok(None),
         }
     }
@@ -150,7 +150,7 @@ impl Reader<'_> {
         let mut found = BTreeMap::new();
         let mut page = Page::oldest(crate::read::BATCH);
         loop {
-            let sessions = self.rows.sessions(workspace, &page)?;
+            let sessions = self.sessions(workspace, &page)?;
             for session in sessions.iter().filter(|session| &session.agent == agent) {
                 for id in session.conversation_id().into_iter().chain(session.imported.as_deref()) {
                     found.insert(id.to_owned(), session.id.clone());

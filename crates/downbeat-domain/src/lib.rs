@@ -32,6 +32,7 @@ mod session;
 pub mod spelling;
 mod text;
 mod time;
+pub mod trash;
 pub mod turn;
 mod tx;
 mod usage;
@@ -93,9 +94,10 @@ pub use schedule::{
     Cadence, NewSchedule, RunStatus, RunTemplate, ScheduleKey, ScheduleRecord, ScheduleRun,
     ScheduleView, Slot,
 };
-pub use search::search_words;
+pub use search::{QueryTerm, index_terms, query_terms, search_words};
 pub use session::{ChildKind, Lineage, NewSession, Session, Worktree};
 pub use time::Timestamp;
+pub use trash::{DeletedSession, OldSession, Pruned};
 pub use turn::{Outcome, Phase, Turn, TurnOrigin, TurnResult, TurnState};
 pub use tx::Tx;
 pub use usage::Usage;

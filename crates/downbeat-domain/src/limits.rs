@@ -49,6 +49,14 @@ pub const EVENT_PAGE_BYTES: usize = MIB;
 pub(crate) const SEARCHED_WORD_BYTES: usize = 256;
 /// How much of each message a search covers.
 pub(crate) const SEARCHED_BYTES: usize = MIB;
+/// The most bytes of terms that one message is indexed by, which is what PostgreSQL can hold.
+pub(crate) const INDEXED_BYTES: usize = MIB - 1;
+/// The most words of a query that a search looks for.
+pub(crate) const QUERY_TERMS: usize = 256;
+/// About how many bytes one step of an erasure may write.
+pub(crate) const ERASE_STEP: usize = MIB;
+/// How many requests to rename, remove or restore it a session remembers.
+pub(crate) const REMEMBERED_UPKEEP: usize = 16;
 /// The most sessions that a report lists.
 pub(crate) const REPORTED_SESSIONS: usize = 500;
 /// The most interactions that are listed for one session.

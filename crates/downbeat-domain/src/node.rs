@@ -30,6 +30,22 @@ pub struct Node {
     pub abandoned: BTreeMap<RuntimeId, String>,
 }
 
+impl Node {
+    /// A node that has never started. It counts as lost, so any home can start under its name.
+    #[doc(hidden)]
+    pub fn awaited(id: NodeId, now: Timestamp) -> Self {
+        Self {
+            id,
+            status: NodeStatus::Lost,
+            home: String::new(),
+            generation: 0,
+            started_at: now,
+            seen_at: now,
+            abandoned: BTreeMap::new(),
+        }
+    }
+}
+
 /// Whether a node is heard from.
 #[derive(
     Debug,

@@ -65,6 +65,16 @@ pub trait ReadRows {
     fn roots_in(&self, workspace: &WorkspaceId, folder: &str) -> Result<Vec<Session>>;
     /// The sessions whose parent is a turn of this one.
     fn children(&self, key: &SessionKey) -> Result<Vec<Session>>;
+    /// Whether this store keeps a [trash](crate::trash). One that does lets a
+    /// [deleted](Session::deleted) session give up its name, and implements
+    /// [`ReadRows::deleted_sessions`] and [`Rows::erase`]. Its other reads still find such a session.
+    fn has_trash(&self) -> bool {
+        false
+    }
+    /// Every session in the store that is [deleted](Session::deleted), in any order.
+    fn deleted_sessions(&self) -> Result<Vec<Session>> {
+        Ok(Vec::new())
+    }
 
     /// One turn.
     fn turn(&self, key: &TurnKey) -> Result<Option<Turn>>;
@@ -97,6 +107,9 @@ pub trait ReadRows {
     fn message_text(&self, session: &SessionKey, id: &MessageId, enough: usize) -> Result<String>;
     /// The indexed messages that hold every [word](crate::search_words) of `query`, newest first.
     /// Any text is valid, and one with no word finds nothing.
+    ///
+    /// A store that matches [`crate::query_terms`] against [`crate::index_terms`] instead also finds
+    /// the start of a word and the parts of an identifier.
     fn search(&self, workspace: &WorkspaceId, query: &str, limit: usize) -> Result<Vec<Message>>;
 
     /// One interaction.
@@ -171,6 +184,14 @@ pub trait Rows: ReadRows {
     /// Deletes a session that has no children, with its turns, prompts, messages, interactions,
     /// operations, runtimes and events, and the collaboration that made it.
     fn delete_session(&mut self, key: &SessionKey) -> Result<()>;
+    /// Deletes some of what [`Rows::delete_session`] would, but not the session's own row. It stops
+    /// when that has cost about `budget` bytes of writing, and always gets further.
+    ///
+    /// Returns what is left of the budget. That is above zero only if little enough is left of the
+    /// session to delete it at once.
+    fn erase(&mut self, _key: &SessionKey, budget: usize) -> Result<usize> {
+        Ok(budget)
+    }
     /// Writes a turn.
     fn put_turn(&mut self, turn: &Turn) -> Result<()>;
     /// Writes a prompt. Its turn need not exist.
@@ -181,6 +202,10 @@ pub trait Rows: ReadRows {
     fn put_message(&mut self, message: &Message) -> Result<()>;
     /// Makes [`Message::search_text`] what a search finds this message by.
     fn index_message(&mut self, message: &Message) -> Result<()>;
+    /// Like [`Rows::index_message`], for a message that was indexed by the text `before`.
+    fn reindex_message(&mut self, message: &Message, _before: &str) -> Result<()> {
+        self.index_message(message)
+    }
     /// Writes an interaction.
     fn put_interaction(&mut self, interaction: &Interaction) -> Result<()>;
     /// Writes an operation.
@@ -202,7 +227,7 @@ pub trait Rows: ReadRows {
     ///
     /// One with a [chunk](crate::EventBody::chunk) thereby adds to that message's text. One that
     /// [ends an operation](crate::EventBody::ended_operation) also enters the outbox. The session
-    /// of a `session_removed` has just been deleted, and that of a `schedule_changed` never exists.
+    /// of a `session_removed` may just have been deleted, and that of a `schedule_changed` never exists.
     fn append(&mut self, event: Event) -> Result<()>;
     /// Takes an event out of the outbox, if it is there. It stays in the log.
     fn acknowledge(&mut self, cursor: Cursor) -> Result<()>;

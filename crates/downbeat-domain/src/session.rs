@@ -142,6 +142,15 @@ pub struct Session {
     /// Whether it was closed, and has had no prompt since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub closed: bool,
+    /// Set once it has been removed. Only the queries of the [trash](crate::trash) then find it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deleted: Option<Box<crate::trash::Deletion>>,
+    /// Whether it has been in the trash and come back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) was_restored: bool,
+    /// The latest requests that renamed, removed or restored it, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) upkeep_requests: Vec<crate::ClientRequestId>,
     /// What its own turns have used.
     #[serde(default)]
     pub usage: Usage,

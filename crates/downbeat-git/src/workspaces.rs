@@ -95,6 +95,18 @@ impl Workspaces for GitWorkspaces {
         self.scoped(worktree::remove(self, worktree, force)).await
     }
 
+    async fn trash_worktree(&self, worktree: &Worktree) -> Result<bool> {
+        worktree::trash::put(self, worktree).await
+    }
+
+    async fn restore_worktree(&self, worktree: &Worktree) -> Result<Worktree> {
+        worktree::trash::restore(self, worktree).await
+    }
+
+    async fn purge_worktree(&self, worktree: &Worktree) -> Result<()> {
+        worktree::trash::purge(self, worktree).await
+    }
+
     async fn complete_worktree(&self, worktree: &Worktree) -> Result<Vec<String>> {
         self.scoped(worktree::add_extras(worktree, worktree.path.as_ref())).await
     }

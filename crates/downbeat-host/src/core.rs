@@ -46,6 +46,9 @@ pub(crate) struct Core {
     pub(crate) merge_queues: Locks<String>,
     /// The held prompts for which a task watches another session. Dropping an entry ends its task.
     pub(crate) watches: Mutex<BTreeMap<TurnKey, DropGuard>>,
+    /// Held while a worktree moves into the trash or out of it.
+    pub(crate) trash_moves: tokio::sync::Mutex<()>,
+    pub(crate) trash_keep_changed: Notify,
     pub(crate) tasks: TaskTracker,
     pub(crate) stopping: CancellationToken,
 }

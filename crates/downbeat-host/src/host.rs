@@ -54,6 +54,8 @@ impl Host {
             merge_queues: Locks::new(),
             commands: None,
             watches: Mutex::default(),
+            trash_moves: tokio::sync::Mutex::default(),
+            trash_keep_changed: tokio::sync::Notify::new(),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
         };
@@ -84,7 +86,10 @@ impl Host {
 
     /// Changes the settings for all that begins from now on.
     pub fn set_config(&self, config: Config) {
-        *locked(&self.core.config) = config;
+        let trash_keep = config.trash_keep;
+        if std::mem::replace(&mut *locked(&self.core.config), config).trash_keep != trash_keep {
+            self.core.trash_keep_changed.notify_one();
+        }
     }
 
     /// Stops the host's tasks and waits until they are gone. Agents are left as they are.

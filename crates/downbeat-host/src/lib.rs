@@ -13,6 +13,7 @@ mod host;
 mod outbox;
 mod recovery;
 mod schedules;
+mod trash;
 mod worker;
 
 pub use clock::SystemClock;

@@ -5,7 +5,7 @@ use downbeat_domain::{
     MessageId, MessageStatus, Node, NodeId, Operation, OperationId, Page, Prompt, PromptContent,
     ReadRows, Result, Runtime, RuntimeId, ScheduleKey, ScheduleRecord, Scope, Session, SessionId,
     SessionKey, SessionName, Subject, Timestamp, Turn, TurnId, TurnKey, WorkspaceId, limits,
-    search_words,
+    query_terms,
 };
 
 use crate::tables::Tables;
@@ -34,7 +34,16 @@ impl ReadRows for Tables {
         workspace: &WorkspaceId,
         name: &SessionName,
     ) -> Result<Option<Session>> {
-        Ok(self.sessions.list(|row| &row.workspace == workspace && &row.name == name).pop())
+        let matches = |row: &Session| &row.workspace == workspace && &row.name == name;
+        Ok(self.sessions.list(|row| row.is_live() && matches(row)).pop())
+    }
+
+    fn has_trash(&self) -> bool {
+        true
+    }
+
+    fn deleted_sessions(&self) -> Result<Vec<Session>> {
+        Ok(self.sessions.list(|row| !row.is_live()))
     }
 
     fn session_ids(
@@ -136,10 +145,11 @@ impl ReadRows for Tables {
     }
 
     fn search(&self, workspace: &WorkspaceId, query: &str, limit: usize) -> Result<Vec<Message>> {
-        let wanted = search_words(query);
+        let wanted = query_terms(query);
         let matches = |row: &Message| {
             let words = self.index.get(&(row.session_key(), row.id.clone()));
-            !wanted.is_empty() && words.is_some_and(|words| wanted.is_subset(words))
+            !wanted.is_empty()
+                && words.is_some_and(|words| wanted.iter().all(|term| term.is_in(words)))
         };
         let keep = |row: &Message| &row.workspace == workspace && matches(row);
         Ok(self.messages.page(&Page::newest(limit), Clone::clone, keep))

@@ -3,10 +3,13 @@
 use downbeat_domain::{
     Collaboration, Cursor, ErrorCode, Event, Interaction, Message, Node, Operation, Prompt,
     PromptContent, Result, Rows, Runtime, RuntimeId, ScheduleRecord, Session, SessionKey, Turn,
-    TurnKey, search_words,
+    TurnKey, index_terms,
 };
 
 use crate::tables::Tables;
+
+/// What erasing an event counts as, beside its text.
+const EVENT_BYTES: usize = 256;
 
 impl Rows for Tables {
     fn put_session(&mut self, session: &Session) -> Result<()> {
@@ -31,6 +34,23 @@ impl Rows for Tables {
         Ok(())
     }
 
+    fn erase(&mut self, key: &SessionKey, mut budget: usize) -> Result<usize> {
+        let mut erased = Vec::new();
+        for (cursor, event) in self.events.range(..).filter(|(_, it)| &it.session_key() == key) {
+            if budget == 0 {
+                break;
+            }
+            let text = event.body.chunk().map_or(0, |chunk| chunk.text.len());
+            budget = budget.saturating_sub(EVENT_BYTES + text);
+            erased.push(*cursor);
+        }
+        for cursor in &erased {
+            self.events.delete(cursor);
+            self.outbox.delete(cursor);
+        }
+        Ok(budget)
+    }
+
     fn put_turn(&mut self, turn: &Turn) -> Result<()> {
         self.turns.put(turn.key(), turn.clone());
         Ok(())
@@ -52,7 +72,7 @@ impl Rows for Tables {
     }
 
     fn index_message(&mut self, message: &Message) -> Result<()> {
-        let words = search_words(&message.search_text(self)?);
+        let words = index_terms(&message.search_text(self)?);
         self.index.put((message.session_key(), message.id.clone()), words);
         Ok(())
     }

@@ -23,3 +23,4 @@ impl Fixture for InMemory {
 
 downbeat_conformance::conformance!(volatile InMemory::default());
 downbeat_conformance::schedule_conformance!(volatile InMemory::default());
+downbeat_conformance::upkeep_conformance!(volatile InMemory::default());

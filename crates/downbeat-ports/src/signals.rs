@@ -21,6 +21,7 @@ pub struct Signals {
     logged: Notify,
     work_changed: Notify,
     schedules_changed: Notify,
+    trash_changed: Notify,
 }
 
 #[derive(Debug, Default)]
@@ -32,6 +33,7 @@ struct State {
     tail_bytes: usize,
     work_version: u64,
     schedule_version: u64,
+    trash_version: u64,
 }
 
 impl Signals {
@@ -43,6 +45,7 @@ impl Signals {
             logged: Notify::new(),
             work_changed: Notify::new(),
             schedules_changed: Notify::new(),
+            trash_changed: Notify::new(),
         }
     }
 
@@ -57,7 +60,9 @@ impl Signals {
         });
         let changes_schedules =
             events.iter().any(|event| matches!(event.body, EventBody::ScheduleChanged { .. }));
+        let changes_trash = events.iter().any(|it| matches!(it.body, EventBody::SessionRemoved));
         let mut state = self.state();
+        state.trash_version += u64::from(changes_trash);
         events.into_iter().for_each(|event| state.push(event));
         state.work_version += u64::from(changes_work);
         state.schedule_version += u64::from(changes_schedules);
@@ -65,6 +70,9 @@ impl Signals {
         self.logged.notify_waiters();
         if changes_work {
             self.work_changed.notify_waiters();
+        }
+        if changes_trash {
+            self.trash_changed.notify_waiters();
         }
         if changes_schedules {
             self.schedules_changed.notify_waiters();
@@ -76,8 +84,17 @@ impl Signals {
         let mut state = self.state();
         let (head, work_version) = (state.head.max(head), state.work_version + 1);
         let schedule_version = state.schedule_version + 1;
-        *state = State { head, floor: head, work_version, schedule_version, ..State::default() };
+        let trash_version = state.trash_version + 1;
+        *state = State {
+            head,
+            floor: head,
+            work_version,
+            schedule_version,
+            trash_version,
+            ..State::default()
+        };
         drop(state);
+        self.trash_changed.notify_waiters();
         self.logged.notify_waiters();
         self.work_changed.notify_waiters();
         self.schedules_changed.notify_waiters();
@@ -138,6 +155,18 @@ impl Signals {
     #[doc(hidden)]
     pub async fn schedules_changed_since(&self, seen: u64) {
         self.wait(&self.schedules_changed, |state| state.schedule_version != seen).await;
+    }
+
+    /// A number that changes whenever a session is removed.
+    #[doc(hidden)]
+    pub fn trash_version(&self) -> u64 {
+        self.state().trash_version
+    }
+
+    /// Returns once [`Signals::trash_version`] is no longer `seen`.
+    #[doc(hidden)]
+    pub async fn trash_changed_since(&self, seen: u64) {
+        self.wait(&self.trash_changed, |state| state.trash_version != seen).await;
     }
 
     async fn wait(&self, wake: &Notify, is_met: impl Fn(&State) -> bool) {

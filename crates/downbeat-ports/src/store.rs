@@ -58,6 +58,13 @@ pub trait Store: Send + Sync {
 
     /// Where the store announces its commits.
     fn signals(&self) -> &Signals;
+
+    /// Clears what is left of deleted rows from the store's files, and gives back their space.
+    ///
+    /// Its cost follows what was deleted, and other calls go on meanwhile.
+    async fn release_space(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl dyn Store + '_ {

@@ -71,6 +71,23 @@ pub trait Workspaces: Send + Sync {
     /// As [`Workspaces::check_removable`], unless `force` is set.
     async fn remove_worktree(&self, worktree: &Worktree, force: bool) -> Result<bool>;
 
+    /// Moves a worktree to the trash with all that it holds, and removes its branch if that is
+    /// merged. Returns whether the branch was kept. By default the worktree stays where it is.
+    async fn trash_worktree(&self, _worktree: &Worktree) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Brings a worktree back from the trash, and returns it as it now stands. It is on another
+    /// branch if its own has been taken or moved meanwhile.
+    async fn restore_worktree(&self, worktree: &Worktree) -> Result<Worktree> {
+        Ok(worktree.clone())
+    }
+
+    /// Deletes what [`Workspaces::trash_worktree`] has kept of a worktree.
+    async fn purge_worktree(&self, worktree: &Worktree) -> Result<()> {
+        self.remove_worktree(worktree, true).await.map(drop)
+    }
+
     /// Gives a new worktree its submodules and the ignored files that it is to have. Returns a
     /// sentence for each thing that it could not be given.
     async fn complete_worktree(&self, _worktree: &Worktree) -> Result<Vec<String>> {

@@ -5,4 +5,5 @@
     Script::new(3, "events", include_str!("0003_events.sql")),
     Script::new(4, "search", include_str!("0004_search.sql")),
     Script::new(5, "format_2", include_str!("0005_format_2.sql")),
+    Script::new(6, "upkeep", include_str!("0006_upkeep.sql")),
 ]

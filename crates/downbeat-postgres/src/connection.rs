@@ -15,7 +15,7 @@ use futures_util::{TryStreamExt, poll};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::watch;
 use tokio_postgres::types::{FromSql, ToSql};
-use tokio_postgres::{AsyncMessage, Client, Row, Statement};
+use tokio_postgres::{AsyncMessage, Client, Row, SimpleQueryMessage, Statement};
 
 use crate::Address;
 use crate::error::{DatabaseError, ErrorKind};
@@ -27,6 +27,8 @@ const ROUND_TRIP_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Statements are prepared once and planned once, often while their tables are still empty, so
 /// scans and sorts are ruled out. The timeouts free the locks of a node that froze or vanished.
+/// A role's or a server's own timeouts are turned off: they would cut a wait for a lock, a migration
+/// or an idle connection short.
 pub(crate) const SETTINGS: &str = "
     SET search_path = downbeat;
     SET default_transaction_isolation = 'read committed';
@@ -34,6 +36,9 @@ pub(crate) const SETTINGS: &str = "
     SET enable_seqscan = off;
     SET enable_sort = off;
     SET jit = off;
+    SET statement_timeout = 0;
+    SELECT set_config(name, '0', false) FROM pg_settings
+        WHERE name IN ('idle_session_timeout', 'transaction_timeout');
     SET lock_timeout = '60s';
     SET idle_in_transaction_session_timeout = '30s';
     SET tcp_user_timeout = '30s';
@@ -123,6 +128,24 @@ impl Connection {
         self.with_client(async |open| Ok(open.client.batch_execute(sql).await?))
     }
 
+    /// Runs a statement that is not worth preparing.
+    pub(crate) fn query_once(
+        &mut self,
+        sql: &str,
+        params: &[&(dyn ToSql + Sync)],
+    ) -> Result<Vec<Row>, DatabaseError> {
+        self.with_client(async |open| Ok(open.client.query(sql, params).await?))
+    }
+
+    /// The first value that `sql` gives. Nothing is prepared, so this works through any pooler.
+    pub(crate) fn first_value(&mut self, sql: &str) -> Result<Option<String>, DatabaseError> {
+        let replies = self.with_client(async |open| Ok(open.client.simple_query(sql).await?))?;
+        Ok(replies.iter().find_map(|reply| match reply {
+            SimpleQueryMessage::Row(row) => row.try_get(0).ok()?.map(str::to_owned),
+            _ => None,
+        }))
+    }
+
     /// Waits for a notification. Returns its payload, or `None` if `stop` completes first.
     pub(crate) fn next_notification(&mut self, stop: impl Future) -> Option<String> {
         let notified = async {
@@ -166,7 +189,7 @@ fn block_on_with_timeout<T>(
 
 impl OpenClient {
     async fn open(address: &Address) -> Result<Self, DatabaseError> {
-        let (client, mut socket) = address.config.connect(address.trust.connector()?).await?;
+        let (client, mut socket) = address.connect().await?;
         let (notify, last_notification) = watch::channel(String::new());
         tokio::spawn(async move {
             let pump = async {

@@ -28,8 +28,9 @@ pub(crate) struct Listener {
 impl Listener {
     /// Takes the lock of `node`, and then migrates.
     pub(crate) fn open(address: Address, node: NodeId) -> Result<Self> {
-        let mut connection = Connection::new(address)?;
+        let mut connection = Connection::new(address.clone())?;
         connection.connect()?;
+        crate::pooler::check(&mut connection, &address)?;
         match locks::hold_node(&mut connection, &node) {
             Err(DatabaseError { kind: ErrorKind::Locked, .. }) => {
                 return Err(ErrorCode::StoreLocked.because(format!(

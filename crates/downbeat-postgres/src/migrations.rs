@@ -50,13 +50,14 @@ pub fn migrate(address: &Address) -> Result<()> {
     with_connection(address, apply_pending)
 }
 
-fn with_connection<T>(
+pub(crate) fn with_connection<T>(
     address: &Address,
     work: impl FnOnce(&mut Connection) -> Result<T>,
 ) -> Result<T> {
     let attempt = || {
         let mut connection = Connection::new(address.clone())?;
         connection.connect()?;
+        crate::pooler::check(&mut connection, address)?;
         work(&mut connection)
     };
     attempt().map_err(address.with_address())

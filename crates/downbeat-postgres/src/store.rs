@@ -9,9 +9,11 @@ use downbeat_ports::adapter::unavailable;
 use downbeat_ports::{Lock, Output, ReadJob, Signals, Store, WriteJob};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use crate::connection::Connection;
 use crate::feed::Feed;
 use crate::listener::Listener;
 use crate::readers::Readers;
+use crate::rows::index_old_messages;
 use crate::threads::Threads;
 use crate::writers::Writers;
 use crate::{Address, DatabaseClock};
@@ -60,10 +62,25 @@ impl PostgresStore {
         let closing = CancellationToken::new();
         let mut listener_thread = Threads::default();
         let _closing = closing.clone().drop_guard();
+        let mut indexer = Connection::new(address.clone())?;
+        if index_some(&mut indexer, node) {
+            let (node, closing) = (node.clone(), closing.clone());
+            listener_thread.spawn("store-indexer", move || {
+                while !closing.is_cancelled() && index_some(&mut indexer, &node) {}
+            })?;
+        }
         listener_thread.spawn("store-listener", move || listener.run(&closing))?;
         let address = address.clone();
         Ok(Self { address, feed, clock, readers, writers, _closing, _listener: listener_thread })
     }
+}
+
+/// Indexes some messages of an earlier version. Returns whether to go on.
+fn index_some(connection: &mut Connection, node: &NodeId) -> bool {
+    index_old_messages(connection, node).unwrap_or_else(|error| {
+        tracing::warn!(%error, "search finds older messages only by word until the next start");
+        false
+    })
 }
 
 #[async_trait]

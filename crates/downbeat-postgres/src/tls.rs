@@ -1,71 +1,192 @@
-//! Encrypting connections.
+//! Encrypting connections, and checking the server's certificate as libpq does.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use downbeat_domain::{ErrorCode, Result};
+use downbeat_domain::{Error, ErrorCode, Result};
 use downbeat_ports::adapter::unavailable;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+};
+use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
+use x509_cert::Certificate;
+use x509_cert::der::{Decode, Encode};
+
+use crate::address::invalid;
+
+/// Whom a node trusts, and what it shows of itself.
+#[derive(Debug, Clone)]
+pub(crate) struct Tls {
+    pub(crate) trust: Trust,
+    /// The files of its own certificate and key.
+    identity: Option<(PathBuf, PathBuf)>,
+}
 
 /// Whose certificate a server may show.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Trust {
     Anyone,
-    SystemRoots,
-    /// Those signed by a certificate in this PEM file.
-    Roots(PathBuf),
+    /// Those signed by a certificate in the PEM `file`, or by one of the `system`'s.
+    Roots {
+        file: Option<PathBuf>,
+        system: bool,
+        checks_name: bool,
+    },
 }
 
 impl Trust {
-    /// Reads the roots afresh, so that a new file needs no restart.
-    pub(crate) fn connector(&self) -> Result<MakeRustlsConnect> {
-        #[expect(deprecated, reason = "the other provider takes minutes to build")]
-        let provider = Arc::new(crypto::ring::default_provider());
-        let anyone = AnyCertificate(provider.signature_verification_algorithms);
-        let builder = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
-            .map_err(unavailable)?;
-        let builder = match self {
-            Self::Anyone => builder.dangerous().with_custom_certificate_verifier(Arc::new(anyone)),
-            Self::SystemRoots => builder
-                .with_root_certificates(roots(rustls_native_certs::load_native_certs().certs)),
-            Self::Roots(file) => {
-                let certificates = CertificateDer::pem_file_iter(file).and_then(Iterator::collect);
-                builder.with_root_certificates(roots(certificates.map_err(|error| {
-                    let message = format!("cannot read sslrootcert {}: {error}", file.display());
-                    ErrorCode::InvalidArgument.because(message)
-                })?))
+    /// What to add to the refusal of a server's certificate.
+    pub(crate) fn advice(&self) -> &'static str {
+        match self {
+            Self::Anyone => "",
+            Self::Roots { checks_name: true, .. } => {
+                "; it must be X.509 v3, lead to sslrootcert, and have the host as a subjectAltName \
+                 (sslmode=verify-ca with sslrootcert leaves out the name)"
             }
-        };
-        Ok(MakeRustlsConnect::new(builder.with_no_client_auth()))
+            Self::Roots { .. } => {
+                "; it must be in sslrootcert itself, or be X.509 v3 and lead there"
+            }
+        }
     }
 }
 
-fn roots(certificates: Vec<CertificateDer<'static>>) -> RootCertStore {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(certificates);
-    roots
+impl Tls {
+    /// Takes its options out of `options`. `folder` holds the files that libpq uses by default.
+    pub(crate) fn take(
+        options: &mut BTreeMap<String, String>,
+        folder: Option<PathBuf>,
+    ) -> Result<(SslMode, Self)> {
+        let usual = |name| folder.as_ref().map(|it| it.join(name)).filter(|file| file.is_file());
+        let mode = options.remove("sslmode").unwrap_or_else(|| "prefer".to_owned());
+        let checks_name = mode != "verify-ca";
+        let trust = match options.remove("sslrootcert").as_deref() {
+            _ if mode == "disable" => Trust::Anyone,
+            Some("system") => Trust::Roots { file: None, system: true, checks_name: true },
+            Some(file) => Trust::Roots { file: Some(file.into()), system: false, checks_name },
+            None if mode.starts_with("verify") => {
+                // Anybody can get a certificate from the system's roots, so those need the name.
+                let file = usual("root.crt");
+                let system = checks_name || file.is_none();
+                Trust::Roots { file, system, checks_name: system }
+            }
+            None => Trust::Anyone,
+        };
+        let mode = match mode.as_str() {
+            "disable" => SslMode::Disable,
+            // With roots it is required, or the server could skip the check by declining TLS.
+            "allow" | "prefer" if trust == Trust::Anyone => SslMode::Prefer,
+            "allow" | "prefer" | "require" | "verify-ca" | "verify-full" => SslMode::Require,
+            _ => {
+                let modes = "disable, allow, prefer, require, verify-ca or verify-full";
+                return Err(invalid(&format!("its sslmode must be {modes}")));
+            }
+        };
+        let mut file = |option, name| options.remove(option).map(PathBuf::from).or(usual(name));
+        let identity = match (file("sslcert", "postgresql.crt"), file("sslkey", "postgresql.key")) {
+            (Some(_), None) => return Err(invalid("its sslcert needs an sslkey")),
+            (certificate, key) => certificate.zip(key).filter(|_| mode != SslMode::Disable),
+        };
+        Ok((mode, Self { trust, identity }))
+    }
+
+    pub(crate) fn connector(&self) -> Result<MakeRustlsConnect> {
+        #[expect(deprecated, reason = "the other provider takes minutes to build")]
+        let provider = Arc::new(crypto::ring::default_provider());
+        let mut verifier = Verifier {
+            algorithms: provider.signature_verification_algorithms,
+            trust: self.trust.clone(),
+            roots: RootCertStore::empty(),
+            pinned: Vec::new(),
+        };
+        if let Trust::Roots { file, system, .. } = &self.trust {
+            if let Some(file) = file {
+                verifier.pinned = certificates("sslrootcert", file)?;
+            }
+            let system = system.then(|| rustls_native_certs::load_native_certs().certs);
+            let all = verifier.pinned.iter().cloned().chain(system.into_iter().flatten());
+            verifier.roots.add_parsable_certificates(all);
+        }
+        let builder = ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .map_err(unavailable)?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier));
+        let Some((certificate, key)) = &self.identity else {
+            return Ok(MakeRustlsConnect::new(builder.with_no_client_auth()));
+        };
+        let key = PrivateKeyDer::from_pem_file(key).map_err(|it| unusable("sslkey", key, it))?;
+        let config = builder.with_client_auth_cert(certificates("sslcert", certificate)?, key);
+        config.map(MakeRustlsConnect::new).map_err(|error| unusable("sslcert", certificate, error))
+    }
 }
 
-/// What libpq does unless it is told to verify: the server must hold the key of its certificate,
-/// whoever signed that.
-#[derive(Debug)]
-struct AnyCertificate(WebPkiSupportedAlgorithms);
+fn certificates(option: &str, file: &Path) -> Result<Vec<CertificateDer<'static>>> {
+    let read = CertificateDer::pem_file_iter(file).and_then(Iterator::collect);
+    read.map_err(|error| unusable(option, file, error))
+}
 
-impl ServerCertVerifier for AnyCertificate {
+fn unusable(option: &str, file: &Path, cause: impl std::fmt::Display) -> Error {
+    ErrorCode::InvalidArgument.because(format!("cannot read {option} {}: {cause}", file.display()))
+}
+
+/// Checks as much as `trust` asks for. In any case the server must hold its certificate's key.
+///
+/// rustls reads only X.509 v3, so that key is taken from the certificate here.
+#[derive(Debug)]
+struct Verifier {
+    algorithms: WebPkiSupportedAlgorithms,
+    trust: Trust,
+    roots: RootCertStore,
+    /// The certificates in `sslrootcert`. A server may show one of them as its own.
+    pinned: Vec<CertificateDer<'static>>,
+}
+
+fn decode(certificate: &CertificateDer<'_>) -> Result<Certificate, CertificateError> {
+    Certificate::from_der(certificate).map_err(|_| CertificateError::BadEncoding)
+}
+
+impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
-        _: &CertificateDer<'_>,
-        _: &[CertificateDer<'_>],
-        _: &ServerName<'_>,
+        certificate: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
         _: &[u8],
-        _: UnixTime,
+        now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
+        let Trust::Roots { checks_name, .. } = self.trust else {
+            return Ok(ServerCertVerified::assertion());
+        };
+        if self.pinned.iter().any(|pinned| pinned.as_ref() == certificate.as_ref()) {
+            let validity = decode(certificate)?.tbs_certificate.validity;
+            let [from, until] = [validity.not_before, validity.not_after];
+            if now.as_secs() < from.to_unix_duration().as_secs() {
+                return Err(CertificateError::NotValidYet.into());
+            } else if now.as_secs() > until.to_unix_duration().as_secs() {
+                return Err(CertificateError::Expired.into());
+            }
+        } else {
+            let parsed = ParsedCertificate::try_from(certificate)?;
+            let (roots, algorithms) = (&self.roots, self.algorithms.all);
+            verify_server_cert_signed_by_trust_anchor(
+                &parsed,
+                roots,
+                intermediates,
+                now,
+                algorithms,
+            )?;
+        }
+        if checks_name {
+            verify_server_name(&ParsedCertificate::try_from(certificate)?, name)?;
+        }
         Ok(ServerCertVerified::assertion())
     }
 
@@ -75,7 +196,22 @@ impl ServerCertVerifier for AnyCertificate {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls12_signature(message, certificate, signature, &self.0)
+        if ParsedCertificate::try_from(certificate).is_ok() {
+            return crypto::verify_tls12_signature(
+                message,
+                certificate,
+                signature,
+                &self.algorithms,
+            );
+        }
+        let key = decode(certificate)?.tbs_certificate.subject_public_key_info.subject_public_key;
+        let schemes = self.algorithms.mapping.iter().filter(|(it, _)| *it == signature.scheme);
+        let is_valid = schemes.flat_map(|(_, algorithms)| *algorithms).any(|algorithm| {
+            algorithm.verify_signature(key.raw_bytes(), message, signature.signature()).is_ok()
+        });
+        is_valid
+            .then(HandshakeSignatureValid::assertion)
+            .ok_or(CertificateError::BadSignature.into())
     }
 
     fn verify_tls13_signature(
@@ -84,10 +220,20 @@ impl ServerCertVerifier for AnyCertificate {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls13_signature(message, certificate, signature, &self.0)
+        if ParsedCertificate::try_from(certificate).is_ok() {
+            return crypto::verify_tls13_signature(
+                message,
+                certificate,
+                signature,
+                &self.algorithms,
+            );
+        }
+        let key = decode(certificate)?.tbs_certificate.subject_public_key_info.to_der();
+        let key = key.map_err(|_| CertificateError::BadEncoding)?.into();
+        crypto::verify_tls13_signature_with_raw_key(message, &key, signature, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.supported_schemes()
+        self.algorithms.supported_schemes()
     }
 }

@@ -126,8 +126,19 @@ impl FromRequestParts<Server> for Named {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, server: &Server) -> Result<Self, ApiError> {
-        let name = path_params(parts, server).await?.into_iter().next().unwrap_or_default();
+        let First(name) = First::from_request_parts(parts, server).await?;
         InWorkspace::from_request_parts(parts, server).await?.session(server, name).await.map(Self)
+    }
+}
+
+/// The first parameter of the path, which need not name a session that is there.
+pub(crate) struct First(pub String);
+
+impl FromRequestParts<Server> for First {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, server: &Server) -> Result<Self, ApiError> {
+        Ok(Self(path_params(parts, server).await?.into_iter().next().unwrap_or_default()))
     }
 }
 

@@ -61,8 +61,16 @@ fn complete(path: &str, operation: &mut Operation) {
         };
         shared.push(parameter(name, ParameterIn::Path, meaning));
     }
-    let scoped =
-        ["/v1/sessions", "/v1/turns", "/v1/events", "/v1/search", "/v1/report", "/v1/schedules"];
+    let scoped = [
+        "/v1/sessions",
+        "/v1/turns",
+        "/v1/events",
+        "/v1/search",
+        "/v1/report",
+        "/v1/schedules",
+        "/v1/trash",
+        "/v1/prune",
+    ];
     if path == "/v1/interactions" || scoped.iter().any(|prefix| path.starts_with(prefix)) {
         shared.push(parameter("workspace", ParameterIn::Query, "By default `default`."));
     }

@@ -68,7 +68,8 @@ pub(crate) struct Shared {
 }
 
 impl Server {
-    /// Starts following the log for notifications, and running schedules. Nothing listens yet.
+    /// Starts following the log for notifications, running schedules and emptying the trash.
+    /// Nothing listens yet.
     ///
     /// A host that was built with no workspaces gets git's, in the folder `state_dir`.
     pub async fn start(host: Host, platform: Arc<dyn Platform>, options: ServerOptions) -> Self {
@@ -90,6 +91,8 @@ impl Server {
         }
         let schedules = server.app().clone().run_schedules();
         server.0.tasks.spawn(server.0.stopping.clone().run_until_cancelled_owned(schedules));
+        let trash = server.app().clone().run_trash();
+        server.0.tasks.spawn(server.0.stopping.clone().run_until_cancelled_owned(trash));
         server
     }
 

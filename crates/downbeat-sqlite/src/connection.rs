@@ -11,7 +11,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
 use crate::error::{OrStoreError, io_error};
-use crate::migrations;
+use crate::{migrations, scrub};
 
 /// How long to wait for another program, such as the `sqlite3` shell, that has the file locked.
 pub(crate) const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -20,7 +20,7 @@ pub(crate) const READ_ONLY: OpenFlags =
 const READ_WRITE: OpenFlags =
     OpenFlags::SQLITE_OPEN_READ_WRITE.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
 /// More than there are statements, so that none is prepared twice.
-pub(crate) const CACHED_STATEMENTS: usize = 128;
+pub(crate) const CACHED_STATEMENTS: usize = 160;
 const WRITER_CACHE_KIB: i64 = 2048;
 const READER_CACHE_KIB: i64 = 512;
 const MIN_DATABASE_BYTES: u64 = 512;
@@ -82,6 +82,10 @@ pub(crate) fn open_for_writing(path: &Path) -> Result<Connection> {
         migrations::SCRIPTS.pending(&migrations::recorded(&open_for_inspection(path)?)?)?;
     let mut connection = Connection::open_with_flags(path, READ_WRITE).or_store_error()?;
     configure(&connection, WRITER_CACHE_KIB).or_store_error()?;
+    // A new file takes this up only before its first write.
+    if file_size(path) == 0 {
+        connection.pragma_update(None, "auto_vacuum", "incremental").or_store_error()?;
+    }
     let mode: String = connection
         .pragma_update_and_check(None, "journal_mode", "wal", |row| row.get(0))
         .or_store_error()?;
@@ -91,9 +95,10 @@ pub(crate) fn open_for_writing(path: &Path) -> Result<Connection> {
     connection
         .execute_batch(
             "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;
-             PRAGMA temp_store = MEMORY;",
+             PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON;",
         )
         .or_store_error()?;
+    scrub::install(&connection)?;
     pending.into_iter().try_for_each(|script| migrations::apply(script, &mut connection))?;
     Ok(connection)
 }

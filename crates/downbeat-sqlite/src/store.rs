@@ -12,10 +12,14 @@ use tokio::sync::Mutex;
 
 use crate::error::with_path;
 use crate::lock::ProcessLock;
+use crate::maintenance::Released;
 use crate::readers::Readers;
 use crate::rows::{Cache, SqlRows};
 use crate::writer::Writer;
 use crate::{connection, maintenance};
+
+/// How often a release tries to get past the reads in progress, which takes about five seconds.
+const RELEASE_TRIES: u32 = 500;
 
 /// A store in one SQLite file, which it has to itself for as long as it lives.
 ///
@@ -45,6 +49,7 @@ impl SqliteStore {
         let lock = ProcessLock::take(&path)?;
         connection::create_if_missing(&path)?;
         let connection = connection::open_for_writing(&path).map_err(with_path(&path))?;
+        maintenance::upgrade(&connection, &path).map_err(with_path(&path))?;
         let head = SqlRows::new(&connection, &mut Cache::default()).head();
         let signals = Arc::new(Signals::new(head.map_err(with_path(&path))?));
         let writer = Writer::start(connection, Arc::clone(&signals), lock)?;
@@ -89,8 +94,8 @@ impl SqliteStore {
 
     /// Gives back the space of deleted sessions, and leaves none of their text in any file.
     ///
-    /// It rewrites the store, so call it once after many deletions. Writes wait for it, and it needs
-    /// free space of up to twice what the store still holds.
+    /// It rewrites the store, which also packs it. Writes wait for it, and it needs free space of up
+    /// to twice what the store still holds. [`Store::release_space`] needs neither.
     ///
     /// # Errors
     /// `store_unavailable` if there is no such room, or another program holds a long read.
@@ -112,6 +117,19 @@ impl Store for SqliteStore {
 
     fn signals(&self) -> &Signals {
         &self.signals
+    }
+
+    async fn release_space(&self) -> Result<()> {
+        let _guard = self.maintenance.lock().await;
+        let mut tries = 0;
+        while tries < RELEASE_TRIES {
+            match self.writer.release_step().await? {
+                Released::All => return Ok(()),
+                Released::Some => tries = 0,
+                Released::Blocked => tries += 1,
+            }
+        }
+        Err(unavailable("a long read holds its write-ahead log"))
     }
 }
 

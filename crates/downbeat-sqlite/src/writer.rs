@@ -18,7 +18,7 @@ use tokio::sync::{mpsc, oneshot};
 use crate::checkpoint::Checkpointer;
 use crate::group_commit::Committer;
 use crate::lock::ProcessLock;
-use crate::maintenance;
+use crate::maintenance::{self, Released};
 
 /// The most requests in the queue, and so in one commit. Further callers wait their turn.
 const QUEUE_CAPACITY: usize = 256;
@@ -28,6 +28,7 @@ type Reply<T> = oneshot::Sender<Result<T>>;
 enum Request {
     Write(WriteJob, Reply<Output>),
     Reclaim(Reply<()>),
+    Release(Reply<Released>),
 }
 
 /// The handle on the thread. Dropping it finishes what is queued, then frees the process lock.
@@ -65,6 +66,10 @@ impl Writer {
         self.send(Request::Reclaim).await
     }
 
+    pub(crate) async fn release_step(&self) -> Result<Released> {
+        self.send(Request::Release).await
+    }
+
     async fn send<T>(&self, request: impl FnOnce(Reply<T>) -> Request) -> Result<T> {
         let stopped = || unavailable("its writer has stopped; restart the host");
         let (reply, answer) = oneshot::channel();
@@ -99,6 +104,7 @@ impl WriterThread {
             let mut jobs = Vec::new();
             let mut replies = Vec::new();
             let mut reclaims = Vec::new();
+            let mut releases = Vec::new();
             for request in waiting.drain(..) {
                 match request {
                     Request::Write(job, reply) => {
@@ -106,6 +112,7 @@ impl WriterThread {
                         replies.push(reply);
                     }
                     Request::Reclaim(reply) => reclaims.push(reply),
+                    Request::Release(reply) => releases.push(reply),
                 }
             }
             let results = self.committer.commit(&jobs);
@@ -116,6 +123,10 @@ impl WriterThread {
                 let result =
                     maintenance::reclaim(&self.committer.connection, &mut self.checkpointer);
                 reclaims.into_iter().for_each(|reply| send_reply(reply, result.clone()));
+            }
+            for reply in releases {
+                let connection = &self.committer.connection;
+                send_reply(reply, maintenance::release_step(connection, &mut self.checkpointer));
             }
             self.checkpointer.run_if_due(&self.committer.connection);
         }

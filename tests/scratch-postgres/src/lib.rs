@@ -10,7 +10,7 @@ mod server;
 use std::path::Path;
 use std::process::Command;
 
-pub use server::Server;
+pub use server::{Pooler, Server};
 
 /// An empty database, which is dropped with this.
 pub struct Database {

@@ -1,10 +1,10 @@
 //! A server of a test's own.
 
 use std::fs;
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command};
 
 use tempfile::TempDir;
 
@@ -67,13 +67,42 @@ impl Server {
         self.run("pg_ctl start -D data -l log -w -t 300");
     }
 
+    /// Starts it again with `setting` added, and with the files as they are now.
+    pub fn restart_with(&self, setting: &str) {
+        let file = self.file("data/postgresql.auto.conf");
+        fs::write(&file, format!("{}{setting}\n", fs::read_to_string(&file).unwrap())).unwrap();
+        self.run("pg_ctl restart -D data -l log -m fast -w -t 300");
+    }
+
+    /// Puts PgBouncer before it, with this `pool_mode`.
+    pub fn pooler(&self, mode: &str) -> Pooler {
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let settings = format!(
+            "[databases]\n* = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n\
+             listen_port = {port}\nunix_socket_dir =\nauth_type = plain\nauth_file = users\n\
+             pool_mode = {mode}\n",
+            self.port
+        );
+        fs::write(self.file("users"), format!("\"downbeat\" \"{}\"\n", Self::PASSWORD)).unwrap();
+        fs::write(self.file(mode), settings).unwrap();
+        let process = self.command(&format!("/usr/sbin/pgbouncer --quiet {mode}")).spawn();
+        let url = self.url().replace(&format!(":{}/", self.port), &format!(":{port}/"));
+        let mut pooler = Pooler { url, process: process.expect("PgBouncer is installed") };
+        while TcpStream::connect(("127.0.0.1", port)).is_err() {
+            assert!(pooler.process.try_wait().unwrap().is_none(), "PgBouncer has exited");
+            std::thread::yield_now();
+        }
+        pooler
+    }
+
     /// Ends it with no checkpoint and no goodbye, as a crash would.
     pub fn crash(&self) {
         self.run(STOP);
     }
 
+    /// Runs `line`, whose words hold no space, in its folder and as its user.
     #[track_caller]
-    fn run(&self, line: &str) {
+    pub fn run(&self, line: &str) {
         output(&mut self.command(line));
     }
 
@@ -92,6 +121,20 @@ impl Server {
             .current_dir(&self.folder)
             .env("PATH", std::env::join_paths(path).unwrap());
         command
+    }
+}
+
+/// A PgBouncer on a loopback port, which ends with this.
+pub struct Pooler {
+    /// The server's database, through it.
+    pub url: String,
+    process: Child,
+}
+
+impl Drop for Pooler {
+    fn drop(&mut self) {
+        // It may have exited already.
+        drop(self.process.kill().and_then(|()| self.process.wait()));
     }
 }
 

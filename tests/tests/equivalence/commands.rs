@@ -26,7 +26,7 @@ type Kind = (&'static str, usize, fn(&mut Tx<'_>, &mut Rng) -> Reply);
 const TEXTS: [&str; 6] = ["plain words", " ", "a\0b", "日本語 🎉", "'\"\\%_", "Straße\r\n"];
 
 /// Each kind of command, and how many tickets it has in the draw.
-const KINDS: [Kind; 14] = [
+const KINDS: [Kind; 15] = [
     ("create", 2, create),
     ("submit", 8, submit),
     ("report", 24, report),
@@ -40,6 +40,7 @@ const KINDS: [Kind; 14] = [
     ("resume", 1, |tx, rng| on(any_session(tx, rng)?, |it| tx.resume_queue(&it.key()))),
     ("close", 1, |tx, rng| on(any_session(tx, rng)?, |it| tx.close_session(&it.key()))),
     ("remove", 1, |tx, rng| on(any_session(tx, rng)?, |it| tx.remove_session(&it.key()))),
+    ("upkeep", 3, upkeep),
     ("publish", 2, |tx, rng| {
         on(rng.choice(tx.read().rows().outbox(None, 5)?), |event| tx.acknowledge(event.cursor))
     }),
@@ -53,6 +54,17 @@ pub fn random(rng: &mut Rng) -> (&'static str, Command) {
     let tickets: Vec<_> = KINDS.iter().flat_map(|kind| std::iter::repeat_n(kind, kind.1)).collect();
     let (&(name, _, run), seed) = (rng.choice(tickets).unwrap(), rng.u64(..));
     (name, Arc::new(move |tx| run(tx, &mut Rng::with_seed(seed))))
+}
+
+fn upkeep(tx: &mut Tx<'_>, rng: &mut Rng) -> Reply {
+    let (new_name, request, choice) = (id(&name(rng, 9)), id(&name(rng, 99)), rng.u8(..6));
+    on(any_session(tx, rng)?, |it| match (it.is_live(), choice) {
+        (true, 0) => tx.purge_session(&it.key()),
+        (true, 1 | 2) => tx.rename_session(&it.key(), &new_name, &request).map(|()| true),
+        (true, _) => tx.trash_session(&it.key(), &request).map(|()| true),
+        (false, 0) => tx.purge_deleted(&it.key()),
+        (false, _) => tx.restore_session(&it.key(), None, &[], &request).map(|()| true),
+    })
 }
 
 fn on<S, T: Debug>(subject: Option<S>, act: impl FnOnce(S) -> Result<T>) -> Reply {

@@ -22,6 +22,7 @@ mod report;
 mod schedules;
 mod sessions;
 mod turns;
+mod upkeep;
 
 use std::fmt;
 use std::sync::Arc;

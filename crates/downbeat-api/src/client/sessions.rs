@@ -100,7 +100,7 @@ impl Client {
         self.post(&["sessions", session, "close"])?.json().await
     }
 
-    /// Closes a session and deletes it, with those below it and their worktrees.
+    /// Closes a session and deletes it for good, with those below it and their worktrees.
     ///
     /// It takes the id, because by the time of a retry a name could be another session's.
     ///

@@ -5,6 +5,7 @@ pub mod nodes;
 pub mod row_contract;
 pub mod schedules;
 pub mod store_scenarios;
+pub mod upkeep;
 
 /// H1 to H3, which `build.rs` makes from `spec/host_cancel_reconciliation.rs`.
 pub mod host_cancel_reconciliation {

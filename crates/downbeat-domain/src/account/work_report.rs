@@ -192,7 +192,7 @@ impl Reader<'_> {
         let mut wanted = Vec::new();
         let mut page = Page::newest(BATCH);
         loop {
-            let sessions = self.rows.sessions(workspace, &page)?;
+            let sessions = self.sessions(workspace, &page)?;
             let Some(oldest) = sessions.last() else { return Ok(wanted) };
             page = page.beyond(Some(oldest.id.clone()));
             wanted.extend(sessions.into_iter().filter(is_wanted));

@@ -107,7 +107,7 @@ impl Reader<'_> {
 
     /// The session `key`, if it is another with an agent of its own, and shares files with `own`.
     fn neighbor(&self, own: &Session, key: &SessionKey) -> Result<Option<Session>> {
-        let other = match self.rows.session(key) {
+        let other = match self.find_session(key) {
             // A session that cannot be read must not stop the turns of all the others.
             Err(error) if error.code == ErrorCode::StoreDamaged => None,
             found => found?,
@@ -163,7 +163,7 @@ impl Reader<'_> {
 
     /// Names the turn `key`, unless it is certain that it changed nothing.
     fn describe_overlap(&self, key: &TurnKey) -> Result<Option<Doubt>> {
-        let (Some(session), Some(turn)) = (self.rows.session(&key.session)?, self.rows.turn(key)?)
+        let (Some(session), Some(turn)) = (self.find_session(&key.session)?, self.rows.turn(key)?)
         else {
             return Ok(Some(Doubt {
                 reason: "a session that was since removed".into(),

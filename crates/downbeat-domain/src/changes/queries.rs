@@ -199,7 +199,7 @@ impl Reader<'_> {
     /// The children of one turn, and every session below those.
     pub(crate) fn sessions_below(&self, turn: &TurnKey) -> Result<Vec<Session>> {
         let mut sessions = Vec::new();
-        for child in self.rows.children(&turn.session)? {
+        for child in self.children(&turn.session)? {
             if child.parent_key().as_ref() == Some(turn) {
                 sessions.extend(self.subtree(&child.key())?);
             }

@@ -68,7 +68,7 @@ pub enum EventBody {
         /// Whether it is closed.
         closed: bool,
     },
-    /// A session was deleted, with all its earlier events.
+    /// A session was moved to the trash or erased. Its earlier events are no longer served.
     SessionRemoved,
     /// A prompt joined the queue, was edited, paused or resumed there, or was removed from it.
     #[non_exhaustive]
@@ -331,6 +331,18 @@ pub enum EventBody {
     ScheduleChanged {
         /// The schedule.
         schedule: crate::ScheduleName,
+    },
+    /// The session has a new name.
+    #[non_exhaustive]
+    SessionRenamed {
+        /// That name.
+        name: SessionName,
+    },
+    /// The session is back from the trash, with its earlier events.
+    #[non_exhaustive]
+    SessionRestored {
+        /// The name that it has now.
+        name: SessionName,
     },
     /// An entry that cannot be decoded, or that a later version wrote.
     #[serde(other)]

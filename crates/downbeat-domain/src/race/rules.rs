@@ -34,7 +34,7 @@ impl Reader<'_> {
     pub(super) fn entrants(&self, one: &Session, race: &Race) -> Result<Vec<Session>> {
         let mut sessions = Vec::new();
         for entrant in &race.entrants {
-            sessions.extend(self.rows.session(&SessionKey::new(&one.workspace, &entrant.session))?);
+            sessions.extend(self.find_session(&SessionKey::new(&one.workspace, &entrant.session))?);
         }
         Ok(sessions)
     }

@@ -100,7 +100,7 @@ impl Reader<'_> {
         request: &ClientRequestId,
     ) -> Result<Option<SessionKey>> {
         for key in (0..limits::RACE_ENTRANTS).map(|it| NewRace::key_of(workspace, request, it)) {
-            if self.rows.session(&key)?.is_some() {
+            if self.find_session(&key)?.is_some() {
                 return Ok(Some(key));
             }
         }

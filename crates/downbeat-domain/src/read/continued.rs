@@ -18,6 +18,7 @@ impl Reader<'_> {
         request: &ClientRequestId,
     ) -> Result<Session> {
         let mut roots = self.rows.roots_in(workspace, cwd)?;
+        roots.retain(Session::is_live);
         let owners = self.sessions_with_worktree_at(workspace, cwd)?;
         if !owners.is_empty() {
             roots.retain(|root| root.cwd == cwd);
@@ -43,7 +44,7 @@ impl Reader<'_> {
         let mut owners = Vec::new();
         let mut page = Page::newest(BATCH);
         loop {
-            let batch = self.rows.sessions(workspace, &page)?;
+            let batch = self.sessions(workspace, &page)?;
             let Some(oldest) = batch.last() else { return Ok(owners) };
             page = page.beyond(Some(oldest.id.clone()));
             owners.extend(batch.into_iter().filter(holds_cwd));

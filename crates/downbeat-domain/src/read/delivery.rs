@@ -138,7 +138,7 @@ impl Reader<'_> {
         let (ConversationStart::Fork(copied), Some(made)) = (&session.context, made) else {
             return Ok(None);
         };
-        let is_unchanged = self.rows.session(&made.source_key())?.is_some_and(|source| {
+        let is_unchanged = self.find_session(&made.source_key())?.is_some_and(|source| {
             source.last_turn == made.source_turn
                 && source.context == ConversationStart::Resume(copied.clone())
         });

@@ -43,7 +43,7 @@ impl Reader<'_> {
             child_kind: session.lineage.as_ref().map(|lineage| lineage.kind),
             collaboration: made.as_ref().map(|made| made.kind),
             source: made.map(|made| made.source),
-            children: self.rows.children(&key)?.into_iter().map(|child| child.id).collect(),
+            children: self.children(&key)?.into_iter().map(|child| child.id).collect(),
             approve: session.policy,
             read_only: session.read_only,
             sandbox,

@@ -26,7 +26,7 @@ use crate::{
 /// How many rows are fetched at a time when a query walks a whole list.
 pub(crate) const BATCH: usize = 256;
 /// Anything shorter would let a name such as `a` hit some other session's id by chance.
-const SHORTEST_PREFIX: usize = 4;
+pub(crate) const SHORTEST_PREFIX: usize = 4;
 
 /// One consistent state of the store. Its methods are the queries.
 ///
@@ -52,14 +52,14 @@ impl<'a> Reader<'a> {
 
     /// One session.
     pub fn session(&self, key: &SessionKey) -> Result<Session> {
-        found(self.rows.session(key)?, || format!("there is no session {}", key.id))
+        found(self.find_session(key)?, || format!("there is no session {}", key.id))
     }
 
     /// The session that `text` is the name or the id of.
     fn session_called(&self, workspace: &WorkspaceId, text: &str) -> Result<Option<Session>> {
         match self.rows.session_named(workspace, &SessionName::new(text)?)? {
             Some(session) => Ok(Some(session)),
-            None => self.rows.session(&SessionKey::new(workspace, &text.parse()?)),
+            None => self.find_session(&SessionKey::new(workspace, &text.parse()?)),
         }
     }
 
@@ -69,11 +69,16 @@ impl<'a> Reader<'a> {
             return Ok(session);
         }
         let is_long_enough = text.len() >= SHORTEST_PREFIX;
-        let ids =
-            if is_long_enough { self.rows.session_ids(workspace, text, 2)? } else { Vec::new() };
-        match ids.as_slice() {
-            [] => refuse!(NotFound, "there is no session {text:?} in the workspace {workspace}"),
-            [id] => self.session(&SessionKey::new(workspace, id)),
+        let ids = if is_long_enough {
+            self.rows.session_ids(workspace, text, BATCH)?
+        } else {
+            Vec::new()
+        };
+        let live = |id: &_| self.find_session(&SessionKey::new(workspace, id)).transpose();
+        let mut found = ids.iter().filter_map(live).take(2).collect::<Result<Vec<_>>>()?;
+        match found.pop() {
+            None => refuse!(NotFound, "there is no session {text:?} in the workspace {workspace}"),
+            Some(session) if found.is_empty() => Ok(session),
             _ => {
                 refuse!(InvalidArgument, "several session ids start with {text:?}; give more of it")
             }
@@ -117,13 +122,18 @@ impl<'a> Reader<'a> {
     }
 
     /// The next events after `after`. The page is empty only at the end of the log.
-    pub fn events(&self, scope: &Scope, after: Cursor, limit: usize) -> Result<EventPage> {
-        let events = self.rows.events(scope, after, limit.max(1))?;
-        let cursor = match events.last() {
-            Some(last) => last.cursor,
-            None => self.rows.head()?.max(after),
-        };
-        Ok(EventPage { events, cursor })
+    pub fn events(&self, scope: &Scope, mut after: Cursor, limit: usize) -> Result<EventPage> {
+        loop {
+            let events = self.rows.events(scope, after, limit.max(1))?;
+            let Some(last) = events.last() else {
+                return Ok(EventPage { events, cursor: self.rows.head()?.max(after) });
+            };
+            after = last.cursor;
+            let events = self.hide_deleted(events)?;
+            if !events.is_empty() {
+                return Ok(EventPage { events, cursor: after });
+            }
+        }
     }
 }
 

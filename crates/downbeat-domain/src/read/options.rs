@@ -42,7 +42,7 @@ impl Reader<'_> {
 
     fn source_with_same_agent(&self, session: &Session) -> Result<Option<Session>> {
         let Some(made) = self.rows.collaboration(&session.key())? else { return Ok(None) };
-        Ok(self.rows.session(&made.source_key())?.filter(|source| source.agent == session.agent))
+        Ok(self.find_session(&made.source_key())?.filter(|source| source.agent == session.agent))
     }
 
     /// Whether each turn before `turn` was a command that used no model, such as `/status`. Some

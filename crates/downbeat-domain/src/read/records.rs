@@ -1,6 +1,7 @@
 //! Records that may not be there, and plain lists of them.
 
 use super::Reader;
+use crate::error::refuse;
 use crate::{
     Collaboration, Cursor, Event, Interaction, Node, Page, Phase, Prompt, PromptState, Result,
     Runtime, RuntimeId, Scope, Session, SessionId, SessionKey, SessionName, Turn, TurnKey,
@@ -32,7 +33,7 @@ impl Reader<'_> {
 
     /// A session, if it is there.
     pub fn find_session(&self, key: &SessionKey) -> Result<Option<Session>> {
-        self.rows.session(key)
+        Ok(self.rows.session(key)?.filter(Session::is_live))
     }
 
     /// The session with exactly this name, if there is one.
@@ -70,12 +71,23 @@ impl Reader<'_> {
         workspace: &WorkspaceId,
         page: &Page<SessionId>,
     ) -> Result<Vec<Session>> {
-        self.rows.sessions(workspace, page)
+        let mut live = Vec::new();
+        let mut next = page.clone();
+        loop {
+            let batch = self.rows.sessions(workspace, &next)?;
+            let is_last = batch.len() < next.limit;
+            next.beyond = batch.last().map(|session| session.id.clone());
+            live.extend(batch.into_iter().filter(Session::is_live));
+            if is_last || live.len() >= page.limit {
+                live.truncate(page.limit);
+                return Ok(live);
+            }
+        }
     }
 
     /// The sessions whose parent is a turn of this one, oldest first.
     pub fn children(&self, key: &SessionKey) -> Result<Vec<Session>> {
-        self.rows.children(key)
+        Ok(self.rows.children(key)?.into_iter().filter(Session::is_live).collect())
     }
 
     /// The questions in `scope` that wait for an answer, oldest first.
@@ -97,6 +109,20 @@ impl Reader<'_> {
     /// The first `limit` events that have yet to be [acknowledged](crate::Tx::acknowledge).
     pub fn outbox(&self, limit: usize) -> Result<Vec<Event>> {
         self.rows.outbox(None, limit)
+    }
+
+    /// Refuses while a turn or a goal is at work, which would go on in both a store and its copy.
+    ///
+    /// # Errors
+    ///
+    /// `subject_state`, which names a session.
+    pub fn check_can_be_copied(&self) -> Result<()> {
+        let in_turn = self.rows.open_turns()?.pop().map(|turn| turn.key().session);
+        let Some(key) = in_turn.or(self.sessions_between_rounds(None)?.pop()) else {
+            return Ok(());
+        };
+        let name = self.session(&key)?.name;
+        refuse!(SubjectState, "session {name} is at work; wait for it or cancel it, and copy then")
     }
 
     /// How much open work the whole store has.

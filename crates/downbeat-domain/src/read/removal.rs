@@ -3,7 +3,10 @@
 use std::path::Path;
 
 use super::{BATCH, Reader};
-use crate::{Page, Result, SessionId, SessionKey, Worktree};
+use crate::error::refuse;
+use crate::{
+    OperationKind, Page, Result, Scope, Session, SessionId, SessionKey, WorkspaceId, Worktree,
+};
 
 /// What deleting a session would take with it.
 #[derive(Debug, Clone, PartialEq)]
@@ -25,9 +28,30 @@ impl Reader<'_> {
     ///
     /// `not_found` if there is no such session.
     pub fn removal(&self, key: &SessionKey) -> Result<Removal> {
+        self.removal_of(&key.workspace, self.subtree(key)?)
+    }
+
+    /// Refuses to delete a session that has an open turn, a live agent or work on its files.
+    pub(crate) fn check_unused(&self, session: &Session) -> Result<()> {
+        if session.active_turn.is_some() || session.runtime.is_some() {
+            refuse!(SubjectState, "session {} is in use; close it first", session.name);
+        }
+        self.check_no_worktree_pending(session)?;
+        let open = self.rows.open_operations(&Scope::Session(session.key()))?;
+        if open.iter().any(|operation| operation.subject.kind == OperationKind::Undo) {
+            refuse!(SubjectState, "an undo of {} is under way; try again", session.name);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn removal_of(
+        &self,
+        workspace: &WorkspaceId,
+        tree: Vec<Session>,
+    ) -> Result<Removal> {
         let mut sessions = Vec::new();
         let mut worktrees = Vec::new();
-        for session in self.subtree(key)? {
+        for session in tree {
             sessions.push(session.id);
             if let Some(worktree) = session.worktree.filter(|it| !worktrees.contains(it)) {
                 worktrees.push(worktree);
@@ -37,7 +61,7 @@ impl Reader<'_> {
         let mut shared_worktrees = Vec::new();
         let mut page = Page::newest(BATCH);
         while !worktrees.is_empty() {
-            let batch = self.rows.sessions(&key.workspace, &page)?;
+            let batch = self.sessions(workspace, &page)?;
             for staying in batch.iter().filter(|other| !sessions.contains(&other.id)) {
                 let is_used = |it: &mut Worktree| Path::new(&staying.cwd).starts_with(&it.path);
                 shared_worktrees.extend(worktrees.extract_if(.., is_used));

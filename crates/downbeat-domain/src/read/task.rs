@@ -6,7 +6,7 @@ use crate::{EarlierFailure, Message, Page, Prompt, Result, Session, Turn, limits
 
 impl Reader<'_> {
     /// The first line of a session's first prompt. `last` is its latest turn.
-    pub(super) fn task(
+    pub(crate) fn task(
         &self,
         session: &Session,
         last: Option<&Turn>,

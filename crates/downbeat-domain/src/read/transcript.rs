@@ -66,7 +66,7 @@ impl Reader<'_> {
         Ok(ends)
     }
 
-    /// The closed messages that hold every word of `query`, newest first.
+    /// The closed messages that match every [term](crate::query_terms) of `query`, newest first.
     pub fn search(
         &self,
         workspace: &WorkspaceId,
@@ -85,7 +85,21 @@ impl Reader<'_> {
                 at: message.created_at,
             })
         };
-        self.rows.search(workspace, query, limit)?.into_iter().map(hit).collect()
+        let mut wanted = limit;
+        loop {
+            let found = self.rows.search(workspace, query, wanted)?;
+            let is_all = found.len() < wanted;
+            let mut live = Vec::new();
+            for message in found {
+                if live.len() < limit && self.find_session(&message.session_key())?.is_some() {
+                    live.push(message);
+                }
+            }
+            if is_all || live.len() == limit {
+                return live.into_iter().map(hit).collect();
+            }
+            wanted = wanted.saturating_mul(4);
+        }
     }
 }
 

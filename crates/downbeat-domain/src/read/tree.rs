@@ -7,12 +7,8 @@ use crate::{Page, Permissions, Phase, Result, Session, SessionKey, TreeLimits, T
 impl Reader<'_> {
     /// A session and every session below it, each before its children.
     pub fn subtree(&self, key: &SessionKey) -> Result<Vec<Session>> {
-        let mut sessions = Vec::new();
-        let mut unvisited = vec![self.session(key)?];
-        while let Some(session) = unvisited.pop() {
-            unvisited.extend(self.rows.children(&session.key())?.into_iter().rev());
-            sessions.push(session);
-        }
+        let mut sessions = self.stored_tree(self.session(key)?)?;
+        sessions.retain(Session::is_live);
         Ok(sessions)
     }
 

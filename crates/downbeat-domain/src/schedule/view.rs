@@ -162,7 +162,7 @@ impl Reader<'_> {
             error: last.error.clone(),
         };
         if let Some(turn) = last.turn.as_ref().map(|turn| turn.key(&schedule.key.workspace)) {
-            let found = self.rows.session(&turn.session).and_then(|session| match session {
+            let found = self.find_session(&turn.session).and_then(|session| match session {
                 Some(session) => Ok((self.run_status(&session, &turn)?, Some(session.name))),
                 None => Ok((RunStatus::Removed, None)),
             });

@@ -33,7 +33,9 @@ impl Tx<'_> {
         limits: TreeLimits,
     ) -> Result<Collaboration> {
         let key = request.target();
-        if let Some(earlier) = self.rows.collaboration(&key)? {
+        if let Some(earlier) = self.rows.collaboration(&key)?
+            && self.read().find_session(&key)?.is_some()
+        {
             if earlier.digest != request.digest() {
                 let id = &request.request;
                 refuse!(Conflict, "the request id {id} was used for something else; use a new id");

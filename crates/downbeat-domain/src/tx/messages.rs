@@ -44,6 +44,8 @@ impl Tx<'_> {
             Some(message) => message,
         };
 
+        let is_indexed = message.status != MessageStatus::Open;
+        let indexed = is_indexed.then(|| message.search_text(&*self.rows)).transpose()?;
         let mut changed = self.update_details(&mut message, update)?;
         if !update.text.is_empty() {
             let chunk = Chunk::new(message.id.clone(), update.text.clone(), late);
@@ -55,12 +57,10 @@ impl Tx<'_> {
             message.late = true;
             self.rows.put_message(&message)?;
         }
-        match closing {
-            Some(status) => self.close_message(message, status),
-            None if changed && message.status != MessageStatus::Open => {
-                self.rows.index_message(&message)
-            }
-            None => Ok(()),
+        match (closing, indexed.as_deref()) {
+            (Some(status), indexed) => self.close_message(message, status, indexed),
+            (None, Some(before)) if changed => self.rows.reindex_message(&message, before),
+            (None, _) => Ok(()),
         }
     }
 
@@ -68,7 +68,7 @@ impl Tx<'_> {
         for message in self.rows.open_messages(turn)? {
             let is_whole = outcome == Outcome::Completed && is_prose(message.kind);
             let status = if is_whole { MessageStatus::Completed } else { MessageStatus::Aborted };
-            self.close_message(message, status)?;
+            self.close_message(message, status, None)?;
         }
         Ok(())
     }
@@ -142,11 +142,20 @@ impl Tx<'_> {
         Ok(changed)
     }
 
-    fn close_message(&mut self, message: Message, status: MessageStatus) -> Result<()> {
+    /// `indexed` is the text that it was found by so far, if it has been closed before.
+    fn close_message(
+        &mut self,
+        message: Message,
+        status: MessageStatus,
+        indexed: Option<&str>,
+    ) -> Result<()> {
         let message = Message { status, ..message };
         let turn = message.session_key().turn(&message.turn);
         self.rows.put_message(&message)?;
-        self.rows.index_message(&message)?;
+        match indexed {
+            Some(before) => self.rows.reindex_message(&message, before)?,
+            None => self.rows.index_message(&message)?,
+        }
         if let Some(tool) = &message.tool {
             self.emit_on(&turn, tool_event(&message, tool.outline()))?;
         }

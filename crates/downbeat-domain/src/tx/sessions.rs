@@ -3,9 +3,8 @@
 use super::Tx;
 use crate::error::refuse;
 use crate::{
-    CancelReason, ChildKind, ConversationStart, Event, EventBody, Lineage, NewSession, Operation,
-    OperationKind, OptionValues, Policy, Result, Scope, Session, SessionKey, SessionName, TurnKey,
-    Usage,
+    CancelReason, ChildKind, ConversationStart, EventBody, Lineage, NewSession, Operation,
+    OptionValues, Policy, Result, Session, SessionKey, SessionName, TurnKey, Usage,
 };
 
 /// How much of its id an unnamed session is called by.
@@ -67,24 +66,17 @@ impl Tx<'_> {
 
     /// Deletes a session and those below it. None may have an open turn or a live agent.
     ///
+    /// It is one transaction however large they are; [`Tx::purge_session`] goes in steps.
+    ///
     /// # Errors
     ///
     /// `not_found` if there is no such session, and `subject_state` if one of them is in use or
     /// its worktree is being made.
     pub fn remove_session(&mut self, key: &SessionKey) -> Result<()> {
-        for session in self.read().subtree(key)?.into_iter().rev() {
-            if session.active_turn.is_some() || session.runtime.is_some() {
-                refuse!(SubjectState, "session {} is in use; close it first", session.name);
-            }
-            self.read().check_no_worktree_pending(&session)?;
-            let open = self.rows.open_operations(&Scope::Session(session.key()))?;
-            if open.iter().any(|operation| operation.subject.kind == OperationKind::Undo) {
-                refuse!(SubjectState, "an undo of {} is under way; try again", session.name);
-            }
+        for session in self.read().stored_tree(self.read().session(key)?)?.into_iter().rev() {
+            self.read().check_unused(&session)?;
             self.rows.delete_session(&session.key())?;
-            let root = session.root().clone();
-            let body = EventBody::SessionRemoved;
-            self.rows.append(Event::new(self.now, session.key(), root, None, body))?;
+            self.announce_removal(&session)?;
         }
         Ok(())
     }
@@ -142,8 +134,12 @@ impl Tx<'_> {
     /// A root that is not stored yet. It is refused if its id or its name is taken.
     pub(crate) fn build_session(&self, new: &NewSession) -> Result<Session> {
         let SessionKey { workspace, id } = new.key.clone();
-        if self.rows.session(&new.key)?.is_some() {
-            refuse!(Conflict, "there is already a session with the id {id}");
+        match self.rows.session(&new.key)? {
+            Some(known) if known.is_live() => {
+                refuse!(Conflict, "there is already a session with the id {id}")
+            }
+            Some(_) => refuse!(Conflict, "the session {id} is in the trash; use a new request id"),
+            None => {}
         }
         let is_taken =
             |name| self.rows.session_named(&workspace, name).map(|found| found.is_some());
@@ -200,6 +196,9 @@ impl Tx<'_> {
             race: None,
             former_agents: Vec::new(),
             closed: false,
+            deleted: None,
+            was_restored: false,
+            upkeep_requests: Vec::new(),
             usage: Usage::default(),
             created_at: self.happened_at,
             updated_at: self.now,

@@ -5,6 +5,7 @@ mod extras;
 mod losses;
 mod plan;
 mod remove;
+pub(crate) mod trash;
 
 use std::io;
 use std::path::{Path, PathBuf};

@@ -63,6 +63,12 @@ async fn delete(
         }
         delete_folder(path).await?;
     }
+    delete_branch_if_merged(worktree, lock).await
+}
+
+/// Returns whether the branch was kept.
+pub(super) async fn delete_branch_if_merged(worktree: &Worktree, lock: &Lock) -> Result<bool> {
+    let Worktree { repository, branch, .. } = worktree;
     let delete = git(repository, ["branch", "--delete", branch]).holding(lock);
     Ok(!delete.succeeds().await? && matches!(tip_of(repository, branch).await, Ok(Some(_))))
 }

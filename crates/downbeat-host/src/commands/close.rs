@@ -22,13 +22,15 @@ impl Host {
 
     /// Closes a session, and deletes its record and that of every session below it.
     ///
+    /// They are hidden at once, and erased in steps. [`Host::run_trash`] finishes that after a crash.
+    ///
     /// # Errors
     ///
     /// Those of [`Host::close`], and `subject_state` if a new prompt has reopened the session.
     pub async fn remove(&self, session: &SessionKey) -> Result<()> {
         self.close(session).await?;
         let key = session.clone();
-        self.core.write(session, move |tx| tx.remove_session(&key)).await
+        self.erase(session, move |tx| tx.purge_session(&key)).await
     }
 
     /// Cancels every open turn and active goal, and ends every agent of this host. Sessions stay

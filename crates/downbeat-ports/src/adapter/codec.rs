@@ -120,6 +120,18 @@ pub fn session_columns(key: &SessionKey) -> [&str; 2] {
     [key.workspace.as_str(), key.id.as_str()]
 }
 
+/// The value of the column `name` of a session's row.
+///
+/// A deleted session has a newline and its id there. No name holds a control character, so that
+/// frees its own, and the deleted sessions are those whose column sorts before a space.
+pub fn name_column(session: &Session) -> Cow<'_, str> {
+    if session.is_live() {
+        session.name.as_str().into()
+    } else {
+        format!("\n{}", session.id).into()
+    }
+}
+
 /// The values of the columns `workspace, session, id` of a turn's row.
 pub fn turn_columns(key: &TurnKey) -> [&str; 3] {
     [key.session.workspace.as_str(), key.session.id.as_str(), key.id.as_str()]

@@ -2,6 +2,7 @@
 
 #[doc(hidden)]
 pub mod codec;
+mod dump;
 mod migrations;
 
 use std::fmt;
@@ -9,6 +10,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use downbeat_domain::{Error, ErrorCode, Result};
 
+pub use self::dump::{Dump, DumpRow, Table};
 pub use self::migrations::{Migration, MigrationState, Script, Scripts};
 
 /// The store cannot be used at present.

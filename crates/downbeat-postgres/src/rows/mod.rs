@@ -8,6 +8,7 @@ mod log;
 #[cfg(test)]
 mod plans;
 mod read;
+mod search;
 mod sql;
 mod write;
 
@@ -22,6 +23,7 @@ use downbeat_ports::adapter::codec::{Record, decode_required};
 use tokio_postgres::Row;
 
 use self::columns::PostgresRow;
+pub(crate) use self::search::index_old_messages;
 use crate::connection::{Call, Connection};
 use crate::error::{DatabaseError, ErrorKind};
 

@@ -29,7 +29,8 @@ const HISTORY: &str = "
     ANALYZE";
 
 /// Indexes that hold only the work in progress, or of which a statement returns every row it reads.
-const SMALL: [&str; 11] = [
+const SMALL: [&str; 12] = [
+    "search_without_parts",
     "open_turns",
     "open_child_turns",
     "open_messages",

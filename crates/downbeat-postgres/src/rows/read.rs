@@ -4,12 +4,12 @@ use downbeat_domain::{
     Collaboration, Cursor, Event, Interaction, InteractionId, Message, MessageId, Node, NodeId,
     Operation, OperationId, Page, Prompt, PromptContent, ReadRows, Result, Runtime, RuntimeId,
     ScheduleKey, ScheduleRecord, Scope, Session, SessionId, SessionKey, SessionName, Subject,
-    Timestamp, Turn, TurnId, TurnKey, WorkspaceId, search_words,
+    Timestamp, Turn, TurnId, TurnKey, WorkspaceId,
 };
 use downbeat_ports::adapter::codec::{Record, schedule_columns, session_columns, turn_columns};
 
 use super::log::with_page_params;
-use super::{Transaction, bigint, sql};
+use super::{Transaction, bigint, search, sql};
 use crate::connection::{Call, column, single_row};
 
 pub(super) fn message_columns<'k>(session: &'k SessionKey, id: &'k MessageId) -> [&'k str; 3] {
@@ -81,6 +81,14 @@ impl ReadRows for Transaction<'_> {
         self.all(Call::new(sql::CHILDREN, session_columns(key)))
     }
 
+    fn has_trash(&self) -> bool {
+        true
+    }
+
+    fn deleted_sessions(&self) -> Result<Vec<Session>> {
+        self.all(Call::new(sql::DELETED_SESSIONS, []))
+    }
+
     fn turn(&self, key: &TurnKey) -> Result<Option<Turn>> {
         self.get(sql::TURN, turn_columns(key))
     }
@@ -142,11 +150,8 @@ impl ReadRows for Transaction<'_> {
     }
 
     fn search(&self, workspace: &WorkspaceId, query: &str, limit: usize) -> Result<Vec<Message>> {
-        let words = Vec::from_iter(search_words(query));
-        if words.is_empty() {
-            return Ok(Vec::new());
-        }
-        self.first(limit, || Call::new(sql::SEARCH, [workspace.as_str()]).and(words.clone()))
+        let Some(query) = search::query(query) else { return Ok(Vec::new()) };
+        self.first(limit, || Call::new(sql::SEARCH, [workspace.as_str(), &query]))
     }
 
     fn interaction(&self, id: &InteractionId) -> Result<Option<Interaction>> {

@@ -85,6 +85,21 @@ macro_rules! add_operation {
     };
 }
 
+/// Deletes up to `$3` rows of one session, and gives a row for each.
+macro_rules! erase {
+    ($table:literal, $order:literal) => {
+        concat!(
+            "DELETE FROM ",
+            $table,
+            " WHERE ctid = ANY (ARRAY (SELECT ctid FROM ",
+            $table,
+            " WHERE workspace = $1 AND session = $2 ORDER BY ",
+            $order,
+            " LIMIT $3)) RETURNING 1"
+        )
+    };
+}
+
 statements! {
     SESSION = "SELECT record FROM sessions WHERE workspace = $1 AND id = $2";
     SESSION_NAMED = "SELECT record FROM sessions WHERE workspace = $1 AND name = $2";
@@ -100,6 +115,12 @@ statements! {
     PUT_SESSION = concat!(add_session!(), "ON CONFLICT (id, workspace) DO UPDATE
         SET name = $3, root = $4, parent = $5, node = $6, folder = excluded.folder, record = $8");
     DELETE_SESSION = "DELETE FROM sessions WHERE workspace = $1 AND id = $2";
+    DELETED_SESSIONS = "SELECT record FROM sessions WHERE name < ' '";
+    ERASE_EVENTS = erase!("events", "cursor");
+    ERASE_MESSAGES = erase!("messages", "n");
+    ERASE_OPERATIONS = erase!("operations", "turn");
+    ERASE_PROMPTS = erase!("prompts", "turn");
+    ERASE_TURNS = erase!("turns", "n");
 
     TURN = "SELECT record FROM turns WHERE workspace = $1 AND session = $2 AND id = $3";
     TURNS_AFTER = page!(after "turns", "workspace = $1 AND session = $2", "", "$3", "$4");
@@ -138,15 +159,20 @@ statements! {
         ON CONFLICT (id, session, workspace) DO UPDATE SET open = $5, record = $6";
 
     SEARCH = "WITH found AS MATERIALIZED (
-            SELECT workspace, session, message FROM search WHERE words @> $2::text[]
+            SELECT workspace, session, message FROM search
+            WHERE array_to_tsvector(words) @@ $2::text::tsquery
         )
         SELECT record FROM found, LATERAL (
             SELECT n, record FROM messages
             WHERE workspace = found.workspace AND session = found.session AND id = message LIMIT 1
         ) AS it
         WHERE workspace = $1 ORDER BY n DESC LIMIT $3";
-    INDEX_MESSAGE = "INSERT INTO search (workspace, session, message, words) VALUES ($1, $2, $3, $4)
-        ON CONFLICT (message, session, workspace) DO UPDATE SET words = $4";
+    INDEX_MESSAGE = "INSERT INTO search (workspace, session, message, words, has_parts)
+        VALUES ($1, $2, $3, $4, true)
+        ON CONFLICT (message, session, workspace) DO UPDATE SET words = $4, has_parts = true";
+    WITHOUT_PARTS = "SELECT workspace, session, message FROM search WHERE NOT has_parts LIMIT $1";
+    ADD_PARTS = "UPDATE search SET words = coalesce($4, words), has_parts = true
+        WHERE workspace = $1 AND session = $2 AND message = $3 AND NOT has_parts";
 
     INTERACTION = "SELECT record FROM interactions WHERE id = $1";
     INTERACTIONS = "SELECT record FROM interactions

@@ -3,14 +3,19 @@
 use downbeat_domain::{
     Collaboration, Cursor, Event, Interaction, InteractionStatus, Message, MessageStatus, Node,
     Operation, OperationRow, Prompt, PromptContent, Result, Rows, Runtime, RuntimeId,
-    ScheduleRecord, Session, SessionKey, Turn, TurnKey, search_words,
+    ScheduleRecord, Session, SessionKey, Turn, TurnKey, index_terms,
 };
-use downbeat_ports::adapter::codec::{schedule_columns, session_columns, turn_columns};
+use downbeat_ports::adapter::codec::{
+    name_column, schedule_columns, session_columns, turn_columns,
+};
 use downbeat_ports::adapter::json;
 
 use super::read::message_columns;
 use super::{Transaction, bigint, sql};
 use crate::connection::Call;
+
+/// What erasing a row counts as. PostgreSQL only marks it, so its size hardly matters.
+const ROW_BYTES: usize = 256;
 
 fn nullable_text(id: Option<&impl ToString>) -> Option<String> {
     id.map(ToString::to_string)
@@ -22,7 +27,7 @@ impl Rows for Transaction<'_> {
         let record = json(session)?;
         self.put(&key, session, |is_new| {
             Call::new(if is_new { sql::ADD_SESSION } else { sql::PUT_SESSION }, key)
-                .and(session.name.to_string())
+                .and(name_column(session).into_owned())
                 .and(session.root().to_string())
                 .and(nullable_text(session.lineage.as_ref().map(|lineage| &lineage.parent.session)))
                 .and(nullable_text(session.node.as_ref()))
@@ -37,6 +42,21 @@ impl Rows for Transaction<'_> {
         self.delete(Call::new(sql::DELETE_SESSION, session_columns(key)));
         self.delete(Call::new(sql::DELETE_EVENTS, session_columns(key)));
         Ok(())
+    }
+
+    fn erase(&mut self, key: &SessionKey, mut budget: usize) -> Result<usize> {
+        use sql::{ERASE_EVENTS, ERASE_MESSAGES, ERASE_OPERATIONS, ERASE_PROMPTS, ERASE_TURNS};
+        let state = self.0.get_mut();
+        state.writes += 1;
+        state.cached.clear();
+        for sql in [ERASE_EVENTS, ERASE_MESSAGES, ERASE_OPERATIONS, ERASE_PROMPTS, ERASE_TURNS] {
+            if budget > 0 {
+                let limit = bigint(budget.div_ceil(ROW_BYTES));
+                let erased = self.query(Call::new(sql, session_columns(key)).and(limit))?;
+                budget = budget.saturating_sub(erased.len() * ROW_BYTES);
+            }
+        }
+        Ok(budget.saturating_sub(ROW_BYTES))
     }
 
     fn put_turn(&mut self, turn: &Turn) -> Result<()> {
@@ -77,7 +97,7 @@ impl Rows for Transaction<'_> {
     }
 
     fn index_message(&mut self, message: &Message) -> Result<()> {
-        let words = Vec::from_iter(search_words(&message.search_text(self)?));
+        let words = Vec::from_iter(index_terms(&message.search_text(self)?));
         let call =
             Call::new(sql::INDEX_MESSAGE, message_columns(&message.session_key(), &message.id));
         self.write(call.and(words));

@@ -93,3 +93,4 @@ impl DurableFixture for OnPostgres {
 
 downbeat_conformance::conformance!(server OnPostgres::default());
 downbeat_conformance::schedule_conformance!(server OnPostgres::default());
+downbeat_conformance::upkeep_conformance!(server OnPostgres::default());

@@ -7,3 +7,4 @@ mod conformance;
 mod node;
 mod opening;
 mod outages;
+mod urls;

@@ -22,6 +22,7 @@ mod sessions;
 mod sign_in;
 mod transcript;
 mod turns;
+mod upkeep;
 
 use axum::http::StatusCode;
 use axum::{Router, middleware};
@@ -38,6 +39,12 @@ fn table() -> OpenApiRouter<Server> {
         .routes(routes!(sessions::get_session, sessions::remove_session))
         .routes(routes!(sessions::get_tree))
         .routes(routes!(sessions::close_session))
+        .routes(routes!(upkeep::rename_session))
+        .routes(routes!(upkeep::trash_session))
+        .routes(routes!(upkeep::list_trash))
+        .routes(routes!(upkeep::restore_session))
+        .routes(routes!(upkeep::purge_session))
+        .routes(routes!(upkeep::prune))
         .routes(routes!(options::get_options))
         .routes(routes!(options::ask_options))
         .routes(routes!(folders::list_folders))

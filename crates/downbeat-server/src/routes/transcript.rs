@@ -26,7 +26,7 @@ pub(super) async fn list_messages(
     Ok(Json(read.await?))
 }
 
-/// The closed messages that hold every word of the query, newest first.
+/// The closed messages in which each word of the query starts a word or a part of one, newest first.
 #[utoipa::path(get, path = "/v1/search", params(SearchQuery), responses((status = 200, body = Vec<SearchHit>)))]
 pub(super) async fn search(
     State(server): State<Server>,

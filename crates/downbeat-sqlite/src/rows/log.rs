@@ -5,7 +5,7 @@ use downbeat_domain::{
     WorkspaceId, limits,
 };
 use downbeat_ports::adapter::codec::{Columns, DecodeError};
-use downbeat_ports::adapter::json;
+use downbeat_ports::adapter::{DumpRow, damaged, json};
 use rusqlite::{Params, Row};
 
 use super::columns::SqliteRow;
@@ -63,6 +63,32 @@ impl SqlRows<'_> {
         self.execute(sql::RAISE_CURSOR_FLOOR, [cursor_to_sql(self.head()?)])?;
         self.execute(sql::DELETE_EVENTS, [session])?;
         self.execute(sql::DELETE_NAMES, [session]).map(drop)
+    }
+
+    /// Calls `visit` for each event, with its ids spelled out and its whole body as JSON.
+    pub(crate) fn dump_log(&self, visit: &mut dyn FnMut(DumpRow) -> Result<()>) -> Result<()> {
+        self.for_each_row(sql::EVENTS_IN_STORE, [0], |row| {
+            let event = decode_event(row).or_store_error()?;
+            let body = match &event.body {
+                EventBody::Unreadable => {
+                    return Err(damaged(format!("the event {} is unreadable", event.cursor)));
+                }
+                body if body.chunk().is_some() => json(body)?,
+                _ => row.get(BODY).or_store_error()?,
+            };
+            let columns: [(&str, serde_json::Value); 8] = [
+                ("cursor", event.cursor.0.into()),
+                ("at", event.at.millis().into()),
+                ("workspace", event.workspace.as_str().into()),
+                ("root", event.root.as_str().into()),
+                ("session", event.session.as_str().into()),
+                ("turn", event.turn.as_ref().map(|turn| turn.as_str()).into()),
+                ("message", event.body.chunk().map(|chunk| chunk.message.as_str()).into()),
+                ("body", body.into()),
+            ];
+            visit(columns.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())?;
+            Ok(continue_if(true))
+        })
     }
 
     /// Up to `limit` events, ending with the one that takes them past the size of a page.

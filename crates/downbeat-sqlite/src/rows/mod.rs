@@ -2,6 +2,7 @@
 
 mod cache;
 mod columns;
+mod erase;
 mod log;
 #[cfg(test)]
 mod plans;

@@ -61,7 +61,7 @@ fn a_scan_and_a_sort_are_both_noticed() {
         "SELECT body FROM events WHERE at = 1",
         "SELECT body FROM events WHERE session = 1 ORDER BY at",
         "SELECT record FROM sessions WHERE workspace = 'w' AND root = 'r'",
-        "SELECT rowid FROM search",
+        "SELECT rowid FROM terms",
     ] {
         assert_eq!(costly_steps("", &plan(&connection, sql)).len(), 1, "{sql}");
     }

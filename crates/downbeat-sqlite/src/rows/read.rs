@@ -77,6 +77,14 @@ impl ReadRows for SqlRows<'_> {
         self.all(sql::CHILDREN, session_columns(key))
     }
 
+    fn has_trash(&self) -> bool {
+        true
+    }
+
+    fn deleted_sessions(&self) -> Result<Vec<Session>> {
+        self.all(sql::DELETED_SESSIONS, [])
+    }
+
     fn turn(&self, key: &TurnKey) -> Result<Option<Turn>> {
         self.get(sql::TURN, &turn_columns(key))
     }

@@ -49,6 +49,7 @@ statements! {
     ROOTS_IN = "SELECT record FROM sessions
         WHERE workspace = ?1 AND folder = ?2 AND parent IS NULL ORDER BY n";
     CHILDREN = "SELECT record FROM sessions WHERE workspace = ?1 AND parent = ?2 ORDER BY n";
+    DELETED_SESSIONS = "SELECT record FROM sessions INDEXED BY deleted_sessions WHERE name < ' '";
     UPDATE_SESSION_RECORD = "UPDATE sessions SET record = ?7
         WHERE workspace = ?1 AND id = ?2 AND (name, root, parent, folder) IS (?3, ?4, ?5, ?6)";
     PUT_SESSION = "INSERT INTO sessions (workspace, id, name, root, parent, folder, record)
@@ -101,11 +102,41 @@ statements! {
         VALUES (?1, ?2, ?3, ?4, ?5, ?6)
         ON CONFLICT (workspace, session, id) DO UPDATE SET open = ?5, record = ?6";
 
-    SEARCH = "SELECT record FROM search CROSS JOIN messages ON n = search.rowid
-        WHERE search MATCH ?2 AND workspace = ?1 ORDER BY search.rowid DESC";
-    INDEX_MESSAGE = "INSERT OR REPLACE INTO search (rowid, words) VALUES (?1, ?2)";
-    UNINDEX_SESSION = "DELETE FROM search
-        WHERE rowid IN (SELECT n FROM messages WHERE workspace = ?1 AND session = ?2)";
+    SEARCH = "SELECT record FROM terms CROSS JOIN messages ON n = terms.rowid
+        WHERE terms MATCH ?2 AND workspace = ?1 ORDER BY terms.rowid DESC";
+    ADD_TERMS = "INSERT INTO terms (rowid, words) VALUES (?1, ?2)";
+    REMOVE_TERMS = "INSERT INTO terms (terms, rowid, words) VALUES ('delete', ?1, ?2)";
+    INDEXED_DIGEST = "SELECT digest FROM indexed_messages WHERE message = ?1";
+    INDEXED_ERASED = "SELECT erased FROM indexed_messages WHERE message = ?1";
+    PUT_INDEXED = "INSERT INTO indexed_messages (message, digest, erased) VALUES (?1, ?2, 0)
+        ON CONFLICT (message) DO UPDATE SET digest = ?2";
+    COUNT_ERASED = "UPDATE indexed_messages SET erased = erased + ?2 WHERE message = ?1";
+    DELETE_INDEXED = "DELETE FROM indexed_messages WHERE message = ?1";
+    INDEXED_THROUGH = "SELECT message FROM indexed_through WHERE id = 1";
+    SET_INDEXED_THROUGH = "UPDATE indexed_through SET message = ?1 WHERE id = 1";
+    FINISH_INDEXING = "DELETE FROM indexed_through WHERE id = 1";
+    CLOSED_MESSAGES_AFTER = "SELECT record, n FROM messages WHERE n > ?1 AND NOT open ORDER BY n";
+
+    MESSAGE_AT = "SELECT record FROM messages WHERE n = ?1";
+    MESSAGE_ROWIDS = "SELECT n FROM messages WHERE workspace = ?1 AND session = ?2 ORDER BY n";
+    MESSAGE_BYTES = "SELECT octet_length(record) FROM messages WHERE n = ?1";
+    ERASE_MESSAGE = "DELETE FROM messages WHERE n = ?1";
+    EVENT_SIZES = "SELECT cursor, octet_length(body) FROM events WHERE session = ?1";
+    ERASE_EVENT = "DELETE FROM events WHERE cursor = ?1";
+    NAME_SIZES = "SELECT n, 0 FROM names WHERE within = ?1";
+    ERASE_NAME = "DELETE FROM names WHERE n = ?1";
+    INTERACTION_SIZES =
+        "SELECT n, octet_length(record) FROM interactions WHERE workspace = ?1 AND session = ?2";
+    ERASE_INTERACTION = "DELETE FROM interactions WHERE n = ?1";
+    OPERATION_SIZES =
+        "SELECT n, octet_length(payload) FROM operations WHERE workspace = ?1 AND session = ?2";
+    ERASE_OPERATION = "DELETE FROM operations WHERE n = ?1";
+    PROMPT_SIZES = "SELECT n, ifnull(octet_length(c.record), 0)
+        FROM prompts LEFT JOIN prompt_contents AS c ON prompt = n
+        WHERE workspace = ?1 AND session = ?2";
+    ERASE_PROMPT = "DELETE FROM prompts WHERE n = ?1";
+    TURN_SIZES = "SELECT n, octet_length(record) FROM turns WHERE workspace = ?1 AND session = ?2";
+    ERASE_TURN = "DELETE FROM turns WHERE n = ?1";
 
     INTERACTION = "SELECT record FROM interactions WHERE id = ?1";
     INTERACTIONS = "SELECT record FROM interactions

@@ -5,13 +5,15 @@ use downbeat_domain::{
     MessageStatus, Node, Operation, OperationRow, Prompt, PromptContent, RequestId, Result, Rows,
     Runtime, RuntimeId, ScheduleRecord, Session, SessionKey, Turn, TurnKey,
 };
-use downbeat_ports::adapter::codec::{Record, schedule_columns, session_columns, turn_columns};
+use downbeat_ports::adapter::codec::{
+    Record, name_column, schedule_columns, session_columns, turn_columns,
+};
 use downbeat_ports::adapter::json;
 use rusqlite::Params;
 
 use super::cache::RowKey;
 use super::log::cursor_to_sql;
-use super::{SqlRows, search, sql};
+use super::{SqlRows, sql};
 
 impl SqlRows<'_> {
     fn write(&self, sql: &str, params: impl Params) -> Result<()> {
@@ -34,6 +36,11 @@ impl SqlRows<'_> {
         Ok(())
     }
 
+    fn message_rowid(&self, message: &Message) -> Result<i64> {
+        let key = [message.workspace.as_str(), message.session.as_str(), message.id.as_str()];
+        self.required_rowid("message", sql::MESSAGE_ROWID, key)
+    }
+
     /// The rowid of a row that must exist.
     fn required_rowid(&self, what: &str, sql: &str, key: [&str; 3]) -> Result<i64> {
         let missing = || ErrorCode::NotFound.because(format!("there is no {what} {}", key[2]));
@@ -43,10 +50,11 @@ impl SqlRows<'_> {
 
 impl Rows for SqlRows<'_> {
     fn put_session(&mut self, session: &Session) -> Result<()> {
+        let name = name_column(session);
         let row = (
             session.workspace.as_str(),
             session.id.as_str(),
-            session.name.as_str(),
+            &*name,
             session.root().as_str(),
             session.lineage.as_ref().map(|lineage| lineage.parent.session.as_str()),
             session.started_in(),
@@ -57,11 +65,17 @@ impl Rows for SqlRows<'_> {
     }
 
     fn delete_session(&mut self, key: &SessionKey) -> Result<()> {
-        self.write(sql::UNINDEX_SESSION, session_columns(key))?;
+        self.unindex_session(key)?;
         self.write(sql::DELETE_SESSION, session_columns(key))?;
         self.delete_events(key)?;
         self.cache.get_mut().clear();
         Ok(())
+    }
+
+    fn erase(&mut self, key: &SessionKey, budget: usize) -> Result<usize> {
+        let left = self.erase_rows(key, budget);
+        self.cache.get_mut().clear();
+        left
     }
 
     fn put_turn(&mut self, turn: &Turn) -> Result<()> {
@@ -110,9 +124,11 @@ impl Rows for SqlRows<'_> {
     }
 
     fn index_message(&mut self, message: &Message) -> Result<()> {
-        let key = [message.workspace.as_str(), message.session.as_str(), message.id.as_str()];
-        let rowid = self.required_rowid("message", sql::MESSAGE_ROWID, key)?;
-        self.write(sql::INDEX_MESSAGE, (rowid, search::document(&message.search_text(self)?)))
+        self.index(self.message_rowid(message)?, message, None)
+    }
+
+    fn reindex_message(&mut self, message: &Message, before: &str) -> Result<()> {
+        self.index(self.message_rowid(message)?, message, Some(before))
     }
 
     fn put_interaction(&mut self, interaction: &Interaction) -> Result<()> {

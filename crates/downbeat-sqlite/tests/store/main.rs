@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod commits;
+mod erasure;
 mod opening;
 mod scratch;
 mod search;

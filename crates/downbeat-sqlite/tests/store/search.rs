@@ -43,7 +43,7 @@ async fn operators_have_no_effect_and_a_query_with_no_word_finds_nothing() {
     let store = scratch.open();
     say(&store, "a", "red apple").await.unwrap();
     assert_eq!(found(&store, "APPLE, red!").await, ["a"]);
-    for query in ["red OR blue", "red NOT blue", "app*", "", " ", "*", "\"\"", "()", "\0", "🍎"] {
+    for query in ["red OR blue", "red NOT blue", "a*", "", " ", "*", "\"\"", "()", "\0", "🍎"] {
         assert_eq!(found(&store, query).await, [""; 0], "{query}");
     }
 }

@@ -20,9 +20,15 @@ pub struct Args {
     /// List every session
     #[arg(long, conflicts_with = "limit")]
     all: bool,
+    /// List the sessions in the trash instead
+    #[arg(long)]
+    deleted: bool,
 }
 
 pub async fn ls(context: &Context, args: Args) -> Result<Exit> {
+    if args.deleted {
+        return super::upkeep::list_deleted(context).await;
+    }
     let client = context.client().await?;
     let (mut listed, has_older) = match args.all {
         true => (client.sessions().await?, false),

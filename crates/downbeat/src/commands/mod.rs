@@ -33,11 +33,13 @@ mod service;
 mod several;
 mod show;
 mod steer;
+mod store;
 mod transcript;
 mod trust;
 mod turn;
 mod ui;
 mod undo;
+mod upkeep;
 mod wait;
 mod watch;
 mod when;
@@ -165,8 +167,14 @@ enum Command {
     Trust(trust::Args),
     /// Stop a session's work and end its agent; a later `run` reopens it
     Close(close::CloseArgs),
-    /// Close a session and delete its record
-    Rm(close::RemoveArgs),
+    /// Change a session's name
+    Rename(upkeep::RenameArgs),
+    /// Close a session and move it to the trash, or erase it with --purge
+    Rm(upkeep::RemoveArgs),
+    /// Bring a session back from the trash, with its files
+    Restore(upkeep::RestoreArgs),
+    /// Erase old sessions, and give their disk space back
+    Prune(upkeep::PruneArgs),
     /// Search all transcripts
     Search(search::Args),
     /// Write a transcript as Markdown or JSON
@@ -198,6 +206,9 @@ enum Command {
     Doctor,
     /// Write a consistent copy of the store, while it is in use
     Backup(maintenance::BackupArgs),
+    /// Copy the whole record to PostgreSQL
+    #[command(subcommand)]
+    Store(store::Command),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(downbeat completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -215,6 +226,7 @@ impl Command {
                 | Self::Trust(_)
                 | Self::Doctor
                 | Self::Backup(_)
+                | Self::Store(_)
         )
     }
 }
@@ -275,7 +287,11 @@ impl Cli {
             Command::Path(args) => block_on(land::path(context, args)),
             Command::Trust(args) => block_on(trust::trust(context, args)),
             Command::Close(args) => block_on(close::close(context, args)),
-            Command::Rm(args) => block_on(close::remove(context, args)),
+            Command::Rm(args) => block_on(upkeep::remove(context, args)),
+            Command::Rename(args) => block_on(upkeep::rename(context, args)),
+            Command::Restore(args) => block_on(upkeep::restore(context, args)),
+            Command::Prune(args) => block_on(upkeep::prune(context, args)),
+            Command::Store(command) => block_on(store::store(context, command)),
             Command::Search(args) => block_on(search::search(context, args)),
             Command::Export(args) => block_on(export::export(context, args)),
             Command::Nodes(args) => block_on(nodes::nodes(context, args)),

@@ -14,7 +14,8 @@ Examples:
   downbeat search rate limit
   downbeat search -- '--force-with-lease'
 
-Any text will do. A message matches if it holds all the words.";
+Any text will do. Each word must start a word of the message, or a part of an identifier:
+`auth` finds authentication, and `config` finds parseConfigFile.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use downbeat_domain::{ErrorCode, NodeId};
 use downbeat_host::{Host, HostBuilder};
-use downbeat_ports::RuntimeController;
+use downbeat_ports::{RuntimeController, Store};
 use downbeat_postgres::{Address, PostgresStore};
 use downbeat_sqlite::SqliteStore;
 
@@ -126,7 +126,7 @@ impl Storage {
 
     pub async fn reclaim(&self) -> downbeat_domain::Result<()> {
         match self {
-            Self::Sqlite(store) => store.reclaim().await,
+            Self::Sqlite(store) => store.release_space().await,
             // Its own vacuum does that.
             Self::Postgres { .. } => Ok(()),
         }

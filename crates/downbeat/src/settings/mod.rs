@@ -48,6 +48,7 @@ pub struct Settings {
     longest_backoff: Option<PositiveDuration>,
     attempt_cap: Option<NonZeroU32>,
     operation_deadline: Option<PositiveDuration>,
+    trash_keep: Option<AnyDuration>,
     max_depth: Option<u16>,
     max_children: Option<u16>,
     agent_tools: Option<bool>,
@@ -205,6 +206,7 @@ impl Settings {
         timing.attempt_cap = self.attempt_cap.map_or(timing.attempt_cap, NonZeroU32::get);
         config.tree.depth = self.max_depth.map_or(config.tree.depth, Into::into);
         config.tree.open_children = self.max_children.map_or(config.tree.open_children, Into::into);
+        config.trash_keep = self.trash_keep.map_or(config.trash_keep, |keep| keep.0);
         config.snapshots = self.snapshots.settings();
         config
     }

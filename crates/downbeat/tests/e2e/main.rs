@@ -54,5 +54,6 @@ mod terminal;
 mod torture;
 mod traps;
 mod tree_cancel;
+mod upkeep;
 mod usage_limits;
 mod worktrees;

@@ -52,6 +52,12 @@ fn the_example_of_a_goal_goes_as_told() {
 }
 
 #[test]
+fn the_example_of_upkeep_goes_as_told() {
+    let example = blocks(&page("docs/upkeep.md"), "sh")[0].to_owned();
+    World::new().sh(&format!("set -e\n{example}")).exits(0).prints("restored greeting");
+}
+
+#[test]
 fn the_example_settings_are_valid() {
     let world = World::new();
     std::fs::write(world.home.join("config.toml"), blocks(&page("docs/settings.md"), "toml")[0])

@@ -120,7 +120,7 @@ fn close_ends_the_work_and_every_process_and_a_later_run_reopens_it() {
 }
 
 #[test]
-fn rm_deletes_the_record_and_gives_back_its_space() {
+fn a_purge_deletes_the_record_and_gives_back_its_space() {
     let world = World::new();
     let stored = || -> u64 {
         let size = |name| fs::metadata(world.home.join(name)).unwrap().len();
@@ -129,7 +129,7 @@ fn rm_deletes_the_record_and_gives_back_its_space() {
     world.ok("run -s a '[[flood 20M]] [[say  needle]]'");
     assert!(stored() > 20 << 20);
     let id = world.json("ls")[0]["id"].take();
-    assert_eq!(world.json("rm a")["removed"], json!([id]));
+    assert_eq!(world.json("rm a --purge")["removed"], json!([id]));
     world.refused("show a", 4, "not_found");
     assert_eq!(world.json("search needle"), json!([]));
     assert!(stored() < 4 << 20, "{} bytes are left", stored());

@@ -1,0 +1,223 @@
+//! Moving a worktree to the trash, and back.
+//!
+//! # Invariant: until it is purged, nothing of a worktree is deleted or copied
+//!
+//! Its folder moves to `.trash` beside it, and git's own folder for it, with its index and its
+//! submodules, to `downbeat-trash` in the repository's. Each is one rename, so a repeat finishes what
+//! a crash cut off. A ref keeps `git gc` from its commits and from what was staged.
+
+use std::path::{Path, PathBuf};
+
+use downbeat_domain::{ErrorCode, Result, Worktree};
+use tokio::fs;
+
+use super::remove::delete_branch_if_merged;
+use super::{delete_folder, exists, tip_of};
+use crate::GitWorkspaces;
+use crate::checkout::commit_of;
+use crate::error::{cannot, failed};
+use crate::git::git;
+use crate::lock::Lock;
+
+/// In git's folder for a worktree: the commit that its branch was at when it was moved.
+const TIP_FILE: &str = "downbeat-tip";
+
+/// Where the parts of one worktree lie while it is in the trash.
+struct Places {
+    /// The name of its folder.
+    name: String,
+    files: PathBuf,
+    reference: String,
+}
+
+impl Places {
+    fn of(worktree: &Worktree) -> Result<Self> {
+        let path = Path::new(&worktree.path);
+        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+            return Err(failed(format!("{} cannot be a worktree", worktree.path)));
+        };
+        let name = name.to_string_lossy().into_owned();
+        let files = parent.join(".trash").join(&name);
+        Ok(Self { reference: format!("refs/downbeat/trash/{name}"), name, files })
+    }
+}
+
+/// Git's folder for one worktree: where it belongs, and where it lies in the trash.
+struct GitFolder {
+    home: PathBuf,
+    trashed: PathBuf,
+}
+
+impl GitFolder {
+    /// That of the worktree whose files are in `folder`, unless they have lost their repository.
+    async fn of(folder: &Path, worktree: &Worktree, places: &Places) -> Option<Self> {
+        let link = fs::read_to_string(folder.join(".git")).await.ok()?;
+        let home = Path::new(&worktree.path).join(link.strip_prefix("gitdir: ")?.trim_end());
+        // An agent can rewrite that link, so it counts only if it leads into the repository.
+        let common = ["rev-parse", "--path-format=absolute", "--git-common-dir"];
+        let common = PathBuf::from(git(&worktree.repository, common).text().await.ok()?);
+        Some(Self {
+            home: common.join("worktrees").join(home.file_name()?),
+            trashed: common.join("downbeat-trash").join(&places.name),
+        })
+    }
+
+    /// Whether it is where it belongs, and is that of `worktree`.
+    async fn is_in_place(&self, worktree: &Worktree) -> bool {
+        let owner = fs::read_to_string(self.home.join("gitdir")).await.unwrap_or_default();
+        let name = Path::new(&worktree.path).file_name();
+        Path::new(owner.trim_end()).parent().and_then(Path::file_name) == name
+    }
+}
+
+/// Returns whether the branch was kept.
+pub(crate) async fn put(workspaces: &GitWorkspaces, worktree: &Worktree) -> Result<bool> {
+    let (path, places) = (Path::new(&worktree.path), Places::of(worktree)?);
+    let lock = workspaces.locks.acquire(&worktree.repository).await?;
+    if !exists(path).await {
+        if exists(&places.files).await {
+            let kept = tip_of(&worktree.repository, &worktree.branch).await;
+            return Ok(matches!(kept, Ok(Some(_))));
+        }
+        // Its folder was deleted by hand. This fails if git has forgotten it too.
+        let forget = git(&worktree.repository, ["worktree", "remove", "--force", &worktree.path]);
+        forget.holding(&lock).succeeds().await?;
+        return delete_branch_if_merged(worktree, &lock).await;
+    }
+    if let Some(own) = GitFolder::of(path, worktree, &places).await
+        && own.is_in_place(worktree).await
+    {
+        keep_objects(worktree, &places, &own, &lock).await?;
+        rename(&own.home, &own.trashed).await?;
+    }
+    let is_kept = delete_branch_if_merged(worktree, &lock).await?;
+    rename(path, &places.files).await?;
+    Ok(is_kept)
+}
+
+pub(crate) async fn restore(workspaces: &GitWorkspaces, worktree: &Worktree) -> Result<Worktree> {
+    let (path, places) = (Path::new(&worktree.path), Places::of(worktree)?);
+    let lock = workspaces.locks.acquire(&worktree.repository).await?;
+    if exists(&places.files).await {
+        rename(&places.files, path).await?;
+    }
+    let mut restored = worktree.clone();
+    let Some(own) = GitFolder::of(path, worktree, &places).await else { return Ok(restored) };
+    if exists(&own.trashed).await {
+        restore_branch(worktree, &places, &own, &lock).await?;
+        rename(&own.trashed, &own.home).await?;
+    }
+    if head_branch(&own.home).await == Some(spare_branch(&places)) {
+        restored.branch = spare_branch(&places);
+    }
+    forget_objects(worktree, &places, &lock).await?;
+    Ok(restored)
+}
+
+pub(crate) async fn purge(workspaces: &GitWorkspaces, worktree: &Worktree) -> Result<()> {
+    let places = Places::of(worktree)?;
+    if let Some(own) = GitFolder::of(&places.files, worktree, &places).await {
+        let lock = workspaces.locks.acquire(&worktree.repository).await?;
+        forget_objects(worktree, &places, &lock).await?;
+        delete_folder(&own.trashed).await?;
+    }
+    delete_folder(&places.files).await
+}
+
+/// Points a ref at a commit that reaches the worktree's HEAD, its own refs and its index.
+async fn keep_objects(
+    worktree: &Worktree,
+    places: &Places,
+    own: &GitFolder,
+    lock: &Lock,
+) -> Result<()> {
+    let path = &worktree.path;
+    let Some(head) = commit_of(path).await? else { return Ok(()) };
+    let tip = own.home.join(TIP_FILE);
+    let written = async {
+        fs::write(&tip, &head).await?;
+        fs::File::open(&tip).await?.sync_all().await
+    };
+    written.await.map_err(cannot("write", &tip))?;
+
+    // An index with a conflict makes no tree. Its sides are those of commits.
+    let tree = git(path, ["write-tree"]).text().await.unwrap_or(format!("{head}^{{tree}}"));
+    let own_refs = ["--glob=refs/worktree", "--glob=refs/bisect", "--glob=refs/rewritten"];
+    let parents =
+        git(path, ["rev-list", "--no-walk", "HEAD"]).args(own_refs).arg("--").text().await?;
+    let commit =
+        git(path, ["commit-tree", "--no-gpg-sign", "-m", "A worktree in Downbeat's trash"])
+            .args(parents.lines().flat_map(|parent| ["-p", parent]))
+            .arg(tree)
+            .env("GIT_AUTHOR_NAME", "Downbeat")
+            .env("GIT_AUTHOR_EMAIL", "downbeat@localhost")
+            .env("GIT_COMMITTER_NAME", "Downbeat")
+            .env("GIT_COMMITTER_EMAIL", "downbeat@localhost");
+    let commit = commit.text().await?;
+    let update = ["-c", "core.fsync=reference", "update-ref", &places.reference, &commit];
+    git(&worktree.repository, update).holding(lock).run().await
+}
+
+async fn forget_objects(worktree: &Worktree, places: &Places, lock: &Lock) -> Result<()> {
+    git(&worktree.repository, ["update-ref", "-d", &places.reference]).holding(lock).run().await
+}
+
+/// Gives the worktree the branch that it was on, or a new one if that has moved or is in use.
+async fn restore_branch(
+    worktree: &Worktree,
+    places: &Places,
+    own: &GitFolder,
+    lock: &Lock,
+) -> Result<()> {
+    let repository = &worktree.repository;
+    let Some(branch) = head_branch(&own.trashed).await else { return Ok(()) };
+    let Ok(tip) = fs::read_to_string(own.trashed.join(TIP_FILE)).await else { return Ok(()) };
+    let checkouts = git(repository, ["worktree", "list", "--porcelain"]).text().await?;
+    for branch in [branch, spare_branch(places)] {
+        let reference = format!("refs/heads/{branch}");
+        let create = git(repository, ["update-ref", "--end-of-options", &reference, &tip, ""]);
+        let is_usable = match tip_of(repository, &branch).await? {
+            _ if checkouts.lines().any(|line| line == format!("branch {reference}")) => false,
+            Some(present) => present == tip,
+            None => create.holding(lock).succeeds().await?,
+        };
+        if is_usable {
+            let (draft, head) = (own.trashed.join("HEAD.new"), own.trashed.join("HEAD"));
+            let written = async {
+                fs::write(&draft, format!("ref: {reference}\n")).await?;
+                fs::File::open(&draft).await?.sync_all().await?;
+                fs::rename(&draft, &head).await
+            };
+            return written.await.map_err(cannot("write", &head));
+        }
+    }
+    let message = format!("the branch {} is in the way; rename it", spare_branch(places));
+    Err(ErrorCode::Conflict.because(message))
+}
+
+fn spare_branch(places: &Places) -> String {
+    format!("downbeat-restored/{}", places.name)
+}
+
+/// The branch that the worktree with this git folder is on.
+async fn head_branch(git_folder: &Path) -> Option<String> {
+    let head = fs::read_to_string(git_folder.join("HEAD")).await.ok()?;
+    Some(head.trim_end().strip_prefix("ref: refs/heads/")?.to_owned())
+}
+
+/// Moves a folder, durably, and never over another.
+async fn rename(from: &Path, to: &Path) -> Result<()> {
+    if exists(to).await {
+        let message = format!("{} is in the way; move it", to.display());
+        return Err(ErrorCode::Conflict.because(message));
+    }
+    let moved = async {
+        fs::create_dir_all(to.parent().unwrap_or(to)).await?;
+        fs::rename(from, to).await?;
+        for folder in [from, to].into_iter().filter_map(Path::parent).collect::<Vec<_>>() {
+            fs::File::open(folder).await?.sync_all().await?;
+        }
+        Ok(())
+    };
+    moved.await.map_err(cannot("move", from))
+}
