@@ -114,6 +114,11 @@ interface Hold {
   after_name: string | null;
 }
 
+interface DeletedSession extends Pick<Session, "id" | "name" | "agent" | "cwd" | "worktree" | "task"> {
+  deleted_at: string;
+  expires_at: string;
+}
+
 interface Schedule {
   name: string;
   every_ms: number | null;

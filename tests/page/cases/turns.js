@@ -82,7 +82,7 @@ test("a plan is approved, and the session is forked and deleted", async (t) => {
   await press(page.getByRole("dialog"), "Fork");
   await page.getByText("It remembers the conversation of source").waitFor();
   await press(page, "Delete…");
-  await press(page, "Delete for good");
+  await press(page, "Move to trash");
   await page.getByRole("heading", { name: "Sessions" }).waitFor();
   await page.getByText("branch").first().waitFor({ state: "detached" });
   assert.equal((await daemon.call("GET", "sessions")).length, 1);

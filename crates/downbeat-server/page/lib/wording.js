@@ -6,6 +6,7 @@
 const PHRASES = [
   [/send the prompt again and allow a restart \(--allow-restart\) to give/, "restart it to give"],
   [/discard it with --force/, "choose to discard it"],
+  [/restore this one with --name/, "give this one another name"],
   [/give --force/, "force it"],
   [/Give --force/, "Force it"],
   [/; --force rewinds/, "; forcing it rewinds"],

@@ -1,4 +1,4 @@
-// What the report, a race or the list of schedules shows. It is read only while its view is on screen.
+// What the report, a race, the trash or the list of schedules shows. It is read only while its view is on screen.
 
 import { timeZone } from "../lib/format.js";
 import { get, hasStatus } from "../net/api.js";
@@ -9,7 +9,7 @@ import { route } from "./route.js";
 const REPORT_PAUSE_MS = 1000;
 const CHANGES = /^(session|turn_(started|settled|changes)|queue|interaction_(opened|closed)|usage|goal|race|schedule)/;
 
-/** @type {{ report?: WorkReport, race?: Race | null, schedules?: Schedule[] }} A race is null if there is none. */
+/** @type {{ report?: WorkReport, race?: Race | null, schedules?: Schedule[], trash?: DeletedSession[] }} A race is null if there is none. */
 export let overview = {};
 let reportTimer = 0;
 
@@ -18,6 +18,7 @@ export const reloadOverview = refresher(async () => {
   const { view, period, entrant = "" } = route();
   if (view === "report") shown.report = await get(["report"], { since: period, time_zone: timeZone() });
   else if (view === "schedules") shown.schedules = await get(["schedules"]);
+  else if (view === "trash") shown.trash = await get(["trash"]);
   else if (view === "race") shown.race = await readRace(entrant);
 });
 

@@ -2,7 +2,7 @@
 
 /**
  * @typedef {object} Route
- * @property {"inbox" | "sessions" | "session" | "race" | "report" | "schedules"} view
+ * @property {"inbox" | "sessions" | "session" | "race" | "report" | "schedules" | "trash"} view
  * @property {string} [session]
  * @property {string} [message]
  * @property {string} [changes]
@@ -28,12 +28,14 @@ export function route() {
   if (path === "#/race" && session) return { view: "race", entrant: session };
   if (path === "#/report") return { view: "report", period: parameters.get("since") ?? USUAL_PERIOD };
   if (path === SCHEDULES) return { view: "schedules" };
+  if (path === TRASH) return { view: "trash" };
   return { view: path === "#/sessions" ? "sessions" : "inbox" };
 }
 
 export const INBOX = "#/";
 export const SESSIONS = "#/sessions";
 export const SCHEDULES = "#/schedules";
+export const TRASH = "#/trash";
 
 export const reportAddress = (since = USUAL_PERIOD) => `#/report?${new URLSearchParams({ since })}`;
 

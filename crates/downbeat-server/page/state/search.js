@@ -35,12 +35,12 @@ export function noteSearchEvent({ type }) {
 }
 
 /**
- * Matches each word of `query`, unless it is only part of a longer one.
+ * Matches each word of `query`. A short one must start a word, or it would be marked all over.
  * @param {string} query
  */
 export function wordPattern(query) {
-  const words = query.match(/[\p{L}\p{N}]+/gu)?.join("|");
-  // Chinese and Japanese put no space between words.
-  const letter = "[\\p{sc=Latin}\\p{sc=Greek}\\p{sc=Cyrillic}\\d]";
-  return words ? new RegExp(`((?<!${letter})(?:${words})(?!${letter}))`, "giu") : null;
+  // Some scripts put no space between words.
+  const start = "(?<![\\p{sc=Latin}\\p{sc=Greek}\\p{sc=Cyrillic}\\d])";
+  const words = query.match(/[\p{L}\p{M}\p{N}]+/gu)?.map((word) => (word.length < 4 ? start + word : word));
+  return words ? new RegExp(`(${words.join("|")})`, "giu") : null;
 }

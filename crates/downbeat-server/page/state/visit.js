@@ -62,6 +62,7 @@ export function reloadVisit() {
 /** @param {LogEvent} event */
 export function noteVisitEvent(event) {
   if (event.session !== visit.transcript?.session) return;
+  if (event.type === "session_restored") return reloadVisit();
   visit.transcript.take(event);
   if (event.type === "options_changed" || event.type === "session_changed") reloadOffer();
   const mayHaveLeftQueue = event.type === "turn_started" && visit.queue.length > 0;

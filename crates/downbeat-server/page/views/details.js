@@ -6,12 +6,13 @@ import { SCHEDULES, raceAddress, sessionAddress } from "../state/route.js";
 import { below, hasFinished, nameOf, sessions } from "../state/sessions.js";
 import { copyable } from "./copy.js";
 import { POLICIES, SANDBOXES } from "./form-parts.js";
-import { openClose, openDelegate, openDelete, openFork, openMove } from "./forms.js";
+import { openClose, openDelegate, openFork, openMove } from "./forms.js";
 import { goalDetails, openGoal } from "./goal.js";
 import { icon } from "./icons.js";
 import { planSteps } from "./message.js";
 import { facts, section } from "./parts.js";
 import { timeline } from "./timeline.js";
+import { openDelete, openRename } from "./upkeep.js";
 
 /**
  * @param {Session} session
@@ -34,6 +35,7 @@ export function details(session, { entries }) {
     h("div.ending", null,
       !session.parent && h("button", { onclick: () => openGoal(session) }, "New goal…"),
       !session.parent && h("button", { onclick: () => openMove(session) }, "Folder moved…"),
+      h("button", { onclick: () => openRename(session) }, "Rename…"),
       session.status !== "closed" && h("button", { onclick: () => openClose(session) }, "Close…"),
       h("button.danger", { onclick: () => openDelete(session) }, "Delete…"),
     ),

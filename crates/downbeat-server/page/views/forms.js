@@ -1,7 +1,7 @@
 // The dialogs that start and end sessions.
 
 import { h } from "../lib/dom.js";
-import { call, hasStatus, post, says } from "../net/api.js";
+import { hasStatus, post } from "../net/api.js";
 import { draft } from "../state/drafts.js";
 import { SESSIONS, go, sessionAddress } from "../state/route.js";
 import { sessions } from "../state/sessions.js";
@@ -176,29 +176,6 @@ export function openFork(source, turn) {
 export function openClose({ id, name }) {
   openDialog(`Close ${name}?`, () => form(draft(`close:${id}`), "Close session", () => post(["sessions", id, "close"]),
     h("p", null, "This stops its work and its children, drops its queue and ends its agent. The transcript stays, and a new prompt reopens it."),
-  ));
-}
-
-/** @param {Session} session */
-export function openDelete({ id, name }) {
-  const typed = draft(`delete:${id}`);
-  typed.clear();
-  typed.error = "";
-  let hasUnsavedWork = false;
-  /** @type {Deliver} */
-  const remove = async (_, closing) => {
-    try {
-      const { kept_branches: kept } = await call("DELETE", ["sessions", id], { query: { force: Boolean(typed.get("force")) } });
-      if (kept?.length) showToast(`Kept for its unmerged commits: ${kept.join(", ")}.`);
-      if (!closing.aborted) go(SESSIONS);
-    } catch (error) {
-      hasUnsavedWork ||= says(error, /--force/);
-      throw error;
-    }
-  };
-  openDialog(`Delete ${name}?`, () => form(typed, "Delete for good", remove,
-    h("p", null, "This stops its work and deletes its transcript, its children and their worktrees. It cannot be undone."),
-    hasUnsavedWork && checkbox(typed, "force", "Discard the work that is only in its worktree"),
   ));
 }
 

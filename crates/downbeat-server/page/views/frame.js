@@ -23,9 +23,10 @@ import { schedulesView } from "./schedules.js";
 import { KEEPS_PLACE } from "./scroll.js";
 import { sessionView } from "./session.js";
 import { sessionsView } from "./sessions.js";
+import { trashView } from "./upkeep.js";
 import { badge, isAtWork, statusOf } from "./status.js";
 
-const VIEWS = { inbox: inboxView, sessions: sessionsView, session: sessionView, race: raceView, report: reportView, schedules: schedulesView };
+const VIEWS = { inbox: inboxView, sessions: sessionsView, session: sessionView, race: raceView, report: reportView, schedules: schedulesView, trash: trashView };
 const ACTIVE_SHOWN = 30;
 const RECENT_SHOWN = 12;
 

@@ -3,7 +3,7 @@
 import { h } from "../lib/dom.js";
 import { ago, cost, plural, projectFolder, projectName, sentence } from "../lib/format.js";
 import { redraw } from "../lib/redraw.js";
-import { sessionAddress } from "../state/route.js";
+import { TRASH, sessionAddress } from "../state/route.js";
 import { search, searchFor, wordPattern } from "../state/search.js";
 import { nameOf, sessions } from "../state/sessions.js";
 import { openImport, openNewSession } from "./forms.js";
@@ -29,7 +29,7 @@ export function sessionsView() {
   return h("div.page.list", null,
     h("header", null,
       h("h1", { tabindex: -1 }, "Sessions"),
-      h("div.actions", null, h("button.ghost", { onclick: openRace }, "Race…"), h("button.ghost", { onclick: openImport }, "Import…")),
+      h("div.actions", null, h("button.ghost", { onclick: openRace }, "Race…"), h("button.ghost", { onclick: openImport }, "Import…"), h("a.button.ghost", { href: TRASH }, "Trash")),
     ),
     h("div.search", { role: "search" },
       icon("search"),
@@ -109,7 +109,7 @@ function nothingFound(isSearching) {
   if (!sessions.isLoaded || (isSearching && search.answered !== search.query)) return loading();
   if (isSearching) {
     const searched = plural(sessions.all.size, "session");
-    return empty(icon("search"), "No match", `Nothing in ${searched} holds all of those words. Try fewer, or whole words.`);
+    return empty(icon("search"), "No match", `Nothing in ${searched} holds all of those words. Try fewer, or the starts of words.`);
   }
   const start = h("button.primary", { onclick: openNewSession }, icon("plus"), "New session");
   return empty(icon("sessions"), "No sessions yet", "Sessions from the terminal, an editor and this page all appear here.", start);

@@ -55,7 +55,12 @@ macro_rules! writes {
 }
 
 impl ReadRows for Journal<'_> {
+    fn has_trash(&self) -> bool {
+        self.rows.has_trash()
+    }
+
     reads! {
+        deleted_sessions() -> Vec<Session>;
         session(key: &SessionKey) -> Option<Session>;
         session_named(workspace: &WorkspaceId, name: &SessionName) -> Option<Session>;
         session_ids(workspace: &WorkspaceId, prefix: &str, limit: usize) -> Vec<SessionId>;
@@ -95,6 +100,13 @@ impl ReadRows for Journal<'_> {
 }
 
 impl Rows for Journal<'_> {
+    /// A simulated session is small, so each byte counts as many, and an erasure takes steps.
+    fn erase(&mut self, key: &SessionKey, budget: usize) -> Result<usize> {
+        const SCALE: usize = 128;
+        self.spend()?;
+        Ok(self.rows.erase(key, budget.div_ceil(SCALE))? * SCALE)
+    }
+
     writes! {
         put_session(row: &Session) => Change::Session(row.clone());
         put_turn(row: &Turn) => Change::Turn(row.clone());

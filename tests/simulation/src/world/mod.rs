@@ -4,6 +4,7 @@ mod branch;
 mod fault_phase;
 mod serve;
 mod settle_phase;
+mod upkeep_phase;
 mod worktrees;
 
 use std::collections::BTreeMap;
@@ -93,7 +94,8 @@ impl<'a> World<'a> {
         self.run_settle_phase()?;
         self.check_worktrees()?;
         self.check_branch()?;
-        self.audit.check_final_state(&self.agents, rates != FaultRates::default())
+        self.audit.check_final_state(&self.agents, rates != FaultRates::default())?;
+        self.run_upkeep_phase()
     }
 
     fn is_up(&self) -> bool {
