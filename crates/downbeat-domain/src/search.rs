@@ -38,8 +38,8 @@ pub fn index_terms(text: &str) -> BTreeSet<String> {
     for (script, piece) in pieces(text) {
         match script {
             Script::Spaced => {
-                terms.insert(folded(piece));
-                parts.extend(part_starts(piece).into_iter().map(|start| folded(&piece[start..])));
+                terms.insert(term_of(piece));
+                parts.extend(part_starts(piece).into_iter().map(|start| term_of(&piece[start..])));
             }
             Script::Cjk => terms.extend(piece.chars().map(String::from)),
             Script::Unspaced => parts.extend(grams(piece).map(str::to_owned)),
@@ -69,7 +69,7 @@ pub fn query_terms(query: &str) -> Vec<QueryTerm> {
             }
             // Nearly every message has a word that starts with any one letter.
             Script::Spaced | Script::Unspaced => {
-                terms.insert(QueryTerm { text: folded(piece), is_prefix: piece.len() > 1 });
+                terms.insert(QueryTerm { text: term_of(piece), is_prefix: piece.len() > 1 });
             }
         }
     }
@@ -100,15 +100,20 @@ impl Script {
 /// The runs of letters and digits in `text`, split where the kind of script changes.
 fn pieces(text: &str) -> impl Iterator<Item = (Script, &str)> {
     // Most runs of a long text are repeats, and need no more work.
-    let runs: HashSet<_> = text.split(|c: char| !c.is_alphanumeric() && !is_unspaced(c)).collect();
-    runs.into_iter().flat_map(|mut rest| {
-        std::iter::from_fn(move || {
-            let script = Script::of(rest.chars().next()?);
-            let end = rest.find(|c| Script::of(c) != script).unwrap_or(rest.len());
-            let (piece, after) = rest.split_at(end);
-            rest = after;
-            Some((script, piece))
-        })
+    HashSet::<&str>::from_iter(runs(text)).into_iter().flat_map(pieces_of_run)
+}
+
+fn runs(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && !is_unspaced(c))
+}
+
+fn pieces_of_run(mut rest: &str) -> impl Iterator<Item = (Script, &str)> {
+    std::iter::from_fn(move || {
+        let script = Script::of(rest.chars().next()?);
+        let end = rest.find(|c| Script::of(c) != script).unwrap_or(rest.len());
+        let (piece, after) = rest.split_at(end);
+        rest = after;
+        Some((script, piece))
     })
 }
 
@@ -139,7 +144,7 @@ fn grams(piece: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The start of `word` in lower case. A final sigma is as any other, since it may end a prefix.
-fn folded(word: &str) -> String {
+fn term_of(word: &str) -> String {
     let lower = word[..word.floor_char_boundary(limits::SEARCHED_WORD_BYTES)].to_lowercase();
     if lower.is_ascii() { lower } else { lower.replace('ς', "σ").replace('\u{307}', "") }
 }
@@ -160,12 +165,28 @@ pub fn search_words(text: &str) -> BTreeSet<String> {
     runs.into_iter().flat_map(words_of_run).map(folded).collect()
 }
 
-/// Where in `text` the first word starts that is also one of `query`.
+/// Where in `text` the first word is that matches one of `query`. A whole word comes before a part.
 pub(crate) fn first_match(text: &str, query: &str) -> Option<usize> {
-    let wanted = search_words(query);
-    let mut words = text.split(|c: char| !c.is_alphanumeric()).flat_map(words_of_run);
-    let word = words.find(|word| wanted.contains(&folded(word)))?;
-    Some(word.as_ptr().addr() - text.as_ptr().addr())
+    let wanted = query_terms(query);
+    let matches = |start: &&str, is_whole: bool| {
+        let term = term_of(start);
+        let is_part = |it: &QueryTerm| it.is_prefix || !it.text.is_ascii();
+        wanted
+            .iter()
+            .any(|it| it.text == term || (!is_whole && is_part(it) && term.starts_with(&it.text)))
+    };
+    let starts = || {
+        runs(text).flat_map(pieces_of_run).flat_map(|(script, piece)| {
+            let later = match script {
+                Script::Spaced => part_starts(piece),
+                Script::Cjk | Script::Unspaced => piece.char_indices().map(|it| it.0).collect(),
+            };
+            std::iter::once(0).chain(later).map(move |start| &piece[start..])
+        })
+    };
+    let start =
+        [true, false].into_iter().find_map(|is_whole| starts().find(|it| matches(it, is_whole)))?;
+    Some(start.as_ptr().addr() - text.as_ptr().addr())
 }
 
 fn words_of_run(run: &str) -> impl Iterator<Item = &str> {
@@ -201,6 +222,18 @@ mod tests {
         assert_eq!(terms("parseHTTPBody2"), ["2", "body2", "httpbody2", "parsehttpbody2"]);
         assert_eq!(terms("4e2fb62"), ["4e2fb62"]);
         assert_eq!(terms(&"aB".repeat(20)).len(), 1);
+    }
+
+    #[test]
+    fn the_first_match_is_a_whole_word_or_else_the_start_of_a_part() {
+        for (text, query, rest) in [
+            ("catalog of a cat", "cat", "cat"),
+            ("reconfigure parseConfigFile", "config", "ConfigFile"),
+            ("ฉันชอบกินข้าวผัด", "ข้าว", "ข้าวผัด"),
+            ("x 新设计了", "设计", "设计了"),
+        ] {
+            assert_eq!(&text[first_match(text, query).unwrap()..], rest);
+        }
     }
 
     #[test]

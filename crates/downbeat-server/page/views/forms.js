@@ -3,7 +3,7 @@
 import { h } from "../lib/dom.js";
 import { hasStatus, post } from "../net/api.js";
 import { draft } from "../state/drafts.js";
-import { SESSIONS, go, sessionAddress } from "../state/route.js";
+import { go, sessionAddress } from "../state/route.js";
 import { sessions } from "../state/sessions.js";
 import { showToast } from "../state/toasts.js";
 import { commandHints, completeCommand } from "./commands.js";
