@@ -48,7 +48,7 @@ impl App {
         request: &ClientRequestId,
     ) -> Result<SessionKey> {
         let name = name.map(session_name).transpose()?;
-        let key = SessionKey::made_by(workspace, name.as_ref(), request);
+        let key = self.new_key(workspace, name.as_ref(), request).await?;
         self.host.close(&key).await?;
         Ok(key)
     }

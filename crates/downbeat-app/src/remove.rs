@@ -7,7 +7,9 @@
 
 use std::sync::Arc;
 
-use downbeat_domain::{ClientRequestId, Removal, Result, SessionId, SessionKey, Timestamp, Worktree};
+use downbeat_domain::{
+    ClientRequestId, Removal, Result, SessionId, SessionKey, Timestamp, Worktree,
+};
 use downbeat_ports::Workspaces;
 
 use crate::App;
@@ -41,10 +43,11 @@ impl App {
         for worktree in removal.worktrees.iter().rev().filter(|_| is_here) {
             let workspaces = self.workspaces_for(key, &removal, worktree).await?;
             let asked = worktree.clone();
-            let is_kept = match self.host.read(move |store| store.is_needed_by_trash(&asked)).await? {
-                true => workspaces.trash_worktree(worktree).await?,
-                false => workspaces.remove_worktree(worktree, force).await?,
-            };
+            let is_kept =
+                match self.host.read(move |store| store.is_needed_by_trash(&asked)).await? {
+                    true => workspaces.trash_worktree(worktree).await?,
+                    false => workspaces.remove_worktree(worktree, force).await?,
+                };
             kept_branches.extend(is_kept.then(|| worktree.branch.clone()));
         }
         self.host.remove(key).await?;

@@ -51,7 +51,7 @@ async fn delete(
     force: bool,
     lock: &Lock,
 ) -> Result<bool> {
-    let Worktree { repository, path, branch, .. } = worktree;
+    let Worktree { repository, path, .. } = worktree;
     let removed = git(repository, ["worktree", "remove", "--force", path]).holding(lock);
     if let Err(error) = removed.run().await
         && exists(path).await

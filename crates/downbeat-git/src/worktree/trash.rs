@@ -5,16 +5,19 @@
 //! Its folder moves to `.trash` beside it, and git's own folder for it, with its index and its
 //! submodules, to `downbeat-trash` in the repository's. Each is one rename, so a repeat finishes what
 //! a crash cut off. A ref keeps `git gc` from its commits and from what was staged.
+//!
+//! Git runs only in the repository, never in the worktree, so it runs nothing that an agent named.
 
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use downbeat_domain::{ErrorCode, Result, Worktree};
 use tokio::fs;
+use tokio::io::AsyncWriteExt;
 
 use super::remove::delete_branch_if_merged;
 use super::{delete_folder, exists, tip_of};
 use crate::GitWorkspaces;
-use crate::checkout::commit_of;
 use crate::error::{cannot, failed};
 use crate::git::git;
 use crate::lock::Lock;
@@ -28,6 +31,8 @@ struct Places {
     name: String,
     files: PathBuf,
     reference: String,
+    /// The branch that it gets if its own cannot be used.
+    spare_branch: String,
 }
 
 impl Places {
@@ -38,7 +43,10 @@ impl Places {
         };
         let name = name.to_string_lossy().into_owned();
         let files = parent.join(".trash").join(&name);
-        Ok(Self { reference: format!("refs/downbeat/trash/{name}"), name, files })
+        let prefix =
+            if worktree.branch.starts_with("downbeat/") { "downbeat/" } else { "downbeat-" };
+        let spare_branch = format!("{prefix}restored-{name}");
+        Ok(Self { reference: format!("refs/downbeat/trash/{name}"), name, files, spare_branch })
     }
 }
 
@@ -107,8 +115,8 @@ pub(crate) async fn restore(workspaces: &GitWorkspaces, worktree: &Worktree) -> 
         restore_branch(worktree, &places, &own, &lock).await?;
         rename(&own.trashed, &own.home).await?;
     }
-    if head_branch(&own.home).await == Some(spare_branch(&places)) {
-        restored.branch = spare_branch(&places);
+    if head_branch(&own.home).await.as_ref() == Some(&places.spare_branch) {
+        restored.branch.clone_from(&places.spare_branch);
     }
     forget_objects(worktree, &places, &lock).await?;
     Ok(restored)
@@ -131,31 +139,41 @@ async fn keep_objects(
     own: &GitFolder,
     lock: &Lock,
 ) -> Result<()> {
-    let path = &worktree.path;
-    let Some(head) = commit_of(path).await? else { return Ok(()) };
-    let tip = own.home.join(TIP_FILE);
-    let written = async {
-        fs::write(&tip, &head).await?;
-        fs::File::open(&tip).await?.sync_all().await
+    let repository = &worktree.repository;
+    let id = own.home.file_name().unwrap_or_default().display().to_string();
+    let commit = |name: &str| {
+        let commit = format!("worktrees/{id}/{name}^{{commit}}");
+        git(repository, ["rev-parse", "--verify", "--quiet"]).arg(commit)
     };
-    written.await.map_err(cannot("write", &tip))?;
+    let Some(head) = commit("HEAD").optional().await? else { return Ok(()) };
+    write_anew(&own.home.join(TIP_FILE), head.as_bytes()).await?;
 
-    // An index with a conflict makes no tree. Its sides are those of commits.
-    let tree = git(path, ["write-tree"]).text().await.unwrap_or(format!("{head}^{{tree}}"));
-    let own_refs = ["--glob=refs/worktree", "--glob=refs/bisect", "--glob=refs/rewritten"];
-    let parents =
-        git(path, ["rev-list", "--no-walk", "HEAD"]).args(own_refs).arg("--").text().await?;
-    let commit =
-        git(path, ["commit-tree", "--no-gpg-sign", "-m", "A worktree in Downbeat's trash"])
-            .args(parents.lines().flat_map(|parent| ["-p", parent]))
-            .arg(tree)
-            .env("GIT_AUTHOR_NAME", "Downbeat")
-            .env("GIT_AUTHOR_EMAIL", "downbeat@localhost")
-            .env("GIT_COMMITTER_NAME", "Downbeat")
-            .env("GIT_COMMITTER_EMAIL", "downbeat@localhost");
+    let mut parents = vec![head.clone()];
+    for folder in ["refs/worktree", "refs/bisect", "refs/rewritten"] {
+        let Ok(mut entries) = fs::read_dir(own.home.join(folder)).await else { continue };
+        while let Some(entry) = entries.next_entry().await.map_err(cannot("read", &own.home))? {
+            let name = format!("{folder}/{}", entry.file_name().display());
+            parents.extend(commit(&name).optional().await?);
+        }
+    }
+    // Git rewrites the index that it reads. One with a conflict makes no tree; its sides are commits'.
+    let index = own.home.join("downbeat-index");
+    write_anew(&index, &fs::read(own.home.join("index")).await.unwrap_or_default()).await?;
+    let tree = git(repository, ["-c", "core.fsmonitor=false", "write-tree"]);
+    let tree = tree.env("GIT_INDEX_FILE", &index).text().await;
+    fs::remove_file(&index).await.map_err(cannot("delete", &index))?;
+    let tree = tree.unwrap_or_else(|_| format!("{head}^{{tree}}"));
+    let message = "A worktree in Downbeat's trash";
+    let commit = git(repository, ["commit-tree", "--no-gpg-sign", "-m", message])
+        .args(parents.iter().flat_map(|parent| ["-p", parent.as_str()]))
+        .arg(tree)
+        .env("GIT_AUTHOR_NAME", "Downbeat")
+        .env("GIT_AUTHOR_EMAIL", "downbeat@localhost")
+        .env("GIT_COMMITTER_NAME", "Downbeat")
+        .env("GIT_COMMITTER_EMAIL", "downbeat@localhost");
     let commit = commit.text().await?;
     let update = ["-c", "core.fsync=reference", "update-ref", &places.reference, &commit];
-    git(&worktree.repository, update).holding(lock).run().await
+    git(repository, update).holding(lock).run().await
 }
 
 async fn forget_objects(worktree: &Worktree, places: &Places, lock: &Lock) -> Result<()> {
@@ -170,33 +188,47 @@ async fn restore_branch(
     lock: &Lock,
 ) -> Result<()> {
     let repository = &worktree.repository;
-    let Some(branch) = head_branch(&own.trashed).await else { return Ok(()) };
+    let Some(own_branch) = head_branch(&own.trashed).await else { return Ok(()) };
+    // With reftable, HEAD is not in that file.
+    let own_branch = if own_branch == ".invalid" { worktree.branch.clone() } else { own_branch };
     let Ok(tip) = fs::read_to_string(own.trashed.join(TIP_FILE)).await else { return Ok(()) };
     let checkouts = git(repository, ["worktree", "list", "--porcelain"]).text().await?;
-    for branch in [branch, spare_branch(places)] {
+    for branch in [own_branch.clone(), places.spare_branch.clone()] {
         let reference = format!("refs/heads/{branch}");
         let create = git(repository, ["update-ref", "--end-of-options", &reference, &tip, ""]);
         let is_usable = match tip_of(repository, &branch).await? {
             _ if checkouts.lines().any(|line| line == format!("branch {reference}")) => false,
             Some(present) => present == tip,
+            // A branch that the worktree had switched to was not deleted with it.
+            None if branch == own_branch && branch != worktree.branch => false,
             None => create.holding(lock).succeeds().await?,
         };
-        if is_usable {
+        if is_usable && branch == own_branch {
+            return Ok(());
+        } else if is_usable {
             let (draft, head) = (own.trashed.join("HEAD.new"), own.trashed.join("HEAD"));
-            let written = async {
-                fs::write(&draft, format!("ref: {reference}\n")).await?;
-                fs::File::open(&draft).await?.sync_all().await?;
-                fs::rename(&draft, &head).await
-            };
-            return written.await.map_err(cannot("write", &head));
+            write_anew(&draft, format!("ref: {reference}\n").as_bytes()).await?;
+            return fs::rename(&draft, &head).await.map_err(cannot("write", &head));
         }
     }
-    let message = format!("the branch {} is in the way; rename it", spare_branch(places));
+    let message = format!("the branch {} is in the way; rename it", places.spare_branch);
     Err(ErrorCode::Conflict.because(message))
 }
 
-fn spare_branch(places: &Places) -> String {
-    format!("downbeat-restored/{}", places.name)
+/// Writes a file durably, and not through a link that an agent has left in its place.
+async fn write_anew(path: &Path, bytes: &[u8]) -> Result<()> {
+    let written = async {
+        match fs::remove_file(path).await {
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+            _ => {}
+        }
+        let mut file = fs::OpenOptions::new().write(true).create_new(true).open(path).await?;
+        file.write_all(bytes).await?;
+        file.flush().await?;
+        file.sync_all().await?;
+        io::Result::Ok(())
+    };
+    written.await.map_err(cannot("write", path))
 }
 
 /// The branch that the worktree with this git folder is on.

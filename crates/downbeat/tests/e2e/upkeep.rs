@@ -76,7 +76,7 @@ fn a_restore_brings_back_all_that_a_worktree_held_even_if_its_branch_was_taken()
     world.ok("rm a --force");
     world.work("a", "git commit -qm other --allow-empty");
     let restored = world.json("restore a --name old");
-    assert!(string(&restored["worktree"]["branch"]).starts_with("downbeat-restored/"));
+    assert!(string(&restored["worktree"]["branch"]).starts_with("downbeat/restored-"));
     assert_eq!(state("old"), before);
     world.ok("land old");
     assert_eq!(world.script("cat a"), "staged\nedited");
