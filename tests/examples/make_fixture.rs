@@ -52,6 +52,7 @@ fn write_every_kind_of_row(store: &TestStore) {
     approve(&store.at(2000), &planned);
     tree_and_cancel(&store.at(3000));
     work_in_progress(&store.at(4000));
+    revised_and_lost_output(&store.at(4100));
     steering_forms_and_options(&store.at(4200));
     changes_and_landing(&store.at(4400));
     schedule_and_holds(&store.at(4600));
@@ -163,6 +164,18 @@ fn tree_and_cancel(store: &TestStore) {
     store.complete(&lease, Stopped(stopped)).unwrap();
     let lease = store.claim(&store.cancel(&root), "worker", 99_000);
     store.release(&lease, FailureCode::RuntimeUnavailable.because("not yet"), 9000).unwrap();
+}
+
+fn revised_and_lost_output(store: &TestStore) {
+    let key = session("revised");
+    store.create(&key);
+    let turn = run(store, &key, prompt("Build."));
+    // Enough versions that the last is only in the message's row.
+    for version in 0..12 {
+        let output = format!("{version}{}", " line".repeat(500));
+        store.accept(&turn, wrote(&turn, update("tool", MessageKind::ToolCall).replacing(output)));
+    }
+    store.accept(&turn, Report::Lost { through: 1 });
 }
 
 /// The session that the test takes further.

@@ -32,6 +32,8 @@ pub enum Call {
     Acknowledge(u64),
     HoldSecrets(SecretsCall),
     Steer(SteerCall),
+    /// Has the reports made again that a turn would wait for for ever, since some were lost.
+    Restate,
 }
 
 /// A launch whose agent has been resolved to a program.

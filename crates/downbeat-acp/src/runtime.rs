@@ -16,6 +16,7 @@ use downbeat_ports::{
     RuntimeController, RuntimeError, RuntimeResult, SecretsCall, SteerCall, SteerReply, Stop,
 };
 use serde::de::DeserializeOwned;
+use tokio::task::JoinSet;
 
 use crate::call::{Call, Inquiry, LaunchPlan};
 use crate::client::{Client, Findings};
@@ -83,6 +84,43 @@ impl AcpRuntime {
     pub fn with_spool_limit(mut self, bytes: u64) -> Self {
         self.keeper_limits.spool_bytes = bytes;
         self
+    }
+
+    /// Ends the agent of every keeper in the folder, and leaves their output for a host to store.
+    ///
+    /// # Errors
+    ///
+    /// [`RuntimeError::Unavailable`] if one was not seen to end. The others are ended all the same.
+    pub async fn stop_keepers(&self) -> RuntimeResult<()> {
+        let stop = |keeper: Arc<Keeper>| async move { keeper.stop(Stop::Now).await.map(drop) };
+        self.for_keepers(&[], stop).await.map(drop)
+    }
+
+    /// Ends and deletes every keeper in the folder but those of `known`, and returns how many.
+    ///
+    /// No host can see or stop a keeper that its store does not name, as after that store was
+    /// restored. Call this before the host starts, and only if no other host uses the folder.
+    ///
+    /// # Errors
+    ///
+    /// [`RuntimeError::Unavailable`] if one was not seen to end. The others are ended all the same.
+    pub async fn release_keepers_except(&self, known: &[RuntimeId]) -> RuntimeResult<usize> {
+        self.for_keepers(known, |keeper| async move { keeper.release().await }).await
+    }
+
+    /// Runs `action` on every keeper but those of `spared`, all at once. Returns how many.
+    async fn for_keepers<F: Future<Output = RuntimeResult<()>> + Send + 'static>(
+        &self,
+        spared: &[RuntimeId],
+        action: impl Fn(Arc<Keeper>) -> F,
+    ) -> RuntimeResult<usize> {
+        let Some(dir) = self.keepers.clone() else { return Ok(0) };
+        let spared = spared.to_vec();
+        let keepers = off_thread(move || Keeper::all_but(&dir, &spared)).await;
+        let keepers = keepers.map_err(|error| RuntimeError::Unavailable(error.to_string()))?;
+        let results = JoinSet::from_iter(keepers.into_iter().map(action)).join_all().await;
+        let count = results.len();
+        results.into_iter().collect::<RuntimeResult<()>>().map(|()| count)
     }
 
     /// The runtime `id`. Any id may have a keeper from an earlier host.

@@ -28,6 +28,16 @@ pub struct SessionQuery {
     pub turns: Option<bool>,
 }
 
+/// How much of a queue to return.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams))]
+#[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
+#[non_exhaustive]
+pub struct QueueQuery {
+    /// `true` gives only the first 160 bytes of each prompt.
+    pub brief: Option<bool>,
+}
+
 /// How to delete a session.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::IntoParams))]
@@ -91,6 +101,8 @@ pub struct EventsQuery {
     /// The cursor to start after: 0 for the start, and by default the present.
     /// The header `Last-Event-ID` overrides it.
     pub after: Option<u64>,
+    /// With `session`: leaves out what came before this turn of it started.
+    pub from_turn: Option<TurnId>,
     /// `false` ends the stream at the present.
     pub follow: Option<bool>,
 }

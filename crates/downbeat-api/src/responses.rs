@@ -200,6 +200,9 @@ pub struct DaemonInfo {
     pub store: String,
     /// The TCP addresses that it listens on.
     pub listening: Vec<String>,
+    /// What is wrong with its store, if anything is known to be.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub store_fault: Option<downbeat_domain::StoreFault>,
 }
 
 impl DaemonInfo {
@@ -211,7 +214,16 @@ impl DaemonInfo {
         started_at: Timestamp,
         store: String,
     ) -> Self {
-        Self { running: true, pid, version, built_at, started_at, store, listening: Vec::new() }
+        Self {
+            running: true,
+            pid,
+            version,
+            built_at,
+            started_at,
+            store,
+            listening: Vec::new(),
+            store_fault: None,
+        }
     }
 }
 

@@ -91,6 +91,8 @@ pub enum FailureCode {
     NoSuchBranch,
     /// The operation was asked to stop, and did so before it had any effect.
     Stopped,
+    /// Some of the agent's output was lost before it was stored. The outcome is still the agent's.
+    OutputLost,
     /// A snapshot could not be taken, or a file could not be changed.
     FilesUnavailable,
     /// Changes cannot be taken back, because they clash with later ones or may be another's.

@@ -45,6 +45,8 @@ pub(crate) const RESULT_BYTES: usize = MIB;
 pub const VIEW_BYTES: usize = 32 * MIB;
 /// The size after which a page of events ends.
 pub const EVENT_PAGE_BYTES: usize = MIB;
+/// The most text that one chunk holds.
+pub(crate) const CHUNK_BYTES: usize = MIB;
 /// How much of each word a search compares.
 pub(crate) const SEARCHED_WORD_BYTES: usize = 256;
 /// How much of each message a search covers.

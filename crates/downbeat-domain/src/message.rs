@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::revision::Revisions;
 use crate::{
     MessageId, ReadRows, Result, SessionId, SessionKey, Timestamp, TurnId, WorkspaceId, limits,
 };
@@ -126,6 +127,10 @@ pub struct Message {
     /// The steps, for a `plan`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub plan: Vec<PlanEntry>,
+    /// How its versions are kept, once it has more than one. A view leaves this out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "openapi", schema(ignore, value_type = Option<Object>))]
+    pub(crate) revisions: Option<Box<Revisions>>,
 }
 
 impl Message {
@@ -136,7 +141,7 @@ impl Message {
 
     /// What a search looks at: the start of its text, after what its tool call is called.
     pub fn search_text(&self, rows: &dyn ReadRows) -> Result<String> {
-        let mut text = rows.message_text(&self.session_key(), &self.id, limits::SEARCHED_BYTES)?;
+        let mut text = self.text(rows, limits::SEARCHED_BYTES)?;
         if let Some(tool) = &self.tool {
             text = format!("{}\n{text}", tool.label());
         }
@@ -373,6 +378,9 @@ pub struct MessageUpdate {
     /// Fields of the tool call to replace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool: Option<Box<ToolCall>>,
+    /// Whether `text` is all of a tool call's output, in place of what it had.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replaces_text: bool,
     /// The plan's steps, all of them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<Vec<PlanEntry>>,
@@ -381,13 +389,28 @@ pub struct MessageUpdate {
 impl MessageUpdate {
     /// An update that only makes sure that the message exists.
     pub fn new(id: MessageId, role: Role, kind: MessageKind) -> Self {
-        Self { id, role, kind, status: None, text: String::new(), tool: None, plan: None }
+        Self {
+            id,
+            role,
+            kind,
+            status: None,
+            text: String::new(),
+            replaces_text: false,
+            tool: None,
+            plan: None,
+        }
     }
 
     /// Also appends `text`.
     #[must_use]
     pub fn appending(self, text: impl Into<String>) -> Self {
         Self { text: text.into(), ..self }
+    }
+
+    /// Also makes `output` all of a tool call's output, in place of what it had.
+    #[must_use]
+    pub fn replacing(self, output: impl Into<String>) -> Self {
+        Self { text: output.into(), replaces_text: true, ..self }
     }
 
     /// Also sets the status.
@@ -408,10 +431,15 @@ impl MessageUpdate {
         Self { plan: Some(plan), ..self }
     }
 
+    /// Whether it does nothing but append text.
+    #[doc(hidden)]
+    pub fn only_appends(&self) -> bool {
+        self.status.is_none() && self.tool.is_none() && self.plan.is_none() && !self.replaces_text
+    }
+
     /// Whether this and `next` do nothing but append to the same message.
     pub(crate) fn joins(&self, next: &Self) -> bool {
-        let only_appends = |u: &Self| u.status.is_none() && u.tool.is_none() && u.plan.is_none();
         let same_message = (&self.id, self.role, self.kind) == (&next.id, next.role, next.kind);
-        same_message && only_appends(self) && only_appends(next)
+        same_message && self.only_appends() && next.only_appends()
     }
 }

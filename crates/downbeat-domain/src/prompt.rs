@@ -216,6 +216,9 @@ pub struct Prompt {
     /// What it waits for, besides its place in the queue.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) hold: Option<Box<HoldState>>,
+    /// The start of its text, so that a list need not load all of it. Only one that had to wait has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) preview: Option<String>,
     /// When it was accepted.
     pub created_at: Timestamp,
 }
@@ -226,6 +229,11 @@ impl Prompt {
     pub fn turn_for(session: &SessionKey, request: &ClientRequestId) -> TurnKey {
         let parts = [session.workspace.as_str(), session.id.as_str(), request.as_str()];
         session.turn(&TurnId::derived(parts))
+    }
+
+    /// The preview of `text`. It is longer than a label only if `text` is.
+    pub(crate) fn preview_of(text: &str) -> Option<String> {
+        Some(text[..text.ceil_char_boundary(limits::LABEL_BYTES + 1)].to_owned())
     }
 
     /// The key that its turn has, or will have.

@@ -153,6 +153,12 @@ pub enum Report {
         /// The title. An empty one takes it away.
         title: String,
     },
+    /// Stands in for reports that were made and can no longer be read. It has the number of the
+    /// first of them, and the next report comes after the last.
+    Lost {
+        /// The number of the last of them.
+        through: u64,
+    },
 }
 
 impl Report {
@@ -176,6 +182,7 @@ impl Report {
             | Self::CommandsListed { .. }
             | Self::ModelChanged { .. }
             | Self::OptionChanged { .. }
+            | Self::Lost { .. }
             | Self::Titled { .. } => None,
             Self::ModeChanged { .. } | Self::Exited { .. } | Self::Unreadable { .. } => None,
         }
@@ -220,5 +227,13 @@ impl NumberedReport {
     /// `report` as the `number`th of its runtime.
     pub fn new(number: u64, at: Timestamp, report: Report) -> Self {
         Self { number, at, report }
+    }
+
+    /// The last number that it stands for: its own, unless it is [`Report::Lost`].
+    pub fn last_number(&self) -> u64 {
+        match self.report {
+            Report::Lost { through } => through.max(self.number),
+            _ => self.number,
+        }
     }
 }

@@ -171,6 +171,11 @@ pub trait ReadRows {
     fn events(&self, scope: &Scope, after: Cursor, limit: usize) -> Result<Vec<Event>>;
     /// The time of a session's last event.
     fn last_event_at(&self, session: &SessionKey) -> Result<Option<Timestamp>>;
+    /// The cursor of a turn's `turn_started`. A store may leave this out, and its readers then
+    /// start from the beginning of the log.
+    fn turn_start(&self, _turn: &TurnKey) -> Result<Option<Cursor>> {
+        Ok(None)
+    }
     /// The first events of the outbox, of one workspace or of all, in cursor order.
     fn outbox(&self, workspace: Option<&WorkspaceId>, limit: usize) -> Result<Vec<Event>>;
 }

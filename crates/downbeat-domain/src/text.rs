@@ -3,7 +3,10 @@
 /// Shortens `text` to at most `bytes`, between characters. Returns whether anything was cut.
 pub(crate) fn cut(text: &mut String, bytes: usize) -> bool {
     let is_longer = text.len() > bytes;
-    text.truncate(text.floor_char_boundary(bytes));
+    if is_longer {
+        text.truncate(text.floor_char_boundary(bytes));
+        text.shrink_to_fit();
+    }
     is_longer
 }
 

@@ -322,7 +322,7 @@ pub struct MessageView {
     /// The message.
     #[serde(flatten)]
     pub message: Message,
-    /// Its chunks, joined.
+    /// Its chunks, joined. For a tool call whose output was replaced, only the last version.
     pub text: String,
     /// Whether `text` was cut for size. The log holds the whole.
     pub truncated: bool,

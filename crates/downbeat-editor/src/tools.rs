@@ -61,6 +61,19 @@ impl ShownCall {
         SessionUpdate::ToolCallUpdate(acp::ToolCallUpdate::new(self.id.clone(), fields).meta(meta))
     }
 
+    /// Shows `text` in place of the output. A terminal cannot take any back, so it gives way.
+    pub fn replace(&mut self, text: &str) -> SessionUpdate {
+        self.output = Output::Text(String::new());
+        self.append(text)
+    }
+
+    /// Takes a later version of the call, which leaves its status as it is.
+    pub fn revise(&mut self, newer: ToolCall) -> SessionUpdate {
+        self.tool = std::mem::take(&mut self.tool).updated(newer);
+        let fields = fields(&self.tool).content(self.content());
+        SessionUpdate::ToolCallUpdate(acp::ToolCallUpdate::new(self.id.clone(), fields))
+    }
+
     /// Whether each update from [`Self::append`] makes the one before it needless.
     pub fn resends_output(&self) -> bool {
         matches!(self.output, Output::Text(_))

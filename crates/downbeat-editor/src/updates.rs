@@ -46,7 +46,21 @@ impl Updates {
             EventBody::ToolCall { message, status, tool, .. } => {
                 self.tool_call(turn, message, status, *tool)
             }
-            EventBody::ToolOutput(chunk) => self.tool_output(chunk),
+            EventBody::ToolOutput(Chunk { message, text, .. }) => {
+                self.tool_output(message, |call| call.append(&text))
+            }
+            EventBody::ToolOutputCleared { message, .. } => {
+                self.tool_output(message, |call| call.replace(""))
+            }
+            EventBody::ToolCallRevised { message, tool, output, .. } => {
+                if let Some((call, tool)) = self.calls.get_mut(&message).zip(tool) {
+                    let update = call.revise(*tool);
+                    self.push(update);
+                }
+                if let Some(output) = output {
+                    self.tool_output(message, |call| call.replace(&output));
+                }
+            }
             EventBody::Plan { entries, .. } => {
                 let entries = entries.into_iter().map(plan_entry).collect();
                 self.push(SessionUpdate::Plan(acp::Plan::new(entries)));
@@ -105,9 +119,13 @@ impl Updates {
         self.push(update);
     }
 
-    fn tool_output(&mut self, Chunk { message, text, .. }: Chunk) {
+    fn tool_output(
+        &mut self,
+        message: MessageId,
+        change: impl FnOnce(&mut ShownCall) -> SessionUpdate,
+    ) {
         let Some(call) = self.calls.get_mut(&message) else { return };
-        let update = call.append(&text);
+        let update = change(call);
         if call.resends_output() && self.last.as_ref() == Some(&message) {
             self.waiting.pop();
         }

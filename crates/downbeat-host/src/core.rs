@@ -24,6 +24,9 @@ pub(crate) type Tools = dyn Fn(&Session) -> Vec<McpServer> + Send + Sync;
 
 pub(crate) struct Core {
     pub(crate) store: Arc<dyn Store>,
+    pub(crate) monitor: Option<Arc<dyn downbeat_ports::StoreMonitor>>,
+    /// The stops that were carried out and could not be stored yet, oldest first.
+    pub(crate) unrecorded_stops: Mutex<Vec<crate::outage::StopOrder>>,
     pub(crate) runtime: Arc<dyn RuntimeController>,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) publisher: Option<Arc<dyn Publisher>>,

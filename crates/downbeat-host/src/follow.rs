@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use downbeat_domain::{Cursor, Event, Reader, Result, Scope, SessionKey, TurnKey, TurnView};
+use downbeat_domain::{
+    Cursor, Event, EventBody, Reader, Result, Scope, SessionKey, TurnKey, TurnView,
+};
 
 use crate::Host;
 use crate::core::{Core, stopped, unless_stopped};
@@ -125,7 +127,11 @@ impl Core {
                 return Ok(found);
             }
             let mut changes = Subscription::new(self.clone(), scope.clone(), head);
-            while changes.next().await?.iter().all(|event| event.body.chunk().is_some()) {}
+            let is_streamed = |event: &Event| {
+                event.body.chunk().is_some()
+                    || matches!(event.body, EventBody::ToolCallRevised { .. })
+            };
+            while changes.next().await?.iter().all(is_streamed) {}
         }
     }
 }

@@ -30,6 +30,7 @@ pub struct Host {
 pub struct HostBuilder {
     core: Core,
     node: Option<(NodeId, String)>,
+    is_restored: bool,
 }
 
 impl Host {
@@ -37,6 +38,8 @@ impl Host {
     pub fn builder(store: Arc<dyn Store>, runtime: Arc<dyn RuntimeController>) -> HostBuilder {
         let core = Core {
             store,
+            monitor: None,
+            unrecorded_stops: Mutex::default(),
             runtime,
             clock: Arc::new(SystemClock),
             publisher: None,
@@ -59,7 +62,7 @@ impl Host {
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
         };
-        HostBuilder { core, node: None }
+        HostBuilder { core, node: None, is_restored: false }
     }
 
     /// Asks `query` of one consistent state of the store.
@@ -105,6 +108,22 @@ impl HostBuilder {
     #[must_use]
     pub fn clock(mut self, clock: Arc<dyn Clock>) -> Self {
         self.core.clock = clock;
+        self
+    }
+
+    /// Asks `monitor` whether the store can be written. While it cannot, a cancel, a close or
+    /// [`Host::stop_all`] ends the agents at once, and does not wait for the record.
+    #[must_use]
+    pub fn monitor(mut self, monitor: Arc<dyn downbeat_ports::StoreMonitor>) -> Self {
+        self.core.monitor = Some(monitor);
+        self
+    }
+
+    /// Says that the store was restored from an earlier copy, so that the host starts with its
+    /// work [paused](downbeat_domain::Tx::pause_restored_work). End the agents first.
+    #[must_use]
+    pub fn restored(mut self) -> Self {
+        self.is_restored = true;
         self
     }
 
@@ -191,6 +210,9 @@ impl HostBuilder {
     /// Those of [`HostBuilder::start`].
     pub async fn open(mut self) -> Result<Host> {
         self.core.member = self.core.join(self.node).await?;
+        if self.is_restored {
+            self.core.write(downbeat_ports::Lock::Store, |tx| tx.pause_restored_work()).await?;
+        }
         let guard = Arc::new(self.core.stopping.clone().drop_guard());
         let host = Host { core: Arc::new(self.core), _stops_on_drop: guard };
         host.core.spawn_node_tasks();

@@ -10,6 +10,7 @@ mod core;
 mod files;
 mod follow;
 mod host;
+mod outage;
 mod outbox;
 mod recovery;
 mod schedules;

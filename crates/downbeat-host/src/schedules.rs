@@ -33,6 +33,21 @@ impl Host {
         self.core.callers.with_caller(&lock, caller, commit).await
     }
 
+    /// Lets a paused schedule run again, from its next slot on. Any other is left as it is.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Tx::resume_schedule`](downbeat_domain::Tx::resume_schedule).
+    pub async fn resume_schedule(&self, key: &ScheduleKey) -> Result<ScheduleView> {
+        let lock = key.as_session();
+        let key = key.clone();
+        let resume = self.core.write(&lock, move |tx| {
+            let schedule = tx.resume_schedule(&key)?;
+            tx.read().schedule_view(&schedule)
+        });
+        resume.await
+    }
+
     /// Removes a schedule. A run that has begun goes on. A repeat of `request` changes nothing.
     ///
     /// # Errors

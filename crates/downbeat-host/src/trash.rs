@@ -50,6 +50,7 @@ impl Host {
         idle_since: Option<Timestamp>,
     ) -> Result<Vec<String>> {
         self.close(session).await?;
+        self.give_up_unstored_output(session).await?;
         self.wait_for_last_snapshot(session).await?;
         let (core, key) = (self.core.clone(), session.clone());
         let trash = async move {

@@ -125,6 +125,7 @@ interface Schedule {
   cron: string | null;
   time_zone: string;
   next_at: string | null;
+  paused: boolean;
   prompt: string;
   agent: string | null;
   goal: { until?: string } | null;

@@ -3,6 +3,7 @@
 mod convert;
 mod error;
 mod extract;
+mod frames;
 mod guard;
 mod metrics;
 mod notifiers;

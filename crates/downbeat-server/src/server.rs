@@ -18,6 +18,7 @@ use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::frames::Frames;
 use crate::metrics::Metrics;
 use crate::pass::Tickets;
 use crate::{guard, notifiers, routes, tools};
@@ -60,6 +61,7 @@ pub(crate) struct Shared {
     app: App,
     pub(crate) options: ServerOptions,
     pub(crate) metrics: Metrics,
+    pub(crate) frames: Frames,
     pub(crate) tickets: Tickets,
     pub(crate) started_at: Timestamp,
     pub(crate) stopping: CancellationToken,
@@ -78,6 +80,7 @@ impl Server {
             app: App::new(host, platform),
             options,
             metrics: Metrics::default(),
+            frames: Frames::default(),
             tickets: Tickets::default(),
             started_at: SystemClock::default().now(),
             stopping: CancellationToken::new(),
@@ -164,6 +167,7 @@ impl Server {
         let mut info =
             DaemonInfo::new(std::process::id(), version, built_at, self.0.started_at, store);
         info.listening = listening;
+        info.store_fault = self.host().store_fault().await;
         info
     }
 

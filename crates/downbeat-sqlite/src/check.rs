@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use downbeat_domain::{ErrorCode, Result};
-use downbeat_ports::adapter::Migration;
+use downbeat_ports::adapter::{Migration, damaged};
 use rusqlite::Connection;
 
 use crate::connection::{open_for_inspection, resolve};
@@ -51,6 +51,23 @@ pub fn migration_status(path: impl AsRef<Path>) -> Result<Vec<Migration>> {
     let recorded =
         open_for_inspection(&path).and_then(|connection| migrations::recorded(&connection));
     Ok(SCRIPTS.status(&recorded.map_err(with_path(&path))?))
+}
+
+/// The first fault in the structure of the store at `path`. It reads every page.
+///
+/// It refuses a damaged store that has yet to be migrated, since that would write to it.
+pub(crate) fn first_damage(path: &Path) -> Result<Option<String>> {
+    let connection = open_for_inspection(path)?;
+    let pending = SCRIPTS.pending(&migrations::recorded(&connection)?)?;
+    let found = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0));
+    let damage = match found.or_store_error() {
+        Err(error) if error.code == ErrorCode::StoreDamaged => Some(error.message),
+        found => found?.lines().last().filter(|line| *line != "ok").map(str::to_owned),
+    };
+    match damage {
+        Some(damage) if !pending.is_empty() => Err(damaged(damage)),
+        damage => Ok(damage),
+    }
 }
 
 fn health(connection: &Connection) -> Result<Health> {

@@ -3,9 +3,13 @@
 use std::io;
 use std::path::Path;
 
-use downbeat_domain::{Error, ErrorCode, Result};
+use downbeat_domain::{Error, ErrorCode, Result, StoreFaultKind};
 use downbeat_ports::adapter::{contradiction, damaged, unavailable};
 use rusqlite::{ErrorCode as Sqlite, ffi};
+
+use crate::condition;
+
+const DISK_FULL: &str = "its disk is full";
 
 pub(crate) trait OrStoreError<T> {
     fn or_store_error(self) -> Result<T>;
@@ -28,8 +32,15 @@ fn classify(error: rusqlite::Error) -> Error {
         };
     };
     match (fault.code, fault.extended_code) {
-        (Sqlite::DatabaseCorrupt | Sqlite::NotADatabase, _) => damaged(error),
-        (Sqlite::DiskFull, _) => unavailable("its disk is full; make room and try again"),
+        (Sqlite::DatabaseCorrupt | Sqlite::NotADatabase, _) => {
+            condition::note(StoreFaultKind::Damaged, &error);
+            damaged(error)
+        }
+        (Sqlite::DiskFull, _) => disk_full(),
+        // A quota looks like this.
+        (_, ffi::SQLITE_IOERR_WRITE | ffi::SQLITE_IOERR_SHMSIZE) => {
+            unavailable(format_args!("{DISK_FULL}, or is failing ({error})"))
+        }
         (Sqlite::TooBig, _) => ErrorCode::LimitExceeded.because("that is too large to store"),
         (
             _,
@@ -39,6 +50,14 @@ fn classify(error: rusqlite::Error) -> Error {
         ) => contradiction(error),
         _ => unavailable(error),
     }
+}
+
+pub(crate) fn disk_full() -> Error {
+    unavailable(format_args!("{DISK_FULL}; make room and try again"))
+}
+
+pub(crate) fn is_out_of_room(error: &Error) -> bool {
+    error.code == ErrorCode::StoreUnavailable && error.message.contains(DISK_FULL)
 }
 
 /// For `map_err`: the file system refused to `verb` the file at `path`.

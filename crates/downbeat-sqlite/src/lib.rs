@@ -2,14 +2,18 @@
 
 mod check;
 mod checkpoint;
+mod condition;
 mod connection;
 mod dump;
 mod error;
 mod group_commit;
+mod guard;
 mod lock;
 mod maintenance;
 mod migrations;
 mod readers;
+mod reserve;
+mod restore;
 mod rows;
 mod scrub;
 mod store;
@@ -17,4 +21,5 @@ mod writer;
 
 pub use check::{Health, check, migration_status, sqlite_version};
 pub use dump::Snapshot;
+pub use restore::{check_backup, is_backup, restore};
 pub use store::SqliteStore;

@@ -34,6 +34,13 @@ pub(crate) enum Released {
 
 /// Copies one snapshot of `database`. The file at `target` appears whole or not at all.
 pub(crate) fn backup(database: &Path, target: &Path) -> Result<()> {
+    let source = Connection::open_with_flags(database, READ_ONLY).or_store_error()?;
+    configure_reader(&source).or_store_error()?;
+    copy(&source, target)
+}
+
+/// Like [`backup`], from a database that is open.
+pub(crate) fn copy(source: &Connection, target: &Path) -> Result<()> {
     let target = std::path::absolute(target).map_err(io_error("find", target))?;
     let shown = target.display();
     let already_exists =
@@ -51,8 +58,6 @@ pub(crate) fn backup(database: &Path, target: &Path) -> Result<()> {
         .tempfile_in(folder)
         .map_err(io_error("write in", folder))?;
 
-    let source = Connection::open_with_flags(database, READ_ONLY).or_store_error()?;
-    configure_reader(&source).or_store_error()?;
     source
         .execute("VACUUM INTO CAST(?1 AS TEXT)", [copy.path().as_os_str().as_encoded_bytes()])
         .or_store_error()

@@ -17,6 +17,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::checkpoint::Checkpointer;
 use crate::group_commit::Committer;
+use crate::guard::Guard;
 use crate::lock::ProcessLock;
 use crate::maintenance::{self, Released};
 
@@ -43,11 +44,13 @@ impl Writer {
         mut connection: Connection,
         signals: Arc<Signals>,
         lock: ProcessLock,
+        guard: Guard,
     ) -> Result<Self> {
         let checkpointer = Checkpointer::install(&mut connection)?;
         let state = WriterThread {
             committer: Committer::new(connection, signals),
             checkpointer,
+            guard,
             _lock: lock,
         };
         let (queue, requests) = mpsc::channel(QUEUE_CAPACITY);
@@ -93,6 +96,7 @@ impl Drop for JoinOnDrop {
 struct WriterThread {
     committer: Committer,
     checkpointer: Checkpointer,
+    guard: Guard,
     /// Last, so that it is held until the connection has closed.
     _lock: ProcessLock,
 }
@@ -115,21 +119,25 @@ impl WriterThread {
                     Request::Release(reply) => releases.push(reply),
                 }
             }
-            let results = self.committer.commit(&jobs);
-            // Drop what the jobs captured before their callers continue.
-            drop(jobs);
+            // This drops what the jobs captured, before their callers continue.
+            let results = self.guard.commit(&mut self.committer, jobs);
             replies.into_iter().zip(results).for_each(|(reply, result)| send_reply(reply, result));
             if !reclaims.is_empty() {
-                let result =
-                    maintenance::reclaim(&self.committer.connection, &mut self.checkpointer);
+                let result = self.guard.may_write().and_then(|()| {
+                    maintenance::reclaim(&self.committer.connection, &mut self.checkpointer)
+                });
                 reclaims.into_iter().for_each(|reply| send_reply(reply, result.clone()));
             }
             for reply in releases {
                 let connection = &self.committer.connection;
-                send_reply(reply, maintenance::release_step(connection, &mut self.checkpointer));
+                let step = || maintenance::release_step(connection, &mut self.checkpointer);
+                send_reply(reply, self.guard.with_reserve(step));
             }
-            self.checkpointer.run_if_due(&self.committer.connection);
+            if self.guard.may_write().is_ok() {
+                self.checkpointer.run_if_due(&self.committer.connection);
+            }
         }
+        self.guard.before_closing(&self.committer.connection);
     }
 }
 

@@ -63,7 +63,9 @@ impl Mask {
         {
             match &mut report {
                 Report::Message { turn: same, update } if *same == turn && update.id == held.id => {
-                    update.text.insert_str(0, &held.text);
+                    if !update.replaces_text {
+                        update.text.insert_str(0, &held.text);
+                    }
                 }
                 _ => reports.push(Report::Message { turn, update: held }),
             }

@@ -145,6 +145,7 @@ impl Client {
             }
             Call::Steer(call) => json(self.steer(call).await?),
             Call::Cancel(call) => json(self.cancel(&call).await?),
+            Call::Restate => json(self.if_alive(|state| state.conversation.restate())?),
             Call::Stop(how) => json(self.stop(how).await),
             Call::Acknowledge(number) => {
                 self.acknowledge(number);

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io;
 
-use downbeat_domain::{MessageUpdate, NumberedReport, Report};
+use downbeat_domain::{NumberedReport, Report};
 
 use super::mask::Mask;
 use crate::limits;
@@ -54,8 +54,8 @@ impl Outbox {
             && let Report::Message { turn: last_turn, update: last_update } = &mut last.report
             && last.number > self.last_sent
             && (turn, &update.id) == (last_turn, &last_update.id)
-            && only_appends(update)
-            && only_appends(last_update)
+            && update.only_appends()
+            && last_update.only_appends()
             && *size + update.text.len() <= limits::JOINED_BYTES
         {
             last_update.text.push_str(&update.text);
@@ -93,10 +93,6 @@ impl Outbox {
     }
 }
 
-fn only_appends(update: &MessageUpdate) -> bool {
-    update.status.is_none() && update.tool.is_none() && update.plan.is_none()
-}
-
 fn size_of_content(report: &Report) -> usize {
     struct Counter(usize);
 
@@ -112,7 +108,7 @@ fn size_of_content(report: &Report) -> usize {
     }
 
     match report {
-        Report::Message { update, .. } if only_appends(update) => update.text.len(),
+        Report::Message { update, .. } if update.only_appends() => update.text.len(),
         _ => {
             let mut counter = Counter(0);
             serde_json::to_writer(&mut counter, report).map_or(0, |()| counter.0)

@@ -28,7 +28,6 @@ pub struct Question {
     pub turn: TurnRef,
     /// The id of the agent's JSON-RPC request.
     pub rpc: Value,
-    /// The request, without its tool call.
     request: InteractionRequest,
     /// The secret values of the answers that compete for it, by their receipts.
     secrets: HashMap<String, Secrets>,
@@ -138,6 +137,13 @@ impl Questions {
         }
     }
 
+    /// Reports again each request that waits.
+    pub fn restate(&self, outbox: &mut Outbox) {
+        for Question { turn, request, .. } in &self.pending {
+            outbox.push(Report::Asked { turn: turn.clone(), request: request.clone() });
+        }
+    }
+
     fn next_id(&mut self) -> RequestId {
         self.asked += 1;
         RequestId::labeled("request", self.asked)
@@ -150,9 +156,9 @@ impl Questions {
         mut request: InteractionRequest,
         tool: Option<ToolCall>,
     ) -> Report {
+        request.tool = tool.map(Box::new);
         let secrets = HashMap::new();
         self.pending.push(Question { turn: turn.clone(), rpc, request: request.clone(), secrets });
-        request.tool = tool.map(Box::new);
         Report::Asked { turn, request }
     }
 

@@ -9,9 +9,6 @@ use super::wire::{self, Progress, ToolUpdate};
 use crate::Profile;
 use crate::process::SpawnTime;
 
-/// How much of the end of the output is kept, to find it again in a window that has moved on.
-const OVERLAP_BYTES: usize = 256;
-
 /// The kind of message in which an agent names a tool call.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Mention {
@@ -136,10 +133,13 @@ impl Tool {
             Progress::Running => is_first && profile.is_some_and(Profile::describes_tool_calls),
             Progress::Ended(_) => false,
         };
-        change.text = match (update.more_output, update.output) {
-            (Some(more), _) => self.output.append(more),
-            (None, Some(all)) if !describes => self.output.replace(&all),
-            _ => String::new(),
+        let change = match (update.more_output, update.output) {
+            (Some(more), _) => change.appending(self.output.append(more)),
+            (None, Some(all)) if !describes => match self.output.replace(&all) {
+                Some(rest) => change.appending(rest),
+                None => change.replacing(all),
+            },
+            _ => change,
         };
         (change.tool.is_some() || change.status.is_some() || !change.text.is_empty())
             .then_some(change)
@@ -167,46 +167,32 @@ fn both_differ<T: PartialEq>(known: Option<T>, newer: Option<T>) -> bool {
 struct Output {
     length: usize,
     digest: DefaultHasher,
-    end: String,
 }
 
 impl Output {
     fn append(&mut self, more: String) -> String {
-        self.note(&more);
+        self.length += more.len();
+        self.digest.write(more.as_bytes());
         more
     }
 
-    /// Takes `all` as the whole output, and returns the part that has not been reported.
-    fn replace(&mut self, all: &str) -> String {
-        let repeats = |start: &str| {
-            let mut digest = DefaultHasher::new();
-            digest.write(start.as_bytes());
-            digest.finish() == self.digest.finish()
-        };
-        let new = match all.split_at_checked(self.length) {
-            Some((start, rest)) if repeats(start) => rest.to_owned(),
-            _ if all.is_empty() => return String::new(),
-            // A long output is shown through a window that slides.
-            _ => match all.rsplit_once(&self.end).filter(|_| self.length > self.end.len()) {
-                Some((_, rest)) => rest.to_owned(),
-                None if self.end.trim_end() == all.trim_end() => String::new(),
-                None if self.end.ends_with('\n') => all.to_owned(),
-                None => format!("\n{all}"),
-            },
-        };
-        *self = Self::default();
-        self.note(all);
-        new
+    /// Takes `all` as the whole output. If it only adds to what was reported, returns what it adds.
+    fn replace<'a>(&mut self, all: &'a str) -> Option<&'a str> {
+        let is_reported = |parts: &[&str]| digest(parts).finish() == self.digest.finish();
+        // An end with no output takes none back, and some agents only drop the last newline.
+        if all.is_empty() || is_reported(&[all, "\n"]) {
+            return Some("");
+        }
+        let rest = all.split_at_checked(self.length).filter(|&(start, _)| is_reported(&[start]));
+        *self = Self { length: all.len(), digest: digest(&[all]) };
+        rest.map(|(_, rest)| rest)
     }
+}
 
-    fn note(&mut self, text: &str) {
-        let last_part =
-            |text: &str| text.ceil_char_boundary(text.len().saturating_sub(OVERLAP_BYTES));
-        self.length += text.len();
-        self.digest.write(text.as_bytes());
-        self.end.push_str(&text[last_part(text)..]);
-        self.end.drain(..last_part(&self.end));
-    }
+fn digest(parts: &[&str]) -> DefaultHasher {
+    let mut digest = DefaultHasher::new();
+    parts.iter().for_each(|part| digest.write(part.as_bytes()));
+    digest
 }
 
 #[cfg(test)]
@@ -216,19 +202,21 @@ mod tests {
     #[test]
     fn only_the_new_part_of_an_output_is_reported() {
         let mut output = Output::default();
-        assert_eq!(output.replace("é1"), "é1");
-        assert_eq!(output.append("2".into()), "2");
-        assert_eq!(output.replace("é123"), "3");
-        assert_eq!(output.replace("é123"), "");
-        assert_eq!(output.replace("an error"), "\nan error");
+        assert_eq!(output.replace("é1"), Some("é1"));
+        assert_eq!(output.append("2\n".into()), "2\n");
+        assert_eq!(output.replace("é12"), Some(""));
+        assert_eq!(output.replace("é12\n3"), Some("3"));
+        assert_eq!(output.replace("é12\n3"), Some(""));
+        assert_eq!(output.replace(""), Some(""));
     }
 
     #[test]
-    fn a_window_that_slides_is_not_reported_again() {
-        let lines =
-            |range: std::ops::Range<u32>| range.map(|n| format!("{n}\n")).collect::<String>();
+    fn a_version_that_does_not_begin_with_the_last_is_never_taken_for_more_of_it() {
+        let fenced = |lines| format!("```\n{}```", "same\n".repeat(lines));
         let mut output = Output::default();
-        output.replace(&lines(0..1000));
-        assert_eq!(output.replace(&format!("...\n{}", lines(500..1200))), lines(1000..1200));
+        output.replace(&fenced(100));
+        assert_eq!(output.replace(&fenced(101)), None);
+        assert_eq!(output.replace("an error"), None);
+        assert_eq!(output.replace("an error!"), Some("!"));
     }
 }

@@ -44,7 +44,7 @@ fn spooled(reports: &[NumberedReport]) -> Vec<u8> {
 /// What a host finds above `after`, reading batch by batch.
 fn read_all(folder: &Path, position: &mut ReadPosition, after: u64) -> Vec<NumberedReport> {
     let (last, mut found) = (spool::last(folder).unwrap(), Vec::<NumberedReport>::new());
-    while let next = found.last().map_or(after, |report| report.number)
+    while let next = found.last().map_or(after, NumberedReport::last_number)
         && next < last
     {
         let batch = spool::read(folder, position, next, last).unwrap();
@@ -77,6 +77,7 @@ fn calls() -> Vec<Value> {
         json!({ "answer_status": [turn, "r"] }),
         json!({ "cancel": { "operation": "o", "turns": [turn] } }),
         json!({ "stop": "now" }),
+        json!("restate"),
         json!({ "acknowledge": 3 }),
     ]
 }
@@ -116,11 +117,15 @@ proptest! {
     ) {
         let (sound, read) = (spooled(&reports), read_bytes(&bytes));
         let (sound, lines) = (whole_lines(&sound), whole_lines(&bytes));
-        prop_assert!(read.iter().map(|report| report.number).eq(1..=lines.len() as u64));
-        for (line, read) in lines.iter().zip(read) {
-            if let Some(index) = sound.iter().position(|sound| sound == line) {
-                prop_assert_eq!(&read.report, &reports[index].report);
-            }
+        let numbers = read.iter().flat_map(|report| report.number..=report.last_number());
+        prop_assert!(numbers.eq(1..=read.last().map_or(0, NumberedReport::last_number)));
+        for read in read.iter().filter(|read| !matches!(read.report, Report::Lost { .. })) {
+            prop_assert!(reports.contains(read), "{:?} was never written", read);
+        }
+        let unharmed = lines.iter().filter_map(|line| sound.iter().position(|sound| sound == line));
+        let unharmed: Vec<_> = unharmed.collect();
+        if unharmed.is_sorted() {
+            prop_assert!(unharmed.iter().all(|&index| read.contains(&reports[index])));
         }
     }
 

@@ -12,13 +12,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use downbeat_domain::{FailureCode, NumberedReport, RuntimeId};
+use downbeat_domain::{FailureCode, NumberedReport, Report, RuntimeId};
 use downbeat_ports::{RuntimeError, RuntimeResult, Stop};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
 use super::connection::Connection;
-use super::folder::{Folder, Record};
+use super::folder::{Folder, Record, if_present};
 use super::protocol::KeeperLimits;
 use super::spool::{self, ReadPosition};
 use crate::call::Call;
@@ -37,14 +37,34 @@ pub struct Keeper {
     acknowledged: AtomicU64,
     /// The last acknowledgement that the keeper has had.
     last_ack_sent: AtomicU64,
+    /// The last lost report that the keeper has been asked to make up for.
+    restated: AtomicU64,
     /// Set before the folder is deleted, which calls that are under way may find half done.
     is_released: AtomicBool,
 }
 
 impl Keeper {
     pub fn new(keepers: &Path, runtime: &RuntimeId) -> Arc<Self> {
+        Self::at(Folder::of(keepers, runtime))
+    }
+
+    /// The keepers in `keepers` that belong to none of the runtimes `known`. It blocks.
+    pub fn all_but(keepers: &Path, known: &[RuntimeId]) -> io::Result<Vec<Arc<Self>>> {
+        let known: Vec<_> = known.iter().map(|runtime| Folder::of(keepers, runtime).0).collect();
+        let mut others = Vec::new();
+        for entry in if_present(std::fs::read_dir(keepers))?.into_iter().flatten() {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() && !known.contains(&entry.path()) {
+                others.push(Self::at(Folder(entry.path())));
+            }
+        }
+        Ok(others)
+    }
+
+    fn at(folder: Folder) -> Arc<Self> {
         Arc::new(Self {
-            folder: Mutex::new(Folder::of(keepers, runtime)),
+            folder: Mutex::new(folder),
+            restated: AtomicU64::new(0),
             connection: tokio::sync::Mutex::default(),
             position: Mutex::default(),
             acknowledged: AtomicU64::new(0),
@@ -138,7 +158,30 @@ impl Keeper {
         if self.is_released.load(Ordering::SeqCst) {
             return Err(RuntimeError::Gone);
         }
-        read.map_err(|error| RuntimeError::Unavailable(format!("cannot read its spool: {error}")))
+        let mut batch = read.map_err(|error| {
+            RuntimeError::Unavailable(format!("cannot read its spool: {error}"))
+        })?;
+        // The spool starts later than the store expects, and not through an acknowledgement of ours.
+        let expected = after.max(self.acknowledged.load(Ordering::Relaxed)) + 1;
+        if let Some(first) = batch.first().map(|first| first.number).filter(|it| *it > expected) {
+            batch.insert(0, spool::lost(expected, first - 1));
+        }
+        if let Some(lost) = batch.iter().rfind(|it| matches!(it.report, Report::Lost { .. })) {
+            self.restate(lost.last_number()).await;
+        }
+        Ok(batch)
+    }
+
+    /// Asks for a question or an end that may have been among the reports up to `lost`.
+    async fn restate(self: &Arc<Self>, lost: u64) {
+        if self.restated.load(Ordering::Relaxed) >= lost {
+            return;
+        }
+        let asked = timeout(EXIT_WAIT, async { self.connect().await?.call(&Call::Restate).await });
+        if !matches!(asked.await, Ok(Ok(Ok(_)))) {
+            tracing::debug!("a keeper that is gone, slow or old did not make up for lost reports");
+        }
+        self.restated.fetch_max(lost, Ordering::Relaxed);
     }
 
     pub async fn stop(self: &Arc<Self>, how: Stop) -> RuntimeResult<u64> {

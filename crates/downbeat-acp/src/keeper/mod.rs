@@ -13,6 +13,7 @@ mod process;
 mod protocol;
 mod serve;
 mod spool;
+mod spool_line;
 
 pub use self::handle::Keeper;
 pub use self::process::main;

@@ -63,7 +63,9 @@ pub async fn main(arguments: Vec<OsString>) -> io::Result<()> {
         std::os::unix::net::UnixListener::from(io::stdin().as_fd().try_clone_to_owned()?);
     listener.set_nonblocking(true)?;
     let listener = UnixListener::from_std(listener)?;
-    let folder = Folder(folder.into());
+    // So that it still finds its files when a folder above them is renamed.
+    std::env::set_current_dir(folder)?;
+    let folder = Folder(".".into());
     let keeper = Arc::new(KeeperState {
         client: Client::new(Helper::ThisProgram),
         record: Mutex::default(),
@@ -124,12 +126,14 @@ impl KeeperState {
                 self.acknowledged.notify_one();
                 return Ok(Value::Null);
             }
+            // The file that it writes to may be the one that was deleted.
+            Call::Restate => lock(&self.spool).start_file().map_err(failed)?,
             Call::Start(start) if lock(&self.record).agent.is_none() => {
                 if let Ok(plan) = start
                     && let Err(error) =
                         self.update_record(|record| record.agent = Some(plan.program.tree()))
                 {
-                    let message = format!("cannot write to {}: {error}", self.folder.0.display());
+                    let message = format!("the agent's keeper cannot write its files: {error}");
                     *start = Err(FailureCode::AgentStartFailed.because(message));
                 }
             }

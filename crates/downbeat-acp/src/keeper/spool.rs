@@ -1,8 +1,8 @@
 //! A keeper's reports on disk. Everything here blocks.
 //!
 //! The spool is a series of files, each named by the number of its first report, with one report on
-//! each line. A report's number follows from its place, so a damaged one still has it. The last
-//! file is never deleted, so the spool always knows how far it has got.
+//! each line. Reports that are damaged or missing are read as one [`Report::Lost`], so those around
+//! them keep their numbers. The last file is never deleted, so the spool knows how far it has got.
 //!
 //! Nothing is synced: the spool is there for a process that dies, and a machine that dies takes
 //! the agent with it.
@@ -15,7 +15,8 @@ use std::path::{Path, PathBuf};
 
 use downbeat_domain::{NumberedReport, Report};
 
-use super::folder::if_present;
+use super::folder::{Folder, if_present};
+use super::spool_line;
 use crate::limits;
 
 fn path(folder: &Path, first: u64) -> PathBuf {
@@ -37,8 +38,21 @@ fn segments(folder: &Path) -> io::Result<Vec<u64>> {
 /// The number of the last whole report. A torn one was never announced, and does not count.
 pub fn last(folder: &Path) -> io::Result<u64> {
     let Some(&first) = segments(folder)?.last() else { return Ok(0) };
-    let lines = fs::read(path(folder, first))?.iter().filter(|&&byte| byte == b'\n').count();
-    Ok(first - 1 + lines as u64)
+    let bytes = fs::read(path(folder, first))?;
+    let (mut sound, mut damaged_since) = (first - 1, 0);
+    for line in bytes.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n")) {
+        let possible = sound + 1..first + bytes.len() as u64;
+        match spool_line::decode(line).filter(|report| possible.contains(&report.number)) {
+            Some(report) => (sound, damaged_since) = (report.number, 0),
+            None => damaged_since += 1,
+        }
+    }
+    Ok(sound + damaged_since)
+}
+
+/// What stands in for the reports from `first` to `last`.
+pub fn lost(first: u64, last: u64) -> NumberedReport {
+    NumberedReport::new(first, crate::now(), Report::Lost { through: last })
 }
 
 pub struct Writer {
@@ -65,25 +79,27 @@ impl Writer {
     /// Appends `reports`. After an error, the same call writes the same bytes in the same place.
     pub fn append(&mut self, reports: &[NumberedReport]) -> io::Result<()> {
         let mut lines = Vec::new();
-        for report in reports {
-            serde_json::to_writer(&mut lines, report)?;
-            lines.push(b'\n');
-        }
+        reports.iter().try_for_each(|report| spool_line::encode(report, &mut lines))?;
         let Some((_, size)) = self.segments.back_mut() else { return Ok(()) };
         self.file.write_all_at(&lines, *size)?;
         *size += lines.len() as u64;
         self.last += reports.len() as u64;
-        if *size >= limits::SEGMENT_BYTES {
-            match File::create(path(&self.folder, self.last + 1)) {
-                Ok(file) => {
-                    self.file = file;
-                    self.segments.push_back((self.last + 1, 0));
-                }
-                Err(error) => crate::complain(format_args!(
-                    "cannot start a new spool file, so the last one grows: {error}"
-                )),
-            }
+        if *size >= limits::SEGMENT_BYTES
+            && let Err(error) = self.start_file()
+        {
+            crate::complain(format_args!(
+                "cannot start a new spool file, so the last one grows: {error}"
+            ));
         }
+        Ok(())
+    }
+
+    /// Has the next report go into a new file.
+    pub fn start_file(&mut self) -> io::Result<()> {
+        let first = self.last + 1;
+        self.file = File::create(path(&self.folder, first))?;
+        self.segments.pop_back_if(|(empty, _)| *empty == first);
+        self.segments.push_back((first, 0));
         Ok(())
     }
 
@@ -132,6 +148,39 @@ impl ReadPosition {
         }
         Ok((wanted, segments.get(index).copied()))
     }
+
+    /// Reads a batch of the reports from `wanted` to `last`, and moves past them. `None` means
+    /// that the file is not there.
+    fn read_on(
+        &mut self,
+        folder: &Path,
+        mut wanted: u64,
+        last: u64,
+    ) -> io::Result<Option<Vec<NumberedReport>>> {
+        let Some(file) = if_present(File::open(path(folder, self.segment)))? else {
+            return Ok(None);
+        };
+        let mut file = BufReader::new(file);
+        let mut offset = file.seek(SeekFrom::Start(self.offset))?;
+        let (mut batch, mut bytes, mut line) = (Vec::new(), 0, Vec::new());
+        while wanted <= last && batch.len() < limits::BATCH_REPORTS && bytes < limits::BATCH_BYTES {
+            line.clear();
+            if file.read_until(b'\n', &mut line)? == 0 {
+                break;
+            }
+            offset += line.len() as u64;
+            let is_ahead = |report: &NumberedReport| (self.number..=last).contains(&report.number);
+            let Some(report) = spool_line::decode(&line).filter(is_ahead) else { continue };
+            (self.offset, self.number) = (offset, report.number + 1);
+            if report.number >= wanted {
+                batch.extend((report.number > wanted).then(|| lost(wanted, report.number - 1)));
+                batch.push(report);
+                bytes += line.len();
+                wanted = self.number;
+            }
+        }
+        Ok(Some(batch))
+    }
 }
 
 /// A batch of the reports above `after`, up to `last`, and at most to the end of one file.
@@ -143,45 +192,24 @@ pub fn read(
 ) -> io::Result<Vec<NumberedReport>> {
     // A reader that keeps up wants just the next one, and need not list the files for it.
     let is_next = position.is_inside_a_file() && (position.number, last) == (after + 1, after + 1);
-    let mut found = if is_next { (last, None) } else { position.find(folder, after + 1)? };
-    let mut file = loop {
-        let tried = position.segment;
-        let error = match File::open(path(folder, tried)) {
-            Ok(file) => break BufReader::new(file),
-            Err(error) => error,
-        };
-        // Another reader may have acknowledged the file away just now.
-        found = position.find(folder, after + 1)?;
-        if position.segment == tried {
-            return Err(error);
-        }
-    };
-    let (wanted, next_file) = found;
-    let last = next_file.map_or(last, |next| last.min(next - 1));
-    file.seek(SeekFrom::Start(position.offset))?;
-
-    let (mut batch, mut bytes, mut line) = (Vec::new(), 0, Vec::new());
-    while position.number <= last
-        && batch.len() < limits::BATCH_REPORTS
-        && bytes < limits::BATCH_BYTES
+    if is_next
+        && let Some(batch) = position.read_on(folder, last, last)?.filter(|it| !it.is_empty())
     {
-        line.clear();
-        position.offset += file.read_until(b'\n', &mut line)? as u64;
-        if position.number >= wanted {
-            batch.push(decode(position.number, &line));
-            bytes += line.len();
-        }
-        position.number += 1;
+        return Ok(batch);
     }
-    Ok(batch)
-}
-
-fn decode(number: u64, line: &[u8]) -> NumberedReport {
-    match serde_json::from_slice::<NumberedReport>(line) {
-        Ok(read) => NumberedReport::new(number, read.at, read.report),
-        Err(error) => {
-            let report = Report::Unreadable { reason: error.to_string() };
-            NumberedReport::new(number, crate::now(), report)
+    let mut missing_file = None;
+    loop {
+        let (wanted, next_file) = position.find(folder, after + 1)?;
+        let last = next_file.map_or(last, |next| last.min(next - 1));
+        match position.read_on(folder, wanted, last)? {
+            Some(batch) if !batch.is_empty() || wanted > last => return Ok(batch),
+            // Another reader may have acknowledged the file away just now.
+            None if missing_file.replace(position.segment) != Some(position.segment) => {}
+            // Nothing is lost if all of the folder has only moved.
+            None if Folder(folder.to_owned()).is_deleted() => {
+                return Err(io::ErrorKind::NotFound.into());
+            }
+            _ => return Ok(Vec::from_iter((wanted <= last).then(|| lost(wanted, last)))),
         }
     }
 }
@@ -249,19 +277,36 @@ mod tests {
         assert!(!position.frees_no_file(3, 1), "the first file is still there");
     }
 
-    #[test]
-    fn a_torn_tail_is_left_out_and_a_damaged_entry_keeps_its_number() {
+    /// The numbers that each report of a spool with `content` stands for, and whether it is lost.
+    fn read_back(content: &[u8]) -> Vec<(u64, u64, bool)> {
         let folder = tempfile::tempdir().unwrap();
+        fs::write(path(folder.path(), 1), content).unwrap();
+        let last = last(folder.path()).unwrap();
+        let batch = read(folder.path(), &mut ReadPosition::default(), 0, last).unwrap();
+        let is_lost = |it: &NumberedReport| matches!(it.report, Report::Lost { .. });
+        batch.iter().map(|it| (it.number, it.last_number(), is_lost(it))).collect()
+    }
+
+    #[test]
+    fn a_spool_with_no_checksums_is_read_and_its_torn_tail_is_left_out() {
         let line = |number| serde_json::to_string(&report(number, 1)).unwrap();
         let content = format!("{}\n{{\"future\":1}}\n{}\n{}", line(1), line(3), &line(4)[..20]);
-        fs::write(path(folder.path(), 1), content).unwrap();
+        assert_eq!(read_back(content.as_bytes()), [(1, 1, false), (2, 2, true), (3, 3, false)]);
+    }
 
-        assert_eq!(last(folder.path()).unwrap(), 3);
-        let batch = read(folder.path(), &mut ReadPosition::default(), 0, 3).unwrap();
-        assert_eq!((&batch[0], &batch[2], batch.len()), (&report(1, 1), &report(3, 1), 3));
-        assert!(matches!(
-            batch[1],
-            NumberedReport { number: 2, report: Report::Unreadable { .. }, .. }
-        ));
+    #[test]
+    fn damage_that_joins_lines_or_leaves_valid_json_is_one_gap_between_the_right_numbers() {
+        let mut sound = Vec::new();
+        (1..=5).for_each(|number| spool_line::encode(&report(number, 9), &mut sound).unwrap());
+        let line = sound.len() / 5;
+
+        let mut zeroed = sound.clone();
+        zeroed[line + 5..3 * line + 5].fill(0);
+        assert_eq!(read_back(&zeroed), [(1, 1, false), (2, 4, true), (5, 5, false)]);
+
+        let mut altered = sound;
+        altered[4 * line - 8] = b'y';
+        assert!(serde_json::from_slice::<NumberedReport>(&altered[3 * line..4 * line]).is_ok());
+        assert_eq!(read_back(&altered)[3..], [(4, 4, true), (5, 5, false)]);
     }
 }

@@ -33,7 +33,14 @@ impl Seen {
     }
 
     pub fn text_of(&self, turn: &TurnRef, kind: MessageKind) -> String {
-        self.updates(turn, kind).iter().map(|update| update.text.as_str()).collect()
+        let mut kept: Vec<&MessageUpdate> = Vec::new();
+        for update in self.updates(turn, kind) {
+            if update.replaces_text {
+                kept.retain(|earlier| earlier.id != update.id);
+            }
+            kept.push(update);
+        }
+        kept.iter().map(|update| update.text.as_str()).collect()
     }
 
     pub fn text(&self, turn: &TurnRef) -> String {
@@ -55,6 +62,9 @@ impl Seen {
             let (_, call, output) =
                 calls.iter_mut().find(|(first, ..)| first.id == update.id).unwrap();
             *call = call.clone().updated(update.tool.as_deref().cloned().unwrap_or_default());
+            if update.replaces_text {
+                output.clear();
+            }
             output.push_str(&update.text);
         }
         calls.iter().map(|(_, call, output)| format!("{}: {output}", call.label())).collect()

@@ -1,11 +1,16 @@
 //! The daemon itself, and the nodes that share its store.
 
-use downbeat_domain::{NodeId, NodeView};
+use downbeat_domain::{NodeId, NodeView, StoreFault};
 
 use super::{Client, Result};
-use crate::{BackupRequest, ListenRequest, Listening, LoseRequest, Ticket};
+use crate::{BackupRequest, DaemonInfo, ListenRequest, Listening, LoseRequest, Ticket};
 
 impl Client {
+    /// What is wrong with the daemon's store, if anything is known to be.
+    pub async fn store_fault(&self) -> Result<Option<StoreFault>> {
+        Ok(self.get(&["daemon"])?.json::<DaemonInfo>().await?.store_fault)
+    }
+
     /// The nodes, oldest first. A store that is not shared has none.
     pub async fn nodes(&self) -> Result<Vec<NodeView>> {
         self.get(&["nodes"])?.json().await

@@ -35,6 +35,15 @@ impl Client {
         self.get(&["schedules", name.as_str()])?.json().await
     }
 
+    /// Lets a paused schedule run again, from its next slot on. A repeat changes nothing.
+    ///
+    /// # Errors
+    ///
+    /// `not_found` if there is no such schedule.
+    pub async fn resume_schedule(&self, name: &ScheduleName) -> Result<ScheduleView> {
+        self.post(&["schedules", name.as_str(), "resume"])?.json().await
+    }
+
     /// Removes a schedule. A run that has begun goes on. A repeat with the same `key` succeeds.
     ///
     /// # Errors

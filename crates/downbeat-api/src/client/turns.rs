@@ -103,6 +103,12 @@ impl Client {
         self.get(&["sessions", session, "queue"])?.json().await
     }
 
+    /// Like [`Client::queue`], with only the first 160 bytes of each prompt.
+    pub async fn brief_queue(&self, session: &str) -> Result<Vec<TurnView>> {
+        let query = crate::QueueQuery { brief: Some(true) };
+        self.get(&["sessions", session, "queue"])?.query(&query).json().await
+    }
+
     /// Lets paused prompts run. A repeat counts none.
     pub async fn resume_queue(&self, session: &str) -> Result<QueueChange> {
         self.post(&["sessions", session, "queue", "resume"])?.json().await

@@ -344,6 +344,25 @@ pub enum EventBody {
         /// The name that it has now.
         name: SessionName,
     },
+    /// A tool's output so far is replaced by the chunks that follow.
+    #[non_exhaustive]
+    ToolOutputCleared {
+        /// The message.
+        message: MessageId,
+    },
+    /// A tool call has a version that the log does not keep, because it has had so many. The event
+    /// stream fills in the latest, unless a later event has it.
+    #[non_exhaustive]
+    ToolCallRevised {
+        /// The message.
+        message: MessageId,
+        /// All of the call.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tool: Option<Box<ToolCall>>,
+        /// All of its output.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        output: Option<String>,
+    },
     /// An entry that cannot be decoded, or that a later version wrote.
     #[serde(other)]
     Unreadable,

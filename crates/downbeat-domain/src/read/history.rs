@@ -111,7 +111,7 @@ impl Reader<'_> {
             (MessageKind::Text, _) => ("Assistant".to_owned(), MESSAGE_BYTES),
         };
         cut(&mut heading, TOOL_OUTPUT_BYTES);
-        let mut text = self.rows.message_text(&message.session_key(), &message.id, limit)?;
+        let mut text = message.text(self.rows, limit)?;
         for step in &message.plan {
             text.push_str(&format!("\n- ({}) {}", step.status, step.text));
         }

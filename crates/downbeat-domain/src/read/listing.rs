@@ -106,10 +106,20 @@ impl Reader<'_> {
     }
 
     /// Summaries of `sessions`. One whose rows are damaged is left out, so that the rest show.
+    ///
+    /// # Errors
+    ///
+    /// `store_damaged` if that would leave none, which would look like an empty store.
     pub fn session_summaries(&self, sessions: &[Session]) -> Result<Vec<SessionView>> {
-        let summaries = sessions.iter().map(|session| self.session_summary(session));
-        let is_damaged = |error: &crate::Error| error.code == crate::ErrorCode::StoreDamaged;
-        summaries.filter(|summary| !summary.as_ref().is_err_and(is_damaged)).collect()
+        let mut summaries = Vec::new();
+        let mut damage = None;
+        for session in sessions {
+            match self.session_summary(session) {
+                Err(error) if error.code == crate::ErrorCode::StoreDamaged => damage = Some(error),
+                summary => summaries.push(summary?),
+            }
+        }
+        damage.filter(|_| summaries.is_empty()).map_or(Ok(summaries), Err)
     }
 
     /// A session with its turns and its queue.
@@ -149,8 +159,18 @@ impl Reader<'_> {
     }
 
     /// The prompts that wait in a session, the next one first.
+    ///
+    /// Past [`limits::VIEW_BYTES`], each has only the start of its text.
     pub fn queue_view(&self, key: &SessionKey) -> Result<Vec<TurnView>> {
-        let mut budget = limits::VIEW_BYTES;
+        self.queue_within(key, limits::VIEW_BYTES)
+    }
+
+    /// Like [`Reader::queue_view`], with only the first 160 bytes of each prompt.
+    pub fn brief_queue_view(&self, key: &SessionKey) -> Result<Vec<TurnView>> {
+        self.queue_within(key, 0)
+    }
+
+    fn queue_within(&self, key: &SessionKey, mut budget: usize) -> Result<Vec<TurnView>> {
         let view = |(number, prompt)| self.waiting_view(&prompt, Some(number), &mut budget);
         self.numbered_queue(key)?.into_iter().map(view).collect()
     }
@@ -256,9 +276,13 @@ impl Reader<'_> {
         number: Option<u32>,
         budget: &mut usize,
     ) -> Result<TurnView> {
-        let mut text = self.prompt_content(&prompt.key())?.text;
-        let truncated = cut(&mut text, *budget);
-        *budget -= text.len();
+        let is_enough = |start: &&String| start.len() <= limits::LABEL_BYTES || *budget == 0;
+        let mut text = match prompt.preview.as_ref().filter(is_enough) {
+            Some(preview) => preview.clone(),
+            None => self.prompt_content(&prompt.key())?.text,
+        };
+        let truncated = cut(&mut text, limits::LABEL_BYTES.max(*budget));
+        *budget = if truncated { 0 } else { budget.saturating_sub(text.len()) };
         Ok(TurnView {
             id: prompt.turn.clone(),
             number,

@@ -121,6 +121,11 @@ impl<'a> Reader<'a> {
         Ok(open.filter(|operation| operation.is_claimable(now)).take(limit).collect())
     }
 
+    /// A cursor that the start of `turn` comes after, and as little else as the store can tell.
+    pub fn cursor_before(&self, turn: &TurnKey) -> Result<Cursor> {
+        Ok(Cursor(self.rows.turn_start(turn)?.map_or(0, |start| start.0.saturating_sub(1))))
+    }
+
     /// The next events after `after`. The page is empty only at the end of the log.
     pub fn events(&self, scope: &Scope, mut after: Cursor, limit: usize) -> Result<EventPage> {
         loop {

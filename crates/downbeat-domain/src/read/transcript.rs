@@ -27,8 +27,9 @@ impl Reader<'_> {
         let available = found.len();
         let mut budget = limits::VIEW_BYTES;
         let mut messages = Vec::new();
-        for message in found.into_iter().take(page.limit) {
-            let mut text = self.rows.message_text(key, &message.id, budget)?;
+        for mut message in found.into_iter().take(page.limit) {
+            let mut text = message.text(self.rows, budget)?;
+            message.revisions = None;
             let truncated = cut(&mut text, budget);
             if truncated && !messages.is_empty() {
                 break;

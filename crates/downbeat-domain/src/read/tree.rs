@@ -5,6 +5,16 @@ use crate::error::refuse;
 use crate::{Page, Permissions, Phase, Result, Session, SessionKey, TreeLimits, Turn, TurnKey};
 
 impl Reader<'_> {
+    /// The agents whose own open turn is `turn` or is below it.
+    #[doc(hidden)]
+    pub fn agents_at_work_on(&self, turn: &TurnKey) -> Result<Vec<crate::Runtime>> {
+        let mut agents = Vec::new();
+        for open in self.open_tree(turn)?.iter().filter(|turn| turn.is_open()) {
+            agents.extend(self.runtime_of(&self.session(&open.key().session)?)?);
+        }
+        Ok(agents)
+    }
+
     /// A session and every session below it, each before its children.
     pub fn subtree(&self, key: &SessionKey) -> Result<Vec<Session>> {
         let mut sessions = self.stored_tree(self.session(key)?)?;

@@ -186,6 +186,9 @@ pub struct ScheduleRecord {
     pub(super) skipped: u64,
     pub(super) created_at: Timestamp,
     pub(super) is_removed: bool,
+    /// Whether it has no next slot until it is resumed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_paused: bool,
     /// The request that last removed a schedule of this name.
     pub(super) last_removal: Option<ClientRequestId>,
 }

@@ -63,6 +63,7 @@ impl Tx<'_> {
             skipped: 0,
             created_at: self.now,
             is_removed: false,
+            is_paused: false,
             last_removal,
         };
         self.save_schedule(&schedule).map(|()| schedule)
@@ -85,6 +86,31 @@ impl Tx<'_> {
             last_removal: Some(request.clone()),
             ..self.read().schedule(key)?
         })
+    }
+
+    /// Lets a paused schedule run again, from its next slot on. Any other is left as it is.
+    ///
+    /// # Errors
+    ///
+    /// `not_found` if there is no such schedule, and those of
+    /// [`Cadence::first_slot`](super::Cadence::first_slot).
+    pub fn resume_schedule(&mut self, key: &ScheduleKey) -> Result<ScheduleRecord> {
+        let mut schedule = self.read().schedule(key)?;
+        if std::mem::take(&mut schedule.is_paused) {
+            schedule.next_at = Some(schedule.cadence.first_slot(&schedule.zone, self.now)?);
+            self.save_schedule(&schedule)?;
+        }
+        Ok(schedule)
+    }
+
+    /// Pauses each schedule of this transaction's node. It needs the lock of the whole store.
+    pub(crate) fn pause_schedules(&mut self) -> Result<()> {
+        for schedule in self.rows.next_schedules(self.node.as_ref(), usize::MAX)? {
+            let paused =
+                ScheduleRecord { next_at: None, starting: None, is_paused: true, ..schedule };
+            self.save_schedule(&paused)?;
+        }
+        Ok(())
     }
 
     /// Takes the slot of a schedule that is due, or skips it if the last run is still at work.

@@ -27,6 +27,9 @@ pub struct ScheduleView {
     pub time_zone: Zone,
     /// Its next slot.
     pub next_at: Option<Timestamp>,
+    /// Whether it waits to be resumed, as it does after the store was restored.
+    #[serde(default)]
+    pub paused: bool,
     /// What each run sends. A list has only its first 2,000 bytes.
     pub prompt: String,
     /// The agent of a new session, unless that is the default.
@@ -137,6 +140,7 @@ impl Reader<'_> {
             cron,
             time_zone: schedule.zone.clone(),
             next_at: schedule.next_at,
+            paused: schedule.is_paused,
             prompt: run.content().text.clone(),
             agent: run.agent.as_ref().map(|agent| agent.name.clone()),
             cwd: run.cwd.clone(),

@@ -93,6 +93,9 @@ pub struct Turn {
     /// Whether one of its requests was denied.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub denied: bool,
+    /// Whether some of what its agent reported was lost.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) has_gap: bool,
     /// Every cancel that has targeted it, open or not.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cancels: Vec<OperationId>,

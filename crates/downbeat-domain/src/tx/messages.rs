@@ -1,10 +1,11 @@
 //! Adding to the transcript.
 
 use super::Tx;
+use super::revisions::{last_call_event, next_call_event, tool_event};
 use crate::error::refuse;
 use crate::{
-    Chunk, EventBody, Message, MessageId, MessageKind, MessageStatus, MessageUpdate, Outcome,
-    Result, Role, ToolCall, Turn, TurnKey,
+    EventBody, Message, MessageId, MessageKind, MessageStatus, MessageUpdate, Outcome, Result,
+    Role, ToolCall, Turn, TurnKey,
 };
 
 /// # Notices
@@ -46,12 +47,8 @@ impl Tx<'_> {
 
         let is_indexed = message.status != MessageStatus::Open;
         let indexed = is_indexed.then(|| message.search_text(&*self.rows)).transpose()?;
-        let mut changed = self.update_details(&mut message, update)?;
-        if !update.text.is_empty() {
-            let chunk = Chunk::new(message.id.clone(), update.text.clone(), late);
-            self.emit_on(key, EventBody::appending(message.role, message.kind, chunk))?;
-            changed = true;
-        }
+        let changed = self.update_details(&mut message, update)?
+            | self.update_text(&mut message, update, late)?;
         let closing = closing_status(&message, update.status, late);
         if late && !message.late && (changed || closing.is_some()) {
             message.late = true;
@@ -89,6 +86,7 @@ impl Tx<'_> {
             created_at: self.happened_at,
             tool: None,
             plan: Vec::new(),
+            revisions: None,
         };
         self.rows.put_message(&message)?;
         self.emit_on(
@@ -123,9 +121,12 @@ impl Tx<'_> {
         if let Some(newer) = &update.tool {
             let before = message.tool.take();
             let after = before.clone().unwrap_or_default().updated((**newer).clone());
-            if before.as_ref() != Some(&after) {
-                let news = changed_fields(&after, &before.unwrap_or_default());
-                events.push(tool_event(message, news));
+            match before {
+                None => events.push(tool_event(message, after.clone())),
+                Some(before) if before == after => {}
+                Some(before) => {
+                    events.push(next_call_event(message, &after, changed_fields(&after, &before)));
+                }
             }
             message.tool = Some(after);
         }
@@ -149,16 +150,17 @@ impl Tx<'_> {
         status: MessageStatus,
         indexed: Option<&str>,
     ) -> Result<()> {
-        let message = Message { status, ..message };
+        let mut message = Message { status, ..message };
         let turn = message.session_key().turn(&message.turn);
+        let late = message.late;
+        self.log_last_output(&mut message, late)?;
+        let last_call = last_call_event(&mut message);
         self.rows.put_message(&message)?;
         match indexed {
             Some(before) => self.rows.reindex_message(&message, before)?,
             None => self.rows.index_message(&message)?,
         }
-        if let Some(tool) = &message.tool {
-            self.emit_on(&turn, tool_event(&message, tool.outline()))?;
-        }
+        last_call.into_iter().try_for_each(|event| self.emit_on(&turn, event))?;
         self.emit_on(&turn, EventBody::MessageClosed { message: message.id, status })
     }
 }
@@ -191,13 +193,5 @@ fn changed_fields(after: &ToolCall, before: &ToolCall) -> ToolCall {
         diffs: if after.diffs == before.diffs { Vec::new() } else { after.diffs.clone() },
         input: if after.input == before.input { None } else { after.input.clone() },
         ..after.outline()
-    }
-}
-
-fn tool_event(message: &Message, tool: ToolCall) -> EventBody {
-    EventBody::ToolCall {
-        message: message.id.clone(),
-        status: message.status,
-        tool: Box::new(tool),
     }
 }

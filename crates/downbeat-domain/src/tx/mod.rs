@@ -16,6 +16,8 @@ mod options;
 mod queue;
 mod queue_edits;
 mod reports;
+mod restored_store;
+mod revisions;
 mod runtimes;
 mod sessions;
 mod settlement;

@@ -322,16 +322,21 @@ impl Tx<'_> {
             cuts_in: place != Place::Back,
             timeout: None,
             hold: self.begin_hold(&session, &queue, submission)?,
+            preview: None,
             created_at: self.now,
         };
         if prompt.is_ready() && is_held_by_goal(&session, &prompt) {
             prompt.state = PromptState::Paused;
         }
+        // A prompt that is ready only ever waits behind a turn or a reservation.
+        let starts_now =
+            prompt.is_ready() && session.active_turn.is_none() && session.reservations.is_empty();
+        if !starts_now {
+            prompt.preview = Prompt::preview_of(&submission.content.text);
+        }
         self.rows.put_prompt(&prompt)?;
         self.rows.put_prompt_content(&prompt.key(), &submission.content)?;
-
-        // A prompt that is ready only ever waits behind a turn or a reservation.
-        if prompt.is_ready() && session.active_turn.is_none() && session.reservations.is_empty() {
+        if starts_now {
             return self.start(prompt, &submission.content);
         }
         self.emit_on(&prompt.key(), EventBody::QueueChanged { state: prompt.state })?;

@@ -53,6 +53,7 @@ impl Tx<'_> {
         content.check()?;
         // Its digest stays, so that a retry of the request which sent it is still recognised.
         self.rows.put_prompt_content(&key, &content)?;
+        self.rows.put_prompt(&Prompt { preview: Prompt::preview_of(text), ..prompt.clone() })?;
         self.emit_on(&key, EventBody::QueueChanged { state: prompt.state })?;
         self.remember_edit(&key, request, digest)?;
         Ok(key)

@@ -9,9 +9,13 @@ use std::borrow::Cow;
 use super::Tx;
 use crate::error::refuse;
 use crate::{
-    ChildKind, EventBody, ExitCause, FailureCode, NativeChild, NewSession, NumberedReport, Outcome,
-    Phase, Report, Result, Runtime, RuntimeId, SessionKey, Turn, TurnKey, TurnResult,
+    ChildKind, EventBody, ExitCause, FailureCode, Message, MessageUpdate, NativeChild, NewSession,
+    NumberedReport, Outcome, Phase, Report, Result, Runtime, RuntimeId, SessionKey, Turn, TurnKey,
+    TurnResult,
 };
+
+const GAP_MARK: &str = "[output lost]";
+const GAP_NOTICE: &str = "Some of the agent's output was lost: the file that held it was damaged.";
 
 /// # Reports from agents
 impl Tx<'_> {
@@ -86,6 +90,7 @@ impl Tx<'_> {
                 Some(id) => self.end_runtime(&id, &ExitCause::Exited(cause.clone())).map(|()| true),
                 None => Ok(false),
             },
+            (Report::Lost { .. }, _) => self.mark_gap(session),
             (Report::Unreadable { reason }, _) => refuse!(InvalidArgument, "{reason}"),
             (_, None) => refuse!(InvalidArgument, "the report names no turn"),
         }
@@ -110,7 +115,9 @@ impl Tx<'_> {
         let mut applied = runtime.applied;
         let fresh = reports.iter().filter(|next| {
             let is_next = next.number.checked_sub(1) == Some(applied);
-            applied += u64::from(is_next);
+            if is_next {
+                applied = next.last_number();
+            }
             is_next
         });
         for numbered in joined(fresh) {
@@ -119,6 +126,13 @@ impl Tx<'_> {
             match &numbered.report {
                 Report::Exited { cause } => {
                     self.end_runtime(id, &ExitCause::Exited(cause.clone()))?
+                }
+                Report::Lost { through } => {
+                    let NumberedReport { number, .. } = *numbered;
+                    let reason = format!("the reports {number} to {through} cannot be read");
+                    let body = EventBody::ReportRejected { runtime: id.clone(), number, reason };
+                    self.emit(&runtime.session, None, body)?;
+                    self.mark_gap(&runtime.session)?;
                 }
                 report => drop(self.apply_report(&runtime.session, report)?),
             }
@@ -161,6 +175,17 @@ impl Tx<'_> {
             self.retire(id)?;
         }
         self.mark_applied(id, number).map(Some)
+    }
+
+    /// Marks where the open turn of `session` lacks output. Returns whether it has such a turn.
+    fn mark_gap(&mut self, session: &SessionKey) -> Result<bool> {
+        let Some(key) = self.read().session(session)?.active_turn_key() else { return Ok(false) };
+        self.edit_turn(&key, |turn| turn.has_gap = true)?;
+        for message in self.rows.open_messages(&key)?.into_iter().filter(Message::is_answer) {
+            let mark = MessageUpdate::new(message.id, message.role, message.kind);
+            self.update_message(&key, &mark.appending(GAP_MARK))?;
+        }
+        self.notice(&key, "gap", GAP_NOTICE).map(|()| true)
     }
 
     fn mark_applied(&mut self, id: &RuntimeId, applied: u64) -> Result<u64> {
@@ -243,8 +268,13 @@ impl Tx<'_> {
     }
 }
 
-/// An agent's "canceled" is recorded as `interrupted`, unless somebody asked for a cancel.
-fn result_to_record(turn: &Turn, result: TurnResult) -> TurnResult {
+/// An agent's "canceled" is recorded as `interrupted`, unless somebody asked for a cancel. A turn
+/// that lacks some of its output says so in its error.
+fn result_to_record(turn: &Turn, mut result: TurnResult) -> TurnResult {
+    if turn.has_gap {
+        let gap = FailureCode::OutputLost.because("some of this turn's output is not on record");
+        result.error.get_or_insert(gap);
+    }
     if result.outcome != Outcome::Canceled || !turn.cancels.is_empty() {
         return result;
     }

@@ -48,6 +48,7 @@ impl Tx<'_> {
             taken: false,
             planned: false,
             denied: false,
+            has_gap: false,
             cancels: Vec::new(),
             answer: None,
             moved_to: None,

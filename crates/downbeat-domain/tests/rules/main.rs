@@ -19,6 +19,7 @@ mod numbering;
 mod operations;
 mod options;
 mod reports;
+mod revisions;
 mod sessions;
 mod steering;
 mod store;

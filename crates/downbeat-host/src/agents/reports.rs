@@ -112,6 +112,7 @@ impl Core {
         before: u64,
         batch: Vec<NumberedReport>,
     ) -> AttemptResult<Option<u64>> {
+        self.record_stops().await?;
         let is_replay = batch.last().is_some_and(|last| last.number <= before);
         let batch: Arc<[NumberedReport]> = batch.into();
         let id = runtime.id.clone();

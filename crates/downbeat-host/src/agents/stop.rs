@@ -49,7 +49,8 @@ impl Core {
     }
 
     /// Records that a runtime has ended, releases it, and deletes its record.
-    pub(super) async fn finalize(&self, runtime: &Runtime, exit: ExitCause) -> AttemptResult<()> {
+    pub(crate) async fn finalize(&self, runtime: &Runtime, exit: ExitCause) -> AttemptResult<()> {
+        self.record_stops().await?;
         let id = runtime.id.clone();
         self.write(&runtime.session, move |tx| tx.end_runtime(&id, &exit)).await?;
         self.abort_starts(&runtime.id).await;

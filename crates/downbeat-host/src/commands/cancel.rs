@@ -6,6 +6,7 @@ use downbeat_domain::{
 };
 
 use crate::Host;
+use crate::outage::{StopOrder, way_to_stop};
 
 /// Where a cancel stands.
 #[derive(Debug, Clone, PartialEq)]
@@ -47,6 +48,18 @@ impl Host {
         let turn = turn.clone();
         let command = async move {
             let key = turn.clone();
+            if core.is_in_outage().await
+                && core
+                    .read(move |store| store.find_turn(&key))
+                    .await?
+                    .is_some_and(|it| it.is_open())
+            {
+                core.stop_in_outage(StopOrder::Turn(turn.clone()), way_to_stop(force)).await?;
+                let outcome = core.read(move |store| store.turn_outcome(&turn)).await?;
+                let status = outcome.map_or(CancelStatus::InProgress, CancelStatus::Settled);
+                return Ok(CancelReport { status, operation: None });
+            }
+            let key = turn.clone();
             let claim = core.first_claim();
             let (operation, claimed) = core
                 .write(&turn.session, move |tx| {
@@ -66,6 +79,8 @@ impl Host {
     }
 
     /// Like [`Host::cancel`], but returns only once the turn has settled or the cancel has failed.
+    /// While the store [cannot be written](crate::HostBuilder::monitor), it returns once the agents
+    /// are dead.
     ///
     /// # Errors
     ///

@@ -1,10 +1,11 @@
 //! Ending sessions and their agents.
 
-use downbeat_domain::{CancelReason, ErrorCode, Result, Runtime, SessionKey};
+use downbeat_domain::{CancelReason, Result, Runtime, SessionKey};
 use downbeat_ports::Stop;
 use futures_util::future::{join_all, try_join_all};
 
 use crate::Host;
+use crate::outage::{StopOrder, not_seen_to_end};
 
 impl Host {
     /// Cancels a session's tree, drops its queues, and ends its agents with all their processes.
@@ -29,6 +30,7 @@ impl Host {
     /// Those of [`Host::close`], and `subject_state` if a new prompt has reopened the session.
     pub async fn remove(&self, session: &SessionKey) -> Result<()> {
         self.close(session).await?;
+        self.give_up_unstored_output(session).await?;
         let key = session.clone();
         self.erase(session, move |tx| tx.purge_session(&key)).await
     }
@@ -40,6 +42,9 @@ impl Host {
     ///
     /// `subject_state` if an agent was not seen to end.
     pub async fn stop_all(&self) -> Result<()> {
+        if self.core.is_in_outage().await {
+            return self.core.stop_in_outage(StopOrder::Everything, Stop::Gently).await;
+        }
         let node = self.node();
         let checked = self.read(move |store| store.sessions_between_rounds(node.as_ref())).await?;
         try_join_all(checked.iter().map(|key| self.cancel_goal(key, None, false))).await?;
@@ -55,6 +60,12 @@ impl Host {
     }
 
     async fn close_tree(&self, session: &SessionKey) -> Result<()> {
+        if self.core.is_in_outage().await {
+            return self
+                .core
+                .stop_in_outage(StopOrder::Session(session.clone()), Stop::Gently)
+                .await;
+        }
         let key = session.clone();
         let claim = self.core.first_claim();
         let (turn, cancel, claimed) = self
@@ -103,9 +114,6 @@ impl Host {
         runtimes.iter().for_each(|runtime| self.core.attach(runtime));
         let stops =
             join_all(runtimes.iter().map(|runtime| self.core.stop_agent(runtime, Stop::Gently)));
-        stops.await.into_iter().collect::<Result<(), _>>().map_err(|error| {
-            ErrorCode::SubjectState
-                .because(format!("an agent was not seen to end ({error}); try again"))
-        })
+        stops.await.into_iter().collect::<Result<(), _>>().map_err(not_seen_to_end)
     }
 }

@@ -10,6 +10,7 @@ use downbeat_domain::{
 
 use super::{Caller, CancelStatus};
 use crate::Host;
+use crate::outage::{StopOrder, way_to_stop};
 
 impl Host {
     /// Refuses a goal that is not valid, or that this host has no means to keep.
@@ -68,6 +69,9 @@ impl Host {
         only: Option<TurnId>,
         force: bool,
     ) -> Result<GoalView> {
+        if self.core.is_in_outage().await {
+            return self.cancel_goal_in_outage(session, only, force).await;
+        }
         let key = session.clone();
         let commit = self.core.write(session, move |tx| {
             let goal = tx.read().goal_view(&key)?;
@@ -86,6 +90,23 @@ impl Host {
         self.wait_for_goal_to_stop(session).await?;
         let key = session.clone();
         self.read(move |store| store.goal_view(&key)).await
+    }
+
+    async fn cancel_goal_in_outage(
+        &self,
+        session: &SessionKey,
+        only: Option<TurnId>,
+        force: bool,
+    ) -> Result<GoalView> {
+        let view = || {
+            let key = session.clone();
+            self.read(move |store| store.goal_view(&key))
+        };
+        let goal = view().await?;
+        if goal.status.is_open() && only.is_none_or(|id| id == goal.id) {
+            self.core.stop_in_outage(StopOrder::Goal(session.clone()), way_to_stop(force)).await?;
+        }
+        view().await
     }
 
     /// Waits until a session's goal has paused or ended, and returns it.

@@ -9,6 +9,7 @@ use downbeat_domain::{
     Timestamp,
 };
 use downbeat_ports::{CancelCall, RuntimeError, Stop};
+use futures_util::future::join_all;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 
 use crate::attempt_error::{AttemptError, AttemptResult};
@@ -24,6 +25,9 @@ impl Core {
         created_at: Timestamp,
         stored: Cancel,
     ) -> AttemptResult<Stopped> {
+        if self.is_in_outage().await {
+            self.kill_and_await_room(lease, stored.clone()).await?;
+        }
         let stage = self.timing().cancel_stage(&stored, created_at, self.clock.now());
         let (mut cancel, agents) = self.agents_to_stop(lease, stored).await?;
         if agents.is_empty() {
@@ -59,6 +63,20 @@ impl Core {
             || AttemptError::transient("the agent has not stopped yet"),
             AttemptError::Permanent,
         ))
+    }
+
+    /// Ends the agents of a cancel whose replies could not be stored. No limit applies after that,
+    /// since their stop was seen and only its record is late.
+    async fn kill_and_await_room(&self, lease: &Lease, cancel: Cancel) -> AttemptResult<()> {
+        let (_, agents) = self.agents_to_stop(lease, cancel).await?;
+        let stops =
+            agents.iter().map(async |agent| match self.runtime_record(&agent.runtime).await? {
+                Some(runtime) if self.mark_for_kill(lease, &runtime).await? => {
+                    self.stop_and_await_room(&runtime).await
+                }
+                _ => Ok(()),
+            });
+        join_all(stops).await.into_iter().collect()
     }
 
     /// Returns `cancel` with the outcomes that need no call, and the agents that must be called.

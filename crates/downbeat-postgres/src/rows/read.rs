@@ -239,6 +239,12 @@ impl ReadRows for Transaction<'_> {
         rows.first().map(|row| column(row, 0).map(Timestamp::from_millis)).transpose()
     }
 
+    fn turn_start(&self, turn: &TurnKey) -> Result<Option<Cursor>> {
+        let rows = self.query_log(Call::new(sql::TURN_START, turn_columns(turn)))?;
+        let cursor = rows.first().map(|row| column::<i64>(row, 0)).transpose()?;
+        Ok(cursor.map(|cursor| Cursor(cursor.unsigned_abs())))
+    }
+
     fn outbox(&self, workspace: Option<&WorkspaceId>, limit: usize) -> Result<Vec<Event>> {
         let call = match workspace {
             Some(workspace) => Call::new(sql::OUTBOX_OF_WORKSPACE, [workspace.as_str()]),

@@ -220,6 +220,11 @@ function changeBy(event, entry) {
     const fields = Object.entries(event).filter(([name]) => TOOL_FIELDS.includes(name));
     return { status: event.status, tool: { ...entry.tool, ...Object.fromEntries(fields) } };
   }
+  if (event.type === "tool_output_cleared") return { text: "", truncated: false };
+  if (event.type === "tool_call_revised") {
+    const output = event.output === undefined ? {} : { truncated: false, ...bounded(event.output) };
+    return { ...output, tool: event.tool ?? entry.tool };
+  }
   if (event.type === "plan") return { plan: event.entries };
   return event.type === "message_closed" ? { status: event.status } : {};
 }

@@ -33,7 +33,7 @@ export function schedulesView() {
 
 /** @param {Schedule} schedule */
 function row(schedule) {
-  const { name, prompt, agent, every_ms, cron, time_zone, next_at, goal, runs, skipped, last } = schedule;
+  const { name, prompt, agent, every_ms, cron, time_zone, next_at, paused, goal, runs, skipped, last } = schedule;
   const session = sessions.all.get(last?.session ?? "");
   const history = [agent, plural(runs, "run"), skipped > 0 && `${skipped} skipped`];
   return h("li.row", { key: name },
@@ -42,12 +42,13 @@ function row(schedule) {
       h("span.why", null,
         every_ms ? `Every ${wholeUnits(every_ms)}` : [h("code", null, cron), ` in ${time_zone}`],
         goal?.until && [", until ", h("code", null, goal.until), " passes"],
-        next_at ? `. Next: ${when(next_at)}.` : ". It has no further slot.",
+        next_at ? `. Next: ${when(next_at)}.` : paused ? ". Paused since the store was restored." : ". It has no further slot.",
       ),
       last?.error && h("span.why.bad", null, sentence(last.error)),
       h("span.meta", null, history.map((fact) => fact && h("span", null, fact))),
     ),
     session && h("a.last-run", { href: sessionAddress(session.id) }, h("span.unseen-text", null, `Last run of ${name}: `), pill(statusOf(session))),
+    paused && h("button.ghost", { "aria-label": `Resume ${name}`, onclick: () => openResume(schedule) }, "Resume"),
     iconButton("delete", `Remove ${name}`, () => openRemove(schedule)),
   );
 }
@@ -86,6 +87,15 @@ function openNewSchedule() {
     missingAgent(typed.get("agent", usualAgent())),
     worktreeFields(typed),
     optionalGoalFields(typed),
+  ));
+}
+
+/** @param {Schedule} schedule */
+function openResume({ name }) {
+  /** @param {string} requestId */
+  const resume = (requestId) => post(["schedules", name, "resume"], {}, requestId);
+  openDialog(`Resume ${name}?`, () => form(draft(`reschedule:${name}`), "Resume", resume,
+    h("p", null, "It runs again from its next slot on. The slots that it missed are left out."),
   ));
 }
 

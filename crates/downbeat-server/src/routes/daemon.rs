@@ -6,6 +6,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
+use downbeat_domain::StoreFault;
 use downbeat_ports::{AgentListing, Environment};
 use utoipa::openapi::OpenApi;
 
@@ -76,14 +77,12 @@ pub(super) async fn get_metrics(
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], metrics::render(&server).await?))
 }
 
-/// Says `ok` if the store can be read. It needs no token.
+/// Says `ok` if the store can be read, and is neither full nor known to be damaged. It needs no token.
 #[utoipa::path(get, path = "/healthz", responses((status = 200, body = String, content_type = "text/plain")))]
 pub(super) async fn health(State(server): State<Server>) -> Result<&'static str, ApiError> {
-    match server.host().read(|store| store.head()).await {
-        Ok(_) => Ok("ok\n"),
-        Err(error) => {
-            tracing::warn!(%error, "the health check failed");
-            Err(error.code.because("the store cannot be read; see the daemon's log").into())
-        }
-    }
+    let read = server.host().read(|store| store.head()).await;
+    let fault = server.host().store_fault().await.filter(StoreFault::stops_writes);
+    let Some(error) = read.err().or(fault.map(|fault| fault.to_error())) else { return Ok("ok\n") };
+    tracing::warn!(%error, "the health check failed");
+    Err(error.code.because("the store cannot be used; run `downbeat doctor`").into())
 }

@@ -3,16 +3,15 @@
 //! A batch is read only when the connection has room for it, so a client that stops reading holds
 //! one batch and no transaction.
 
-use std::io::Write;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::extract::State;
 use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
-use downbeat_domain::{Cursor, Event, Result, Scope, SessionKey};
+use downbeat_domain::{Cursor, Event, EventBody, Result, Scope, SessionKey};
 use downbeat_host::Subscription;
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::Server;
 use crate::error::ApiError;
@@ -40,16 +39,28 @@ pub(super) async fn stream_events(
     headers: HeaderMap,
     Params(query): Params<EventsQuery>,
 ) -> Result<Response, ApiError> {
+    let mut turn_start = None;
     let scope = match query.session {
         Some(name) => {
             let session = workspace.session(&server, name).await?;
+            if let Some(turn) = query.from_turn {
+                let key = session.key();
+                let start = server.host().read(move |store| {
+                    store.cursor_before(&store.resolve_prompt(&key, turn.as_str())?)
+                });
+                turn_start = Some(start.await?);
+            }
             let root = SessionKey::new(&session.workspace, session.root());
             if query.tree == Some(true) { Scope::Tree(root) } else { Scope::Session(session.key()) }
+        }
+        None if query.from_turn.is_some() => {
+            return Err(ApiError::invalid("`from_turn` needs a `session`"));
         }
         None => workspace.id.map_or(Scope::Store, Scope::Workspace),
     };
     let head = server.host().read(|store| store.head()).await?;
-    let after = last_event_id(&headers)?.or(query.after).map_or(head, Cursor);
+    let after =
+        last_event_id(&headers)?.or(query.after).map(Cursor).max(turn_start).unwrap_or(head);
 
     let feed = match query.follow {
         Some(false) => Feed::UpTo { scope, after, end: head },
@@ -61,6 +72,7 @@ pub(super) async fn stream_events(
     let frames = stream::try_unfold(state, async |(mut feed, open, server)| {
         Ok::<_, Fault>(feed.next(&server).await?.map(|frames| (frames, (feed, open, server))))
     });
+    let frames = frames.map_ok(|pieces| stream::iter(pieces).map(Ok::<_, Fault>)).try_flatten();
     // A comment makes proxies and browsers pass the response on before the first event.
     let frames = stream::iter([Ok(Bytes::from_static(b":\n\n"))]).chain(frames);
     // A stream that is to end at the present must not look whole when it was cut short.
@@ -80,12 +92,12 @@ enum Feed {
 }
 
 impl Feed {
-    async fn next(&mut self, server: &Server) -> Result<Option<Bytes>, Fault> {
+    async fn next(&mut self, server: &Server) -> Result<Option<Vec<Bytes>>, Fault> {
         let events = match self {
             Self::Live(subscription) => {
                 match tokio::time::timeout(KEEP_ALIVE, subscription.next()).await {
                     Ok(events) => events?,
-                    Err(_) => return Ok(Some(Bytes::from_static(b":\n\n"))),
+                    Err(_) => return Ok(Some(vec![Bytes::from_static(b":\n\n")])),
                 }
             }
             Self::UpTo { scope, after, end } => {
@@ -99,18 +111,19 @@ impl Feed {
                 page.events
             }
         };
-        if events.is_empty() { Ok(None) } else { frames(&events).map(Some) }
+        if events.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(server.0.frames.encode(with_revisions(server, events).await?)?))
     }
 }
 
-fn frames(events: &[Event]) -> Result<Bytes, Fault> {
-    let mut bytes = Vec::new();
-    for event in events {
-        write!(bytes, "id: {}\ndata: ", event.cursor)?;
-        serde_json::to_writer(&mut bytes, event)?;
-        bytes.extend_from_slice(b"\n\n");
+/// `events`, with the versions of tool calls that the log does not keep.
+async fn with_revisions(server: &Server, mut events: Vec<Event>) -> Result<Vec<Event>> {
+    if !events.iter().any(|event| matches!(event.body, EventBody::ToolCallRevised { .. })) {
+        return Ok(events);
     }
-    Ok(bytes.into())
+    server.host().read(move |store| store.fill_in_revisions(&mut events).map(|()| events)).await
 }
 
 fn last_event_id(headers: &HeaderMap) -> Result<Option<u64>, ApiError> {

@@ -82,6 +82,7 @@ fn table() -> OpenApiRouter<Server> {
         .routes(routes!(land::move_session))
         .routes(routes!(schedules::list_schedules, schedules::add_schedule))
         .routes(routes!(schedules::get_schedule, schedules::remove_schedule))
+        .routes(routes!(schedules::resume_schedule))
         .routes(routes!(report::get_report))
         .routes(routes!(report::get_result))
         .routes(routes!(transcript::list_messages))

@@ -6,16 +6,21 @@ use downbeat_domain::TurnView;
 
 use crate::Server;
 use crate::error::Reply;
-use crate::extract::{Body, Last, Named, RequestKey};
-use downbeat_api::{EditPromptRequest, QueueChange};
+use crate::extract::{Body, Last, Named, Params, RequestKey};
+use downbeat_api::{EditPromptRequest, QueueChange, QueueQuery};
 
 /// The prompts that wait, the next one first.
-#[utoipa::path(get, path = "/v1/sessions/{session}/queue", responses((status = 200, body = Vec<TurnView>)))]
+#[utoipa::path(get, path = "/v1/sessions/{session}/queue", params(QueueQuery), responses((status = 200, body = Vec<TurnView>)))]
 pub(super) async fn list_queue(
     State(server): State<Server>,
     Named(session): Named,
+    Params(query): Params<QueueQuery>,
 ) -> Reply<Vec<TurnView>> {
-    Ok(Json(server.host().read(move |store| store.queue_view(&session.key())).await?))
+    let read = server.host().read(move |store| match query.brief {
+        Some(true) => store.brief_queue_view(&session.key()),
+        Some(false) | None => store.queue_view(&session.key()),
+    });
+    Ok(Json(read.await?))
 }
 
 /// Lets paused prompts run.

@@ -52,6 +52,17 @@ pub(super) async fn get_schedule(
     Ok(Json(server.host().read(move |store| store.schedule_view(&store.schedule(&key)?)).await?))
 }
 
+/// Lets a paused schedule run again, from its next slot on. Any other is left as it is.
+#[utoipa::path(post, path = "/v1/schedules/{schedule}/resume", responses((status = 200, body = ScheduleView)))]
+pub(super) async fn resume_schedule(
+    State(server): State<Server>,
+    Last(name): Last<ScheduleName>,
+    workspace: InWorkspace,
+) -> Reply<ScheduleView> {
+    let key = ScheduleKey::new(&workspace.or_default(), &name);
+    Ok(Json(server.host().resume_schedule(&key).await?))
+}
+
 /// Removes a schedule. A run that has begun goes on.
 #[utoipa::path(
     delete, path = "/v1/schedules/{schedule}",

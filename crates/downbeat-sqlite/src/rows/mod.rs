@@ -115,7 +115,11 @@ impl<'c> SqlRows<'c> {
             self.for_each_row(sql, params, |row| {
                 match T::decode(&SqliteRow(row)) {
                     Ok(record) => found.push(record),
-                    Err(cause) => tracing::warn!(table = T::TABLE, %cause, "skipped a damaged row"),
+                    Err(cause) => {
+                        tracing::warn!(table = T::TABLE, %cause, "skipped a damaged row");
+                        let cause = format!("a row of {} cannot be read", T::TABLE);
+                        crate::condition::note(downbeat_domain::StoreFaultKind::BadRow, &cause);
+                    }
                 }
                 Ok(continue_if(found.len() < limit))
             })?;

@@ -257,6 +257,12 @@ impl ReadRows for SqlRows<'_> {
         Ok(at.map(Timestamp::from_millis))
     }
 
+    fn turn_start(&self, turn: &TurnKey) -> Result<Option<Cursor>> {
+        let session = self.interned_session(&turn.session)?;
+        let ids = (session, self.interned_id(session, turn.id.as_str())?);
+        Ok(self.value(sql::TURN_START, ids)?.map(|cursor: i64| Cursor(cursor.unsigned_abs())))
+    }
+
     fn outbox(&self, workspace: Option<&WorkspaceId>, limit: usize) -> Result<Vec<Event>> {
         let Some(workspace) = workspace else {
             return self.read_events(limit, usize::MAX, sql::OUTBOX, []);

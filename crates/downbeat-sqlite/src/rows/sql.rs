@@ -221,6 +221,10 @@ statements! {
     EVENTS_IN_SESSION =
         events!("events AS e", "WHERE session = ?2 AND cursor > ?1 ORDER BY cursor");
     LAST_EVENT_AT = "SELECT at FROM events WHERE session = ?1 ORDER BY cursor DESC";
+    // From the end of the session's log, so that it passes over no event of an earlier turn.
+    TURN_START = r#"SELECT cursor FROM events
+        WHERE session = ?1 AND turn = ?2 AND chunk IS NULL AND body = '{"type":"turn_started"}'
+        ORDER BY cursor DESC"#;
     CHUNKS = "SELECT body FROM events WHERE message = ?1 ORDER BY cursor";
     APPEND_EVENT = "INSERT INTO events (cursor, at, workspace, session, root, turn, body)
         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)";

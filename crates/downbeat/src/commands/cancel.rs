@@ -43,11 +43,14 @@ pub async fn cancel(context: &Context, args: Args) -> Result<Exit> {
     }
     if let Some(goal) = goal {
         let goal = client.cancel_goal(session.id.as_str(), &goal.id, args.force).await?;
+        if goal.stopping {
+            mention_late_record(&client).await?;
+        }
         return report_goal(context, &client, &goal).await;
     }
     let turn = match turn {
         None if session.hold.is_some() => {
-            let queue = client.queue(session.id.as_str()).await?;
+            let queue = client.brief_queue(session.id.as_str()).await?;
             queue.into_iter().find(|prompt| prompt.hold.is_some()).map(|prompt| prompt.id)
         }
         turn => turn,
@@ -66,6 +69,9 @@ pub async fn cancel(context: &Context, args: Args) -> Result<Exit> {
     }
     if reply.status == CancelState::AlreadySettled {
         terminal::print_stderr(paint::dim("the turn had ended already"));
+    }
+    if reply.status == CancelState::InProgress {
+        mention_late_record(&client).await?;
     }
     match &reply.turn {
         Some(turn) if !context.json && Stream::Out.is_terminal() => {
@@ -88,6 +94,15 @@ async fn report_goal(context: &Context, client: &Client, goal: &GoalView) -> Res
     }
     mention_paused(context, &session.name, session.paused);
     Ok(Exit::Done)
+}
+
+/// Says why a turn whose agent was ended has not settled.
+async fn mention_late_record(client: &Client) -> Result<()> {
+    if let Some(fault) = client.store_fault().await? {
+        let late = format!("the agent is ended, and the record will catch up: {}", fault.message);
+        terminal::print_stderr(display::notice(&late));
+    }
+    Ok(())
 }
 
 fn warn_if_unreachable(session: &SessionView) {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use downbeat_api::Client;
-use downbeat_domain::{ErrorCode, SessionView};
+use downbeat_domain::{ErrorCode, SessionView, StoreFaultKind};
 
 use super::Context;
 use crate::display::{sessions, units};
@@ -35,6 +35,11 @@ pub async fn ls(context: &Context, args: Args) -> Result<Exit> {
         false => client.recent_sessions(args.limit).await?,
     };
     add_ancestors(&client, &mut listed).await?;
+    // After the list, since making that is what may have met the damage.
+    let fault = client.store_fault().await?;
+    if let Some(damage) = fault.as_ref().filter(|fault| fault.is_damage() && listed.is_empty()) {
+        return Err(damage.to_error().into());
+    }
     let none = "no sessions yet; try: downbeat run --agent shell 'echo hello'";
     context.print_list(&listed, none, || sessions::tree(&listed))?;
     if has_older {
@@ -51,7 +56,9 @@ pub async fn ls(context: &Context, args: Args) -> Result<Exit> {
             context.line("pending")
         )));
     }
-    Ok(Exit::Done)
+    let Some(fault) = fault else { return Ok(Exit::Done) };
+    terminal::print_stderr(crate::display::notice(&fault.message));
+    Ok(if fault.kind == StoreFaultKind::Damaged { Exit::Failed } else { Exit::Done })
 }
 
 /// Adds the sessions above those in `listed`, so that no child looks like a root.

@@ -1,6 +1,6 @@
 //! `doctor` and `backup`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use downbeat_api::BackupRequest;
@@ -28,15 +28,41 @@ pub async fn doctor(context: &Context) -> Result<Exit> {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  downbeat backup ~/downbeat-monday.db")]
+#[command(after_help = BACKUP_EXAMPLES)]
 pub struct BackupArgs {
     /// The file to make, which must not exist
     file: PathBuf,
+    /// Replace the store with FILE, and keep the old one beside it
+    #[arg(long)]
+    restore: bool,
 }
 
+const BACKUP_EXAMPLES: &str = "\
+Examples:
+  downbeat backup ~/downbeat-monday.db
+  downbeat backup --restore ~/downbeat-monday.db
+
+A restore ends every agent, and pauses the queues, goals and schedules of the backup.";
+
 pub async fn backup(context: &Context, args: BackupArgs) -> Result<Exit> {
+    if args.restore {
+        return restore(context, &args.file).await;
+    }
     let mut request = BackupRequest::default();
     request.path = input::absolute(&args.file)?;
     let written = context.client().await?.backup(&request).await?;
     context.print(&written, || format!("wrote {}", display::folder(&written.path)))
+}
+
+async fn restore(context: &Context, file: &Path) -> Result<Exit> {
+    let path = input::absolute(file)?;
+    let kept = context.daemon().restore(Path::new(&path)).await?;
+    let kept = kept.map(|kept| kept.display().to_string());
+    context.print(&json!({ "path": path, "replaced": kept }), || {
+        let mut lines = vec![format!("restored {}", display::folder(&path))];
+        lines.extend(kept.iter().map(|kept| format!("the old store is {}", display::folder(kept))));
+        let see = format!("see `{}` and `{}`", context.line("ls"), context.line("schedule ls"));
+        lines.push(paint::dim(format!("queues, goals and schedules are paused; {see}")));
+        lines.join("\n")
+    })
 }

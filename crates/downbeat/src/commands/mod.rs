@@ -204,7 +204,7 @@ enum Command {
     Login(login::Args),
     /// Check the store, the settings and the agents
     Doctor,
-    /// Write a consistent copy of the store, while it is in use
+    /// Write a consistent copy of the store, or restore one
     Backup(maintenance::BackupArgs),
     /// Copy the whole record to PostgreSQL
     #[command(subcommand)]

@@ -57,7 +57,10 @@ pub async fn queue(context: &Context, command: Command) -> Result<Exit> {
     let client = context.client().await?;
     let (verb, change) = match command {
         Command::Ls(Args { session }) => {
-            let waiting = client.queue(session.as_str()).await?;
+            let waiting = match context.json {
+                true => client.queue(session.as_str()).await?,
+                false => client.brief_queue(session.as_str()).await?,
+            };
             let headings = ["#", "TURN", "STATE", "AGE", "PROMPT"];
             let table = || Table::new(headings, waiting.iter().map(row));
             return context.print_list(&waiting, "no prompt waits", table);
@@ -87,5 +90,6 @@ pub async fn queue(context: &Context, command: Command) -> Result<Exit> {
 fn row(turn: &TurnView) -> [String; 5] {
     let number = turn.number.map(|number| number.to_string()).unwrap_or_default();
     let state = if turn.paused { paint::yellow("paused") } else { "queued".to_owned() };
-    [number, turn.id.to_string(), state, units::age(turn.created_at), clean::line(&turn.prompt)]
+    let prompt = clean::line(&turn.prompt) + if turn.truncated { "…" } else { "" };
+    [number, turn.id.to_string(), state, units::age(turn.created_at), prompt]
 }

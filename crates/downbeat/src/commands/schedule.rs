@@ -31,6 +31,14 @@ pub enum Command {
     Add(Box<AddArgs>),
     /// List the schedules, each with its next slot and its last run
     Ls,
+    /// Let a schedule run again that was paused when the store was restored
+    Resume {
+        /// The schedule
+        name: ScheduleName,
+        /// Taken as by other commands; a repeat changes nothing in any case
+        #[arg(long, value_name = "ID")]
+        request_id: Option<ClientRequestId>,
+    },
     /// Remove a schedule; a run that has begun goes on
     Rm {
         /// The schedule
@@ -71,6 +79,11 @@ pub async fn schedule(context: &Context, command: Command) -> Result<Exit> {
             let all = context.client().await?.schedules().await?;
             let none = "no schedules; add one with `downbeat schedule add`";
             context.print_list(&all, none, || schedules::list(&all))
+        }
+        Command::Resume { name, request_id: _ } => {
+            let resumed = context.client().await?.resume_schedule(&name).await?;
+            let next = format!("next {}", schedules::next(&resumed));
+            context.print(&resumed, || join_with_dots([clean::line(name.as_str()), next]))
         }
         Command::Rm { name, request_id } => {
             let key = request_id.unwrap_or_else(downbeat_api::new_request_id);

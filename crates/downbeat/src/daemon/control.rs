@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
+use downbeat_acp::{AcpRuntime, BuiltInAgents};
 use downbeat_api::{DaemonInfo, Endpoint, Error, Launcher, StopRequest};
 use downbeat_domain::ErrorCode;
 
@@ -75,15 +76,33 @@ impl Daemon {
         let running = self.status().await?;
         let was_running = running.is_some();
         Handover::clear(&self.files)?;
-        match running {
-            Some(daemon) => self.stop_and_wait(&daemon, all).await?,
-            // Agents may be working in their keepers, and only a daemon can record their end.
-            None if all && self.files.home().dir().exists() => {
-                self.stop_and_wait(&self.ensure().await?, all).await?;
+        let stopped = async {
+            match &running {
+                Some(daemon) => self.stop_and_wait(daemon, all).await,
+                // Agents may be working in their keepers, and only a daemon can record their end.
+                None if all && self.files.home().dir().exists() => {
+                    self.stop_and_wait(&self.ensure().await?, all).await
+                }
+                None => Ok(()),
             }
-            None => {}
+        };
+        match stopped.await {
+            Err(error) if all && is_fault_of_store(&error) => {
+                self.stop_without_store().await?;
+                let note = format!("the agents are ended, but the store cannot say so: {error:#}");
+                crate::terminal::print_stderr(crate::display::notice(&note));
+            }
+            stopped => stopped?,
         }
         Ok(was_running)
+    }
+
+    /// Stops the daemon if one runs, and then ends the agents through their keepers.
+    async fn stop_without_store(&self) -> Result<()> {
+        if let Some(daemon) = self.status().await? {
+            self.stop_and_wait(&daemon, false).await?;
+        }
+        Ok(AcpRuntime::with_keepers(self.files.keepers(), BuiltInAgents).stop_keepers().await?)
     }
 
     pub async fn restart(&self) -> Result<DaemonInfo> {
@@ -133,7 +152,7 @@ impl Daemon {
         self.status().await
     }
 
-    async fn wait_for_launch_lock(&self) -> Result<File> {
+    pub(super) async fn wait_for_launch_lock(&self) -> Result<File> {
         let start = Instant::now();
         loop {
             match self.files.try_launch_lock()? {
@@ -268,6 +287,11 @@ impl Launcher for Daemon {
     async fn restart(&self) -> downbeat_api::Result<()> {
         self.find_or_start(AfterStop::Wait).await.map(drop).map_err(not_started)
     }
+}
+
+fn is_fault_of_store(error: &anyhow::Error) -> bool {
+    use ErrorCode::{StoreDamaged, StoreTooNew, StoreUnavailable};
+    matches!(Refusal::of(error).code.parse(), Ok(StoreDamaged | StoreTooNew | StoreUnavailable))
 }
 
 fn not_started(error: anyhow::Error) -> Error {

@@ -13,6 +13,9 @@ use super::Daemon;
 use crate::home::Home;
 use crate::settings::Settings;
 
+/// With less, the daemon takes the disk for full.
+const LEAST_FREE_MIB: u64 = 2;
+
 /// One check, and its result.
 #[derive(Debug, Serialize)]
 pub struct Check {
@@ -41,20 +44,24 @@ impl Daemon {
         let sandbox = settings.as_ref().ok().map(|settings| check_sandbox(settings, home));
         let state = if file.exists() { "is valid" } else { "is absent, so the defaults apply" };
         let settings = settings.map(|_| format!("{} {state}", file.display()));
-        let daemon = self.status().await.map(|daemon| match daemon {
+        let daemon = self.status().await;
+        let fault = daemon.as_ref().ok().and_then(|daemon| daemon.as_ref()?.store_fault.clone());
+        let daemon = daemon.map(|daemon| match daemon {
             Some(daemon) => format!("version {} is running as pid {}", daemon.version, daemon.pid),
             None => "not running; any command starts it".into(),
         });
         let store = async {
             let location = self.location()?;
             location.check_fits_home(home)?;
-            location.check().await
+            let found = location.check().await?;
+            fault.map_or(Ok(found), |fault| Err(anyhow::anyhow!(fault.message)))
         };
         let mut checks = vec![
             Check::new("settings", settings.map_err(Into::into)),
             Check::new("store", store.await),
             Check::new("daemon", daemon),
         ];
+        checks.extend(home.dir().exists().then(|| Check::new("disk", check_room(home.dir()))));
         if let Some(sandbox) = sandbox {
             checks.push(sandbox.await);
         }
@@ -62,6 +69,14 @@ impl Daemon {
         checks.extend(agents.iter().map(check_agent));
         checks
     }
+}
+
+fn check_room(home: &Path) -> Result<String> {
+    let disk = rustix::fs::statvfs(home)?;
+    let free_mib = disk.f_bavail.saturating_mul(disk.f_frsize) >> 20;
+    let home = home.display();
+    anyhow::ensure!(free_mib >= LEAST_FREE_MIB, "the disk of {home} is full; make room");
+    Ok(format!("{free_mib} MiB free"))
 }
 
 /// Having no sandbox is a fault only if the settings ask for one.

@@ -25,6 +25,13 @@ pub fn installed_program() -> io::Result<PathBuf> {
     if path.exists() { Ok(path) } else { this_program() }
 }
 
+/// Like [`installed_program`], as a path that other processes can run too.
+pub fn program_for_others() -> io::Result<PathBuf> {
+    let path = installed_program()?;
+    let is_deleted = IS_LINUX && path == this_program()?;
+    Ok(if is_deleted { format!("/proc/{}/exe", std::process::id()).into() } else { path })
+}
+
 /// Whether a process above this one was started with an argument that lies in `folder`.
 pub fn has_ancestor_in(folder: &Path) -> bool {
     let parent = |pid: &String| {
@@ -73,10 +80,10 @@ pub fn raise_open_file_limit() {
 }
 
 /// Returns once one of `files`, which share a folder, is no longer the file that it is now.
-pub async fn until_removed(files: [PathBuf; 2]) {
+pub async fn until_removed(files: Vec<PathBuf>) {
     let identify = {
         let files = files.clone();
-        move || files.each_ref().map(|file| fs::metadata(file).ok().map(|file| file.ino()))
+        move || Vec::from_iter(files.iter().map(|file| fs::metadata(file).ok().map(|it| it.ino())))
     };
     let (removed, wait) = tokio::sync::oneshot::channel();
     let watch = move || -> io::Result<()> {
@@ -99,7 +106,7 @@ pub async fn until_removed(files: [PathBuf; 2]) {
     }
 }
 
-/// A function that blocks until something may have left `folder`.
+/// A function that blocks until something may have left `folder`, or that may have moved.
 #[cfg(target_os = "linux")]
 fn watch_folder(folder: PathBuf) -> io::Result<impl FnMut() -> io::Result<()>> {
     use std::io::Read;
@@ -107,8 +114,13 @@ fn watch_folder(folder: PathBuf) -> io::Result<impl FnMut() -> io::Result<()>> {
     use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 
     let mut changes = File::from(inotify::init(CreateFlags::CLOEXEC)?);
-    let departures = WatchFlags::DELETE | WatchFlags::MOVED_FROM | WatchFlags::MOVE_SELF;
-    inotify::add_watch(&changes, folder, departures)?;
+    let departures = WatchFlags::DELETE | WatchFlags::MOVED_FROM | WatchFlags::MOVED_TO;
+    inotify::add_watch(&changes, &folder, departures | WatchFlags::MOVE_SELF)?;
+    for above in folder.ancestors().skip(1) {
+        if let Err(error) = inotify::add_watch(&changes, above, WatchFlags::MOVE_SELF) {
+            tracing::debug!(%error, folder = %above.display(), "a move of this will go unnoticed");
+        }
+    }
     Ok(move || changes.read(&mut [0; 4096]).map(drop))
 }
 

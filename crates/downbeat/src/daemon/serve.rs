@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
@@ -18,14 +19,17 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::files::{Files, remove_if_present};
 use super::handover::Handover;
+use super::high_water::HighWater;
 use super::platform::{LiveSettings, LocalPlatform};
-use super::storage::Location;
-use super::{Daemon, build, launch, log, os, tools};
+use super::storage::{Location, Storage};
+use super::{Daemon, build, launch, log, os, restore, tools};
 use crate::home::Home;
 use crate::settings::Settings;
 
 /// Two are enough, because the store does its work on threads of its own.
 const ASYNC_THREADS: usize = 2;
+/// How long a command that deletes or replaces files gets to finish, before the daemon sees which.
+const DELETION_WAIT: Duration = Duration::from_millis(250);
 
 /// Who started a daemon.
 #[derive(Clone, Copy, PartialEq)]
@@ -98,12 +102,14 @@ fn run(
     let _log = log::start(files.home().log_file(), detached)?;
     os::raise_open_file_limit();
     let settings = LiveSettings::new(files.home().clone(), settings);
+    let high_water = Arc::new(location.high_water(files.home())?);
 
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime = runtime.worker_threads(ASYNC_THREADS).enable_all().build()?;
     let result = runtime.block_on(async {
         let daemon =
-            Running::start(&files, settings, location, listen, detached || is_service).await?;
+            Running::start(&files, settings, location, high_water, listen, detached || is_service)
+                .await?;
         on_ready(daemon.bound);
         let own_address =
             listen.map(|given| daemon.bound.map_or(given.into(), |it| it.to_string()));
@@ -120,6 +126,8 @@ fn take_over(files: &Files) -> Result<std::fs::File> {
 struct Running {
     host: Host,
     server: Server,
+    storage: Storage,
+    high_water: Arc<HighWater>,
     signals: [Signal; 3],
     bound: Option<SocketAddr>,
 }
@@ -129,6 +137,7 @@ impl Running {
         files: &Files,
         settings: LiveSettings,
         location: Location,
+        high_water: Arc<HighWater>,
         listen: Option<&str>,
         may_lack_port: bool,
     ) -> Result<Self> {
@@ -145,18 +154,18 @@ impl Running {
         let at_start = settings.last_good();
         let storage = location.open(home, &at_start).await?;
 
-        let agents = AcpRuntime::with_keepers(files.keepers(), settings.clone());
+        let agents = Arc::new(AcpRuntime::with_keepers(files.keepers(), settings.clone()));
         let host = storage
-            .host(Arc::new(agents))
+            .host(agents.clone())
             .config(at_start.host_config_in(home))
             .tools(tools::for_sessions(home.clone(), options.token.clone(), settings.clone())?)
             .commands(Arc::new(ShellCommands::default()))
             .workspaces(Arc::new(GitWorkspaces::new(home.dir())))
             .snapshots(Arc::new(GitSnapshots::new(home.dir())))
-            .publisher(Arc::new(DiscardingPublisher))
-            .start()
-            .await?;
-        let platform = LocalPlatform { settings, storage, host: host.clone() };
+            .publisher(Arc::new(DiscardingPublisher));
+        let host = restore::start_host(host, &storage, &agents, &high_water).await?;
+        tokio::spawn(Arc::clone(&high_water).keep_up(storage.store()));
+        let platform = LocalPlatform { settings, storage: storage.clone(), host: host.clone() };
         let server = Server::start(host.clone(), Arc::new(platform), options).await;
 
         let mut bound = None;
@@ -182,7 +191,7 @@ impl Running {
         let version = build::VERSION;
         let socket = files.socket_file();
         tracing::info!(version, pid = std::process::id(), socket = %socket.display(), "ready");
-        Ok(Self { host, server, signals, bound })
+        Ok(Self { host, server, storage, high_water, signals, bound })
     }
 
     /// Returns the program that this process is to become, if it was restarted in place.
@@ -192,7 +201,11 @@ impl Running {
         mode: Mode,
         listen: Option<String>,
     ) -> Result<Option<PathBuf>> {
-        let Self { host, server, signals: [mut terminate, mut interrupt, mut hangup], .. } = self;
+        let Self { host, server, storage, high_water, signals, .. } = self;
+        let [mut terminate, mut interrupt, mut hangup] = signals;
+        let mut needed = vec![files.lock_file(), files.socket_file()];
+        needed.extend(storage.files(files.home()));
+        let mut lacks_a_file = false;
         let mut handover = None;
         let was_asked = tokio::select! {
             () = server.stop_requested() => {
@@ -206,14 +219,31 @@ impl Running {
                 server.shutdown().await;
                 return Err(why.into());
             }
-            () = os::until_removed([files.lock_file(), files.socket_file()]) => false,
+            () = os::until_removed(needed) => {
+                lacks_a_file = true;
+                false
+            }
         };
-        tracing::info!(was_asked, "stopping; agents go on");
+        match lacks_a_file {
+            false => tracing::info!(was_asked, "stopping; agents go on"),
+            true => tracing::warn!(
+                "stopping, since the home or a file in it was moved or deleted; \
+                 agents go on, unless their own files were deleted"
+            ),
+        }
         if was_asked && let Err(error) = files.set_stopped(true) {
             tracing::warn!(%error, "clients will take this stop for a crash");
         }
         server.shutdown().await;
         host.shutdown().await;
+        high_water.raise(storage.store().signals().head()).await;
+        if lacks_a_file {
+            tokio::time::sleep(DELETION_WAIT).await;
+        }
+        // With the lock gone, all of the home is going, or has moved.
+        if files.lock_file().exists() {
+            storage.rescue().await;
+        }
         match handover {
             Some(Handover::Asked { pid, program }) if pid == std::process::id() => {
                 let in_place = matches!(mode, Mode::Supervised { .. });

@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use downbeat_domain::{ErrorCode, NodeId};
+use downbeat_domain::{ErrorCode, NodeId, StoreFault};
 use downbeat_host::{Host, HostBuilder};
-use downbeat_ports::{RuntimeController, Store};
+use downbeat_ports::{RuntimeController, Store, StoreMonitor};
 use downbeat_postgres::{Address, PostgresStore};
 use downbeat_sqlite::SqliteStore;
 
+use super::high_water::HighWater;
 use crate::home::Home;
 use crate::settings::Settings;
 
@@ -20,6 +21,7 @@ pub enum Location {
 }
 
 /// An open store.
+#[derive(Clone)]
 pub enum Storage {
     Sqlite(Arc<SqliteStore>),
     Postgres { store: Arc<PostgresStore>, node: NodeId, mark: String },
@@ -59,10 +61,24 @@ impl Location {
         }
     }
 
+    /// The home's mark for this store. It blocks, and must come before [`Location::open`], after
+    /// which a backup looks like any store.
+    pub fn high_water(&self, home: &Home) -> Result<HighWater> {
+        let Self::Sqlite(file) = self else { return HighWater::open(home, self.label()) };
+        // Not its path, which changes when the home is moved.
+        let high_water = HighWater::open(home, "sqlite".to_owned())?;
+        if downbeat_sqlite::is_backup(file) {
+            high_water.note_restore()?;
+        }
+        Ok(high_water)
+    }
+
     pub async fn open(self, home: &Home, settings: &Settings) -> Result<Storage> {
         match self {
             Self::Sqlite(file) => {
-                let store = tokio::task::spawn_blocking(|| SqliteStore::open(file)).await??;
+                let folder = home.dir().to_owned();
+                let open = || SqliteStore::open_guarded(file, folder);
+                let store = tokio::task::spawn_blocking(open).await??;
                 Ok(Storage::Sqlite(Arc::new(store)))
             }
             Self::Postgres(address) => {
@@ -109,10 +125,46 @@ impl Storage {
     pub fn host(&self, agents: Arc<dyn RuntimeController>) -> HostBuilder {
         match self {
             Self::Sqlite(store) => Host::builder(store.clone(), agents)
+                .monitor(store.clone())
                 .clock(Arc::new(super::clock::WallClock::default())),
             Self::Postgres { store, node, mark } => Host::builder(store.clone(), agents)
                 .clock(Arc::new(store.clock()))
                 .node(node.clone(), mark),
+        }
+    }
+
+    pub fn store(&self) -> Arc<dyn Store> {
+        match self {
+            Self::Sqlite(store) => store.clone(),
+            Self::Postgres { store, .. } => store.clone(),
+        }
+    }
+
+    pub async fn fault(&self) -> Option<StoreFault> {
+        let Self::Sqlite(store) = self else { return None };
+        store.fault().await
+    }
+
+    /// The files in `home` without which nothing can be stored.
+    pub fn files(&self, home: &Home) -> Vec<PathBuf> {
+        let Self::Sqlite(_) = self else { return Vec::new() };
+        let files = [home.store_file(), home.store_file().with_extension("db-wal")];
+        files.into_iter().filter(|file| file.exists()).collect()
+    }
+
+    /// Writes the store out again, if its file was deleted while it was open.
+    pub async fn rescue(&self) {
+        let Self::Sqlite(store) = self else { return };
+        match store.rescue().await {
+            Ok(None) => {}
+            Ok(Some(file)) => tracing::warn!(
+                file = %file.display(),
+                "the store was deleted while in use, and is written out again; \
+                 to delete it for good, stop the daemon first"
+            ),
+            Err(error) => {
+                tracing::error!(%error, "the store was deleted while in use, and is lost")
+            }
         }
     }
 

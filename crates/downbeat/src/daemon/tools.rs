@@ -17,14 +17,16 @@ pub fn for_sessions(
     token: String,
     settings: LiveSettings,
 ) -> Result<impl Fn(&Session) -> Vec<McpServer>> {
-    let program = os::installed_program()?.display().to_string();
+    let program = os::installed_program()?;
     let socket = Files::new(home.clone()).tools_socket_file().display().to_string();
     let home = home.dir().display().to_string();
     Ok(move |session: &Session| {
         let key = downbeat_server::tools_key(&token, &session.key());
         let mut server = McpServer::default();
         server.name = "downbeat".into();
-        server.command = vec![program.clone(), "mcp".into()];
+        // The file may have been deleted since the daemon started.
+        let program = os::program_for_others().unwrap_or_else(|_| program.clone());
+        server.command = vec![program.display().to_string(), "mcp".into()];
         // Agents pass on little of their environment, so it gets all that it needs here.
         server.environment = [(HOME_VARIABLE, &home), (KEY_VARIABLE, &key)].into_iter().collect();
         server.socket = Some(socket.clone());

@@ -34,7 +34,8 @@ pub fn cadence(schedule: &ScheduleView) -> String {
 }
 
 pub fn next(schedule: &ScheduleView) -> String {
-    schedule.next_at.map_or("never".to_owned(), |at| schedule.time_zone.show(at))
+    let none = if schedule.paused { "paused" } else { "never" };
+    schedule.next_at.map_or(none.to_owned(), |at| schedule.time_zone.show(at))
 }
 
 fn row(schedule: &ScheduleView) -> [String; 6] {

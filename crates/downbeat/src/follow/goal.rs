@@ -71,6 +71,7 @@ impl GoalFollower<'_> {
         let mut query = EventsQuery::default();
         query.session = Some(self.first.turn.session.to_string());
         query.after = Some(self.first.after.0);
+        query.from_turn = self.first.rejoined_turn();
         let mut events = pin!(self.client.events(query));
         // Following a turn has taken over this signal for good.
         let mut terminate = super::terminations()?;

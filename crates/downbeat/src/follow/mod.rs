@@ -49,6 +49,13 @@ pub struct FollowedTurn {
     pub cancels_on_interrupt: bool,
 }
 
+impl FollowedTurn {
+    /// The turn, if no cursor is known that leaves out its session's history.
+    fn rejoined_turn(&self) -> Option<TurnId> {
+        (self.after == Cursor::default()).then(|| self.turn.turn.clone())
+    }
+}
+
 impl From<Accepted> for FollowedTurn {
     fn from(Accepted { turn, session_name, after, .. }: Accepted) -> Self {
         let is_queued = turn.phase == TurnPhase::Queued && turn.hold.is_none();
@@ -127,6 +134,7 @@ impl View<'_> {
         query.session = Some(self.followed.turn.session.to_string());
         query.tree = Some(true);
         query.after = Some(self.followed.after.0);
+        query.from_turn = self.followed.rejoined_turn();
         let mut events = pin!(self.client.events(query));
         if self.screen.is_live() {
             let session = self.client.summary(self.followed.turn.session.as_str()).await?;

@@ -203,6 +203,19 @@ impl TurnProgress {
                 let tool = self.tools.iter_mut().find(|tool| tool.message == chunk.message)?;
                 keep_tail(&mut tool.output, &chunk.text);
             }
+            EventBody::ToolOutputCleared { message, .. } => {
+                self.tools.iter_mut().find(|tool| &tool.message == message)?.output.clear();
+            }
+            EventBody::ToolCallRevised { message, tool: call, output, .. } => {
+                let tool = self.tools.iter_mut().find(|tool| &tool.message == message)?;
+                if let Some(call) = call {
+                    tool.call.clone_from(call);
+                }
+                if let Some(output) = output {
+                    tool.output.clear();
+                    keep_tail(&mut tool.output, output);
+                }
+            }
             EventBody::ToolCall { message, status, tool, .. } => {
                 let known = self.tools.iter().position(|tool| &tool.message == message);
                 let index = known.unwrap_or_else(|| {

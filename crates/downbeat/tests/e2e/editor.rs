@@ -114,6 +114,29 @@ impl Drop for Editor {
     }
 }
 
+#[test]
+fn an_editor_has_the_last_version_of_a_growing_tool_call_while_it_runs_and_on_loading() {
+    use crate::tool_versions::{fenced, growing_call};
+
+    let output = |editor: &Editor| {
+        let last = editor.of_kind("tool_call_update").pop();
+        last.map(|update| update["content"][0]["content"]["text"].clone()).unwrap_or_default()
+    };
+    let world = World::new();
+    let mut editor = Editor::start(&world);
+    let session = editor.open();
+    editor.prompt(&session, &(growing_call(80) + "[[wait go]]"));
+    while output(&editor) != fenced(80) {
+        assert_eq!(editor.read(), None);
+    }
+    world.touch("go");
+    assert_eq!(editor.next()["result"]["stopReason"], "end_turn");
+
+    let mut second = Editor::start(&world);
+    second.load(&session);
+    assert_eq!(output(&second), fenced(80));
+}
+
 fn selected(option: &str) -> Value {
     json!({ "outcome": "selected", "optionId": option })
 }

@@ -25,6 +25,8 @@ pub struct Turn {
     pub session: String,
     pub source: TurnSource,
     pub stage: Stage,
+    /// The end that was reported.
+    result: Option<TurnResult>,
     pub transcript: Transcript,
     pub canceling: bool,
     /// A cancel kills the processes that started after this time.
@@ -192,6 +194,7 @@ impl Conversation {
             session,
             source,
             stage: Stage::Running,
+            result: None,
             transcript: Transcript::new(id),
             canceling: false,
             kill_since: None,
@@ -294,6 +297,16 @@ impl Conversation {
         since.filter(|_| !self.turns.iter().any(shared))
     }
 
+    /// Reports again the open questions, and the ends of the latest turn and its sub-agents.
+    pub fn restate(&mut self) {
+        self.questions.restate(&mut self.outbox);
+        for turn in self.turns.range(self.latest(&self.session).unwrap_or(0)..).rev() {
+            if let Some(result) = turn.result.clone() {
+                self.outbox.push(Report::Ended { turn: turn.id().clone(), result });
+            }
+        }
+    }
+
     /// Reports the end of each stopped turn, children first. `stderr` returns new stderr output.
     pub fn report_stopped(&mut self, stderr: impl Fn() -> String) {
         self.stopping = false;
@@ -321,6 +334,7 @@ impl Conversation {
                 self.outbox.push(Report::ForkPoint { turn: id.clone(), point });
             }
             turn.stage = Stage::Ended(result.outcome);
+            turn.result = Some(result.clone());
             turn.transcript.end();
             self.outbox.push(Report::Ended { turn: id, result });
         }

@@ -1,7 +1,8 @@
 //! Messages, their text, and the log that holds it.
 
 use downbeat_domain::{
-    Cursor, MessageKind, MessageStatus, Outcome, Phase, Scope, SessionKey, TurnKey, limits,
+    Cursor, EventBody, MessageKind, MessageStatus, Outcome, Phase, Report, Scope, SessionKey,
+    TurnKey, limits,
 };
 
 use super::records::{assert_pages, assert_scopes, four_scopes};
@@ -128,6 +129,14 @@ pub fn events_are_read_by_scope_after_a_cursor(fixture: &dyn Fixture) {
     assert_eq!(read(Scope::Store, Cursor(u64::MAX), 10), []);
     let last_at = |key: SessionKey| store.read(&key, |read, key| read.rows().last_event_at(key));
     assert_eq!((last_at(session("root")), last_at(session("none"))), (Some(ms(50)), None));
+    for turn in &turns {
+        let Some(start) = store.read(turn, |read, turn| read.rows().turn_start(turn)) else {
+            continue;
+        };
+        let found = read(Scope::Store, Cursor(start.0 - 1), 1).remove(0);
+        let found = (found.session_key(), found.turn, found.body);
+        assert_eq!(found, (turn.session.clone(), Some(turn.id.clone()), EventBody::TurnStarted));
+    }
 }
 
 /// An event that is larger than a page still comes, alone.
@@ -138,7 +147,12 @@ pub fn a_page_of_events_ends_past_its_size(fixture: &dyn Fixture) {
     let mut after = store.head();
     for tenths in [4, 4, 4, 15, 1] {
         let text = "x".repeat(limits::EVENT_PAGE_BYTES / 10 * tenths);
-        assert_eq!(store.report(&turn, said(&turn, "answer", &text)), Ok(true));
+        // A message's text that long would be cut into several chunks.
+        let report = match tenths {
+            15 => Report::Diagnostic { turn: Some(turn.to_ref()), text },
+            _ => said(&turn, "answer", &text),
+        };
+        assert_eq!(store.report(&turn, report), Ok(true));
     }
 
     for expected in [3, 1, 1, 0] {

@@ -75,3 +75,50 @@ fn f19_a_suspended_reader_does_not_make_the_write_ahead_log_grow() {
     });
     assert!(suspended.any(|event| event["type"] == "turn_settled"));
 }
+
+#[test]
+fn readers_that_stall_at_one_large_event_share_it() {
+    let world = World::new();
+    let api = Api::serve(&world);
+    let input = serde_json::json!({
+        "sessionUpdate": "tool_call", "toolCallId": "c", "rawInput": { "text": "x".repeat(6 << 20) },
+    });
+    let prompt = format!("[[update {input}]]");
+    world.launch(world.command("run -q -s a"), prompt.as_bytes()).finish().exits(0);
+    let events = world.events();
+    let large = events.iter().find(|event| event["type"] == "tool_call").unwrap();
+    let request = format!("GET /v1/events?after={}", large["cursor"].as_u64().unwrap() - 1);
+    let stall = |_| {
+        let connection = api.send(&request, &[&api.authorization()], "");
+        eventually("the event to begin", || connection.peek(&mut [0; 4096]).unwrap() == 4096);
+        connection
+    };
+
+    let _first: Vec<_> = (0..2).map(stall).collect();
+    let before = process::memory(api.daemon.pid());
+    let _others: Vec<_> = (0..14).map(stall).collect();
+    let grown = process::memory(api.daemon.pid()).saturating_sub(before);
+    assert!(grown < 14 * 6 * 2 / 3, "{grown} MiB");
+}
+
+#[test]
+fn a_list_of_the_queue_and_an_attach_read_only_what_they_show() {
+    let world = World::new();
+    let api = Api::serve(&world);
+    world.ok("run -s a '[[say history]]'");
+    world.detach("a", "[[say now]] [[wait go]]");
+    let long = "word ".repeat(1000);
+    world.detach("a", &long);
+    world.detach("a", "short");
+
+    let brief = api.call("GET /v1/sessions/a/queue?brief=true", &[], "").json(200);
+    assert_eq!([&brief[0]["prompt"], &brief[1]["prompt"]], [&long[..160], "short"]);
+    assert_eq!([&brief[0]["truncated"], &brief[1]["truncated"]], [true, false]);
+    world.ok("queue edit a last edited");
+    world.ok("queue ls a").prints("…").prints("edited");
+    assert_eq!(world.json("queue ls a")[0]["prompt"], long);
+
+    let request = "GET /v1/events?session=a&from_turn=2&after=0&follow=false";
+    let first = api.call(request, &[], "").events().next().unwrap();
+    assert_eq!([&first["type"], &first["turn"]], ["turn_started", &world.turns("a", "id")[1]]);
+}
