@@ -212,7 +212,8 @@ impl<'a> Git<'a> {
             Input::Bytes(_) => Stdio::piped(),
             Input::Lock(lock) => lock.share()?.into(),
         };
-        git.arg("-C")
+        // By default git syncs no loose object, ref or index, and a power cut empties them.
+        git.args(["-c", "core.fsync=all", "-C"])
             .arg(&self.folder)
             .args(&self.arguments)
             .env_clear()

@@ -2,6 +2,7 @@
 
 mod checkout;
 mod commands;
+mod durable;
 mod error;
 mod git;
 mod land;

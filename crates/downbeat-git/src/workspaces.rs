@@ -108,7 +108,7 @@ impl Workspaces for GitWorkspaces {
     }
 
     async fn complete_worktree(&self, worktree: &Worktree) -> Result<Vec<String>> {
-        self.scoped(worktree::add_extras(worktree, worktree.path.as_ref())).await
+        self.scoped(worktree::complete(worktree)).await
     }
 
     async fn present_branch(&self, worktree: &Worktree) -> Result<Option<String>> {

@@ -70,7 +70,9 @@ impl Home {
     pub fn prepare(&self) -> Result<()> {
         const STICKY: u32 = 0o1000;
         let dir = self.dir.display();
+        let missing = self.dir.ancestors().take_while(|folder| !folder.exists()).count();
         let made = DirBuilder::new().recursive(true).mode(0o700).create(&self.dir);
+        let made = made.and_then(|()| self.dir.ancestors().take(missing).try_for_each(sync_name));
         made.with_context(|| format!("cannot make the home {dir}; set {HOME_VARIABLE}"))?;
         let folder = fs::metadata(&self.dir)?;
         if folder.mode() & STICKY != 0 || folder.uid() != rustix::process::geteuid().as_raw() {
@@ -126,7 +128,13 @@ pub fn write_private(path: &Path, text: &str) -> io::Result<()> {
         File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
     file.write_all(text.as_bytes())?;
     file.sync_all()?;
-    fs::rename(draft, path)
+    fs::rename(draft, path)?;
+    sync_name(path)
+}
+
+/// Syncs the folder that `path` is in, without which a power cut can lose its name.
+fn sync_name(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use scripted_agent::Entry;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::power::Data;
 use crate::script::Script;
 
 #[derive(Debug, Default, Serialize)]
@@ -29,6 +30,10 @@ pub struct History {
     pub overdue: Vec<String>,
     /// Processes and files that were still there when they should have been gone.
     pub strays: Vec<String>,
+    /// What was missing just after a power cut.
+    pub losses: Vec<(Data, String)>,
+    /// Whether the round ended at its first violation, so that the store was never read.
+    pub was_broken_off: bool,
 }
 
 /// A reply that a client got.

@@ -22,6 +22,14 @@ use crate::{check, items, lock, string};
 
 type Job = fn(Client) -> Result<()>;
 
+/// The clients of a round.
+pub struct Cast {
+    /// These start work, and stop when the faults do.
+    pub users: &'static [Job],
+    /// These go on until the audit is over.
+    pub observers: &'static [Job],
+}
+
 const USERS: [Job; 9] = [
     scheduler::keep_a_schedule,
     goals::pursue,
@@ -39,7 +47,21 @@ const OBSERVERS: [Job; 4] =
 const TIMEOUT: Duration = Duration::from_secs(120);
 
 pub fn play(rig: &Rig, seed: u64, kills: u64) -> Result<(History, Tally)> {
-    let (load, fault_set, mut rng) = (&Load::new(rig), FaultSet::of(seed), Rng::with_seed(seed));
+    let (cast, fault_set) = (Cast { users: &USERS, observers: &OBSERVERS }, FaultSet::of(seed));
+    let (mut history, tally) =
+        play_with(rig, seed, &cast, |load, rng| faults::inject(load, fault_set, kills, rng))?;
+    history.agents_were_spared = fault_set == FaultSet::Hosts;
+    Ok((history, tally))
+}
+
+/// Has `cast` work while `inject` runs.
+pub fn play_with(
+    rig: &Rig,
+    seed: u64,
+    cast: &Cast,
+    inject: impl FnOnce(&Load, Rng) -> Result<Tally>,
+) -> Result<(History, Tally)> {
+    let (load, mut rng) = (&Load::new(rig), Rng::with_seed(seed));
     let is_over = || load.is_over.load(Ordering::Relaxed);
     let note_failure = |done: Result<()>| {
         if let (Err(error), false) = (done, is_over()) {
@@ -47,11 +69,12 @@ pub fn play(rig: &Rig, seed: u64, kills: u64) -> Result<(History, Tally)> {
         }
     };
     let tally = thread::scope(|scope| {
-        let mut start = |job: Job| {
+        let mut start = |&job: &Job| {
             let client = load.client(&mut rng);
             scope.spawn(move || note_failure(job(client)))
         };
-        let (users, onlookers) = (USERS.map(&mut start), OBSERVERS.map(&mut start));
+        let users = Vec::from_iter(cast.users.iter().map(&mut start));
+        let onlookers = Vec::from_iter(cast.observers.iter().map(&mut start));
         for node in &rig.nodes {
             scope.spawn(move || {
                 while !is_over() {
@@ -60,11 +83,11 @@ pub fn play(rig: &Rig, seed: u64, kills: u64) -> Result<(History, Tally)> {
                 }
             });
         }
-        let tally = faults::inject(load, fault_set, kills, rng.fork());
+        let tally = inject(load, rng.fork());
         load.is_winding_down.store(true, Ordering::Relaxed);
 
         let are_done = |clients: &[ScopedJoinHandle<()>]| clients.iter().all(|it| it.is_finished());
-        note_failure(expect(load, "the users to finish", || Ok(are_done(&users))));
+        note_failure(expect(load, "the users to finish", || Ok(is_over() || are_done(&users))));
 
         let auditor = load.client(&mut rng);
         let audit = [scope.spawn(move || note_failure(audit(load, auditor)))];
@@ -78,7 +101,6 @@ pub fn play(rig: &Rig, seed: u64, kills: u64) -> Result<(History, Tally)> {
         tally
     })?;
     let mut history = std::mem::take(&mut *lock(&load.history));
-    history.agents_were_spared = fault_set == FaultSet::Hosts;
     (history.received, history.finished) = (rig.received(), rig.finished()?);
     Ok((history, tally))
 }

@@ -6,6 +6,7 @@ use std::fmt;
 use crate::history::{History, Reply};
 
 const KILLS: &str = "kills";
+const CUTS: &str = "power cuts";
 
 /// Counts, each under a heading.
 #[derive(Default)]
@@ -18,6 +19,14 @@ impl Tally {
 
     pub fn add_kill(&mut self, victim: impl fmt::Display) {
         self.count(KILLS, victim, 1);
+    }
+
+    pub fn cuts(&self) -> u64 {
+        self.0.get(CUTS).map_or(0, |moments| moments.values().sum())
+    }
+
+    pub fn add_cut(&mut self, moment: &str) {
+        self.count(CUTS, moment, 1);
     }
 
     pub fn add_fault(&mut self, fault_name: &str) {

@@ -62,8 +62,11 @@ impl Folder {
         matches!(self.0.join("lock").try_exists(), Ok(false))
     }
 
+    /// This is synced, or a power cut could bring back a folder that no record names any more.
     pub fn delete(&self) -> io::Result<()> {
-        if_present(fs::remove_dir_all(&self.0)).map(drop)
+        if_present(fs::remove_dir_all(&self.0))?;
+        let Some(keepers) = self.0.parent() else { return Ok(()) };
+        if_present(File::open(keepers))?.map_or(Ok(()), |keepers| keepers.sync_all())
     }
 
     pub fn listen(&self) -> io::Result<UnixListener> {

@@ -3,7 +3,8 @@
 //! # Invariant: the branch and its checkout move together, or not at all
 //!
 //! One git command does it, and that runs to its end even if the host is killed. It refuses unless
-//! the branch is still at the old tip, and unless every uncommitted edit can stay as it is.
+//! the branch is still at the old tip, and unless every uncommitted edit can stay as it is. If the
+//! power fails first, the next attempt repairs the checkout.
 
 use std::path::Path;
 use std::process::Output;
@@ -13,6 +14,7 @@ use downbeat_ports::{BranchUpdate, Environment};
 
 use crate::GitWorkspaces;
 use crate::checkout::is_ancestor;
+use crate::durable::{Switch, lock_and_recover, sync_branch};
 use crate::git::{error_output, git};
 use crate::worktree::{exists, tip_of};
 
@@ -31,13 +33,13 @@ pub(crate) async fn move_branch(
 ) -> Result<BranchUpdate> {
     let repository = &worktree.repository;
     let Candidate { branch, tip, commit, .. } = candidate;
-    let lock = workspaces.locks.acquire(repository).await?;
+    let lock = lock_and_recover(workspaces, repository, environment).await?;
     if let Some(known) = known_outcome(repository, candidate).await? {
         return Ok(known);
     }
 
     let reference = format!("refs/heads/{branch}");
-    let (folder, update) = match find_use(repository, &reference).await? {
+    let (folder, updated) = match find_use(repository, &reference).await? {
         Use::BeingRebased(folder) => {
             return Ok(BranchUpdate::Clash(format!(
                 "the branch {branch} is being rebased in {folder}"
@@ -58,14 +60,23 @@ pub(crate) async fn move_branch(
                 commit,
             ]);
             let merge = merge.writing(&folder).env("GIT_REFLOG_ACTION", "downbeat land");
-            (folder, merge)
+            let merge = merge.environment(environment);
+            let switch = Switch {
+                repository: repository.clone(),
+                folder: folder.clone(),
+                branch: branch.clone(),
+                head: tip.clone(),
+                from: Some(tip.clone()),
+                to: commit.clone(),
+            };
+            (folder, switch.run(workspaces, merge.holding(&lock).output()).await?)
         }
         Use::Nowhere => {
             let update = ["update-ref", "-m", "downbeat land", &reference, commit, tip];
-            (repository.clone(), git(repository, update))
+            let update = git(repository, update).environment(environment).holding(&lock);
+            (repository.clone(), update.output().await?)
         }
     };
-    let updated = update.environment(environment).holding(&lock).output().await?;
     outcome(repository, candidate, &folder, &updated).await
 }
 
@@ -89,6 +100,7 @@ async fn outcome(
 async fn known_outcome(repository: &str, candidate: &Candidate) -> Result<Option<BranchUpdate>> {
     Ok(match tip_of(repository, &candidate.branch).await? {
         Some(now) if is_ancestor(repository, &candidate.commit, &now).await? => {
+            sync_branch(repository, &candidate.branch).await?;
             Some(BranchUpdate::Done)
         }
         Some(now) if now == candidate.tip => None,

@@ -14,6 +14,7 @@ use super::merge::{MergedTree, marked_files, merge};
 use super::{commit_tree, names, tree_of};
 use crate::GitWorkspaces;
 use crate::checkout::{branch_of, is_ancestor};
+use crate::durable::{Switch, lock_and_recover};
 use crate::git::git;
 
 pub(crate) async fn follow_landing(
@@ -81,7 +82,7 @@ async fn advance(
     environment: &Environment,
 ) -> Result<()> {
     let path = &worktree.path;
-    let lock = workspaces.locks.acquire(&worktree.repository).await?;
+    let lock = lock_and_recover(workspaces, &worktree.repository, environment).await?;
     let now = git(path, ["rev-parse", "--verify", "HEAD"]).text().await?;
     if now != candidate.head && now != candidate.work {
         return Ok(());
@@ -97,9 +98,20 @@ async fn advance(
             return Err(ErrorCode::Conflict.because(message));
         }
     }
-    for (mode, commit) in [("--mixed", candidate.work.as_str()), ("--keep", target)] {
-        let reset = git(path, ["reset", "--quiet", "--refresh", "--no-recurse-submodules"]);
-        reset.args([mode, commit, "--"]).environment(environment).holding(&lock).run().await?;
-    }
-    Ok(())
+    let switch = Switch {
+        repository: worktree.repository.clone(),
+        folder: path.clone(),
+        branch: worktree.branch.clone(),
+        head: now,
+        from: Some(candidate.work.clone()),
+        to: target.to_owned(),
+    };
+    let resets = async {
+        for (mode, commit) in [("--mixed", candidate.work.as_str()), ("--keep", target)] {
+            let reset = git(path, ["reset", "--quiet", "--refresh", "--no-recurse-submodules"]);
+            reset.args([mode, commit, "--"]).environment(environment).holding(&lock).run().await?;
+        }
+        Ok(())
+    };
+    switch.run(workspaces, resets).await
 }

@@ -13,6 +13,7 @@ use super::merge::{MergedTree, bases, marked_files, merge};
 use super::submodules::check_submodules;
 use super::{commit_tree, names, tree_of};
 use crate::checkout::branch_of;
+use crate::durable::{lock_and_recover, sync_new_objects, sync_worktree_record};
 use crate::error::{cannot, failed};
 use crate::git::{error_output, git};
 use crate::lock::digest;
@@ -33,6 +34,8 @@ pub(crate) async fn stage(
             return Err(ErrorCode::SubjectState.because(message));
         }
     }
+    // A file that a crash has torn must not be taken for the session's work.
+    drop(lock_and_recover(workspaces, repository, environment).await?);
     let mut candidate = Candidate::default();
     (candidate.branch, candidate.tip) = target(worktree, into).await?;
     candidate.commit = candidate.tip.clone();
@@ -65,6 +68,7 @@ pub(crate) async fn stage(
     delete_worktree(repository, &folder, &lock).await?;
     let add = git(repository, ["worktree", "add", "--quiet", "--detach", "--no-checkout"]);
     add.arg(&folder).writing(&folder).arg(&candidate.tip).holding(&lock).run().await?;
+    sync_worktree_record(repository, &folder).await?;
     let fill = git(&folder, ["read-tree", "--reset", "-u", "--no-recurse-submodules", &tree]);
     fill.environment(environment).holding(&lock).run().await?;
     drop(lock);
@@ -89,6 +93,7 @@ pub(crate) async fn commit_staged(
     // The check must see the commit, and not what a hook or the set-up changed beside it.
     let reset = git(folder, ["reset", "--quiet", "--hard", "--no-recurse-submodules"]);
     reset.environment(environment).run().await?;
+    sync_new_objects(folder).await?;
     git(folder, ["rev-parse", "--verify", "HEAD"]).text().await
 }
 

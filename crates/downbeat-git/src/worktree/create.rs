@@ -4,6 +4,7 @@
 //!
 //! The branch is made together with a reflog entry that names the worktree's folder. So after a
 //! crash it can be told from a branch of the same name that somebody else has made since the plan.
+//! A power cut can lose that entry, so a branch at the planned commit with no entry at all counts too.
 
 use std::path::Path;
 
@@ -13,6 +14,7 @@ use downbeat_ports::{Environment, WorktreePlan};
 use super::losses::first_loss;
 use super::{delete_folder, exists, tip_of};
 use crate::GitWorkspaces;
+use crate::durable::{Switch, forget_worktree, lock_and_recover};
 use crate::error::{cannot, failed};
 use crate::git::{error_output, git};
 use crate::lock::Lock;
@@ -28,7 +30,7 @@ pub(crate) async fn create(
     // The origin may be an agent's worktree, and git must not get more than that agent has there.
     let is_confined = GitSandbox::current().is_some();
     let origin = worktree.origin.as_ref().filter(|_| !is_confined).unwrap_or(repository);
-    let lock = workspaces.locks.acquire(repository).await?;
+    let lock = lock_and_recover(workspaces, repository, environment).await?;
     if has_been_worked_in(worktree).await? {
         return Ok(());
     }
@@ -46,15 +48,35 @@ pub(crate) async fn create(
         .await?;
     workspaces.planned.forget(worktree);
 
+    let start = git(origin, ["rev-parse", "--verify", start]).text().await?;
+    let switch = Switch {
+        repository: repository.clone(),
+        folder: path.clone(),
+        branch: branch.clone(),
+        head: start.clone(),
+        from: None,
+        to: start,
+    };
+    switch.run(workspaces, check_out(plan, origin, environment, &lock)).await
+}
+
+async fn check_out(
+    plan: &WorktreePlan,
+    origin: &str,
+    environment: &Environment,
+    lock: &Lock,
+) -> Result<()> {
+    let Worktree { repository, path, branch, .. } = &plan.worktree;
+    let is_confined = GitSandbox::current().is_some();
     let add = git(origin, ["worktree", "add", "--quiet", path, branch]).writing(path);
-    let mut added = add.environment(environment).holding(&lock).output().await?;
+    let mut added = add.environment(environment).holding(lock).output().await?;
     let is_checked_out = added.status.success() || exists(Path::new(path).join(".git")).await;
     if is_confined && added.status.success() {
         // A sandbox runs no hook in the repository, so this one runs in the worktree.
         let head = git(path, ["rev-parse", "HEAD"]).text().await?;
         let hook = git(path, ["hook", "run", "--ignore-missing", "post-checkout", "--"]);
         let hook = hook.args([&"0".repeat(head.len()), &head, "1"]);
-        added = hook.environment(environment).holding(&lock).output().await?;
+        added = hook.environment(environment).holding(lock).output().await?;
     }
     if !added.status.success() {
         let cause = error_output(&added);
@@ -99,7 +121,10 @@ async fn discard_locked(worktree: &Worktree, lock: &Lock) -> Result<()> {
     let reference = format!("refs/heads/{branch}");
     let reflog = git(repository, ["log", "--walk-reflogs", "--format=%gs", &reference, "--"]);
     let is_unmoved = worktree.start.as_ref().is_none_or(|start| *start == tip);
-    if is_unmoved && reflog.text().await?.lines().last() == Some(&reflog_mark(worktree)) {
+    let is_ours = |first_entry: Option<&str>| {
+        first_entry.map_or(worktree.start.is_some(), |entry| entry == reflog_mark(worktree))
+    };
+    if is_unmoved && is_ours(reflog.text().await?.lines().last()) {
         git(repository, ["update-ref", "-d", &reference, &tip]).holding(lock).run().await?;
     }
     Ok(())
@@ -110,7 +135,8 @@ pub(crate) async fn delete_worktree(repository: &str, path: &Path, lock: &Lock) 
     delete_folder(path).await?;
     // This fails when git has no such worktree, which is the usual case.
     let forget = git(repository, ["worktree", "remove", "--force", "--force"]).arg(path);
-    forget.holding(lock).output().await.map(drop)
+    forget.holding(lock).output().await?;
+    forget_worktree(repository, path).await
 }
 
 fn reflog_mark(worktree: &Worktree) -> String {

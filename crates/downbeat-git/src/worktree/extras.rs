@@ -10,6 +10,7 @@ use std::{fs, io};
 use downbeat_domain::{Result, Worktree};
 
 use super::{exists, origin_top};
+use crate::durable::sync_tree;
 use crate::error::{cannot, failed};
 use crate::git::{error_output, git};
 
@@ -34,6 +35,18 @@ pub(crate) async fn add_extras(worktree: &Worktree, folder: &Path) -> Result<Vec
     }
     missing.extend(copy_included(&origin, folder).await?);
     Ok(missing)
+}
+
+/// Fills a session's own worktree, durably.
+pub(crate) async fn complete(worktree: &Worktree) -> Result<Vec<String>> {
+    let folder = Path::new(&worktree.path);
+    let missing = add_extras(worktree, folder).await?;
+    if exists(folder.join(".gitmodules")).await {
+        sync_tree(git(folder, ["rev-parse", "--absolute-git-dir"]).text().await?).await?;
+    } else if !exists(origin_top(worktree).await?.join(INCLUDE_FILE)).await {
+        return Ok(missing);
+    }
+    sync_tree(folder).await.map(|()| missing)
 }
 
 /// The name and the path of each submodule of `folder`.
@@ -130,7 +143,8 @@ async fn copy_included(origin: &Path, folder: &Path) -> Result<Option<String>> {
 }
 
 fn copy(from: &Path, to: &Path) -> io::Result<()> {
-    if to.symlink_metadata().is_ok() {
+    // An empty file may be a copy that a power cut has torn.
+    if to.symlink_metadata().is_ok_and(|found| !found.is_file() || found.len() > 0) {
         return Ok(());
     }
     to.parent().map_or(Ok(()), fs::create_dir_all)?;

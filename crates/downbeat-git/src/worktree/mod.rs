@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use downbeat_domain::{Result, Worktree};
 
 pub(crate) use self::create::{create, delete_worktree, discard};
-pub(crate) use self::extras::{add_extras, registered_submodules};
+pub(crate) use self::extras::{add_extras, complete, registered_submodules};
 pub(crate) use self::plan::{PlannedBranches, plan};
 pub(crate) use self::remove::{check_removable, remove};
 use crate::error::cannot;

@@ -12,6 +12,7 @@ use downbeat_domain::{ErrorCode, Result, Worktree};
 use super::losses::first_loss;
 use super::{delete_folder, exists, tip_of, worktrees_dir};
 use crate::GitWorkspaces;
+use crate::durable::forget_worktree;
 use crate::git::git;
 use crate::lock::Lock;
 use crate::sandbox::GitSandbox;
@@ -63,6 +64,7 @@ async fn delete(
         }
         delete_folder(path).await?;
     }
+    forget_worktree(repository, path.as_ref()).await?;
     delete_branch_if_merged(worktree, lock).await
 }
 

@@ -41,10 +41,15 @@ impl fmt::Display for Violation {
 
 pub fn all(history: &History) -> Vec<Violation> {
     let mut found = Findings::default();
-    prompts::check(history, &mut found);
-    answers::check(history, &mut found);
-    outcomes::check(history, &mut found);
-    log::check(history, &mut found);
+    for (_, loss) in &history.losses {
+        found.add(Breach::Lost, format!("after a power cut, {loss}"));
+    }
+    if !history.was_broken_off {
+        prompts::check(history, &mut found);
+        answers::check(history, &mut found);
+        outcomes::check(history, &mut found);
+        log::check(history, &mut found);
+    }
     for what in &history.overdue {
         found.add(Breach::Stuck, format!("gave up waiting for {what}"));
     }

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::Breach::{self, Gap, Lost, Stray, Stuck, Twice, Untrue};
 use crate::history::{History, Reply, Turn};
+use crate::power::Data;
 use crate::script::{Ending, Script, Step};
 
 const PARENT: usize = 0;
@@ -98,6 +99,7 @@ fn what_is_lost_is_found() {
         it.replies.push(Reply::Cancel { turn: "parent".into(), status: "removed".into() });
     });
     finds(Lost, "no end of child", |it| it.log.remove(6));
+    finds(Lost, "a power cut", |it| it.losses.push((Data::Undo, "a file is empty".into())));
     finds(Lost, "not harmed", |it| fail(&mut it.turns[CHILD], "execution_status_unknown"));
 }
 

@@ -18,6 +18,7 @@ use fastrand::Rng;
 use serde_json::Value;
 
 use crate::history::{History, Reply};
+use crate::power::{Acknowledged, Trigger};
 use crate::rig::{Node, Request, Rig};
 use crate::script::Script;
 use crate::{items, lock, pick, string};
@@ -34,6 +35,8 @@ pub struct Load<'a> {
     pub is_winding_down: AtomicBool,
     /// Whether every client is to give up.
     pub is_over: AtomicBool,
+    pub acknowledged: Mutex<Acknowledged>,
+    pub trigger: Trigger,
 }
 
 /// One client, with its own stream of choices.
@@ -44,8 +47,9 @@ pub struct Client<'a> {
 
 impl<'a> Load<'a> {
     pub fn new(rig: &'a Rig) -> Self {
-        let (history, progress, is_winding_down, is_over) = Default::default();
-        Self { rig, history, progress, is_winding_down, is_over }
+        let (history, progress, is_winding_down, is_over, acknowledged, trigger) =
+            Default::default();
+        Self { rig, history, progress, is_winding_down, is_over, acknowledged, trigger }
     }
 
     pub fn client(&'a self, rng: &mut Rng) -> Client<'a> {

@@ -1,5 +1,6 @@
 //! The machines under test: a home on a small disk for each node, and a folder to work in.
 
+pub mod disk;
 mod http;
 mod node;
 pub mod process;
@@ -10,12 +11,14 @@ use std::fs::{self, File};
 use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::RwLockReadGuard;
 
 use anyhow::{Context, Result, ensure};
 use scratch_postgres::Server;
 use scripted_agent::{Entry, Log};
 use tempfile::TempDir;
 
+use self::disk::{Disk, FileSystem};
 pub use self::http::Request;
 pub use self::node::Node;
 use crate::history::History;
@@ -39,12 +42,29 @@ pub struct Rig {
     pub nodes: Vec<Node>,
     /// What several nodes share. A single one has its store in its home.
     pub database: Option<Server>,
+    /// The disk of the home and the projects, if its power is to be cut.
+    pub disk: Option<Disk>,
     scratch: TempDir,
     projects: TempDir,
 }
 
 impl Rig {
     pub fn new(downbeat: &Path, nodes: u8) -> Result<Self> {
+        Self::build(downbeat, nodes, None)
+    }
+
+    /// One node whose power can be cut. What agents note down is off its disk, and so survives.
+    pub fn on_disk(
+        downbeat: &Path,
+        file_system: FileSystem,
+        preload: Option<PathBuf>,
+    ) -> Result<Self> {
+        let mut rig = Self::build(downbeat, 1, Some(file_system))?;
+        rig.nodes[0].preload = preload;
+        Ok(rig)
+    }
+
+    fn build(downbeat: &Path, nodes: u8, file_system: Option<FileSystem>) -> Result<Self> {
         let scratch = tempfile::Builder::new().prefix("downbeat-torture-").tempdir()?;
         let folder = scratch.path();
         fs::create_dir(folder.join(FINISHED))?;
@@ -61,14 +81,17 @@ impl Rig {
              agents.scripted.command = [{agent:?}, '{AGENT_MODE}', '--log', {log:?}]\n"
         );
         let database = (nodes > 1).then(Server::new);
+        let projects = tempfile::Builder::new().prefix("downbeat-projects-").tempdir()?;
+        let disk = file_system.map(|it| Disk::new(it, projects.path())).transpose()?;
         let node = |number| {
             let store = database.as_ref().map(Server::url);
-            Node::new(downbeat, folder, format!("node{number}"), store, &settings)
+            let disk = disk.as_ref().map(Disk::top);
+            Node::new(downbeat, folder, format!("node{number}"), store, &settings, disk)
         };
-        let projects = tempfile::Builder::new().prefix("downbeat-projects-").tempdir()?;
         Ok(Self {
             nodes: (1..=nodes).map(node).collect::<Result<_>>()?,
             database,
+            disk,
             scratch,
             projects,
         })
@@ -85,6 +108,34 @@ impl Rig {
         Ok(fs::create_dir(&folder).map(|()| folder)?)
     }
 
+    /// Waits until the power is on, and keeps it on while a client works in the projects.
+    pub fn powered(&self) -> RwLockReadGuard<'_, ()> {
+        self.nodes[0].powered()
+    }
+
+    /// Whether the only faults are power cuts, which are no reason to refuse an undo or a landing.
+    pub fn has_power_cuts(&self) -> bool {
+        self.disk.is_some()
+    }
+
+    /// Where a hook must be for git to run it whenever a ref changes in the user's repository.
+    pub fn git_hook(&self) -> PathBuf {
+        self.folder().join("reference-transaction")
+    }
+
+    /// The lock files of the repositories among the projects.
+    pub fn git_locks(&self) -> Result<Vec<PathBuf>> {
+        let mut files = Vec::new();
+        for project in fs::read_dir(self.projects.path())? {
+            let repository = project?.path().join(".git");
+            if repository.exists() {
+                files.extend(disk::walk(&repository)?);
+            }
+        }
+        files.retain(|file| file.extension().is_some_and(|extension| extension == "lock"));
+        Ok(files)
+    }
+
     pub fn received(&self) -> Vec<Entry> {
         Log::new(self.folder().join(AGENT_LOG)).entries()
     }
@@ -98,6 +149,9 @@ impl Rig {
         let kept = tempfile::Builder::new().prefix("downbeat-evidence-").tempdir()?.keep();
         serde_json::to_writer(BufWriter::new(File::create(kept.join("history.json"))?), history)?;
         run(Command::new("cp").arg("--archive").arg(self.folder().join(".")).arg(&kept))?;
+        if let Some(disk) = &self.disk {
+            run(Command::new("cp").arg("--archive").arg(disk.top()).arg(kept.join("disk")))?;
+        }
         Ok(kept)
     }
 }
@@ -106,7 +160,7 @@ fn names_in(folder: &Path) -> Result<BTreeSet<String>> {
     fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into())).collect()
 }
 
-fn run(command: &mut Command) -> Result<()> {
+pub fn run(command: &mut Command) -> Result<()> {
     let program = command.get_program().to_string_lossy().into_owned();
     let ran = command.output().with_context(|| format!("cannot run `{program}`"))?;
     let said = String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).into_owned();

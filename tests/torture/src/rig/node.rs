@@ -6,10 +6,12 @@ use std::io::{self, Read};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use anyhow::Result;
 use rustix::process::Signal;
 
+use super::disk::write_synced;
 use super::process::{self, Process};
 use super::{names_in, run};
 
@@ -25,6 +27,12 @@ pub struct Node {
     folder: PathBuf,
     home: PathBuf,
     store: Option<String>,
+    /// Whether its home is a small disk that was mounted for it alone.
+    has_own_disk: bool,
+    /// A library that its processes load first.
+    pub(super) preload: Option<PathBuf>,
+    /// Held for writing while the power is off.
+    power: RwLock<()>,
 }
 
 impl Node {
@@ -34,13 +42,27 @@ impl Node {
         name: String,
         store: Option<String>,
         settings: &str,
+        disk: Option<&Path>,
     ) -> Result<Self> {
-        let home = folder.join(&name);
+        let (home, has_own_disk) = (disk.unwrap_or(folder).join(&name), disk.is_none());
         fs::create_dir(&home)?;
-        run(Command::new("mount").args(["-t", "tmpfs", "-o", DISK, "disk"]).arg(&home))?;
-        fs::write(home.join("config.toml"), format!("node_name = '{name}'\n{settings}"))?;
+        if has_own_disk {
+            run(Command::new("mount").args(["-t", "tmpfs", "-o", DISK, "disk"]).arg(&home))?;
+        }
+        write_synced(&home.join("config.toml"), &format!("node_name = '{name}'\n{settings}"))?;
         let (downbeat, folder) = (downbeat.canonicalize()?, folder.to_owned());
-        Ok(Self { name, downbeat, folder, home, store })
+        let (preload, power) = Default::default();
+        Ok(Self { name, downbeat, folder, home, store, has_own_disk, preload, power })
+    }
+
+    /// Waits until the power is on, and keeps it on until the guard is dropped.
+    pub fn powered(&self) -> RwLockReadGuard<'_, ()> {
+        self.power.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Keeps clients away from the node and its disk, until the guard is dropped.
+    pub fn switch_off(&self) -> RwLockWriteGuard<'_, ()> {
+        self.power.write().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// `downbeat --json`, as this node's user would run it.
@@ -50,20 +72,30 @@ impl Node {
         command.env_clear().env("PATH", "/usr/bin:/bin").env("HOME", &self.folder);
         command.env("DOWNBEAT_HOME", &self.home).env(NODE_MARK, &self.name);
         command.envs(self.store.iter().map(|url| ("DOWNBEAT_STORE", url)));
+        command.envs(self.preload.iter().map(|library| ("LD_PRELOAD", library)));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
         command
     }
 
     pub(super) fn connect(&self) -> io::Result<UnixStream> {
+        let _powered = self.powered();
         UnixStream::connect(self.home.join("daemon.sock"))
     }
 
     /// Starts a daemon if there is none, as any command does. Under faults that may fail.
     pub fn ensure_daemon(&self) -> Result<()> {
         if self.connect().is_err() {
-            self.command(&["pending"]).output()?;
+            let powered = self.powered();
+            let client = self.command(&["pending"]).spawn()?;
+            drop(powered);
+            client.wait_with_output()?;
         }
         Ok(())
+    }
+
+    /// The same while there are no faults, so that it is an error if none starts.
+    pub fn start(&self) -> Result<()> {
+        run(self.command(&["pending"]).stderr(Stdio::piped()))
     }
 
     /// Fails if `downbeat doctor` finds a problem in the store.
@@ -107,7 +139,9 @@ impl Node {
 impl Drop for Node {
     fn drop(&mut self) {
         self.crash();
-        if let Err(error) = run(Command::new("umount").arg("--lazy").arg(&self.home)) {
+        if self.has_own_disk
+            && let Err(error) = run(Command::new("umount").arg("--lazy").arg(&self.home))
+        {
             eprintln!("{error:#}");
         }
     }

@@ -1,10 +1,13 @@
 //! The sandbox's processes, as `/proc` shows them.
 
+use std::thread::sleep;
+use std::time::Duration;
 use std::{fmt, fs};
 
-use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, prlimit};
+use anyhow::{Result, ensure};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getpid, getrlimit, kill_process, prlimit};
 
-use super::AGENT_MODE;
+use super::{AGENT_MODE, sandbox};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Role {
@@ -26,9 +29,28 @@ pub struct Process {
 
 /// The live processes that descend from a command of some node.
 pub fn all() -> Vec<Process> {
+    pids().filter_map(Process::read).collect()
+}
+
+/// Kills every other process that the run has started, also those that name no node, as the git
+/// of a snapshot does not. They are stopped first, so that none sees another die.
+pub fn kill_all_others() -> Result<()> {
+    ensure!(sandbox::is_entered(), "outside the sandbox, other processes are not the run's");
+    // A zombie has no program.
+    let is_alive = |pid: &Pid| fs::read_link(format!("/proc/{}/exe", pid.as_raw_nonzero())).is_ok();
+    let others = || pids().filter(|pid| !pid.is_init() && *pid != getpid()).filter(is_alive);
+    while let left @ [_, ..] = Vec::from_iter(others()).as_slice() {
+        for signal in [Signal::STOP, Signal::KILL] {
+            left.iter().for_each(|pid| _ = kill_process(*pid, signal));
+        }
+        sleep(Duration::from_millis(1));
+    }
+    Ok(())
+}
+
+fn pids() -> impl Iterator<Item = Pid> {
     let names = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = names.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
-    pids.filter_map(Process::read).collect()
+    names.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
 }
 
 /// Makes writes fail beyond `bytes` into a file, for that process or else for this one.

@@ -5,7 +5,7 @@ use std::env;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 const ENTERED: &str = "DOWNBEAT_TORTURE_SANDBOX";
 
@@ -15,10 +15,13 @@ pub fn is_entered() -> bool {
 }
 
 /// Replaces this process, so that killing it still ends all. It returns only if that fails.
-pub fn run_again_inside() -> Result<ExitCode> {
+pub fn run_again_inside(needs_loop_devices: bool) -> Result<ExitCode> {
+    let is_root = rustix::process::geteuid().is_root();
+    ensure!(is_root || !needs_loop_devices, "power cuts need root, to mount a loop device");
+    // Not as root, whom PostgreSQL refuses. But no loop device can be mounted in a user namespace.
+    let as_nobody = ["--map-user=65534", "--map-group=65534", "--keep-caps"];
     let error = Command::new("unshare")
-        // Not as root, whom PostgreSQL refuses.
-        .args(["--map-user=65534", "--map-group=65534", "--keep-caps"])
+        .args(if needs_loop_devices { &[][..] } else { &as_nobody })
         .args(["--mount", "--pid", "--fork", "--kill-child", "--mount-proc"])
         // The shell is the init process, which reaps orphans.
         .args(["sh", "-c", r#""$@"; exit"#, "init"])
