@@ -45,7 +45,10 @@ pub fn undo_and_redo(mut user: Client) -> Result<()> {
                 true => ("undo", "start\none\n2\n3\nuser\n"),
                 false => ("redo", "agent\none\n2\n3\nuser\n"),
             };
-            let request = Request::post(&format!("sessions/{session}/{kind}"), &json!({}));
+            // A file system that recovers may touch the folder, which a late snapshot takes for
+            // somebody's edit. An undo is then rightly in doubt.
+            let body = json!({ "force": rig.has_power_cuts() && kind == "undo" });
+            let request = Request::post(&format!("sessions/{session}/{kind}"), &body);
             lock(&load.acknowledged).files.retain(|path, _| !path.starts_with(&folder));
             let (status, body) =
                 user.send_with_retries(&request.header("Idempotency-Key", step))?;
