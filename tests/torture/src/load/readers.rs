@@ -59,7 +59,12 @@ impl Client<'_> {
 
     fn take(&self, place: usize, event: Value) {
         self.load.progress.fetch_max(cursor_of(&event), Ordering::Relaxed);
-        lock(&self.load.history).readers[place].push(event);
+        let read = &mut lock(&self.load.history).readers[place];
+        // A session whose worktree cannot be made, as on a full disk, leaves the log again.
+        if event["type"] == "session_removed" {
+            read.retain(|earlier| earlier["session"] != event["session"]);
+        }
+        read.push(event);
     }
 
     /// From the moment that a turn is canceled, none of its commands may be alive.

@@ -104,7 +104,8 @@ impl<'a> Inspector<'a> {
         let known = self.log.len();
         let after = self.log.last().map_or(0, cursor_of);
         let request = Request::get(&format!("events?after={after}&follow=false"));
-        self.log.extend(request.events(&self.load.rig.nodes[0])?.take(self.seen - known));
+        self.log
+            .extend(request.events(&self.load.rig.nodes[0])?.take(self.seen.saturating_sub(known)));
         let history = lock(&self.load.history);
         let seen = history.readers.iter().take(1).flatten().take(self.seen).enumerate();
         let lost = seen.skip(known).find(|&(at, event)| self.log.get(at) != Some(event));
