@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use downbeat_domain::trash::TrashedFiles;
 use downbeat_domain::{
-    ClientRequestId, ErrorCode, Result, Scope, Session, SessionKey, SessionName, Timestamp, Tx,
-    Worktree,
+    ClientRequestId, Cursor, ErrorCode, EventBody, Result, Scope, Session, SessionKey, SessionName,
+    Timestamp, Tx, Worktree,
 };
 
 use crate::Host;
@@ -17,6 +17,8 @@ use crate::core::{Core, unless_stopped};
 
 /// How long the trash waits after a fault, such as a full disk.
 const RETRY_PAUSE: Duration = Duration::from_secs(60);
+/// How far back in the log a host that starts looks for a removal.
+const RECENT_EVENTS: u16 = 256;
 
 impl Host {
     /// Changes a session's name. A repeat of `request` changes nothing.
@@ -119,7 +121,7 @@ impl Host {
         let (core, signals) = (&self.core, self.core.store.signals());
         let work = async {
             // The last host may have died between an erasure and its release.
-            let mut owes_release = true;
+            let mut owes_release = !matches!(self.has_recent_removal().await, Ok(false));
             loop {
                 let seen = signals.trash_version();
                 let tended = self.tend_trash(&refresh, owes_release).await;
@@ -165,6 +167,22 @@ impl Host {
             })
         };
         self.core.run_to_completion(erase).await
+    }
+
+    /// Whether the log ends with a removal, or nearly so.
+    async fn has_recent_removal(&self) -> Result<bool> {
+        self.read(|store| {
+            let mut after = Cursor(store.head()?.0.saturating_sub(u64::from(RECENT_EVENTS)));
+            loop {
+                let page = store.events(&Scope::Store, after, usize::from(RECENT_EVENTS))?;
+                let has_removal = page.events.iter().any(|it| it.body == EventBody::SessionRemoved);
+                if has_removal || page.events.is_empty() {
+                    return Ok(has_removal);
+                }
+                after = page.cursor;
+            }
+        })
+        .await
     }
 
     /// Does what is due in the trash. Returns when the next session expires.
