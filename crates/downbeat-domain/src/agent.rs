@@ -28,8 +28,8 @@ impl Agent {
         Self { name: shlex::try_join(words).unwrap_or_else(|_| command.join(" ")), command }
     }
 
-    /// Whether it is the built-in `shell`, which runs its prompt, and so must never be sent prose.
-    pub fn is_shell(&self) -> bool {
+    /// Whether it is the built-in `shell`, as far as its name tells.
+    pub(crate) fn is_shell(&self) -> bool {
         self.name == "shell" && self.command.is_empty()
     }
 }

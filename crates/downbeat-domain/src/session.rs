@@ -161,6 +161,13 @@ pub struct Session {
 }
 
 impl Session {
+    /// Whether its agent runs each prompt as a command, and so must never be sent prose.
+    ///
+    /// Once the agent has started, its profile says so, whatever it is called.
+    pub(crate) fn runs_its_prompts(&self) -> bool {
+        self.info.as_ref().map_or_else(|| self.agent.is_shell(), |info| info.is_shell)
+    }
+
     /// Its key.
     pub fn key(&self) -> SessionKey {
         SessionKey::new(&self.workspace, &self.id)

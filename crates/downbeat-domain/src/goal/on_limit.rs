@@ -52,7 +52,7 @@ impl OnLimit {
         if name.trim().is_empty() || name.len() > limits::ID_BYTES {
             refuse!(InvalidArgument, "--on-limit takes stop, wait or the name of an agent");
         }
-        if name == "shell" {
+        if Agent::named(name).is_shell() {
             refuse!(
                 InvalidArgument,
                 "`shell` runs its prompt as a command, so it cannot take over"

@@ -289,7 +289,7 @@ impl Tx<'_> {
         let first = key.turn(&goal.id);
         let round = goal.rounds.saturating_add(1);
         let request = ClientRequestId::labeled("goal", format_args!("{}:{round}", goal.id));
-        let is_shell = session.info.as_ref().is_some_and(|info| info.is_shell);
+        let is_shell = session.runs_its_prompts();
         let mut submission =
             Submission::new(request, PromptContent::new(goal.round_prompt(is_shell)));
         if let Some(unsent) =

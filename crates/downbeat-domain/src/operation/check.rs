@@ -70,6 +70,10 @@ impl Rules for GoalCheck {
         }
         tx.end_as_failed(operation, error)
     }
+
+    fn abandon(tx: &mut Tx<'_>, operation: Operation, error: &Failure) -> Result<Operation> {
+        Self::fail(tx, operation, error)
+    }
 }
 
 impl Completion for Checked {}

@@ -71,6 +71,15 @@ macro_rules! kinds {
             ) -> Result<Operation> {
                 match self { $(Self::$kind => $task::fail(tx, operation, error),)+ }
             }
+
+            pub(crate) fn abandon(
+                self,
+                tx: &mut Tx<'_>,
+                operation: Operation,
+                error: &Failure,
+            ) -> Result<Operation> {
+                match self { $(Self::$kind => $task::abandon(tx, operation, error),)+ }
+            }
         }
 
         impl Task {

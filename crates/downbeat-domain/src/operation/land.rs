@@ -147,7 +147,7 @@ impl Rules for Landing {
         if texts.into_iter().flatten().any(|text| text.trim().is_empty() || text.contains('\0')) {
             refuse!(InvalidArgument, "a message, branch or check cannot be empty or hold a NUL");
         }
-        if self.max_fixes > 0 && session.agent.is_shell() {
+        if self.max_fixes > 0 && session.runs_its_prompts() {
             refuse!(
                 InvalidArgument,
                 "the agent shell can fix nothing; it would run the failure's text"

@@ -104,6 +104,14 @@ pub(crate) trait Rules {
         tx.end_as_failed(operation, error)
     }
 
+    /// Ends the operation as failed, because its node was lost. That node's turns are ended apart.
+    fn abandon(tx: &mut Tx<'_>, operation: Operation, error: &Failure) -> Result<Operation>
+    where
+        Self: Sized,
+    {
+        tx.end_as_failed(operation, error)
+    }
+
     /// The event that announces its completion.
     fn completed_event(operation: OperationId, kind: OperationKind, ending: Ending) -> EventBody
     where

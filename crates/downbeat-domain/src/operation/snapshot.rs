@@ -57,6 +57,10 @@ impl Rules for ClosingSnapshot {
         tx.change_files(turn, |files| files.error = Some(error.message.clone()))?;
         tx.end_as_failed(operation, error)
     }
+
+    fn abandon(tx: &mut Tx<'_>, operation: Operation, error: &Failure) -> Result<Operation> {
+        Self::fail(tx, operation, error)
+    }
 }
 
 impl Completion for Captured {}

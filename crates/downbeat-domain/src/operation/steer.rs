@@ -117,6 +117,10 @@ impl Rules for Steering {
         tx.keep_abandoned_steering(&operation)?;
         tx.end_as_failed(operation, error)
     }
+
+    fn abandon(tx: &mut Tx<'_>, operation: Operation, error: &Failure) -> Result<Operation> {
+        Self::fail(tx, operation, error)
+    }
 }
 
 impl Completion for SteerOutcome {}
@@ -243,8 +247,8 @@ impl Tx<'_> {
         self.update_message(turn, &message).map(|()| true)
     }
 
-    /// Keeps the text of a steering that is being given up. Any other operation is left alone.
-    pub(crate) fn keep_abandoned_steering(&mut self, operation: &Operation) -> Result<()> {
+    /// Keeps the text of a steering that is being given up.
+    fn keep_abandoned_steering(&mut self, operation: &Operation) -> Result<()> {
         let Some(task) = Steering::from_task(&operation.task) else { return Ok(()) };
         match task.dispatched {
             Some(_) if self.read().is_injected(operation)? => Ok(()),

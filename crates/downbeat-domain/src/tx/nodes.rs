@@ -101,13 +101,7 @@ impl Tx<'_> {
         // Then the operations, so that no turn is taken for canceled.
         for operation in operations {
             let failure = FailureCode::RuntimeUnavailable.because(&cause);
-            self.keep_abandoned_steering(&operation)?;
-            match operation.subject.kind {
-                kind if kind.is_about_files() || kind == crate::OperationKind::CheckGoal => {
-                    kind.fail(self, operation, &failure)?
-                }
-                _ => self.end_as_failed(operation, &failure)?,
-            };
+            operation.subject.kind.abandon(self, operation, &failure)?;
         }
         for turn in turns {
             let result = if turn.is_unsent() {

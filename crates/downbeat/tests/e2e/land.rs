@@ -167,6 +167,14 @@ fn fixes_are_bounded_and_conflict_markers_never_land() {
 }
 
 #[test]
+fn the_shell_agent_is_never_asked_to_fix() {
+    let world = World::in_repository();
+    world.ok("run -s one --agent shell --approve all --worktree 'touch b'");
+    world.refused("land one --fix --check 'echo touch planted; false'", 2, "invalid_argument");
+    assert_eq!(world.turns("one", "outcome"), ["completed"]);
+}
+
+#[test]
 fn an_agents_own_commits_stay_on_its_branch() {
     let world = World::in_repository();
     world.work("one", "touch x && git add x && git commit -qm 'Half done' && touch y");
