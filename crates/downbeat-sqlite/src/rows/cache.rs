@@ -9,33 +9,31 @@ use std::collections::HashMap;
 
 use downbeat_domain::Cursor;
 use downbeat_ports::adapter::codec::Record;
+use foldhash::fast::RandomState;
 
-/// The cache is cleared when it passes this size, counted as JSON.
-/// The rows of a few hundred busy sessions fit.
-const MAX_BYTES: usize = 1 << 20;
+/// The size of a generation, counted as JSON. The rows of a few hundred busy sessions fit.
+const GENERATION_BYTES: usize = 1 << 19;
 const MAX_ROW_BYTES: usize = 16 << 10;
 const ENTRY_BYTES: usize = 64;
 
+/// When the newer generation is full, the older is dropped. An entry that is used moves to the
+/// newer, so the rows of open work stay while those of finished work pass through.
 #[derive(Default)]
 pub(crate) struct Cache {
-    /// An `Option` of a record, and its size. `None` records that the row does not exist.
-    rows: HashMap<RowKey, (Box<dyn Any + Send>, usize)>,
-    /// The interned ids of the event log, by parent and then by name.
-    names: HashMap<i64, HashMap<String, i64>>,
+    newer: Generation,
+    older: Generation,
+    newer_bytes: usize,
+    /// The key that is being looked up. It is kept so that a hit allocates none.
+    key: Vec<u8>,
     pub(super) head: Option<Cursor>,
-    bytes: usize,
 }
 
-#[derive(PartialEq, Eq, Hash)]
-pub(super) struct RowKey(String);
+type Generation = HashMap<Box<[u8]>, Entry, RandomState>;
 
-impl RowKey {
-    /// Joins `ids` with newlines, which is unambiguous because no id holds a control character.
-    pub(super) fn of<T: Record>(ids: &[&str]) -> Self {
-        let mut key = String::with_capacity(ENTRY_BYTES * 2);
-        key.extend(ids.iter().flat_map(|id| [id, "\n"]).chain([T::TABLE]));
-        Self(key)
-    }
+struct Entry {
+    /// An interned id, or an `Option` of a record. `None` records that the row does not exist.
+    value: Box<dyn Any + Send>,
+    bytes: usize,
 }
 
 impl Cache {
@@ -43,31 +41,111 @@ impl Cache {
         *self = Self::default();
     }
 
-    pub(super) fn row<T: Record>(&self, key: &RowKey) -> Option<Option<T>> {
-        self.rows.get(key)?.0.downcast_ref().cloned()
+    pub(super) fn row<T: Record>(&mut self, ids: &[&str]) -> Option<Option<T>> {
+        self.select_row::<T>(ids);
+        self.get()
     }
 
-    pub(super) fn insert_row<T: Record>(&mut self, key: RowKey, row: Option<&T>, bytes: usize) {
-        self.bytes -= self.rows.remove(&key).map_or(0, |(_, bytes)| ENTRY_BYTES + bytes);
+    pub(super) fn insert_row<T: Record>(&mut self, ids: &[&str], row: Option<&T>, bytes: usize) {
+        self.select_row::<T>(ids);
         if bytes <= MAX_ROW_BYTES {
-            self.reserve(bytes);
-            self.rows.insert(key, (Box::new(row.cloned()), bytes));
+            self.put(row.cloned(), bytes);
+        } else {
+            self.older.remove(&*self.key);
+            self.newer_bytes -= self.newer.remove(&*self.key).map_or(0, |entry| entry.bytes);
         }
     }
 
-    pub(super) fn interned_id(&self, parent: i64, name: &str) -> Option<i64> {
-        self.names.get(&parent)?.get(name).copied()
+    pub(super) fn interned_id(&mut self, parent: i64, name: &str) -> Option<i64> {
+        self.select_name(parent, name);
+        self.get()
     }
 
     pub(super) fn insert_interned_id(&mut self, parent: i64, name: &str, id: i64) {
-        self.reserve(name.len());
-        self.names.entry(parent).or_default().insert(name.to_owned(), id);
+        self.select_name(parent, name);
+        self.put(id, name.len());
     }
 
-    fn reserve(&mut self, bytes: usize) {
-        if self.bytes > MAX_BYTES {
-            self.clear();
+    /// Joins `ids` with newlines, which is unambiguous because no id holds a control character.
+    fn select_row<T: Record>(&mut self, ids: &[&str]) {
+        self.key.clear();
+        self.key.extend_from_slice(T::TABLE.as_bytes());
+        for id in ids {
+            self.key.push(b'\n');
+            self.key.extend_from_slice(id.as_bytes());
         }
-        self.bytes += ENTRY_BYTES + bytes;
+    }
+
+    /// Starts with a newline, unlike the key of any row.
+    fn select_name(&mut self, parent: i64, name: &str) {
+        self.key.clear();
+        self.key.push(b'\n');
+        self.key.extend_from_slice(&parent.to_le_bytes());
+        self.key.extend_from_slice(name.as_bytes());
+    }
+
+    fn get<V: Any + Clone>(&mut self) -> Option<V> {
+        if let Some(entry) = self.newer.get(&*self.key) {
+            return entry.value.downcast_ref().cloned();
+        }
+        let (key, entry) = self.older.remove_entry(&*self.key)?;
+        let value = entry.value.downcast_ref().cloned();
+        self.add(key, entry);
+        value
+    }
+
+    fn put<V: Any + Send>(&mut self, value: V, bytes: usize) {
+        let bytes = ENTRY_BYTES + bytes;
+        if let Some(entry) = self.newer.get_mut(&*self.key) {
+            self.newer_bytes = self.newer_bytes - entry.bytes + bytes;
+            *entry = Entry { value: Box::new(value), bytes };
+        } else {
+            self.older.remove(&*self.key);
+            self.add(self.key.as_slice().into(), Entry { value: Box::new(value), bytes });
+        }
+    }
+
+    fn add(&mut self, key: Box<[u8]>, entry: Entry) {
+        if self.newer_bytes > GENERATION_BYTES {
+            std::mem::swap(&mut self.newer, &mut self.older);
+            self.newer.clear();
+            self.newer_bytes = 0;
+        }
+        self.newer_bytes += entry.bytes;
+        self.newer.insert(key, entry);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use downbeat_domain::SessionId;
+
+    use super::*;
+
+    #[test]
+    fn a_row_that_is_used_stays_and_one_that_is_not_goes() {
+        let (mut cache, id) = (Cache::default(), SessionId::labeled("session", 1));
+        cache.insert_row(&["used"], Some(&id), 1);
+        cache.insert_row(&["unused"], Some(&id), 1);
+        let filler = "x".repeat(GENERATION_BYTES / 4);
+        for parent in 0..20 {
+            cache.insert_interned_id(parent, &filler, 1);
+            assert_eq!(cache.row(&["used"]), Some(Some(id.clone())));
+        }
+        assert_eq!(cache.row::<SessionId>(&["unused"]), None);
+    }
+
+    #[test]
+    fn a_row_that_has_grown_too_large_is_not_served_as_it_was() {
+        let (mut cache, id) = (Cache::default(), SessionId::labeled("session", 1));
+        for is_older in [false, true] {
+            cache.insert_row(&["row"], Some(&id), 1);
+            if is_older {
+                cache.older = std::mem::take(&mut cache.newer);
+                cache.newer_bytes = 0;
+            }
+            cache.insert_row(&["row"], Some(&id), MAX_ROW_BYTES + 1);
+            assert_eq!(cache.row::<SessionId>(&["row"]), None);
+        }
     }
 }

@@ -21,7 +21,6 @@ use rusqlite::types::FromSql;
 use rusqlite::{Connection, OptionalExtension, Params, Row, params_from_iter};
 
 pub(crate) use self::cache::Cache;
-use self::cache::RowKey;
 use self::columns::SqliteRow;
 use crate::error::OrStoreError;
 
@@ -75,12 +74,11 @@ impl<'c> SqlRows<'c> {
 
     /// The row with the key `ids`, which `sql` selects.
     fn get<T: Record>(&self, sql: &str, ids: &[&str]) -> Result<Option<T>> {
-        let key = RowKey::of::<T>(ids);
-        if let Some(cached) = self.cache.borrow().row(&key) {
+        if let Some(cached) = self.cache.borrow_mut().row(ids) {
             return Ok(cached);
         }
         let (found, bytes) = self.one_with_size(sql, params_from_iter(ids))?;
-        self.cache.borrow_mut().insert_row(key, found.as_ref(), bytes);
+        self.cache.borrow_mut().insert_row(ids, found.as_ref(), bytes);
         Ok(found)
     }
 

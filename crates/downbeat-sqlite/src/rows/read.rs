@@ -207,7 +207,7 @@ impl ReadRows for SqlRows<'_> {
     }
 
     fn collaboration(&self, target: &SessionKey) -> Result<Option<Collaboration>> {
-        self.one(sql::COLLABORATION, session_columns(target))
+        self.get(sql::COLLABORATION, &session_columns(target))
     }
 
     fn owed_collaborations(&self, source: &SessionKey) -> Result<Vec<Collaboration>> {

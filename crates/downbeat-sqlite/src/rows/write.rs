@@ -11,7 +11,6 @@ use downbeat_ports::adapter::codec::{
 use downbeat_ports::adapter::json;
 use rusqlite::Params;
 
-use super::cache::RowKey;
 use super::log::cursor_to_sql;
 use super::{SqlRows, sql};
 
@@ -32,7 +31,7 @@ impl SqlRows<'_> {
     }
 
     fn cache_row<T: Record>(&mut self, ids: &[&str], record: &T, json: &str) -> Result<()> {
-        self.cache.get_mut().insert_row(RowKey::of::<T>(ids), Some(record), json.len());
+        self.cache.get_mut().insert_row(ids, Some(record), json.len());
         Ok(())
     }
 
@@ -173,15 +172,16 @@ impl Rows for SqlRows<'_> {
 
     fn delete_runtime(&mut self, id: &RuntimeId) -> Result<()> {
         self.write(sql::DELETE_RUNTIME, [id.as_str()])?;
-        self.cache.get_mut().insert_row::<Runtime>(RowKey::of::<Runtime>(&[id.as_str()]), None, 0);
+        self.cache.get_mut().insert_row::<Runtime>(&[id.as_str()], None, 0);
         Ok(())
     }
 
     fn put_collaboration(&mut self, collaboration: &Collaboration) -> Result<()> {
         let Collaboration { workspace, target, source, owed, .. } = collaboration;
         let row =
-            (workspace.as_str(), target.as_str(), source.as_str(), owed, json(collaboration)?);
-        self.write(sql::PUT_COLLABORATION, row)
+            (workspace.as_str(), target.as_str(), source.as_str(), owed, &json(collaboration)?);
+        self.write(sql::PUT_COLLABORATION, row)?;
+        self.cache_row(&[row.0, row.1], collaboration, row.4)
     }
 
     fn put_node(&mut self, node: &Node) -> Result<()> {
