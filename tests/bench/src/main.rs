@@ -38,6 +38,9 @@ struct Options {
     /// How many files the repository has in which changes are measured
     #[arg(long, default_value_t = 50_000)]
     files: usize,
+    /// A line for the settings of every daemon, such as `snapshots.enabled = false`
+    #[arg(long, value_name = "LINE")]
+    setting: Vec<String>,
     /// Draw throughput and latency against the number of callers, as SVG
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
@@ -65,9 +68,10 @@ enum Part {
 }
 
 fn main() -> Result<()> {
-    let Options { parts, rounds, dir, files, plot, postgres } = Options::parse();
+    let Options { parts, rounds, dir, files, setting, plot, postgres } = Options::parse();
     let scratch = tempfile::Builder::new().prefix("bench-").tempdir_in(dir.canonicalize()?)?;
     let (scratch, rounds) = (scratch.path(), rounds.max(1));
+    scratch_home::share_settings(scratch, &setting)?;
     table::head();
     for &part in
         Part::value_variants().iter().filter(|part| parts.is_empty() || parts.contains(part))

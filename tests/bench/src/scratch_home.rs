@@ -10,6 +10,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+const SHARED_SETTINGS: &str = "shared.toml";
+
 /// Dropping it ends its daemon and its agents.
 pub struct ScratchHome {
     pub path: PathBuf,
@@ -30,11 +32,18 @@ pub fn output(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(ran.stdout)?)
 }
 
+/// Has every home that is made in `scratch` begin its settings with `lines`.
+pub fn share_settings(scratch: &Path, lines: &[String]) -> Result<()> {
+    Ok(fs::write(scratch.join(SHARED_SETTINGS), lines.join("\n"))?)
+}
+
 impl ScratchHome {
     pub fn new(scratch: &Path, name: &str) -> Result<Self> {
         let path = scratch.join(name);
         fs::create_dir(&path)?;
-        let settings = format!("default_agent = 'bench'\nagents.bench.command = {:?}", agent()?);
+        let shared = fs::read_to_string(scratch.join(SHARED_SETTINGS))?;
+        let settings =
+            format!("{shared}\ndefault_agent = 'bench'\nagents.bench.command = {:?}", agent()?);
         fs::write(path.join("config.toml"), settings)?;
         Ok(Self { path, program: std::env::current_exe()?.with_file_name("downbeat") })
     }
