@@ -31,7 +31,8 @@ pub struct Card {
 pub enum Stage {
     /// It is not aimed at.
     Shown,
-    Choosing(usize),
+    /// It is aimed at, with that choice under the cursor.
+    Choosing(Option<usize>),
     /// Writing the reason for that choice, or with none the answer itself.
     Writing(Option<usize>),
     Filling(Box<Filling>),
@@ -82,7 +83,8 @@ impl Card {
         Some(text).filter(|text| !text.trim().is_empty())
     }
 
-    pub fn press(&mut self, press: &Press) -> Reaction {
+    /// `is_beside_text` says that a prompt is being written, for which the key may be meant.
+    pub fn press(&mut self, press: &Press, is_beside_text: bool) -> Reaction {
         let Press { key, at, is_alone } = press;
         if key.is_text() || !is_alone {
             self.stillness.typed(*at);
@@ -97,17 +99,19 @@ impl Card {
             _ if self.is_sending => return Reaction::Passed,
             (_, Key::PageDown) => self.scroll += self.page,
             (_, Key::PageUp) => self.scroll = self.scroll.saturating_sub(self.page),
-            (Stage::Shown, Key::Tab) if self.stillness.is_still(*at) => self.aim(),
+            (Stage::Shown, Key::Tab) if self.stillness.is_still(*at) => self.aim(is_beside_text),
             (Stage::Shown, Key::Tab) => {}
             (Stage::Shown, _) | (Stage::Writing(_) | Stage::Filling(_), Key::Ctrl('z' | 'l')) => {
                 return Reaction::Passed;
             }
-            (Stage::Filling(_), Key::Esc) => self.stage = Stage::Choosing(0),
+            (Stage::Filling(_), Key::Esc) => self.stage = Stage::Choosing(Some(0)),
             (_, Key::Esc | Key::Ctrl('c')) => self.stage = Stage::Shown,
-            (Stage::Choosing(at), Key::Down | Key::Tab) => *at = (*at + 1) % count,
-            (Stage::Choosing(at), Key::Up | Key::BackTab) => *at = (*at + count - 1) % count,
-            (&mut Stage::Choosing(at), Key::Enter) if *is_alone => return self.choose(at),
-            (Stage::Choosing(_), Key::Enter) => {}
+            (Stage::Choosing(at @ None), Key::Down) => *at = Some(0),
+            (Stage::Choosing(at @ None), Key::Up) => *at = Some(count - 1),
+            (Stage::Choosing(Some(at)), Key::Down | Key::Tab) => *at = (*at + 1) % count,
+            (Stage::Choosing(Some(at)), Key::Up | Key::BackTab) => *at = (*at + count - 1) % count,
+            (&mut Stage::Choosing(Some(at)), Key::Enter) if *is_alone => return self.choose(at),
+            (Stage::Choosing(_), Key::Enter | Key::Tab) => {}
             (Stage::Choosing(_), _) => {
                 self.stage = Stage::Shown;
                 return Reaction::Passed;
@@ -130,12 +134,14 @@ impl Card {
         Reaction::Taken
     }
 
-    fn aim(&mut self) {
+    /// Beside a prompt, Tab and Enter may mean "complete it and send it", so an arrow must choose.
+    fn aim(&mut self, is_beside_text: bool) {
         self.problem = None;
         self.stage = match self.filling() {
+            _ if is_beside_text && !self.choices.is_empty() => Stage::Choosing(None),
             Some(filling) => filling,
             None if self.choices.is_empty() => Stage::Writing(None),
-            None => Stage::Choosing(0),
+            None => Stage::Choosing(Some(0)),
         };
     }
 

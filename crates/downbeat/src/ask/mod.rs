@@ -42,6 +42,8 @@ pub enum Reaction {
 /// The one question that is shown.
 #[derive(Default)]
 pub struct Panel {
+    /// Whether a prompt is being written beside it.
+    pub is_beside_text: bool,
     card: Option<Card>,
     /// How many wait behind it.
     more: usize,
@@ -54,22 +56,27 @@ pub struct Panel {
 
 impl Panel {
     /// Shows one of the `open` questions, each with who asks it: the same as before, or the first.
+    ///
+    /// Returns what was written for a question that it has stopped showing.
+    #[must_use]
     pub fn offer<'a>(
         &mut self,
         open: impl IntoIterator<Item = (&'a Interaction, &'a str)>,
         now: Instant,
-    ) {
+    ) -> Option<String> {
         let open = open.into_iter().filter(|(question, _)| !self.answered.contains(&question.id));
         let open: Vec<_> = open.collect();
         self.more = open.len().saturating_sub(1);
         if let Some(card) = &mut self.card {
             card.is_closed = open.iter().all(|(question, _)| question.id != card.question.id);
             if !card.is_closed || card.is_sending || card.is_in_field() {
-                return;
+                return None;
             }
         }
+        let unsent = self.draft();
         self.release(now);
         self.card = open.first().map(|(question, asker)| Card::new(question, asker));
+        unsent
     }
 
     pub fn question(&self) -> Option<&Interaction> {
@@ -112,7 +119,7 @@ impl Panel {
             return draft.map_or(Reaction::Taken, Reaction::Unsent);
         }
         let had_focus = card.has_focus();
-        let reaction = card.press(press);
+        let reaction = card.press(press, self.is_beside_text);
         if had_focus && !card.has_focus() && !press.key.is_text() {
             self.released_at = Some(press.at);
         }

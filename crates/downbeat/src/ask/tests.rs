@@ -41,7 +41,8 @@ impl Scene {
     }
 
     fn draw(&mut self) -> &mut Self {
-        self.panel.offer(self.open.iter().map(|question| (question, "api")), self.now);
+        let open = self.open.iter().map(|question| (question, "api"));
+        self.passed.extend(self.panel.offer(open, self.now));
         self.panel.rows(self.size, self.size.height, self.now);
         self.panel.drawn(self.now);
         self
@@ -135,4 +136,19 @@ fn a_question_that_has_moved_or_is_out_of_sight_takes_no_answer() {
     scene.wait(5000).types("\t").size.width = 40;
     scene.draw().types("\r").size.height = 3;
     assert!(scene.draw().wait(5000).types("\t\r").answers.is_empty());
+}
+
+#[test]
+fn tab_and_enter_that_are_meant_for_a_prompt_answer_nothing() {
+    let mut scene = Scene::new(&["one"]);
+    scene.panel.is_beside_text = true;
+    assert!(scene.wait(5000).types("\t\r\t\t\r").answers.is_empty());
+    assert_eq!(scene.types("↓\r").answers, ["one allow "]);
+}
+
+#[test]
+fn a_denial_that_was_put_off_comes_back_when_its_question_closes() {
+    let mut scene = Scene::new(&["one"]);
+    scene.wait(5000).types("\t↓↓\rnot yet\x1b").answered_elsewhere();
+    assert_eq!((scene.answers.len(), scene.passed.as_str()), (0, "not yet"));
 }

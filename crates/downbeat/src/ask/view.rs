@@ -78,7 +78,7 @@ impl Card {
         let labels = || self.choices.iter().map(|choice| choice.label.clone()).collect();
         match &self.stage {
             Stage::Shown => list(labels(), None, width),
-            Stage::Choosing(at) => list(labels(), Some(*at), width),
+            Stage::Choosing(at) => list(labels(), *at, width),
             Stage::Writing(choice) => {
                 let title = choice.map(|_| paint::bold("What should it do instead?"));
                 title.into_iter().chain(field(&self.text, width)).collect()
@@ -98,6 +98,7 @@ impl Card {
             Stage::Shown if !self.fits => "the window is too small to answer in",
             Stage::Shown if self.stillness.is_still(now) => return paint::yellow("Tab to answer"),
             Stage::Shown => "waits for you",
+            Stage::Choosing(None) => "↑↓ choose · Esc back to the prompt",
             Stage::Choosing(_) => "↑↓ choose · Enter answers · Esc not now",
             Stage::Writing(Some(_)) => "Enter denies, and sends this next · Esc not now",
             Stage::Writing(None) => "Enter answers · Esc not now",

@@ -9,6 +9,7 @@ impl Chat {
     pub fn press(&mut self, press: &Press) -> Option<Action> {
         self.hint = None;
         let was_leaving = std::mem::take(&mut self.is_leaving);
+        self.panel.is_beside_text = !self.composer.editor.is_empty();
         let action = match &press.key {
             Key::Tab | Key::Up | Key::Down | Key::Enter | Key::Esc if self.has_menu() => {
                 self.press_in_menu(&press.key)
@@ -97,7 +98,7 @@ impl Chat {
     }
 
     fn submit(&mut self) -> Option<Action> {
-        let (text, shown) = (self.composer.editor.text(), self.composer.editor.shown());
+        let (text, shown) = (self.composer.editor.text(), self.composer.editor.written());
         if text.trim().is_empty() {
             return None;
         }

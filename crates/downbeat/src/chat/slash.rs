@@ -213,6 +213,9 @@ impl Chat {
     /// since its number may have become another's by the time that it is sent.
     pub fn begin_edit(&mut self, prompt: &str) -> Result<(), String> {
         let queued = self.queued(prompt)?;
+        if queued.truncated {
+            return Err("that prompt is too long to change here; drop it, and send it anew".into());
+        }
         let command = format!("/edit {:.8} {}", queued.id.as_str(), queued.prompt);
         self.composer.editor.set(&command);
         Ok(())

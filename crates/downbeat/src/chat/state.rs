@@ -177,13 +177,13 @@ impl Chat {
     /// Brings what follows from the state up to date, before it is drawn.
     pub fn prepare(&mut self, width: usize, now: Instant) {
         self.output.width = width;
+        if let Some(transcript) = self.transcript.as_ref().filter(|_| self.is_caught_up) {
+            self.outbox.returned.extend(self.panel.offer(transcript.questions(), now));
+        }
         if self.composer.editor.is_empty()
             && let Some(text) = self.outbox.returned.pop_front()
         {
             self.composer.editor.set(&text);
-        }
-        if let Some(transcript) = self.transcript.as_ref().filter(|_| self.is_caught_up) {
-            self.panel.offer(transcript.questions(), now);
         }
     }
 

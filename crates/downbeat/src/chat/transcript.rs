@@ -35,6 +35,8 @@ pub struct Transcript {
     /// What each child is called when it asks.
     askers: HashMap<SessionId, String>,
     goal: Option<GoalView>,
+    /// Whether the prose that is being shown is the agent's own answer.
+    is_own_prose: bool,
 }
 
 struct Turn {
@@ -60,6 +62,7 @@ impl Transcript {
             spelled_out: HashSet::new(),
             askers: HashMap::new(),
             goal: None,
+            is_own_prose: false,
         }
     }
 
@@ -129,14 +132,18 @@ impl Transcript {
         match event {
             EventBody::Prompt(chunk) => output.prompt(&chunk.text),
             EventBody::PlanText(chunk) | EventBody::CollaborationResult(chunk) => {
+                self.is_own_prose = false;
                 output.answer(&chunk.message, &chunk.text);
             }
-            EventBody::Text(chunk) => output.answer(&chunk.message, &chunk.text),
+            EventBody::Text(chunk) => {
+                self.is_own_prose = true;
+                output.answer(&chunk.message, &chunk.text);
+            }
             EventBody::MessageOpened { role: Role::System, .. } => {}
             EventBody::MessageOpened { .. } | EventBody::TurnSettled(_) => output.end_answer(),
             EventBody::MessageClosed { message, status, .. } if output.is_answering(message) => {
                 output.end_answer();
-                if *status == MessageStatus::Failed {
+                if self.is_own_prose && *status == MessageStatus::Failed {
                     output.note(&paint::dim("  (the agent took this back)"));
                 }
             }

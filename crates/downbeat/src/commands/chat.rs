@@ -4,8 +4,8 @@ use anyhow::Result;
 use downbeat_api::{Client, TurnRequest};
 use downbeat_domain::{ErrorCode, QuestionPolicy, SessionName, SessionView};
 
-use super::Context;
 use super::run::TurnArgs;
+use super::{Context, new_session};
 use crate::chat::{self, Opening};
 use crate::exit::{Exit, Refusal};
 use crate::input;
@@ -42,6 +42,8 @@ pub async fn chat(context: &Context, Args { target, turn }: Args) -> Result<Exit
     let client = context.client().await?;
     if std::mem::take(&mut request.continue_latest) {
         name = Some(latest(&client, &request).await?);
+    } else if let Some(name) = &name {
+        new_session::warn_of_slip(&client, name).await?;
     }
     let opening = Opening { name, request, key };
     exit(chat::converse(context, &client, &mut Tui::take()?, opening).await)

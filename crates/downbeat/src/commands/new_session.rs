@@ -1,7 +1,7 @@
 //! Saying that `--session` has made a session, since its name may be a slip for another.
 
 use downbeat_api::{Accepted, Client};
-use downbeat_domain::SessionView;
+use downbeat_domain::{SessionName, SessionView};
 
 use super::Context;
 use crate::display;
@@ -28,10 +28,8 @@ pub async fn announce(context: &Context, client: &Client, accepted: &Accepted, q
     };
     let news = format!("new session {name}: {} in {place}", clean::line(&made.agent));
 
-    let others = sessions.iter().filter(|other| other.id != made.id);
-    let near = others.filter_map(|it| Some((slips(made.name.as_str(), it.name.as_str())?, it)));
-    match near.min_by_key(|(slips, _)| *slips) {
-        Some((_, meant)) => terminal::print_stderr(display::notice(&format!(
+    match nearest(&made.name, &sessions) {
+        Some(meant) => terminal::print_stderr(display::notice(&format!(
             "{news}\nif you meant {}, stop this one with `{}`",
             clean::line(meant.name.as_str()),
             context.command("close", &made.name)
@@ -39,6 +37,25 @@ pub async fn announce(context: &Context, client: &Client, accepted: &Accepted, q
         None if quiet => {}
         None => terminal::print_stderr(paint::dim(news)),
     }
+}
+
+/// Says so if there is no session `name`, but one with nearly that name.
+pub async fn warn_of_slip(client: &Client, name: &SessionName) -> anyhow::Result<()> {
+    let (sessions, _) = client.recent_sessions(COMPARED).await?;
+    if let Some(meant) = nearest(name, &sessions)
+        && client.session(name.as_str()).await.is_err()
+    {
+        let [name, meant] = [name, &meant.name].map(|it| clean::line(it.as_str()));
+        let news = format!("{name} will be a new session; if you meant {meant}, type /open {meant}");
+        terminal::print_stderr(display::notice(&news));
+    }
+    Ok(())
+}
+
+/// The other session for whose name `typed` is most likely a slip.
+fn nearest<'a>(typed: &SessionName, sessions: &'a [SessionView]) -> Option<&'a SessionView> {
+    let near = sessions.iter().filter_map(|it| Some((slips(typed.as_str(), it.name.as_str())?, it)));
+    near.min_by_key(|(slips, _)| *slips).map(|(_, meant)| meant)
 }
 
 /// How many slips of the hand turn `meant` into `typed`, if that is likely.

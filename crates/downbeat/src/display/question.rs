@@ -141,7 +141,12 @@ pub fn unified(diff: &Diff) -> String {
     let changes =
         TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(old, diff.new_text.as_str());
     let before = if diff.old_text.is_some() { &diff.path } else { "/dev/null" };
-    changes.unified_diff().missing_newline_hint(false).header(before, &diff.path).to_string()
+    // Most edits are of a fragment, so a missing newline is news only if that is what changes.
+    let ends_differently = !old.is_empty()
+        && !diff.new_text.is_empty()
+        && old.ends_with('\n') != diff.new_text.ends_with('\n');
+    let mut unified = changes.unified_diff();
+    unified.missing_newline_hint(ends_differently).header(before, &diff.path).to_string()
 }
 
 fn diff(diff: &Diff) -> Vec<String> {

@@ -82,9 +82,13 @@ fn is_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// What passes for a space, and Unicode's default ignorable code points.
 fn is_invisible(c: char) -> bool {
-    matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}'..='\u{2064}' | '\u{feff}')
-        || matches!(c, '\u{e0000}'..='\u{e007f}')
+    (c.is_whitespace() && c != ' ')
+        || matches!(u32::from(c), 0xad | 0x34f | 0x61c | 0x115f..=0x1160 | 0x17b4..=0x17b5)
+        || matches!(u32::from(c), 0x180b..=0x180f | 0x200b..=0x200f | 0x2060..=0x206f | 0x2800)
+        || matches!(u32::from(c), 0x3164 | 0xfe00..=0xfe0f | 0xfeff | 0xffa0 | 0xfff0..=0xfffb)
+        || matches!(u32::from(c), 0x1bca0..=0x1bca3 | 0x1d173..=0x1d17a | 0xe0000..=0xe0fff)
 }
 
 #[cfg(test)]
@@ -110,6 +114,7 @@ mod tests {
     fn a_command_cannot_hide_part_of_itself() {
         assert_eq!(exact("rm x\r\x1b[2Kls \u{202e}é"), r"rm x\r\u{1b}[2Kls \u{202e}é");
         assert_eq!(exact("rm a\u{200b}b"), r"rm a\u{200b}b");
+        assert_eq!(exact("rm a\u{a0}b\u{3164}\t"), "rm a\\u{a0}b\\u{3164}\t");
     }
 
     #[test]

@@ -16,8 +16,14 @@ const SHOWN_LINES: usize = 20;
 
 pub struct Editor {
     area: TextArea<'static>,
-    /// Each long paste, after the label that stands for it.
-    pastes: Vec<(String, String)>,
+    folds: Vec<Fold>,
+}
+
+/// A long text, and the label that stands for it.
+struct Fold {
+    label: String,
+    text: String,
+    is_pasted: bool,
 }
 
 impl Default for Editor {
@@ -26,7 +32,7 @@ impl Default for Editor {
         area.set_wrap_mode(WrapMode::WordOrGlyph);
         area.set_cursor_line_style(Style::new());
         area.set_selection_style(Style::new().add_modifier(Modifier::REVERSED));
-        Self { area, pastes: Vec::new() }
+        Self { area, folds: Vec::new() }
     }
 }
 
@@ -49,27 +55,63 @@ impl Editor {
 
     /// The whole text.
     pub fn text(&self) -> String {
-        self.pastes
-            .iter()
-            .rev()
-            .fold(self.shown(), |text, (label, paste)| text.replacen(label.as_str(), paste, 1))
+        self.unfolded(|_| true)
+    }
+
+    /// The text without its long pastes.
+    pub fn written(&self) -> String {
+        self.unfolded(|fold| !fold.is_pasted)
+    }
+
+    fn unfolded(&self, is_wanted: impl Fn(&Fold) -> bool) -> String {
+        let folds = self.folds.iter().rev().filter(|fold| is_wanted(fold));
+        folds.fold(self.shown(), |text, fold| text.replacen(&fold.label, &fold.text, 1))
     }
 
     /// Replaces the text. Undo brings back what was there.
     pub fn set(&mut self, text: &str) {
         self.area.clear();
         match text.len() > SHOWN_BYTES || clean::text(text) != text {
-            true => self.insert_as_label(text),
+            true => self.insert_as_label(text, false),
             false => drop(self.area.insert_str(text)),
         }
     }
 
+    /// A label is deleted whole, and takes no text inside it.
     pub fn press(&mut self, key: &Key) {
+        let before = self.shown();
+        self.edit(key);
+        let after = self.shown();
+        let is_broken = |label: &&String| {
+            before.contains(*label)
+                && !after.contains(*label)
+                && before.len() < after.len() + label.len()
+        };
+        if let Some(label) = self.folds.iter().map(|fold| &fold.label).find(is_broken).cloned() {
+            self.area.undo();
+            if after.len() < before.len() {
+                self.delete(&label);
+            }
+        }
+    }
+
+    fn delete(&mut self, label: &str) {
+        let found = self.area.lines().iter().enumerate().find_map(|(row, line)| {
+            let column = line.split_once(label)?.0.chars().count();
+            Some(CursorMove::Jump(row.try_into().ok()?, column.try_into().ok()?))
+        });
+        if let Some(start) = found {
+            self.area.move_cursor(start);
+            self.area.delete_str(label.chars().count());
+        }
+    }
+
+    fn edit(&mut self, key: &Key) {
         match key {
             Key::Char(letter) if !letter.is_control() => self.area.insert_char(*letter),
             Key::NewLine => self.area.insert_newline(),
             Key::Paste(text) if text.len() > SHOWN_BYTES || text.lines().count() > SHOWN_LINES => {
-                self.insert_as_label(text);
+                self.insert_as_label(text, true);
             }
             Key::Paste(text) => drop(self.area.insert_str(text)),
             Key::Ctrl('u') => drop(self.area.delete_line_by_head()),
@@ -133,11 +175,11 @@ impl Editor {
         painted
     }
 
-    fn insert_as_label(&mut self, text: &str) {
+    fn insert_as_label(&mut self, text: &str, is_pasted: bool) {
         let lines = units::count(text.lines().count(), "line");
-        let label = format!("[paste {}: {lines}]", self.pastes.len() + 1);
+        let label = format!("[paste {}: {lines}]", self.folds.len() + 1);
         self.area.insert_str(&label);
-        self.pastes.push((label, text.to_owned()));
+        self.folds.push(Fold { label, text: text.to_owned(), is_pasted });
     }
 }
 
@@ -153,6 +195,25 @@ mod tests {
         }
         assert_eq!(editor.rows(40, 5, false), ["a[paste 1: 500 lines]z"]);
         assert_eq!(editor.text(), format!("a{long}z"));
+    }
+
+    #[test]
+    fn a_label_is_never_left_in_pieces() {
+        let (mut editor, long) = (Editor::default(), "@line\n".repeat(500));
+        for key in [Key::Char('a'), Key::Paste(long.clone()), Key::Ctrl('b'), Key::Char('x')] {
+            editor.press(&key);
+        }
+        assert_eq!(editor.text(), format!("a{long}"));
+        assert_eq!(editor.written(), "a[paste 1: 500 lines]");
+        editor.press(&Key::Ctrl('h'));
+        assert_eq!(editor.text(), "a");
+    }
+
+    #[test]
+    fn a_long_prompt_that_is_put_back_still_mentions_its_files() {
+        let (mut editor, long) = (Editor::default(), "@a.rs ".repeat(1000));
+        editor.set(&long);
+        assert_eq!(editor.written(), long);
     }
 
     #[test]

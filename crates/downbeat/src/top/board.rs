@@ -116,6 +116,12 @@ impl Board {
 
     /// Gives the panel the questions of the selected session.
     pub fn prepare(&mut self, now: Instant) {
+        if let Some(text) = self.offer_questions(now) {
+            self.notice = Some(format!("not sent: {text}"));
+        }
+    }
+
+    fn offer_questions(&mut self, now: Instant) -> Option<String> {
         let Some(session) = self.position().map(|at| &self.sessions[at]) else {
             return self.panel.offer([], now);
         };
@@ -124,7 +130,7 @@ impl Board {
         let asker = task.map_or_else(|| name.to_owned(), |it| display::question::child(name, it));
         let open = self.questions.iter().filter(|question| question.session == session.id);
         let open = open.map(|question| (question, asker.as_str()));
-        self.panel.offer(open, now);
+        self.panel.offer(open, now)
     }
 
     pub fn drawn(&mut self, now: Instant) {
