@@ -1,9 +1,8 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 
-import { DESKTOP, PHONE } from "../support/browser.js";
+import { NARROW, withHeight } from "../support/browser.js";
 import { holdTime } from "../support/clock.js";
-import { setUp } from "../support/setup.js";
+import { setUp, testAtBothWidths } from "../support/setup.js";
 import { until } from "../support/until.js";
 
 /** @typedef {import("../support/browser.js").Page} Page */
@@ -17,8 +16,9 @@ const button = (within, name) => within.getByRole("button", { name, exact: true 
  * An inbox with time held, in which the session `asker` asks to run `commands`.
  * @param {import("node:test").TestContext} t
  * @param {string[]} commands
+ * @param {import("../support/browser.js").Device} device
  */
-async function asked(t, commands, device = DESKTOP) {
+async function asked(t, commands, device) {
   const { daemon, context, openInbox } = await setUp(t, { device });
   await context.clock.install();
   await daemon.run("asker", `[[ask ${commands.join(" & ")}]]`);
@@ -46,8 +46,8 @@ async function asked(t, commands, device = DESKTOP) {
   return { daemon, page, failures, denyElsewhere, told, ...time };
 }
 
-test("text is never a shortcut, wherever the focus is and however slowly it is typed", async (t) => {
-  const { daemon, page, told, moment, shown, centre, type } = await asked(t, ["git push --force"]);
+testAtBothWidths("text is never a shortcut, wherever the focus is and however slowly it is typed", async (t, device) => {
+  const { daemon, page, told, moment, shown, centre, type } = await asked(t, ["git push --force"], device);
   await shown(page.locator(".question.current"));
   await type("add a test");
   await shown(page.getByText("that key came among others"));
@@ -69,10 +69,10 @@ test("text is never a shortcut, wherever the focus is and however slowly it is t
 
   assert.equal(await page.locator("#prompt").inputValue(), "fix ax in a");
   assert.deepEqual(await told(), ["git push --force: no"]);
-});
+}, NARROW);
 
-test("a denial that is being typed allows nothing, and is never lost", async (t) => {
-  const { daemon, page, failures, denyElsewhere, told, moment, shown, centre, type } = await asked(t, ["one", "two", "three"]);
+testAtBothWidths("a denial that is being typed allows nothing, and is never lost", async (t, device) => {
+  const { daemon, page, failures, denyElsewhere, told, moment, shown, centre, type } = await asked(t, ["one", "two", "three"], device);
   const field = (/** @type {string} */ command) => card(page, command).getByRole("textbox");
   await type("mnot th");
   await denyElsewhere(0);
@@ -108,39 +108,36 @@ test("a denial that is being typed allows nothing, and is never lost", async (t)
   assert.deepEqual(await told(), ["one: no", "two: no", "three: no"]);
   const { turns } = await daemon.call("GET", "sessions/asker");
   assert.deepEqual(turns.slice(1).map((/** @type {any} */ turn) => turn.prompt), ["use aaaa", "not that"]);
+}, NARROW);
+
+testAtBothWidths("no question slides under a click, and none takes one before it is still", async (t, device) => {
+  const { daemon, page, denyElsewhere, told, moment, shown, centre } = await asked(t, ["one", "two", "three", "four"], withHeight(device, 1300));
+  /** @param {[number, number]} at */
+  const hit = (at) => (device.hasTouch ? page.touchscreen.tap(...at) : page.mouse.click(...at));
+  const allow = (/** @type {string} */ command) => centre(button(card(page, command), "Allow"));
+  const [one, two, three] = await Promise.all(["one", "two", "three"].map(allow));
+  await hit(one);
+  await shown(card(page, "one").getByText("You answered"));
+  await moment();
+  assert.deepEqual(await allow("two"), two);
+  await denyElsewhere(1);
+  await shown(card(page, "two").getByText("Answered elsewhere"));
+  await page.clock.runFor(7000);
+  await hit(two);
+  await hit(three);
+  await shown(card(page, "three").getByText("You answered"));
+
+  // The banner pushes every question down.
+  await daemon.kill();
+  await shown(page.getByText("Reconnecting to the daemon"));
+  await daemon.start();
+  await hit(await allow("four"));
+  await shown(page.getByText("had only just appeared or moved"));
+  assert.deepEqual(await told(), ["one: yes", "two: no", "three: yes", "four: no"]);
 });
 
-for (const [width, device] of Object.entries({ desktop: { ...DESKTOP, viewport: { width: 1360, height: 1100 } }, phone: { ...PHONE, viewport: { width: 375, height: 1300 } } })) {
-  test(`no question slides under a click, and none takes one before it is still: ${width}`, async (t) => {
-    const { daemon, page, denyElsewhere, told, moment, shown, centre } = await asked(t, ["one", "two", "three", "four"], device);
-    /** @param {[number, number]} at */
-    const hit = (at) => (device.hasTouch ? page.touchscreen.tap(...at) : page.mouse.click(...at));
-    const allow = (/** @type {string} */ command) => centre(button(card(page, command), "Allow"));
-    const [one, two, three] = await Promise.all(["one", "two", "three"].map(allow));
-    await hit(one);
-    await shown(card(page, "one").getByText("You answered"));
-    await moment();
-    assert.deepEqual(await allow("two"), two);
-    await denyElsewhere(1);
-    await shown(card(page, "two").getByText("Answered elsewhere"));
-    await page.clock.runFor(7000);
-    await hit(two);
-    await hit(three);
-    await shown(card(page, "three").getByText("You answered"));
-
-    // The banner pushes every question down.
-    await daemon.kill();
-    await shown(page.getByText("Reconnecting to the daemon"));
-    await daemon.start();
-    await hit(await allow("four"));
-    await shown(page.getByText("had only just appeared or moved"));
-    assert.deepEqual(await told(), ["one: yes", "two: no", "three: yes", "four: no"]);
-  });
-}
-
-test("a key answers only the outlined question, in sight and still", async (t) => {
-  const device = { viewport: { width: 1360, height: 420 } };
-  const { page, denyElsewhere, told, moment, shown, type } = await asked(t, ["one", "two", "three", "four"], device);
+testAtBothWidths("a key answers only the outlined question, in sight and still", async (t, device) => {
+  const { page, denyElsewhere, told, moment, shown, type } = await asked(t, ["one", "two", "three", "four"], withHeight(device, 420));
   // First only its buttons show, and then nothing of it.
   for (const top of [215, 2000]) {
     await page.locator(".view").evaluate((view, to) => view.scrollTo(0, to), top);
@@ -159,10 +156,10 @@ test("a key answers only the outlined question, in sight and still", async (t) =
   await type("aja", 1500);
   await shown(card(page, "three").getByText("You answered: Allow"));
   assert.deepEqual(await told(), ["one: no", "two: no", "three: yes", "four: no"]);
-});
+}, NARROW);
 
-test("removing a queued prompt removes that one, and never stops a turn", async (t) => {
-  const { daemon, context, openSession } = await setUp(t);
+testAtBothWidths("removing a queued prompt removes that one, and never stops a turn", async (t, device) => {
+  const { daemon, context, openSession } = await setUp(t, { device });
   await context.clock.install();
   const turn = await daemon.run("busy", "[[wait go]]");
   for (const prompt of ["[[hang]]", "second", "third"]) await daemon.run("busy", prompt);
@@ -187,4 +184,4 @@ test("removing a queued prompt removes that one, and never stops a turn", async 
   await shown(page.getByText("had already started, and goes on"));
   const { turns } = await daemon.call("GET", "sessions/busy");
   assert.deepEqual(turns.slice(1).map((/** @type {any} */ one) => [one.prompt, one.phase]), [["[[hang]]", "running"], ["second", "queued"]]);
-});
+}, NARROW);

@@ -1,15 +1,14 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 
-import { PHONE } from "../support/browser.js";
-import { press, send, setUp, showsAnswer, showsMode, showsState } from "../support/setup.js";
+import { NARROW, withHeight } from "../support/browser.js";
+import { press, send, setUp, showsAnswer, showsMode, showsState, testAtBothWidths } from "../support/setup.js";
 import { until } from "../support/until.js";
 
 const PLAN = `Remove src/*/gen/*.rs and __init__.py\u202e\u3164 ${"long/".repeat(40)}`;
 const SPELLED = PLAN.replace("\u202e\u3164", "U+202EU+3164");
 
-test("on a phone, what is approved is shown exactly, and a plan is offered once", async (t) => {
-  const { daemon, openSession } = await setUp(t, { device: PHONE });
+testAtBothWidths("what is approved is shown exactly, and a plan is offered once", async (t, device) => {
+  const { daemon, openSession } = await setUp(t, { device });
   const page = await openSession(await daemon.run("planner", "hello", { mode: "auto" }));
   const offer = page.getByRole("button", { name: "Approve plan" });
   /** @param {number} count */
@@ -52,8 +51,8 @@ test("on a phone, what is approved is shown exactly, and a plan is offered once"
   await question.locator(".meta", { hasText: /^scoutsub-agent of planner/ }).waitFor();
 });
 
-test("a child's failure shows in its parent, and a finished child offers only what works", async (t) => {
-  const { daemon, openSession } = await setUp(t, { device: PHONE });
+testAtBothWidths("a child's failure shows in its parent, and a finished child offers only what works", async (t, device) => {
+  const { daemon, openSession } = await setUp(t, { device });
   const page = await openSession(await daemon.run("lead", "hello"));
   await daemon.settled("lead");
   await daemon.call("POST", "sessions/lead/collaborations", { kind: "delegate", name: "helper", prompt: "[[error It broke]]" });
@@ -69,8 +68,8 @@ test("a child's failure shows in its parent, and a finished child offers only wh
   await page.getByRole("heading", { name: "lead" }).waitFor();
 });
 
-test("nothing that is typed is lost or reordered, by a slow send, a second tab or two denials", async (t) => {
-  const { daemon, openSession } = await setUp(t);
+testAtBothWidths("nothing that is typed is lost or reordered, by a slow send, a second tab or two denials", async (t, device) => {
+  const { daemon, openSession } = await setUp(t, { device });
   const turn = await daemon.run("busy", "[[ask one & two]][[wait go]]");
   const [page, other] = [await openSession(turn), await openSession(turn)];
   await page.locator("#prompt").fill("alpha");
@@ -92,14 +91,29 @@ test("nothing that is typed is lost or reordered, by a slow send, a second tab o
   await page.locator(".queue li").nth(4).waitFor();
   assert.deepEqual(await page.locator(".queued").allTextContents(), ["not one", "not two", "alpha", "beta", "gamma"]);
 
+  // The field is rewritten while its text is on its way, and then a steer leaves the picked model.
+  const heldAgain = new Promise((resolve) => (release = () => resolve(null)));
+  await page.route("**/turns?*", (route) => heldAgain.then(() => route.continue()), { times: 1 });
+  await page.locator("#prompt").press("Enter");
+  await page.locator("#prompt").fill("");
+  await page.keyboard.type("delta again");
+  release();
+  await page.locator(".queue li", { hasText: "delta" }).waitFor();
+  await page.locator(".composer .primary[aria-disabled=false]").waitFor();
+  assert.equal(await page.locator("#prompt").inputValue(), "delta again");
+  await page.getByLabel("Model", { exact: true }).selectOption("large");
+  await press(page, "Steer");
+  await page.locator("#prompt:placeholder-shown").waitFor();
+  assert.equal(await page.getByLabel("Model", { exact: true }).inputValue(), "large");
+
   const long = `${"word ".repeat(100)}\nlast line`;
   await send(page, long);
   await page.locator(".queued", { hasText: "word" }).click();
   assert.equal(await page.locator(".queued .verbatim").textContent(), long);
-});
+}, NARROW);
 
-test("a search follows the transcripts, a hit shows its word, and Back keeps the place", async (t) => {
-  const { daemon, openInbox } = await setUp(t, { device: { viewport: { width: 900, height: 420 } } });
+testAtBothWidths("a search follows the transcripts, a hit shows its word, and Back keeps the place", async (t, device) => {
+  const { daemon, openInbox } = await setUp(t, { device: withHeight(device, 420) });
   for (let count = 0; count < 8; count += 1) await daemon.run(`later-${count}`, "x", { at: "in 9h" });
   const page = await openInbox();
   await page.getByRole("link", { name: "Sessions" }).click();

@@ -1,17 +1,16 @@
 import assert from "node:assert/strict";
 import { chmod, rename } from "node:fs/promises";
 import { join } from "node:path";
-import { test } from "node:test";
 
 import { live } from "../support/browser.js";
 import { makeProject } from "../support/project.js";
-import { press, setUp, showsAnswer, showsState } from "../support/setup.js";
+import { press, setUp, showsAnswer, showsState, testAtBothWidths } from "../support/setup.js";
 import { until } from "../support/until.js";
 
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 
-test("a new session has pickers, takes an image, and is never an old one", async (t) => {
-  const { daemon, context, openInbox } = await setUp(t, { agents: { scripted: ["--log", "agent.log"] } });
+testAtBothWidths("a new session has pickers, takes an image, and is never an old one", async (t, device) => {
+  const { daemon, context, openInbox } = await setUp(t, { device, agents: { scripted: ["--log", "agent.log"] } });
   await context.grantPermissions(["clipboard-read", "clipboard-write"]);
   const project = await makeProject(daemon, { "src/a": "" });
   const old = await daemon.run("taken", "hello", { cwd: project.cwd });
@@ -55,8 +54,8 @@ test("a new session has pickers, takes an image, and is never an old one", async
   assert.match(await dialog.getByRole("alert").innerText(), /^The protected path "..\/outside" must name/);
 });
 
-test("a slow start is canceled, and a session with uncommitted work is deleted", async (t) => {
-  const { daemon, openInbox } = await setUp(t);
+testAtBothWidths("a slow start is canceled, and a session with uncommitted work is deleted", async (t, device) => {
+  const { daemon, openInbox } = await setUp(t, { device });
   const project = await makeProject(daemon, { a: "" });
   await project.work("dirty", "touch new", { worktree: true });
   await project.write(".git/hooks/post-checkout", `#!/bin/sh\nuntil test -e ${daemon.folder}/go; do sleep 0.05; done\n`);
@@ -86,8 +85,8 @@ test("a slow start is canceled, and a session with uncommitted work is deleted",
   await assert.rejects(daemon.call("GET", "sessions/dirty"), /not_found/);
 });
 
-test("a prompt is sent again after a crash, a lost conversation restarts, and any turn forks", async (t) => {
-  const { daemon, openSession } = await setUp(t, { agents: { scripted: ["--restore", "none"] } });
+testAtBothWidths("a prompt is sent again after a crash, a lost conversation restarts, and any turn forks", async (t, device) => {
+  const { daemon, openSession } = await setUp(t, { device, agents: { scripted: ["--restore", "none"] } });
   const project = await makeProject(daemon, { a: "" });
   const crashOnce = "[[run test -e crashed || { touch crashed; kill -9 $PPID; }]][[settings]]";
   await daemon.run("frail", "[[say first]]", { cwd: project.cwd });
@@ -111,8 +110,8 @@ test("a prompt is sent again after a crash, a lost conversation restarts, and an
   await page.getByText("It remembers the conversation of frail").waitFor();
 });
 
-test("a missing default agent is named, a cleared cookie signs out, and an address keeps its workspace", async (t) => {
-  const { daemon, context, openInbox } = await setUp(t, { defaultAgent: "absent", settings: '[agents.absent]\ncommand = ["/no/such/agent"]' });
+testAtBothWidths("a missing default agent is named, a cleared cookie signs out, and an address keeps its workspace", async (t, device) => {
+  const { daemon, context, openInbox } = await setUp(t, { device, defaultAgent: "absent", settings: '[agents.absent]\ncommand = ["/no/such/agent"]' });
   const page = await openInbox();
   await press(page.locator(".empty"), "New session");
   await page.getByRole("alert").getByText("absent is not installed").waitFor();

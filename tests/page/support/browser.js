@@ -14,6 +14,8 @@ import { PATIENCE_MS } from "./until.js";
 export const DESKTOP = { viewport: { width: 1360, height: 850 } };
 /** @type {Device} */
 export const PHONE = { viewport: { width: 375, height: 760 }, isMobile: true, hasTouch: true };
+/** @type {Device} As wide as a phone, for what needs a keyboard or a mouse. */
+export const NARROW = { viewport: { width: 375, height: 900 } };
 
 const FEATURES_OFF = [
   // Chromium would draw its address bar's menus in a process of their own, for each profile.
@@ -71,3 +73,6 @@ export async function still(page) {
     await Promise.allSettled(arriving.map((one) => one.finished));
   });
 }
+
+/** @type {(device: Device, height: number) => Device} */
+export const withHeight = (device, height) => ({ ...device, viewport: { width: device.viewport?.width ?? 0, height } });

@@ -1,22 +1,32 @@
 // Gives each test its own daemon and browser profile, in one browser for the process.
 
 import assert from "node:assert/strict";
-import { after } from "node:test";
+import { after, test } from "node:test";
 
-import { DESKTOP, launch, live, profile } from "./browser.js";
+import { DESKTOP, PHONE, launch, live, profile } from "./browser.js";
 import { Daemon } from "./daemon.js";
 
 export const browser = await launch();
 after(() => browser.close());
 
 /**
- * @param {import("node:test").TestContext} test
+ * Runs a test on a desktop, and again on `phone`.
+ * @param {string} name
+ * @param {(t: import("node:test").TestContext, device: import("./browser.js").Device) => Promise<void>} body
+ */
+export function testAtBothWidths(name, body, phone = PHONE) {
+  test(`${name}: desktop`, (t) => body(t, DESKTOP));
+  test(`${name}: phone`, (t) => body(t, phone));
+}
+
+/**
+ * @param {import("node:test").TestContext} t
  * @param {{ device?: import("./browser.js").Device, agents?: Record<string, string[]> } & import("./daemon.js").Extras} [options]
  */
-export async function setUp(test, { device = DESKTOP, agents, ...extras } = {}) {
+export async function setUp(t, { device = DESKTOP, agents, ...extras } = {}) {
   const daemon = await Daemon.create(agents, extras);
   const { context, faults } = await profile(browser, daemon.origin, device);
-  test.after(async () => {
+  t.after(async () => {
     await context.close();
     await daemon.discard();
     assert.deepEqual(faults, []);

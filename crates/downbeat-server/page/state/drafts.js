@@ -8,6 +8,7 @@ import { recall, remember } from "../lib/storage.js";
 import { ApiError, explain, workspace } from "../net/api.js";
 
 /** @typedef {(requestId: string, prompt: string) => Promise<unknown>} Deliver */
+/** @typedef {{ prompt?: string, sendsOnlyText?: boolean }} Sending */
 
 /** @type {Map<string, Draft>} */
 const drafts = new Map();
@@ -19,6 +20,9 @@ export function draft(name) {
   return found;
 }
 
+/** @type {(start: string, text: string) => string} */
+const without = (start, text) => (text.startsWith(start) ? text.slice(start.length) : text);
+
 export class Draft {
   isSending = false;
   error = "";
@@ -27,8 +31,10 @@ export class Draft {
   #name;
   /** @type {{ text: string | null, fields: Record<string, string> }} */
   #parsed = { text: null, fields: {} };
-  /** @type {{ prompt: string, deliver: Deliver }[]} What the field held at each send that had to wait. */
+  /** @type {(Sending & { prompt: string, deliver: Deliver })[]} What the field held at each send that had to wait. */
   #waiting = [];
+  /** The start of the field that is being sent. It is empty once the user has changed that. */
+  #inFlight = "";
 
   /** @param {string} name */
   constructor(name) {
@@ -55,6 +61,7 @@ export class Draft {
    */
   set(field, value) {
     this.error = "";
+    if (field === "prompt" && !value.startsWith(this.#inFlight)) this.#detachInFlight();
     this.#keep({ ...this.#fields, [field]: value, requestId: "" });
   }
 
@@ -85,38 +92,42 @@ export class Draft {
    * Sends it, and forgets it only once the daemon has it. Until it is edited it keeps its request
    * id, so sending again after a lost reply does nothing twice.
    * @param {Deliver} deliver
+   * @param {Sending} [how]
    */
-  async send(deliver, prompt = this.get("prompt")) {
+  async send(deliver, { prompt = this.get("prompt"), sendsOnlyText = false } = {}) {
     if (this.isSending) return;
     const { images } = this;
     const requestId = this.get("requestId") || randomId();
-    const sent = { ...this.#fields, prompt, requestId };
+    const picked = sendsOnlyText ? {} : this.#fields;
+    this.#inFlight = prompt;
+    if (!this.get("prompt").startsWith(prompt)) this.#detachInFlight();
     [this.isSending, this.error] = [true, ""];
     this.#keep({ ...this.#fields, requestId });
     try {
       await deliver(requestId, prompt);
       this.images = this.images.filter((image) => !images.includes(image));
-      this.#forget(sent);
+      this.#forget({ ...picked, prompt: this.#inFlight });
     } catch (error) {
       this.error = explain(error);
-      this.#waiting = [];
+      this.#putBack([prompt, ...this.#waiting.splice(0).map((one) => one.prompt)]);
       const isRefused = !(error instanceof ApiError) || (error.status >= 400 && error.status < 500);
       if (isRefused) this.#keep({ ...this.#fields, requestId: "" });
     }
-    this.isSending = false;
+    [this.isSending, this.#inFlight] = [false, ""];
     redraw();
     const next = this.#waiting.shift();
-    if (next) await this.send(next.deliver, next.prompt);
+    if (next) await this.send(next.deliver, next);
   }
 
   /**
    * Like `send`. If one is under way, what has been typed since goes after it.
    * @param {Deliver} deliver
+   * @param {Sending} [how]
    */
-  sendInTurn(deliver) {
+  sendInTurn(deliver, how = {}) {
     const prompt = this.get("prompt");
-    if (!this.isSending) this.send(deliver);
-    else if (prompt !== this.#waiting.at(-1)?.prompt) this.#waiting.push({ prompt, deliver });
+    if (!this.isSending) this.send(deliver, how);
+    else if (prompt !== this.#waiting.at(-1)?.prompt) this.#waiting.push({ ...how, prompt, deliver });
   }
 
   clear() {
@@ -130,11 +141,27 @@ export class Draft {
 
   /** @param {Record<string, string>} sent What was typed or picked after it stays. */
   #forget(sent) {
-    const rest = (/** @type {string} */ text) => (text.startsWith(sent.prompt) ? text.slice(sent.prompt.length) : text);
     const later = Object.entries({ ...this.#fields, prompt: "", requestId: "" }).filter(([name, value]) => value && value !== sent[name]);
-    const prompt = rest(this.get("prompt"));
+    const prompt = without(sent.prompt, this.get("prompt"));
     this.#keep({ ...Object.fromEntries(later), ...(prompt && { prompt }) });
-    this.#waiting = this.#waiting.map((one) => ({ ...one, prompt: rest(one.prompt) })).filter((one) => one.prompt.trim());
+    this.#dropFromWaiting(sent.prompt);
+  }
+
+  /** The field no longer starts with what is being sent, so none of it is to be forgotten. */
+  #detachInFlight() {
+    this.#dropFromWaiting(this.#inFlight);
+    this.#inFlight = "";
+  }
+
+  /** @param {string} start */
+  #dropFromWaiting(start) {
+    this.#waiting = this.#waiting.map((one) => ({ ...one, prompt: without(start, one.prompt) })).filter((one) => one.prompt.trim());
+  }
+
+  /** @param {string[]} unsent Those that the field no longer holds go in front of its text. */
+  #putBack(unsent) {
+    const prompt = unsent.reduceRight((text, one) => (text.includes(one) ? text : `${one}\n${text}`.trimEnd()), this.get("prompt"));
+    if (prompt !== this.get("prompt")) this.#keep({ ...this.#fields, prompt, requestId: "" });
   }
 
   /** @param {Record<string, string>} fields */

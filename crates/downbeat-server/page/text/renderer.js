@@ -7,6 +7,8 @@ import { hasStatus, post } from "../net/api.js";
 const BATCH_TEXTS = 200;
 const BATCH_CHARS = 300_000;
 const RETRY_MS = 2000;
+/** No reply, or one that says to try later. */
+const AWAY = [0, 502, 503, 504];
 
 /** @typedef {{ text: string, [field: string]: unknown }} Request One of the `texts` of `POST /v1/render`. */
 
@@ -34,7 +36,7 @@ export class Renderer {
     while (this.#waiting.length) {
       const batch = this.#nextBatch();
       const reply = await post(["render"], { texts: batch.map(({ request }) => request) }).catch((error) => error);
-      this.isAway = hasStatus(reply, 0);
+      this.isAway = AWAY.some((status) => hasStatus(reply, status));
       redraw();
       if (this.isAway) {
         this.#waiting.push(...batch);

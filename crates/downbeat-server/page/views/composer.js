@@ -40,7 +40,7 @@ export function composer(session) {
     const { delivery } = await post(["sessions", id, "steer"], { text }, requestId);
     if (delivery in NOT_INJECTED) showToast(NOT_INJECTED[delivery], delivery === "unknown");
     visit.transcript?.showEnd();
-  });
+  }, { sendsOnlyText: true });
   const steerHelp = session.can_steer ? "Tell the agent now, in this turn" : "This agent takes it as its next prompt";
   /** @param {KeyboardEvent} event */
   const onkeydown = (event) => {
