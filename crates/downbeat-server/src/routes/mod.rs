@@ -24,95 +24,79 @@ mod transcript;
 mod turns;
 mod upkeep;
 
+use axum::handler::Handler;
 use axum::http::StatusCode;
+use axum::routing::on;
 use axum::{Router, middleware};
 use utoipa::openapi::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
+use utoipa_axum::{PathItemExt, routes};
 
 use crate::error::ApiError;
 use crate::{Server, metrics, openapi, page};
 
-fn table() -> OpenApiRouter<Server> {
-    OpenApiRouter::with_openapi(openapi::base())
-        .routes(routes!(sessions::list_sessions, sessions::open_session))
-        .routes(routes!(sessions::get_session, sessions::remove_session))
-        .routes(routes!(sessions::get_tree))
-        .routes(routes!(sessions::close_session))
-        .routes(routes!(upkeep::rename_session))
-        .routes(routes!(upkeep::trash_session))
-        .routes(routes!(upkeep::list_trash))
-        .routes(routes!(upkeep::restore_session))
-        .routes(routes!(upkeep::purge_session))
-        .routes(routes!(upkeep::prune))
-        .routes(routes!(options::get_options))
-        .routes(routes!(options::ask_options))
-        .routes(routes!(folders::list_folders))
-        .routes(routes!(turns::submit))
-        .routes(routes!(turns::submit_unnamed))
-        .routes(routes!(again::send_again))
-        .routes(routes!(again::withdraw))
-        .routes(routes!(turns::get_turn))
-        .routes(routes!(turns::wait))
-        .routes(routes!(turns::steer))
-        .routes(routes!(turns::cancel))
-        .routes(routes!(turns::implement))
-        .routes(routes!(goals::get_goal))
-        .routes(routes!(goals::resume_goal))
-        .routes(routes!(goals::cancel_goal))
-        .routes(routes!(queue::list_queue, queue::drop_queue))
-        .routes(routes!(queue::resume_queue))
-        .routes(routes!(queue::edit_queued))
-        .routes(routes!(queue::drop_queued))
-        .routes(routes!(changes::list_changes))
-        .routes(routes!(changes::get_patch))
-        .routes(routes!(compare::compare_texts))
-        .routes(routes!(render::render_texts))
-        .routes(routes!(changes::undo))
-        .routes(routes!(changes::redo))
-        .routes(routes!(changes::rewind))
-        .routes(routes!(collaborations::collaborate))
-        .routes(routes!(imports::list_conversations))
-        .routes(routes!(imports::import))
-        .routes(routes!(races::start_race))
-        .routes(routes!(races::get_race))
-        .routes(routes!(races::cancel_race))
-        .routes(routes!(land::land))
-        .routes(routes!(land::stop_landing))
-        .routes(routes!(land::move_session))
-        .routes(routes!(schedules::list_schedules, schedules::add_schedule))
-        .routes(routes!(schedules::get_schedule, schedules::remove_schedule))
-        .routes(routes!(schedules::resume_schedule))
-        .routes(routes!(report::get_report))
-        .routes(routes!(report::get_result))
-        .routes(routes!(transcript::list_messages))
-        .routes(routes!(transcript::search))
-        .routes(routes!(interactions::list_pending))
-        .routes(routes!(interactions::list_session_interactions))
-        .routes(routes!(interactions::get_interaction))
-        .routes(routes!(interactions::answer))
-        .routes(routes!(events::stream_events))
-        .routes(routes!(nodes::list_nodes))
-        .routes(routes!(nodes::lose_node))
-        .routes(routes!(sign_in::sign_in, sign_in::sign_out))
-        .routes(routes!(sign_in::issue_ticket))
-        .routes(routes!(daemon::list_agents))
-        .routes(routes!(daemon::get_daemon))
-        .routes(routes!(daemon::stop))
-        .routes(routes!(daemon::listen))
-        .routes(routes!(daemon::backup))
-        .routes(routes!(daemon::get_openapi))
-        .routes(routes!(daemon::get_metrics))
-        .routes(routes!(daemon::health))
+/// Makes `handlers` and `document` from one list. They are apart so that a daemon builds the
+/// document, which is large, only when it is asked for it.
+macro_rules! table {
+    ($($module:ident: [$($handler:ident),+ $(,)?],)+) => {
+        fn handlers() -> Router<Server> {
+            let router = Router::new();
+            $($(
+                let router = add::<pastey::paste!($module::[<__path_ $handler>]), _>(
+                    router,
+                    $module::$handler,
+                );
+            )+)+
+            router
+        }
+
+        fn document() -> OpenApi {
+            let routes = OpenApiRouter::<Server>::with_openapi(openapi::base())
+                $($(.routes(routes!($module::$handler)))+)+;
+            openapi::finish(routes.into_openapi())
+        }
+    };
 }
 
-fn document() -> OpenApi {
-    openapi::finish(table().into_openapi())
+table! {
+    sessions: [list_sessions, open_session, get_session, remove_session, get_tree, close_session],
+    upkeep: [rename_session, trash_session, list_trash, restore_session, purge_session, prune],
+    options: [get_options, ask_options],
+    folders: [list_folders],
+    turns: [submit, submit_unnamed, get_turn, wait, steer, cancel, implement],
+    again: [send_again, withdraw],
+    goals: [get_goal, resume_goal, cancel_goal],
+    queue: [list_queue, drop_queue, resume_queue, edit_queued, drop_queued],
+    changes: [list_changes, get_patch, undo, redo, rewind],
+    compare: [compare_texts],
+    render: [render_texts],
+    collaborations: [collaborate],
+    imports: [list_conversations, import],
+    races: [start_race, get_race, cancel_race],
+    land: [land, stop_landing, move_session],
+    schedules: [list_schedules, add_schedule, get_schedule, remove_schedule, resume_schedule],
+    report: [get_report, get_result],
+    transcript: [list_messages, search],
+    interactions: [list_pending, list_session_interactions, get_interaction, answer],
+    events: [stream_events],
+    nodes: [list_nodes, lose_node],
+    sign_in: [sign_in, sign_out, issue_ticket],
+    daemon: [list_agents, get_daemon, stop, listen, backup, get_openapi, get_metrics, health],
+}
+
+/// Serves `handler` at the path and the methods that its `#[utoipa::path]` gives.
+fn add<P: utoipa::Path, T: 'static>(
+    router: Router<Server>,
+    handler: impl Handler<T, Server>,
+) -> Router<Server> {
+    P::methods().iter().fold(router, |router, method| {
+        router.route(&P::path(), on(method.to_method_filter(), handler.clone()))
+    })
 }
 
 pub(crate) fn router(server: &Server) -> Router {
     let see = "; /v1/openapi.json lists the routes";
-    Router::from(table())
+    handlers()
         .merge(page::router())
         .fallback(async move || {
             ApiError::new(StatusCode::NOT_FOUND, "not_found", format!("no such route{see}"))
