@@ -72,7 +72,7 @@ impl Dump for Snapshot {
             _ => format!("SELECT * FROM {} ORDER BY n", table.name()),
         };
         let mut statement = self.0.prepare(&sql).or_store_error()?;
-        let columns = Vec::from_iter(statement.column_names().into_iter().map(str::to_owned));
+        let columns = Vec::from_iter(statement.column_names().map(str::to_owned));
         let mut rows = statement.raw_query();
         while let Some(row) = rows.next().or_store_error()? {
             let mut values = DumpRow::new();

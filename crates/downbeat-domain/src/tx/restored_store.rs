@@ -42,10 +42,10 @@ impl Tx<'_> {
         };
         let failure = FailureCode::RuntimeUnavailable.because(CAUSE);
         for operation in operations.iter().filter(acts) {
-            self.keep_abandoned_steering(operation)?;
             match operation.subject.kind {
-                kind if kind.is_about_files() => kind.fail(self, operation.clone(), &failure)?,
-                _ => self.end_as_failed(operation.clone(), &failure)?,
+                // Its goal has only paused, and must not give up.
+                OperationKind::CheckGoal => self.end_as_failed(operation.clone(), &failure)?,
+                kind => kind.abandon(self, operation.clone(), &failure)?,
             };
         }
         for turn in turns.iter().map(|turn| turn.key()) {

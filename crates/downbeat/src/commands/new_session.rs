@@ -46,7 +46,8 @@ pub async fn warn_of_slip(client: &Client, name: &SessionName) -> anyhow::Result
         && client.session(name.as_str()).await.is_err()
     {
         let [name, meant] = [name, &meant.name].map(|it| clean::line(it.as_str()));
-        let news = format!("{name} will be a new session; if you meant {meant}, type /open {meant}");
+        let news =
+            format!("{name} will be a new session; if you meant {meant}, type /open {meant}");
         terminal::print_stderr(display::notice(&news));
     }
     Ok(())
@@ -54,7 +55,8 @@ pub async fn warn_of_slip(client: &Client, name: &SessionName) -> anyhow::Result
 
 /// The other session for whose name `typed` is most likely a slip.
 fn nearest<'a>(typed: &SessionName, sessions: &'a [SessionView]) -> Option<&'a SessionView> {
-    let near = sessions.iter().filter_map(|it| Some((slips(typed.as_str(), it.name.as_str())?, it)));
+    let near =
+        sessions.iter().filter_map(|it| Some((slips(typed.as_str(), it.name.as_str())?, it)));
     near.min_by_key(|(slips, _)| *slips).map(|(_, meant)| meant)
 }
 
