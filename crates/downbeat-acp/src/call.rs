@@ -73,9 +73,11 @@ impl LaunchPlan {
     pub fn new(catalog: &dyn AgentCatalog, launch: Launch) -> Result<Box<Self>, Failure> {
         let base = launch.environment.clone().unwrap_or_else(Environment::of_this_process);
         let agent = catalog::resolve(catalog, &launch.agent, launch.cwd.as_ref(), &base)?;
+        let program = Program::new(agent.command, launch.cwd, agent.environment);
+        let sandbox = launch.sandbox.map(|spec| SandboxPlan::new(spec, agent.profile, &program));
         Ok(Box::new(Self {
             name: launch.agent.name,
-            program: Program::new(agent.command, launch.cwd, agent.environment),
+            program,
             profile: agent.profile,
             context: launch.context,
             context_cost: launch.context_cost,
@@ -84,7 +86,7 @@ impl LaunchPlan {
             caller_environment: launch.environment,
             mcp_servers: launch.mcp_servers,
             timeout: launch.timeout,
-            sandbox: launch.sandbox.map(SandboxPlan::new).transpose()?,
+            sandbox: sandbox.transpose()?,
         }))
     }
 }

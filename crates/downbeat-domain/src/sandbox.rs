@@ -188,6 +188,11 @@ pub enum SandboxFit {
 }
 
 impl Session {
+    /// Takes the level that the user has named. For a consult, `off` is more than naming none.
+    pub(crate) fn choose_sandbox(&mut self, level: SandboxLevel) {
+        (self.sandbox, self.sandbox_waived) = (level, self.read_only && level.is_off());
+    }
+
     /// The level of whatever runs its agent's code, such as a check or a git hook.
     ///
     /// A prompt that widens the level counts only once an agent has been started for it.
@@ -249,11 +254,16 @@ impl Reader<'_> {
         turn: Option<&TurnKey>,
         settings: &SandboxSettings,
     ) -> Result<Option<SandboxSpec>> {
-        let (required, read_only) = match turn.map(|turn| self.permissions(turn)).transpose()? {
-            Some(Permissions { sandbox, read_only, .. }) => (sandbox, read_only),
-            None => (session.sandbox, session.read_only),
+        let (required, read_only, is_waived) = match turn {
+            Some(turn) => {
+                let Permissions { sandbox, read_only, sandbox_waived, .. } =
+                    self.permissions(turn)?;
+                (sandbox, read_only, sandbox_waived)
+            }
+            None => (session.sandbox, session.read_only, session.sandbox_waived),
         };
-        let level = if read_only { SandboxLevel::ReadOnly } else { required };
+        let is_narrowed = read_only && !(is_waived && required.is_off());
+        let level = if is_narrowed { SandboxLevel::ReadOnly } else { required };
         let spec = SandboxSpec::around(session, level, settings);
         Ok(spec.map(|spec| SandboxSpec { is_optional: required.is_off(), ..spec }))
     }
@@ -273,6 +283,7 @@ impl Reader<'_> {
             ))
         };
         Ok(match (wanted, session.confinement()) {
+            (None, None) if session.read_only => unenforced("its sandbox was turned off."),
             (None, None) => SandboxFit::Fits,
             (Some(spec), None) if spec.is_optional => unenforced("its runtime has no sandbox."),
             (Some(_), None) => differs(
@@ -297,7 +308,7 @@ impl Reader<'_> {
             return Ok(confirmed);
         }
         let runs = self.runtime_of(session)?.is_some_and(|it| it.state == RuntimeState::Ready);
-        Ok(match session.read_only {
+        Ok(match session.read_only && !session.sandbox_waived {
             _ if runs => confirmed,
             true => confirmed.max(session.sandbox),
             false => session.sandbox,

@@ -45,6 +45,9 @@ pub struct Session {
     /// The sandbox that prompts submitted from now on must run in.
     #[serde(default, skip_serializing_if = "SandboxLevel::is_off")]
     pub sandbox: SandboxLevel,
+    /// Whether the user named the sandbox `off` for it, so that being read-only does not confine it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sandbox_waived: bool,
     /// The mode that the user chose.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<String>,

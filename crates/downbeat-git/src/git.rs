@@ -166,7 +166,9 @@ impl<'a> Git<'a> {
 
     async fn execute(&self) -> Result<Output> {
         let Some(sandbox) = GitSandbox::current() else {
-            return self.execute_as(Command::new("git"), &self.own_environment()).await;
+            let (git, environment) =
+                GitSandbox::unconfined(&self.folder, self.own_environment()).await;
+            return self.execute_as(git, &environment).await;
         };
         let confined =
             sandbox.confine(self.folder.clone(), self.written.clone(), self.own_environment());

@@ -5,6 +5,7 @@ mod commands;
 mod durable;
 mod error;
 mod git;
+mod guarded;
 mod land;
 mod lock;
 mod sandbox;

@@ -84,7 +84,7 @@ impl Workspaces for GitWorkspaces {
     }
 
     async fn discard_worktree(&self, worktree: &Worktree) -> Result<()> {
-        worktree::discard(self, worktree).await
+        self.scoped(GitSandbox::scope(None, worktree::discard(self, worktree))).await
     }
 
     async fn check_removable(&self, worktree: &Worktree) -> Result<()> {
@@ -96,15 +96,15 @@ impl Workspaces for GitWorkspaces {
     }
 
     async fn trash_worktree(&self, worktree: &Worktree) -> Result<bool> {
-        worktree::trash::put(self, worktree).await
+        GitSandbox::outside(worktree::trash::put(self, worktree)).await
     }
 
     async fn restore_worktree(&self, worktree: &Worktree) -> Result<Worktree> {
-        worktree::trash::restore(self, worktree).await
+        GitSandbox::outside(worktree::trash::restore(self, worktree)).await
     }
 
     async fn purge_worktree(&self, worktree: &Worktree) -> Result<()> {
-        worktree::trash::purge(self, worktree).await
+        GitSandbox::outside(worktree::trash::purge(self, worktree)).await
     }
 
     async fn complete_worktree(&self, worktree: &Worktree) -> Result<Vec<String>> {
@@ -139,7 +139,7 @@ impl Workspaces for GitWorkspaces {
     }
 
     async fn discard_staged(&self, worktree: &Worktree) -> Result<()> {
-        land::discard_staged(self, worktree).await
+        self.scoped(GitSandbox::scope(None, land::discard_staged(self, worktree))).await
     }
 
     async fn move_branch(

@@ -210,6 +210,10 @@ pub struct McpServer {
     /// sandbox, so there [`McpServer::SOCKET_URL`] is set to an address that leads to it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub socket: Option<String>,
+    /// Secrets that the program needs for that socket. In a sandbox each of these variables names
+    /// a file that holds its value, since some agents put variables on a command line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub socket_secrets: Option<Environment>,
 }
 
 impl McpServer {

@@ -20,7 +20,7 @@ use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
-pub use builder::{Builder, Protection};
+pub use builder::{Builder, Protection, protected_in};
 pub use enforcer::Enforcer;
 pub use helper::{HELPER_MODE, launcher, run_helper_if_asked};
 pub use hosts::HostPattern;
@@ -32,6 +32,13 @@ pub use self_test::self_test;
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Error(String);
+
+impl Error {
+    /// A refusal by whoever makes a sandbox. `why` has the remedy.
+    pub fn new(why: impl Into<String>) -> Self {
+        Self(why.into())
+    }
+}
 
 impl From<Error> for downbeat_domain::Failure {
     fn from(error: Error) -> Self {

@@ -79,6 +79,24 @@ impl Repository {
         named.map(|(_, value)| value.trim().trim_matches('"').to_owned()).collect()
     }
 
+    /// The folder of hooks and the included files that its settings name, for the checkout `top`.
+    pub(crate) fn hooks_and_includes(&self, top: &Path) -> Vec<PathBuf> {
+        // Husky's hooks run the scripts in the folder above them.
+        let hooks = self.settings("hooksPath").into_iter();
+        let hooks = hooks.map(|hooks| top.join(hooks.strip_suffix("/_").unwrap_or(&hooks)));
+        hooks.chain(self.settings("path").into_iter().map(|it| self.common.join(it))).collect()
+    }
+
+    /// The top of each of its checkouts.
+    pub(crate) fn checkouts(&self) -> Vec<PathBuf> {
+        let linked = fs::read_dir(self.common.join("worktrees")).into_iter().flatten().flatten();
+        let entries = linked
+            .map(|it| it.path())
+            .filter_map(|own| read(&own.join("gitdir")).map(|entry| real(&own.join(entry.trim()))));
+        let entries = entries.chain([self.common.clone()]).filter(|it| it.ends_with(".git"));
+        entries.filter_map(|entry| entry.parent().map(Path::to_owned)).collect()
+    }
+
     /// The git folders of its submodules.
     pub(crate) fn submodules(&self) -> Vec<PathBuf> {
         let mut found = Vec::new();

@@ -5,10 +5,12 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
 
 use downbeat_ports::Environment;
 use tokio::task::JoinSet;
 
+use crate::paths::Access;
 use crate::scratch::Scratch;
 use crate::watch::Watched;
 use crate::{Result, cannot, off_thread, repository};
@@ -31,11 +33,32 @@ pub(crate) struct Files {
     pub watched: Vec<Watched>,
     /// Whether a change to those counts as the program's. Between turns it is the user's.
     pub is_at_work: bool,
-    /// Each path that a mount keeps read-only, with its inode.
-    pub mounted: Vec<(PathBuf, u64)>,
+    pub anchors: Vec<Anchor>,
     /// Each link in a private folder that stands for a login, and the user's file.
     pub logins: Vec<(PathBuf, PathBuf)>,
     pub _scratch: Scratch,
+}
+
+/// The file that a rule was made for. A mount or a Landlock rule holds for that file, not its path.
+#[derive(Debug)]
+pub(crate) struct Anchor {
+    path: PathBuf,
+    access: Access,
+    file: Option<FileId>,
+}
+
+/// An inode's number, and its birth, since numbers are used again.
+type FileId = (u64, Option<SystemTime>);
+
+impl Anchor {
+    pub fn new(path: &Path, access: Access) -> Self {
+        Self { path: path.to_owned(), access, file: file_id(path) }
+    }
+
+    fn holds(&self) -> bool {
+        let now = file_id(&self.path);
+        now == self.file || (now.is_none() && self.access == Access::Hidden)
+    }
 }
 
 impl Sandbox {
@@ -49,12 +72,12 @@ impl Sandbox {
         self.gateway_url.as_deref()
     }
 
-    /// Whether all that was mounted read-only still is.
+    /// Whether all that was hidden, read-only or granted still is.
     ///
-    /// Linux drops a mount when its file is replaced from outside, as `git config` does it.
+    /// A rule is lost when its file is made, replaced or deleted from outside, as a login,
+    /// `git config` and `git gc` do it.
     pub async fn is_intact(&self) -> bool {
-        let is_same = |(path, known): &(PathBuf, u64)| inode(path) == Some(*known);
-        self.with_files(move |files| Ok(files.mounted.iter().all(is_same))).await.unwrap_or(false)
+        self.with_files(|files| Ok(files.anchors.iter().all(Anchor::holds))).await.unwrap_or(false)
     }
 
     /// Says that the program goes to work again. The settings, as they are now, are the user's.
@@ -147,6 +170,6 @@ fn take(files: &Mutex<Option<Files>>) -> Option<Files> {
     files.lock().unwrap_or_else(PoisonError::into_inner).take()
 }
 
-pub(crate) fn inode(path: &Path) -> Option<u64> {
-    path.symlink_metadata().ok().map(|found| found.ino())
+fn file_id(path: &Path) -> Option<FileId> {
+    path.symlink_metadata().ok().map(|found| (found.ino(), found.created().ok()))
 }

@@ -18,4 +18,4 @@ mod tools;
 #[doc(inline)]
 pub use downbeat_ports::{AgentListing, Notify, NotifyOn, Platform, Preferences};
 pub use server::{Server, ServerOptions, parse_address};
-pub use tools::{relay_tools, relay_tools_to, tools_key};
+pub use tools::{relay_tools, relay_tools_to, sandbox_tools_key, tools_key};

@@ -101,13 +101,16 @@ impl Server {
 
     /// Serves whoever can reach `listener`, with no token: its folder must be private.
     pub fn serve_unix(&self, listener: UnixListener) {
-        self.serve(listener, routes::router(self).merge(tools::router(self)));
+        self.serve(
+            listener,
+            routes::router(self).merge(tools::router(self, tools::Caller::Unconfined)),
+        );
     }
 
-    /// Serves only agents' tools on `listener`. Each call needs its session's key, so this socket
-    /// can be opened to a sandbox.
+    /// Serves only agents' tools on `listener`. Each call needs its session's
+    /// [`sandbox_tools_key`](crate::sandbox_tools_key), so this socket can be opened to a sandbox.
     pub fn serve_tools(&self, listener: UnixListener) {
-        self.serve(listener, tools::router(self));
+        self.serve(listener, tools::router(self, tools::Caller::Sandbox));
     }
 
     /// Serves on the TCP `address`, where each request needs the token. Returns what was bound.

@@ -29,7 +29,7 @@ impl Client {
         Ok(plan)
     }
 
-    /// Ends an idle agent whose sandbox no longer protects all that it did, so that the host starts
+    /// Ends an idle agent whose sandbox no longer holds as it was made, so that the host starts
     /// another for the next prompt.
     pub(super) async fn end_if_sandbox_is_broken(&self) -> RuntimeResult<()> {
         let sandbox = self.sandbox.get().filter(|_| self.inspect(|it| it.conversation.is_idle()));
@@ -46,6 +46,15 @@ impl Client {
     pub(super) async fn resume_watch(&self) -> RuntimeResult<()> {
         let Some(sandbox) = self.sandbox.get() else { return Ok(()) };
         sandbox.resume_watch().await.map_err(|error| RuntimeError::Refused(error.into()))
+    }
+
+    /// Called when the agent has begun a turn by itself. One that cannot be watched is stopped.
+    pub(super) async fn watch_own_turn(&self) {
+        let Some(sandbox) = self.sandbox.get() else { return };
+        if let Err(error) = sandbox.resume_watch().await {
+            self.update(|state| state.fault = Some(error.into()));
+            self.ask_to_stop(Stop::Now);
+        }
     }
 
     /// Called once the agent has started, and before the end of a turn is reported, so that its

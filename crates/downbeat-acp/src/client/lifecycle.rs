@@ -204,5 +204,6 @@ fn describe_start_error(
     if !state.conversation.last_stray_line.is_empty() {
         message += &format!("; it printed {:?}", state.conversation.last_stray_line);
     }
+    message.extend(plan.sandbox.as_ref().and_then(|sandbox| sandbox.advice()));
     FailureCode::AgentStartFailed.because(with_stderr(message, stderr))
 }

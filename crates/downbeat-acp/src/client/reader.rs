@@ -26,6 +26,7 @@ impl Reader<'_> {
                 let (stdout, client) = (&mut self.stdout, self.client);
                 match client.update(|state| feed(stdout, state)) {
                     FeedResult::All => break,
+                    FeedResult::TurnBegan => client.watch_own_turn().await,
                     FeedResult::TurnStopped => self.end_stopped_turns().await,
                     FeedResult::Fault => return,
                 }
@@ -93,6 +94,8 @@ fn is_drained(stdout: &Lines<pipe::Receiver>) -> bool {
 
 enum FeedResult {
     All,
+    /// The agent was idle, and has begun a turn by itself.
+    TurnBegan,
     TurnStopped,
     Fault,
 }
@@ -100,6 +103,7 @@ enum FeedResult {
 /// Feeds the lines that have been read, as one change of state.
 fn feed(stdout: &mut Lines<pipe::Receiver>, state: &mut State) -> FeedResult {
     let conversation = &mut state.conversation;
+    let was_idle = conversation.is_idle();
     let fault = loop {
         match stdout.buffered() {
             Ok(Some(line)) => conversation.receive(line),
@@ -120,6 +124,9 @@ fn feed(stdout: &mut Lines<pipe::Receiver>, state: &mut State) -> FeedResult {
         }
         if conversation.has_stopped_turns() {
             return FeedResult::TurnStopped;
+        }
+        if was_idle && !conversation.is_idle() {
+            return FeedResult::TurnBegan;
         }
     };
     state.fault = Some(fault);

@@ -245,6 +245,9 @@ impl Tx<'_> {
         // An agent that may only plan must not get its writes done by a child.
         target.read_only |= request.kind == CollaborationKind::Consult
             || (request.asker == Asker::Agent && source.is_in_plan_mode());
+        if let Some(level) = request.sandbox.filter(|_| request.asker == Asker::User) {
+            target.choose_sandbox(level);
+        }
         Ok(TargetStart { target, turn: Some(turn), seed: None })
     }
 

@@ -69,7 +69,7 @@ impl Tx<'_> {
         let now = self.now;
         let session = self.edit_session(session, |session| {
             session.policy = submission.policy.unwrap_or(session.policy);
-            session.sandbox = submission.sandbox.unwrap_or(session.sandbox);
+            submission.sandbox.into_iter().for_each(|level| session.choose_sandbox(level));
             session.closed = false;
             session.schedule = submission.schedule.clone().or(session.schedule.take());
             session.updated_at = now;
@@ -92,10 +92,10 @@ impl Tx<'_> {
                 refuse!(LimitExceeded, "the budget allows no more turns: {}", stop.message);
             }
         }
-        let Session { policy, read_only, sandbox, .. } = session;
-        let questions = submission.questions;
+        let Session { policy, read_only, sandbox, sandbox_waived, .. } = session;
+        let (rules, questions) = (submission.rules.clone(), submission.questions);
         let permissions =
-            Permissions { policy, rules: submission.rules.clone(), read_only, questions, sandbox };
+            Permissions { policy, rules, read_only, questions, sandbox, sandbox_waived };
         let prompt = self.enqueue(&session.key(), submission, permissions, place)?;
         let timeout = submission.timeout.filter(|_| prompt.hold().is_none());
         let Some(timeout) = timeout else { return Ok(prompt) };

@@ -165,6 +165,7 @@ impl Tx<'_> {
             policy: Policy::default(),
             read_only: false,
             sandbox: new.sandbox,
+            sandbox_waived: false,
             mode: None,
             mode_before_plan: None,
             reported_mode: None,

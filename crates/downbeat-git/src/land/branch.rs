@@ -13,9 +13,10 @@ use downbeat_domain::{Candidate, Result, Worktree};
 use downbeat_ports::{BranchUpdate, Environment};
 
 use crate::GitWorkspaces;
-use crate::checkout::is_ancestor;
+use crate::checkout::{branch_of, is_ancestor};
 use crate::durable::{Switch, lock_and_recover, sync_branch};
 use crate::git::{error_output, git};
+use crate::sandbox::GitSandbox;
 use crate::worktree::{exists, tip_of};
 
 /// Where a branch is checked out.
@@ -46,6 +47,12 @@ pub(crate) async fn move_branch(
             )));
         }
         Use::CheckedOut(folder) => {
+            if !is_really_on(&folder, branch, repository).await? {
+                return Ok(BranchUpdate::Clash(format!(
+                    "git's record says that {branch} is checked out in {folder}, but it is not; \
+                     `git worktree repair` in its worktree mends that"
+                )));
+            }
             // A merge writes the files first, so it must not find the branch locked afterwards.
             let probe = git(repository, ["update-ref", "--stdin"]);
             let probed = probe.input(format!("verify {reference} {tip}\n")).output().await?;
@@ -78,6 +85,13 @@ pub(crate) async fn move_branch(
         }
     };
     outcome(repository, candidate, &folder, &updated).await
+}
+
+/// Whether `folder` has `branch` checked out. A confined agent can make git's list say so of any.
+async fn is_really_on(folder: &str, branch: &str, repository: &str) -> Result<bool> {
+    let Some(sandbox) = GitSandbox::current() else { return Ok(true) };
+    Ok(sandbox.is_checkout_of(folder, repository).await?
+        && branch_of(folder).await?.as_deref() == Some(branch))
 }
 
 /// What has become of the branch, after a command in `folder` that ended with `updated`.

@@ -16,6 +16,7 @@ use crate::checkout::branch_of;
 use crate::durable::{lock_and_recover, sync_new_objects, sync_worktree_record};
 use crate::error::{cannot, failed};
 use crate::git::{error_output, git};
+use crate::guarded::Guarded;
 use crate::lock::digest;
 use crate::worktree::{add_extras, delete_folder, delete_worktree, exists, tip_of};
 use crate::{Checkout, GitWorkspaces};
@@ -46,7 +47,12 @@ pub(crate) async fn stage(
         let message = format!("a merge is unfinished in {path}; resolve and `git add` {files}");
         return Err(ErrorCode::SubjectState.because(message));
     }
-    candidate.work = commit_work(workspaces, worktree, &candidate.head, environment).await?;
+    let guarded = Guarded::of(worktree).await?;
+    for commit in [&candidate.tip, &candidate.head] {
+        guarded.check_untracked(repository, commit).await?;
+    }
+    candidate.work =
+        commit_work(workspaces, worktree, &candidate.head, &guarded, environment).await?;
     candidate.bases = bases(worktree, &candidate, previous).await?;
 
     let Candidate { tip, work, bases, .. } = &candidate;
@@ -58,6 +64,7 @@ pub(crate) async fn stage(
     if !conflicts.is_empty() {
         return Ok(Staged::new(candidate, Merge::Conflict(conflicts)));
     }
+    guarded.check_unchanged(repository, &candidate, &tree).await?;
     check_submodules(worktree, &candidate.tip, &tree).await?;
     if tree == tree_of(repository, &candidate.tip).await? {
         return Ok(Staged::new(candidate, Merge::Unchanged));
@@ -146,11 +153,12 @@ async fn target(worktree: &Worktree, into: Option<String>) -> Result<(String, St
     Ok((branch, tip))
 }
 
-/// A commit of all the worktree's files that are not ignored, made with a copy of its index.
+/// A commit of all the worktree's files that are not ignored or guarded, made with a copy of its index.
 async fn commit_work(
     workspaces: &GitWorkspaces,
     worktree: &Worktree,
     head: &str,
+    guarded: &Guarded,
     environment: &Environment,
 ) -> Result<String> {
     let path = &worktree.path;
@@ -167,7 +175,10 @@ async fn commit_work(
         let git = git(path, arguments).writing(&scratch).env("GIT_INDEX_FILE", &copy);
         git.environment(environment).holding(&lock)
     };
-    with_copy(&["add", "--all"]).run().await?;
+    with_copy(&["--no-literal-pathspecs", "add", "--all", "--"])
+        .args(guarded.exclusions())
+        .run()
+        .await?;
     let tree = with_copy(&["write-tree"]).text().await?;
     delete_folder(&scratch).await?;
 

@@ -17,6 +17,7 @@ use crate::GitWorkspaces;
 use crate::durable::{Switch, forget_worktree, lock_and_recover};
 use crate::error::{cannot, failed};
 use crate::git::{error_output, git};
+use crate::guarded::Guarded;
 use crate::lock::Lock;
 use crate::sandbox::GitSandbox;
 
@@ -40,6 +41,7 @@ pub(crate) async fn create(
         return Err(ErrorCode::Conflict.because(message));
     }
     let start = worktree.start.as_deref().unwrap_or("HEAD");
+    Guarded::hidden().check_untracked(repository, start).await?;
     git(origin, ["update-ref", "--create-reflog", "-m", &reflog_mark(worktree)])
         .args([&format!("refs/heads/{branch}"), start, ""])
         .environment(environment)

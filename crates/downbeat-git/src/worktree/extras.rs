@@ -3,16 +3,18 @@
 //! Both come from the checkout that the worktree was made from, so neither needs the network.
 
 use std::ffi::OsStr;
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use downbeat_domain::{Result, Worktree};
 
+use super::copy::copy;
 use super::{exists, origin_top};
 use crate::durable::sync_tree;
 use crate::error::{cannot, failed};
 use crate::git::{error_output, git};
+use crate::sandbox::GitSandbox;
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
 
@@ -126,12 +128,18 @@ async fn copy_included(origin: &Path, folder: &Path) -> Result<Option<String>> {
         return Err(failed(format!("cannot follow {INCLUDE_FILE}: {}", error_output(&ignored))));
     }
 
-    let origin = origin.to_owned();
-    let folder = folder.to_owned();
+    let origin = tokio::fs::canonicalize(origin).await.map_err(cannot("find", origin))?;
+    let folder = tokio::fs::canonicalize(folder).await.map_err(cannot("find", folder))?;
+    let sandbox = GitSandbox::current();
     let copy_all = move || {
+        // An agent can write the list, and every sandbox reads the worktrees.
+        let is_hidden = sandbox.map(|sandbox| sandbox.hidden_from(&origin)).transpose()?;
         let files = Vec::from_iter(ignored.stdout.split(|byte| *byte == 0).filter(is_file));
         for file in &files {
             let from = origin.join(OsStr::from_bytes(file));
+            if is_hidden.as_ref().is_some_and(|is_hidden| is_hidden(&from)) {
+                continue;
+            }
             copy(&from, &folder.join(OsStr::from_bytes(file))).map_err(cannot("copy", &from))?;
         }
         let left_out = wanted.saturating_sub(files.len());
@@ -140,17 +148,4 @@ async fn copy_included(origin: &Path, folder: &Path) -> Result<Option<String>> {
         }))
     };
     tokio::task::spawn_blocking(copy_all).await.map_err(|fault| failed(fault.to_string()))?
-}
-
-fn copy(from: &Path, to: &Path) -> io::Result<()> {
-    // An empty file may be a copy that a power cut has torn.
-    if to.symlink_metadata().is_ok_and(|found| !found.is_file() || found.len() > 0) {
-        return Ok(());
-    }
-    to.parent().map_or(Ok(()), fs::create_dir_all)?;
-    if from.is_symlink() {
-        std::os::unix::fs::symlink(from.read_link()?, to)
-    } else {
-        fs::copy(from, to).map(drop)
-    }
 }

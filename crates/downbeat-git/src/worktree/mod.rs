@@ -1,5 +1,6 @@
 //! A git worktree and a branch for a session.
 
+mod copy;
 mod create;
 mod extras;
 mod losses;

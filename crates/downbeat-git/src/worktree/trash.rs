@@ -6,12 +6,13 @@
 //! submodules, to `downbeat-trash` in the repository's. Each is one rename, so a repeat finishes what
 //! a crash cut off. A ref keeps `git gc` from its commits and from what was staged.
 //!
-//! Git runs only in the repository, never in the worktree, so it runs nothing that an agent named.
+//! Git runs only in the repository, never in the worktree, and is told to start no program.
 
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use downbeat_domain::{ErrorCode, Result, Worktree};
+use rustix::fs::{Mode, OFlags};
 use tokio::fs;
 use tokio::io::AsyncWriteExt;
 
@@ -59,7 +60,7 @@ struct GitFolder {
 impl GitFolder {
     /// That of the worktree whose files are in `folder`, unless they have lost their repository.
     async fn of(folder: &Path, worktree: &Worktree, places: &Places) -> Option<Self> {
-        let link = fs::read_to_string(folder.join(".git")).await.ok()?;
+        let link = read_text(folder.join(".git")).await.ok()?;
         let home = Path::new(&worktree.path).join(link.strip_prefix("gitdir: ")?.trim_end());
         // An agent can rewrite that link, so it counts only if it leads into the repository.
         let common = ["rev-parse", "--path-format=absolute", "--git-common-dir"];
@@ -72,7 +73,7 @@ impl GitFolder {
 
     /// Whether it is where it belongs, and is that of `worktree`.
     async fn is_in_place(&self, worktree: &Worktree) -> bool {
-        let owner = fs::read_to_string(self.home.join("gitdir")).await.unwrap_or_default();
+        let owner = read_text(self.home.join("gitdir")).await.unwrap_or_default();
         let name = Path::new(&worktree.path).file_name();
         Path::new(owner.trim_end()).parent().and_then(Path::file_name) == name
     }
@@ -158,7 +159,7 @@ async fn keep_objects(
     }
     // Git rewrites the index that it reads. One with a conflict makes no tree; its sides are commits'.
     let index = own.home.join("downbeat-index");
-    write_anew(&index, &fs::read(own.home.join("index")).await.unwrap_or_default()).await?;
+    write_anew(&index, &read(own.home.join("index")).await.unwrap_or_default()).await?;
     let tree = git(repository, ["-c", "core.fsmonitor=false", "write-tree"]);
     let tree = tree.env("GIT_INDEX_FILE", &index).text().await;
     fs::remove_file(&index).await.map_err(cannot("delete", &index))?;
@@ -191,7 +192,7 @@ async fn restore_branch(
     let Some(own_branch) = head_branch(&own.trashed).await else { return Ok(()) };
     // With reftable, HEAD is not in that file.
     let own_branch = if own_branch == ".invalid" { worktree.branch.clone() } else { own_branch };
-    let Ok(tip) = fs::read_to_string(own.trashed.join(TIP_FILE)).await else { return Ok(()) };
+    let Ok(tip) = read_text(own.trashed.join(TIP_FILE)).await else { return Ok(()) };
     let checkouts = git(repository, ["worktree", "list", "--porcelain"]).text().await?;
     for branch in [own_branch.clone(), places.spare_branch.clone()] {
         let reference = format!("refs/heads/{branch}");
@@ -215,6 +216,21 @@ async fn restore_branch(
     Err(ErrorCode::Conflict.because(message))
 }
 
+/// Reads a file in whose place an agent may have left a link or a pipe.
+async fn read(path: PathBuf) -> io::Result<Vec<u8>> {
+    let read = move || {
+        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let mut file = std::fs::File::from(rustix::fs::open(&path, flags, Mode::empty())?);
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).map(|_| bytes)
+    };
+    tokio::task::spawn_blocking(read).await?
+}
+
+async fn read_text(path: PathBuf) -> io::Result<String> {
+    String::from_utf8(read(path).await?).map_err(io::Error::other)
+}
+
 /// Writes a file durably, and not through a link that an agent has left in its place.
 async fn write_anew(path: &Path, bytes: &[u8]) -> Result<()> {
     let written = async {
@@ -233,7 +249,7 @@ async fn write_anew(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// The branch that the worktree with this git folder is on.
 async fn head_branch(git_folder: &Path) -> Option<String> {
-    let head = fs::read_to_string(git_folder.join("HEAD")).await.ok()?;
+    let head = read_text(git_folder.join("HEAD")).await.ok()?;
     Some(head.trim_end().strip_prefix("ref: refs/heads/")?.to_owned())
 }
 

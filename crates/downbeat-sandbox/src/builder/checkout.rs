@@ -1,13 +1,23 @@
 //! The folder that a program works in, and what git needs besides.
 
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use downbeat_domain::SandboxLevel;
 
 use super::{Builder, Protection};
-use crate::paths::{Access, real};
+use crate::paths::{Access, is_real, real};
 use crate::{Error, Repository, Result, cannot, defaults};
+
+/// What a sandbox keeps as it is in the checkout `top`, for an agent that works in its folder
+/// `within`. The paths are relative to `top`. It blocks.
+pub fn protected_in(top: &Path, within: &Path) -> Vec<PathBuf> {
+    let settings = defaults::PROJECT_SETTINGS.iter();
+    let settings = settings.flat_map(|name| [top.join(name), top.join(within).join(name)]);
+    let of_git = Repository::at(top).map(|it| it.hooks_and_includes(top)).unwrap_or_default();
+    let relative = |path: PathBuf| Some(path.strip_prefix(top).ok()?.to_owned());
+    settings.chain(of_git).filter_map(relative).collect()
+}
 
 impl Builder {
     /// Gives the program the folder of the spec, as its level says. Whatever would run later from
@@ -21,6 +31,7 @@ impl Builder {
         if self.private.contains(&folder) {
             return Err(Error(format!("{} is hidden; work in another folder", folder.display())));
         }
+        self.hide_in_other_checkouts(&folder);
         if self.spec.level != SandboxLevel::Workspace {
             self.paths.set(folder, Access::Read);
             return Ok(());
@@ -35,15 +46,26 @@ impl Builder {
                 self.protect(module.join(name), Protection::Watched);
             }
         }
-        for hooks in repository.settings("hooksPath") {
-            // Husky's hooks run the scripts in the folder above them.
-            let hooks = hooks.strip_suffix("/_").unwrap_or(&hooks);
-            self.protect(folder.join(hooks), Protection::Watched);
-        }
-        for included in repository.settings("path") {
-            self.protect(repository.common.join(included), Protection::Watched);
+        for path in repository.hooks_and_includes(&folder) {
+            self.protect(path, Protection::Watched);
         }
         Ok(())
+    }
+
+    /// Hides what a relative path in `hide` names in the repository's other checkouts.
+    fn hide_in_other_checkouts(&mut self, folder: &Path) {
+        let found = folder.ancestors().find_map(|top| Some((top, Repository::at(top)?)));
+        let Some((top, repository)) = found else { return };
+        let Ok(within) = folder.strip_prefix(top) else { return };
+        let relative = self.spec.settings.hide.iter().filter(|it| !it.starts_with(['/', '~']));
+        let hidden = Vec::from_iter(relative.map(|path| within.join(path)));
+        let checkouts = if hidden.is_empty() { Vec::new() } else { repository.checkouts() };
+        for path in checkouts.iter().flat_map(|top| hidden.iter().map(move |it| top.join(it))) {
+            // Another agent could plant a link there, to have what it leads to hidden.
+            if is_real(&path) {
+                self.paths.set(real(&path), Access::Hidden);
+            }
+        }
     }
 
     /// Protects the settings that Downbeat and the agents would read in `folder`.

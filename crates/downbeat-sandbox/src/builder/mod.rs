@@ -3,6 +3,8 @@
 mod checkout;
 mod private;
 
+pub use checkout::protected_in;
+
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::net::{Ipv4Addr, TcpListener};
@@ -17,7 +19,7 @@ use crate::enforcer::abi;
 use crate::gateway::Gateway;
 use crate::helper::{INNER_PREFIX, PLAN_VARIABLE, Plan};
 use crate::paths::{Access, Paths, real};
-use crate::sandbox::{Files, inode};
+use crate::sandbox::{Anchor, Files};
 use crate::scratch::Scratch;
 use crate::watch::Watched;
 use crate::{Enforcer, Error, HostPattern, Result, Sandbox, cannot, defaults};
@@ -125,6 +127,16 @@ impl Builder {
         self.variables.insert(name.to_owned(), value.to_string());
     }
 
+    /// Whether the program cannot read the real path `path`.
+    pub fn hides(&self, path: &Path) -> bool {
+        self.paths.access(path) == Access::Hidden
+    }
+
+    /// Whether the program can call a server of its own on loopback.
+    pub fn reaches_own_servers(&self) -> bool {
+        self.enforcer.has_mounts() || self.spec.settings.allow_hosts.is_none()
+    }
+
     /// Lets `path` be written, if it exists.
     pub fn write(&mut self, path: &Path) {
         if let Some(path) = path.canonicalize().ok().filter(|it| !self.private.contains(it)) {
@@ -188,8 +200,9 @@ impl Builder {
     ///
     /// If the mechanism cannot enforce all that was asked for. The error has the remedy.
     pub fn build(mut self) -> Result<Sandbox> {
-        let (watched, mounted) = self.apply_protections()?;
+        let watched = self.apply_protections()?;
         self.check_enforceable()?;
+        let anchors = self.anchors();
         let (port, listener) = self.open_port()?;
         let only_port = port.filter(|_| self.spec.settings.allow_hosts.is_some());
         let gateway_url = port.map(|port| format!("http://{}:{port}", Ipv4Addr::LOCALHOST));
@@ -226,7 +239,7 @@ impl Builder {
         let files = Files {
             watched,
             is_at_work: true,
-            mounted,
+            anchors,
             logins: self.logins,
             _scratch: self.scratch,
         };
@@ -238,14 +251,14 @@ impl Builder {
         })
     }
 
-    /// Returns the paths that must be watched, and those that are mounted read-only.
-    fn apply_protections(&mut self) -> Result<(Vec<Watched>, Vec<(PathBuf, u64)>)> {
+    /// Returns the paths that must be watched.
+    fn apply_protections(&mut self) -> Result<Vec<Watched>> {
         if self.paths.access(&real(&self.home)) == Access::Write {
             for name in defaults::HOME_SETTINGS {
                 self.protect(self.home.join(name), Protection::Required);
             }
         }
-        let (mut watched, mut mounted) = (Vec::<Watched>::new(), Vec::new());
+        let mut watched = Vec::<Watched>::new();
         for (path, how) in std::mem::take(&mut self.protected) {
             let Some((parent, name)) = path.parent().zip(path.file_name()) else { continue };
             let Ok(parent) = parent.canonicalize() else { continue };
@@ -254,13 +267,12 @@ impl Builder {
                 continue;
             }
             // Only what could be written is mounted, or a planted link could reveal a secret.
-            if let Some(inode) = inode(&target).filter(|_| target.exists())
+            if target.exists()
                 && (self.enforcer.has_mounts() || how == Protection::Required)
                 && self.paths.access(&target) == Access::Write
                 && self.paths.rule(&target).is_none()
             {
                 self.paths.set(target.clone(), Access::Read);
-                mounted.push((target.clone(), inode));
             }
             let is_held = entry == target && entry.exists() && self.paths.rule(&entry).is_some();
             if how != Protection::IfPossible
@@ -271,7 +283,20 @@ impl Builder {
                 watched.push(Watched::new(entry.clone()).map_err(cannot("watch", &entry))?);
             }
         }
-        Ok((watched, mounted))
+        Ok(watched)
+    }
+
+    /// The files that the rules hang on.
+    fn anchors(&self) -> Vec<Anchor> {
+        let hangs_on_its_file = |&(path, access): &(&Path, Access)| {
+            match (access, self.paths.inherited(path)) {
+                // Landlock hides by granting the neighbors, so it hides a new file too.
+                (Access::Hidden, Access::Read) => self.enforcer.has_mounts(),
+                (own, inherited) => own != inherited,
+            }
+        };
+        let rules = self.paths.iter().filter(hangs_on_its_file);
+        rules.map(|(path, access)| Anchor::new(path, access)).collect()
     }
 
     fn check_enforceable(&self) -> Result<()> {
@@ -285,7 +310,7 @@ impl Builder {
         if let Some(path) = self.paths.exceptions().next() {
             return Err(Error(format!(
                 "Landlock cannot protect {} inside a folder that can be written; use --worktree \
-                 or --sandbox read-only, or {REMEDY}",
+                 (`fork` gives one to a session that has begun) or --sandbox read-only, or {REMEDY}",
                 path.display()
             )));
         }

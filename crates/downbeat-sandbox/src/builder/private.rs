@@ -25,6 +25,18 @@ impl Builder {
         Ok(folder)
     }
 
+    /// Makes a file with `secret` that only this sandbox can read. Returns its path.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be made.
+    pub fn private_file(&mut self, name: &str, secret: &str) -> Result<PathBuf> {
+        let file = self.scratch.join(&name.to_lowercase());
+        fs::write(&file, secret).map_err(cannot("make", &file))?;
+        self.read(&file);
+        Ok(file)
+    }
+
     /// Puts the user's settings `original` at `place` in a private folder, if they exist. A file is
     /// copied, so that the program can change it to no effect. A folder is linked, to be read.
     ///
@@ -98,7 +110,7 @@ impl Builder {
         let original = self.home.join(".npmrc");
         let is_chosen =
             self.given.iter().any(|it| it.0.eq_ignore_ascii_case("npm_config_userconfig"));
-        let is_revealed = self.paths.access(&real(&original)) != crate::paths::Access::Hidden;
+        let is_revealed = !self.hides(&real(&original));
         if is_chosen || is_revealed || !original.is_file() {
             return Ok(());
         }

@@ -18,6 +18,17 @@ pub fn tools_key(token: &str, session: &SessionKey) -> String {
     format!("{workspace}.{id}.{}", BASE64.encode(seal))
 }
 
+/// The same for [`relay_tools_to`](crate::relay_tools_to), from a sandbox.
+///
+/// It is another key, because a sandbox may see the usual one on the command line of an agent.
+pub fn sandbox_tools_key(token: &str, session: &SessionKey) -> String {
+    tools_key(&sandbox_token(token), session)
+}
+
+pub(super) fn sandbox_token(token: &str) -> String {
+    format!("sandbox {token}")
+}
+
 /// The session that `key` was made for, if it was made with `token`.
 pub(super) fn holder(token: &str, key: &str) -> Option<SessionKey> {
     let mut names = key.split('.').map(|part| String::from_utf8(BASE64.decode(part).ok()?).ok());

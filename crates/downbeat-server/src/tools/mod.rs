@@ -16,9 +16,9 @@ use downbeat_domain::SessionId;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-pub use self::key::tools_key;
+pub use self::key::{sandbox_tools_key, tools_key};
 pub use self::relay::{relay_tools, relay_tools_to};
-pub(crate) use self::routes::router;
+pub(crate) use self::routes::{Caller, router};
 
 const CALL_ROUTE: &str = "/tools/call";
 const COLLECT_ROUTE: &str = "/tools/collect";

@@ -29,7 +29,8 @@ pub async fn relay_tools(socket: &Path, key: String) -> io::Result<()> {
 }
 
 /// Like [`relay_tools`], from inside a sandbox. `url` leads to the socket of
-/// [`Server::serve_tools`](crate::Server::serve_tools).
+/// [`Server::serve_tools`](crate::Server::serve_tools), and `key` comes from
+/// [`sandbox_tools_key`](crate::sandbox_tools_key).
 pub async fn relay_tools_to(url: String, key: String) -> io::Result<()> {
     // The sandbox's gateway connects to the daemon once for each connection that it gets.
     serve(crate::outbound::client().pool_max_idle_per_host(0), url, key).await

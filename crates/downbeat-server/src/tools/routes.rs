@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::post;
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use downbeat_domain::{CollaborationKind, SessionKey};
 use serde_json::json;
 
@@ -15,13 +15,24 @@ use crate::Server;
 use crate::error::{ApiError, Reply};
 use crate::extract::Body;
 
-pub(crate) fn router(server: &Server) -> Router {
-    let routes = Router::new().route(CALL_ROUTE, post(call)).route(COLLECT_ROUTE, post(collect));
-    routes.with_state(server.clone())
+/// Who calls on a socket, which tells the kind of key that it takes.
+#[derive(Clone, Copy)]
+pub(crate) enum Caller {
+    Unconfined,
+    Sandbox,
 }
 
-async fn call(State(server): State<Server>, Body(mut call): Body<Call>) -> Reply<CallReply> {
-    let session = holder(&server, &call.key)?;
+pub(crate) fn router(server: &Server, caller: Caller) -> Router {
+    let routes = Router::new().route(CALL_ROUTE, post(call)).route(COLLECT_ROUTE, post(collect));
+    routes.layer(Extension(caller)).with_state(server.clone())
+}
+
+async fn call(
+    State(server): State<Server>,
+    Extension(caller): Extension<Caller>,
+    Body(mut call): Body<Call>,
+) -> Reply<CallReply> {
+    let session = holder(&server, caller, &call.key)?;
     // Models write `null` for an argument that they mean to leave out.
     call.arguments.retain(|_, value| !value.is_null());
     let request = serde_json::from_value(json!({"tool": call.tool, "arguments": call.arguments}));
@@ -55,15 +66,21 @@ async fn call(State(server): State<Server>, Body(mut call): Body<Call>) -> Reply
 
 async fn collect(
     State(server): State<Server>,
+    Extension(caller): Extension<Caller>,
     Body(collected): Body<Collected>,
 ) -> Reply<CallReply> {
-    let parent = holder(&server, &collected.key)?;
+    let parent = holder(&server, caller, &collected.key)?;
     server.app().collect_results(&parent, &collected.children).await?;
     Ok(Json(CallReply::default()))
 }
 
-fn holder(server: &Server, key: &str) -> Result<SessionKey, ApiError> {
-    key::holder(&server.0.options.token, key).ok_or_else(|| {
+fn holder(server: &Server, caller: Caller, key: &str) -> Result<SessionKey, ApiError> {
+    let token = &server.0.options.token;
+    let holder = match caller {
+        Caller::Unconfined => key::holder(token, key),
+        Caller::Sandbox => key::holder(&key::sandbox_token(token), key),
+    };
+    holder.ok_or_else(|| {
         let message = "these tools are out of date; they work again once the session is closed";
         ApiError::new(StatusCode::UNAUTHORIZED, "unauthorized", message)
     })

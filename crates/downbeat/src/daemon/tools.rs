@@ -10,6 +10,8 @@ use super::platform::LiveSettings;
 use crate::home::{HOME_VARIABLE, Home};
 
 const KEY_VARIABLE: &str = "DOWNBEAT_TOOLS_KEY";
+/// In a sandbox, it names the file that has the key.
+const KEY_FILE_VARIABLE: &str = "DOWNBEAT_TOOLS_KEY_FILE";
 
 /// Returns the function that gives a starting agent its MCP server, if the settings allow it.
 pub fn for_sessions(
@@ -30,6 +32,8 @@ pub fn for_sessions(
         // Agents pass on little of their environment, so it gets all that it needs here.
         server.environment = [(HOME_VARIABLE, &home), (KEY_VARIABLE, &key)].into_iter().collect();
         server.socket = Some(socket.clone());
+        let key = downbeat_server::sandbox_tools_key(&token, &session.key());
+        server.socket_secrets = Some([(KEY_FILE_VARIABLE, key)].into_iter().collect());
         Vec::from_iter(settings.last_good().has_agent_tools().then_some(server))
     })
 }
@@ -38,6 +42,8 @@ pub fn for_sessions(
 pub async fn relay_tools(home: Home) -> Result<()> {
     let key = std::env::var(KEY_VARIABLE).context("only an agent starts this, not a person")?;
     if let Ok(url) = std::env::var(McpServer::SOCKET_URL) {
+        let file = std::env::var(KEY_FILE_VARIABLE).context("the sandbox was given no key")?;
+        let key = tokio::fs::read_to_string(file).await.context("cannot read the tools' key")?;
         return Ok(downbeat_server::relay_tools_to(url, key).await?);
     }
     let files = Files::new(home);

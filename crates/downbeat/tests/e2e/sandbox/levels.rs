@@ -21,6 +21,10 @@ fn a_level_is_kept_inherited_and_changed_with_the_context() {
     assert_eq!(world.json("show a")["sandbox"], "off");
     world.ok(&format!("consult a --name asked {LEVEL}")).prints("read-only");
     assert_eq!(world.json("show asked")["sandbox"], "read-only");
+    world
+        .ok(&format!("consult a --name free --sandbox off {LEVEL}"))
+        .prints("unset")
+        .says("turned off");
 
     world
         .ok("run -s a --sandbox workspace '[[count]] [[env DOWNBEAT_SANDBOX]]'")
@@ -30,8 +34,11 @@ fn a_level_is_kept_inherited_and_changed_with_the_context() {
         assert_eq!(world.ok(&format!("{command} {LEVEL}")).stdout, "workspace\n", "{command}");
     }
     world.ok(&format!("delegate a --sandbox read-only {LEVEL}")).prints("read-only");
-    let message = world.refused("delegate a --sandbox off hi", 2, "invalid_argument");
-    assert!(message.contains("can only narrow"), "{message}");
+    for command in ["delegate", "consult"] {
+        let message =
+            world.refused(&format!("{command} a --sandbox off hi"), 2, "invalid_argument");
+        assert!(message.contains("can only narrow"), "{message}");
+    }
     world.ok(&format!("fork a --sandbox off {LEVEL}")).prints("unset");
 }
 

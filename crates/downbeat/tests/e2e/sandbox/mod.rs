@@ -1,7 +1,10 @@
 //! The sandbox, under each mechanism. Every file, process and server that is tried is the test's own.
 
+mod changes;
 mod guards;
+mod landing;
 mod levels;
+mod logins;
 mod network;
 mod own_commands;
 mod work;

@@ -19,6 +19,7 @@ fn set_up_checks_and_hooks_are_confined_with_the_agent(mechanism: &str) {
     for hook in ["post-checkout", "pre-commit", "post-merge"] {
         world.hook(hook, &format!("{}; touch hooked", escape(hook)));
     }
+    world.hook("reference-transaction", &format!("{}; true", escape("reference-transaction")));
     let work = |session: &str, level: &str| {
         let goal = format!("--until '{}; test -e {session}'", escape("goal"));
         let flags = format!("--worktree --sandbox {level} {goal} --agent shell --approve all");
@@ -28,12 +29,16 @@ fn set_up_checks_and_hooks_are_confined_with_the_agent(mechanism: &str) {
         let check = format!("{}; test -e set-up -a -e hooked", escape("check"));
         world.ok(&format!("land {session} --check '{check}'"));
         assert!(world.folder.join(session).exists());
+        world.ok(&format!("rm {session} --force"));
     };
 
     work("confined", "workspace");
     assert_eq!(escaped(&world), "");
     work("free", "off");
-    assert_eq!(escaped(&world), "check goal post-checkout post-merge pre-commit set-up");
+    assert_eq!(
+        escaped(&world),
+        "check goal post-checkout post-merge pre-commit reference-transaction set-up"
+    );
 }
 
 /// Ways to give git a program to run, through files that an agent can write. `arm` names one.

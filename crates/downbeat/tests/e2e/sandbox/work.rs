@@ -1,10 +1,11 @@
 //! What must go on working inside: commits, builds, an agent's tools, and the five promises.
 
+use scripted_agent::Entry;
 use serde_json::json;
 
 use super::{root, shell, under, world_with};
 use crate::agent_tools::{call, lead};
-use crate::harness::{eventually, items};
+use crate::harness::{World, eventually, items, string};
 
 const BUILDS: &str = r#"set -e
 mkdir -p src js/dep py/wheel/tiny-1.dist-info
@@ -55,6 +56,33 @@ fn commits_and_builds_work_and_leave_no_litter(mechanism: &str) {
     assert_eq!(world.script("ls -A ~ ../home/sandbox/run | grep -v : | xargs"), ".gitconfig");
 }
 
+/// A sandbox may see the variables of any agent's tools, on that agent's command line.
+fn what_an_agent_is_told_opens_no_tools_to_a_sandbox(world: &World) {
+    let servers = world.agent.entries().into_iter().find_map(|entry| match entry {
+        Entry::Session { mcp_servers, .. } => Some(mcp_servers),
+        _ => None,
+    });
+    let servers = servers.unwrap();
+    let values = items(&servers[0]["env"]).iter().map(|it| string(&it["value"]));
+    let values = shlex::try_join(values).unwrap();
+    let accepted = |socket: &str| {
+        world.script(&format!(
+            r#"cd ../home; python3 - {values} <<'END'
+import http.client, json, socket, sys
+def status(key):
+    call = http.client.HTTPConnection('localhost')
+    call.sock = socket.socket(socket.AF_UNIX)
+    call.sock.connect('{socket}')
+    body = json.dumps(dict(key=key, children=[]))
+    call.request('POST', '/tools/collect', body, {{'Content-Type': 'application/json'}})
+    return call.getresponse().status
+print([status(key) for key in sys.argv[1:]].count(200))
+END"#
+        ))
+    };
+    assert_eq!([accepted("daemon.sock"), accepted("tools.sock")], ["1", "0"]);
+}
+
 fn an_agents_tools_reach_its_children_which_are_confined_too(mechanism: &str) {
     let world = world_with("");
     let log = format!("write = ['{}/agent.log']", root(&world));
@@ -65,6 +93,7 @@ fn an_agents_tools_reach_its_children_which_are_confined_too(mechanism: &str) {
     lead(&world, "--worktree --sandbox workspace --approve all", &calls);
     assert_eq!(world.script("ls ../outside; ls $(downbeat path lead) | xargs"), "a made");
     assert_eq!(world.json("show kid")["sandbox"], "workspace");
+    what_an_agent_is_told_opens_no_tools_to_a_sandbox(&world);
 
     // A child that started from the user's branch could be landed on it.
     let task = json!({ "prompt": "hi", "worktree": true });

@@ -4,6 +4,8 @@
 //! commands that would run later outside. So it gets a private folder in place of that one, with
 //! copies of the settings and links to the rest. Whatever else it writes there goes with the sandbox.
 
+mod login;
+
 use std::path::{Path, PathBuf};
 
 use downbeat_domain::{Confinement, Failure, SandboxSpec};
@@ -12,6 +14,7 @@ use downbeat_sandbox::{Builder, Enforcer, Error, HostPattern, Protection, Sandbo
 use rustix::fs::{Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
+use self::login::Login;
 use crate::Profile;
 use crate::call::LaunchPlan;
 use crate::process::Program;
@@ -88,12 +91,31 @@ const GOOGLE: &[&str] =
     &["cloudcode-pa.googleapis.com", "generativelanguage.googleapis.com", "oauth2.googleapis.com"];
 
 impl SandboxPlan {
-    /// Finds the mechanism for `spec`. It blocks.
-    pub fn new(spec: SandboxSpec) -> Result<Self, Failure> {
+    /// Finds the mechanism for `spec`, in which `program` is to run. It blocks.
+    pub fn new(
+        spec: SandboxSpec,
+        profile: Option<Profile>,
+        program: &Program,
+    ) -> Result<Self, Failure> {
+        let profile = profile.or_else(|| Profile::started_by(&program.command));
+        // Nobody asked for an optional sandbox, so it must not cost the agent its login.
+        if let Some(profile) = profile.filter(|_| spec.is_optional)
+            && let Some(why) = Login::of(profile, program).out_of_reach()
+        {
+            return Ok(Self { enforcer: Err(why), spec });
+        }
         match Enforcer::choose(&spec.settings) {
             Err(error) if !spec.is_optional => Err(error.into()),
             found => Ok(Self { enforcer: found.map_err(|error| error.to_string()), spec }),
         }
+    }
+
+    /// What to add when the agent has not started, in a sandbox that nobody asked for.
+    pub fn advice(&self) -> Option<&'static str> {
+        (self.spec.is_optional && self.enforcer.is_ok()).then_some(
+            "; it ran in a read-only sandbox, so name the folders that it needs in `write` under \
+             [sandbox], or use --sandbox off",
+        )
     }
 
     /// What to tell the host, once an agent has started by this plan.
@@ -118,20 +140,29 @@ pub fn confine(
     builder.on_refusal(on_refusal);
     if let Some(profile) = plan.profile.or_else(|| Profile::started_by(&program.command)) {
         give_state(profile, &mut builder, program)?;
+        Login::of(profile, program).reveal_clouds(&mut builder);
         provider_hosts(profile, program.environment()).for_each(|host| builder.allow_host(host));
     }
     if program.command.first().is_some_and(|first| first == "npx") {
         builder.allow_host("registry.npmjs.org".parse()?);
     }
-    if let Some(socket) = plan.mcp_servers.iter().find_map(|server| server.socket.as_ref()) {
+    let mut secret_files = Vec::new();
+    if let Some(McpServer { socket: Some(socket), socket_secrets, .. }) =
+        plan.mcp_servers.iter().find(|server| server.socket.is_some())
+    {
         builder.forward(socket.into());
+        for (name, secret) in socket_secrets.iter().flat_map(Environment::iter) {
+            let file = builder.private_file(name, secret)?;
+            secret_files.push((name.to_owned(), file.display().to_string()));
+        }
     }
 
     let sandbox = builder.build()?;
     plan.program.confine(sandbox.environment().clone());
     if let Some(server) = plan.mcp_servers.iter_mut().find(|server| server.socket.is_some()) {
         let url = sandbox.gateway_url().map(|url| (McpServer::SOCKET_URL, url));
-        server.environment = server.environment.iter().chain(url).collect();
+        let files = secret_files.iter().map(|(name, file)| (name.as_str(), file.as_str()));
+        server.environment = server.environment.iter().chain(url).chain(files).collect();
     }
     Ok(Some(sandbox))
 }
@@ -147,11 +178,14 @@ fn give_state(profile: Profile, builder: &mut Builder, program: &Program) -> Res
             let private = builder.private_folder(CLAUDE.variable)?;
             builder.private_folder("CLAUDE_CODE_TMPDIR")?;
             builder.lend_settings(&account, &private.join(".claude.json"))?;
+            // It has the copy, and would be restarted whenever another Claude replaced a hidden one.
+            builder.read(&account);
             CLAUDE.mirror(builder, &original, &private)
         }
         Profile::Codex => {
             let original = usual_or_moved(&CODEX);
             let private = builder.private_folder(CODEX.variable)?;
+            lend_codex_skills(builder, &original.join("skills"), &private.join("skills"))?;
             CODEX.mirror(builder, &original, &private)
         }
         Profile::Gemini => {
@@ -184,8 +218,24 @@ impl State {
     }
 }
 
+/// Codex writes its own skills to `.system` beside the user's, so each of those is lent by itself.
+fn lend_codex_skills(builder: &mut Builder, original: &Path, private: &Path) -> Result<(), Error> {
+    let skills = std::fs::read_dir(original).into_iter().flatten().flatten();
+    for skill in skills.filter(|skill| skill.file_name() != ".system") {
+        builder.make_and_write(private)?;
+        builder.lend_settings(&skill.path(), &private.join(skill.file_name()))?;
+    }
+    Ok(())
+}
+
 /// OpenCode keeps its settings apart from its data already.
 fn give_opencode_state(builder: &mut Builder, home: &Path, cwd: &str) -> Result<(), Error> {
+    if !builder.reaches_own_servers() {
+        return Err(Error::new(
+            "OpenCode calls a server of its own on loopback, which Landlock refuses under \
+             `allow_hosts`; take that setting out, or install bubblewrap and let it use user namespaces",
+        ));
+    }
     let folder = |variable, usual| -> PathBuf {
         builder.path_in(variable).unwrap_or_else(|| home.join(usual)).join("opencode")
     };
