@@ -103,7 +103,7 @@ impl Command {
             (6, Self::change_queue),
             (14, Self::cancel),
             (18, Self::collaborate),
-            (12, Self::approve_plan),
+            (60, Self::approve_plan),
             (25, Self::land),
             (4, |record, _, random| {
                 let landing = record.open_operations().filter(|it| it.landing().is_some());
