@@ -154,7 +154,10 @@ impl App {
         before: Timestamp,
         dry_run: bool,
     ) -> Result<()> {
-        if !old.deleted {
+        if old.deleted {
+            let asked = key.clone();
+            self.host.read(move |store| store.check_no_trashed_work(&asked)).await?;
+        } else {
             self.check_removal(key, false).await?;
         }
         if dry_run {

@@ -123,6 +123,15 @@ impl Reader<'_> {
         Ok(self.removal_of(&key.workspace, tree)?.worktrees)
     }
 
+    /// Refuses to prune the removed session `key` if the trash may hold the only copy of its work.
+    #[doc(hidden)]
+    pub fn check_no_trashed_work(&self, key: &SessionKey) -> Result<()> {
+        if !self.trashed_worktrees(key)?.is_empty() {
+            refuse!(SubjectState, "its worktree is in the trash, until that expires or is purged");
+        }
+        Ok(())
+    }
+
     /// Whether a session that can still be restored worked in `worktree`.
     #[doc(hidden)]
     pub fn is_needed_by_trash(&self, worktree: &Worktree) -> Result<bool> {

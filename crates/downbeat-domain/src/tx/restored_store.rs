@@ -17,9 +17,10 @@ const CAUSE: &str = "the store was restored from an earlier copy";
 /// # Restored stores
 impl Tx<'_> {
     /// Pauses every queue, goal and schedule, and gives up the work that was under way. Open turns
-    /// end as `execution_status_unknown`. A node does this for its own sessions.
+    /// end as `execution_status_unknown`. Sessions in the trash get their full time there again.
+    /// A node does this for its own sessions.
     ///
-    /// End the agents first, and lock the whole store. A repeat changes nothing.
+    /// End the agents first, and lock the whole store. A repeat does no harm.
     ///
     /// # Errors
     ///
@@ -58,6 +59,11 @@ impl Tx<'_> {
         for runtime in self.read().runtimes_of(node.as_ref())? {
             self.end_runtime(&runtime.id, &ExitCause::FoundDead)?;
             self.forget_runtime(&runtime.id)?;
+        }
+        // What has expired since the copy was made may be what it was restored for.
+        for mut session in self.read().trash_of(node.as_ref())? {
+            session.deleted.iter_mut().for_each(|deletion| deletion.at = self.now);
+            self.rows.put_session(&session)?;
         }
         self.pause_schedules()
     }

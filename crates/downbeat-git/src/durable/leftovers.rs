@@ -21,6 +21,10 @@ pub(super) async fn remove(repository: &str, home: &Path) -> Result<()> {
     let home = home.to_owned();
     off_thread(move || {
         let common = common_dir(&repository);
+        // With its `.git` gone this is the project's own folder, which has files like `Cargo.lock`.
+        if !(common.join("HEAD").is_file() && common.join("objects").is_dir()) {
+            return Ok(());
+        }
         let home = home.canonicalize().map_err(cannot("find", &home))?;
         let records = entries(&common.join("worktrees"));
         for record in &records {
@@ -82,4 +86,28 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 /// Nothing, unless it is a regular file. A pipe would never end.
 fn text_of(file: &Path) -> String {
     file.is_file().then(|| fs::read_to_string(file).ok()).flatten().unwrap_or_default()
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn only_the_old_locks_of_a_repository_are_removed() {
+        let project = tempfile::tempdir().unwrap();
+        let old = |name: &str| {
+            let path = project.path().join(name);
+            fs::File::create(&path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+            path
+        };
+        let clean_up = || remove(project.path().to_str().unwrap(), project.path());
+        let own = old("Cargo.lock");
+        clean_up().await.unwrap();
+
+        fs::create_dir_all(project.path().join(".git/objects")).unwrap();
+        old(".git/HEAD");
+        let stale = old(".git/index.lock");
+        clean_up().await.unwrap();
+        assert_eq!((own.exists(), stale.exists()), (true, false));
+    }
 }

@@ -81,3 +81,15 @@ fn a_plain_copy_of_the_stores_file_is_noticed() {
     world.sh("downbeat daemon stop && cp copy.db $DOWNBEAT_HOME/downbeat.db").exits(0);
     assert_paused_and_usable(&world, &agents);
 }
+
+#[test]
+fn a_restored_trash_starts_its_time_again() {
+    let world = World::new();
+    world.ok("run -s binned hi");
+    world.ok("rm binned");
+    world.ok("backup copy.db");
+    let expiry = || world.json("ls --deleted")[0]["expires_at"].as_str().unwrap().to_owned();
+    let before = expiry();
+    world.ok("backup --restore copy.db");
+    assert!(expiry() > before);
+}

@@ -108,6 +108,10 @@ fn prune_purges_only_what_is_old_idle_and_holds_no_work() {
     assert_eq!(names(&world, "ls"), ["busy", "dirty"]);
     assert_eq!(world.json("ls --deleted"), json!([]));
     assert!(fs::metadata(world.home.join("downbeat.db")).unwrap().len() < 1 << 20);
+
+    world.ok("rm dirty --force");
+    assert_eq!(pruned("--older-than 0s"), ["", "dirty"]);
+    world.ok("restore dirty");
 }
 
 #[test]
