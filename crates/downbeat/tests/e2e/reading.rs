@@ -81,7 +81,7 @@ fn show_reads_as_a_transcript() {
 
     let shown = world.ok("show a").stdout;
     let transcript = &shown[shown.find("\n> ").unwrap()..];
-    let expected = "\n> Do it\n✓ $ echo o$((1))\n✗ $ make\n  denied by --approve none\nmake: no\nall\n\
+    let expected = "\n> Do it\n✓ $ echo o$((1))\n⊘ denied $ make\n  denied by --approve none\nmake: no\nall\n\
         ✗ failed (agent_error)";
     assert!(transcript.starts_with(expected) && transcript.contains("broke"), "{transcript}");
     world.ok("show a --full").prints("\n  musing\n").prints("\n  o1\n");

@@ -38,7 +38,11 @@ impl Terminal {
     #[track_caller]
     fn choose(&self, label: &str) {
         self.until_it_shows("Tab to answer");
-        self.press_for("\t", "┃ ❯ ");
+        self.press_for("\t", " · Esc ");
+        // Beside a prompt that is being written, an arrow must make the first choice.
+        if self.screen().contains("↑↓ choose · Esc back") {
+            self.press_for(DOWN, "┃ ❯ ");
+        }
         let chosen = || {
             let screen = self.screen();
             screen.lines().find_map(|row| row.strip_prefix("┃ ❯ ").map(str::to_owned))
