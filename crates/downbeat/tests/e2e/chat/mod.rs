@@ -38,7 +38,7 @@ impl Terminal {
     #[track_caller]
     fn choose(&self, label: &str) {
         self.until_it_shows("Tab to answer");
-        self.press_for("\t", " · Esc ");
+        self.press_for("\t", "↑↓ choose");
         // Beside a prompt that is being written, an arrow must make the first choice.
         if self.screen().contains("↑↓ choose · Esc back") {
             self.press_for(DOWN, "┃ ❯ ");
