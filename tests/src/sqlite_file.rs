@@ -72,7 +72,9 @@ impl DurableFixture for SqliteFile {
     async fn dump(&self) -> String {
         let connection = self.connect();
         let mut dump = String::new();
-        let tables = "SELECT name FROM pragma_table_list WHERE schema = 'main' ORDER BY name";
+        // A virtual table's content is in ordinary ones.
+        let tables = "SELECT name FROM pragma_table_list
+            WHERE schema = 'main' AND type != 'virtual' ORDER BY name";
         for table in rows(&connection, tables).into_iter().flatten() {
             let Value::Text(table) = table else { continue };
             let content = rows(&connection, &format!("SELECT * FROM {table}"));

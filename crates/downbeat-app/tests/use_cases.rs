@@ -35,6 +35,7 @@ impl Embedded {
         platform.expect_preferences().return_const(Ok(preferences));
         platform.expect_check_agent().return_const(Ok(()));
         platform.expect_project().return_const(Ok(Default::default()));
+        platform.expect_project_sandbox().return_const(Ok(Default::default()));
         platform.expect_reclaim().return_const(Ok(()));
 
         let clock = Arc::new(ManualClock::new(Timestamp::from_millis(0)));

@@ -19,7 +19,7 @@ test("a goal is started, pauses at its budget, is resumed with more and ends wit
   const page = await openInbox();
   await page.keyboard.press("n");
   await page.getByLabel("What should the agent do?").fill("Count to three");
-  await page.getByLabel("Folder").fill(project.cwd);
+  await page.getByLabel("Folder", { exact: true }).fill(project.cwd);
   await page.getByLabel("Name").fill("three");
   await page.getByLabel("Set a goal or a budget").check();
   await page.getByLabel("Until this passes").fill(check);
@@ -84,7 +84,7 @@ test("a race is started, and its winner is landed", async (t) => {
   await page.keyboard.press("s");
   await press(page, "Race…");
   await page.getByLabel("What should the agents do?").fill("Make the file");
-  await page.getByLabel("Folder").fill(project.cwd);
+  await page.getByLabel("Folder", { exact: true }).fill(project.cwd);
   await page.getByRole("combobox", { name: "Agent 2" }).selectOption("quick");
   await page.getByLabel("Until this passes").fill("test -e done");
   await page.getByLabel("Name").fill("dash");

@@ -11,7 +11,7 @@ test("a conversation is found, imported with its history and carried on", async 
   const page = await openInbox();
   await page.keyboard.press("s");
   await press(page, "Import…");
-  await page.getByLabel("Folder").fill(daemon.folder);
+  await page.getByLabel("Folder", { exact: true }).fill(daemon.folder);
   await page.getByRole("dialog").getByRole("combobox", { name: "Agent" }).selectOption("keeping");
   await press(page, "Find conversations");
   await page.getByRole("combobox", { name: "Conversation" }).selectOption({ label: "the old prompt" });

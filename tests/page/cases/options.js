@@ -11,7 +11,7 @@ test("a model and options are chosen before a session and in it, and commands ar
   const listing = JSON.stringify({ sessionUpdate: "available_commands_update", availableCommands: [review, { name: "init", description: "" }] });
   await press(page.locator(".empty"), "New session");
   await page.getByLabel("What should the agent do?").fill(`[[settings]] [[update ${listing}]]`);
-  await page.getByLabel("Folder").fill(daemon.folder);
+  await page.getByLabel("Folder", { exact: true }).fill(daemon.folder);
   await press(page, "Choose a model and options");
   await page.getByRole("dialog").getByRole("combobox", { name: "Model" }).selectOption("large");
   await press(page, "Start");

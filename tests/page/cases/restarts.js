@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 
 import { live } from "../support/browser.js";
-import { press, setUp, showsAnswer, showsState } from "../support/setup.js";
+import { press, setUp, showsAnswer, showsOnlyAnswer, showsState } from "../support/setup.js";
 import { until } from "../support/until.js";
 
 /** @param {number} count What `[[stream COUNT]]` says. */
@@ -27,7 +27,7 @@ test("killing the daemon mid-stream leaves the transcript whole and the draft in
   await daemon.start();
 
   await page.locator(".end", { hasText: "Completed" }).waitFor();
-  assert.deepEqual(await page.locator(".answer").allTextContents(), [`${counting(600)}unseen ${counting(600)}`]);
+  await showsOnlyAnswer(page, `${counting(600)}unseen ${counting(600)}`.trim());
   await page.keyboard.type(", continued");
   await page.reload();
   assert.equal(await field.inputValue(), "half a thought, continued");
@@ -54,7 +54,7 @@ test("text that arrives while a transcript is being read is shown once", async (
   await say("d");
 
   await page.locator(".end").waitFor();
-  assert.equal(await page.locator(".answer").textContent(), "abcd");
+  await showsOnlyAnswer(page, "abcd");
 });
 
 test("a prompt whose reply was lost is kept, and runs once when sent again", async (t) => {
@@ -109,5 +109,5 @@ test("with no shared worker, a tab lets go of its stream while hidden and then c
 
   await live(page);
   await page.locator(".end").waitFor();
-  assert.equal(await page.locator(".answer").textContent(), "one two");
+  await showsOnlyAnswer(page, "one two");
 });

@@ -180,7 +180,7 @@ test("a worktree starts from a branch, shows its present one, and lands only pas
   const bar = page.locator(".landing");
   await page.getByRole("button", { name: "New session" }).first().click();
   await dialog.getByLabel("What should the agent do?").fill("[[run git switch -c renamed; echo one > a.txt]]");
-  await dialog.getByLabel("Folder").fill(project.cwd);
+  await dialog.getByLabel("Folder", { exact: true }).fill(project.cwd);
   await dialog.getByLabel("Work in a git worktree").check();
   await dialog.getByLabel("From", { exact: true }).fill("release");
   await press(dialog, "Start");

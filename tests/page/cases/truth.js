@@ -64,7 +64,7 @@ testAtBothWidths("a child's failure shows in its parent, and a finished child of
   await page.getByRole("button", { name: "Carry on in a fork" }).waitFor();
   await page.locator(".end.bad").waitFor();
   assert.equal(await page.locator("#prompt, button:text('Delegate'), button:text('Send again')").count(), 0);
-  await page.getByRole("link", { name: "Back to lead" }).click();
+  await page.locator("header :is(.back, .parent):visible", { hasText: "lead" }).click();
   await page.getByRole("heading", { name: "lead" }).waitFor();
 });
 

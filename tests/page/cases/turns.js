@@ -11,11 +11,11 @@ test("a session is started, asks, is answered and completes", async (t) => {
   await page.getByLabel("What should the agent do?").fill("printf '\\033[31m# one\\033[0m\\n  two'");
   await page.getByLabel("Name").fill("first");
   await page.getByRole("dialog").getByRole("combobox", { name: "Agent" }).selectOption("shell");
-  await page.getByLabel("Folder").fill("/no/such/folder");
+  await page.getByLabel("Folder", { exact: true }).fill("/no/such/folder");
   await press(page, "Start");
   await page.getByRole("alert").getByText("Cannot work in the folder").waitFor();
 
-  await page.getByLabel("Folder").fill(daemon.folder);
+  await page.getByLabel("Folder", { exact: true }).fill(daemon.folder);
   await press(page, "Start");
   await showsState(page, "Needs you");
   await page.locator(".question .primary").click();

@@ -9,6 +9,13 @@ import { until } from "../support/until.js";
 
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 
+/** @typedef {import("../support/browser.js").Page} Page */
+
+/** @type {(page: Page) => Promise<void>} */
+const showSessions = (page) => page.getByRole("link", { name: /^(Sessions|All sessions)/ }).click();
+/** @type {(page: Page, name: string) => import("playwright-core").Locator} */
+const row = (page, name) => page.locator(".row", { hasText: name });
+
 testAtBothWidths("a new session has pickers, takes an image, and is never an old one", async (t, device) => {
   const { daemon, context, openInbox } = await setUp(t, { device, agents: { scripted: ["--log", "agent.log"] } });
   await context.grantPermissions(["clipboard-read", "clipboard-write"]);
@@ -17,7 +24,8 @@ testAtBothWidths("a new session has pickers, takes an image, and is never an old
   await daemon.settled("taken");
   const page = await openInbox();
   const dialog = page.getByRole("dialog");
-  await page.getByRole("link", { name: "taken" }).waitFor();
+  await showSessions(page);
+  await row(page, "taken").waitFor();
   await press(page, "New session");
   await dialog.locator("textarea").fill("[[settings]] [[cwd]]");
   await dialog.locator("textarea").evaluate((field, pixel) => {
@@ -45,6 +53,7 @@ testAtBothWidths("a new session has pickers, takes an image, and is never an old
   await page.getByText("Copied.").waitFor();
   assert.equal(await page.evaluate(() => navigator.clipboard.readText()), said);
 
+  await showSessions(page);
   await press(page, "New session");
   await dialog.locator("textarea").fill("x");
   await dialog.getByLabel("Set a goal or a budget").check();
@@ -62,7 +71,8 @@ testAtBothWidths("a slow start is canceled, and a session with uncommitted work 
   await chmod(join(project.cwd, ".git/hooks/post-checkout"), 0o755);
   const page = await openInbox();
   const dialog = page.getByRole("dialog");
-  await page.getByRole("link", { name: "dirty" }).click();
+  await showSessions(page);
+  await row(page, "dirty").waitFor();
   await press(page, "New session");
   await dialog.locator("textarea").fill("[[say ran]]");
   await dialog.getByLabel("Name").fill("slow");
@@ -75,6 +85,8 @@ testAtBothWidths("a slow start is canceled, and a session with uncommitted work 
   const { outcome, text } = await daemon.settled("slow");
   assert.deepEqual([outcome, text], ["canceled", ""]);
 
+  await row(page, "dirty").click();
+  if (device.isMobile) await press(page, "Details");
   await press(page, "Delete…");
   await dialog.getByRole("heading", { name: "Delete dirty?" }).waitFor();
   await dialog.locator(".primary").click();
@@ -98,10 +110,12 @@ testAtBothWidths("a prompt is sent again after a crash, a lost conversation rest
   await showsState(page, "Completed");
 
   await rename(project.cwd, `${project.cwd}-moved`);
+  if (device.isMobile) await press(page, "Details");
   await press(page, "Folder moved…");
   await page.getByRole("dialog").getByLabel("Folder", { exact: true }).fill(`${project.cwd}-moved`);
   await press(page, "Save");
   await page.getByRole("dialog").waitFor({ state: "detached" });
+  if (device.isMobile) await press(page, "Details");
   await press(page.locator(".end").first(), "Fork from this turn");
   assert.equal(await page.getByLabel("Last turn to keep").inputValue(), "1");
   const forked = page.waitForResponse("**/collaborations?*");

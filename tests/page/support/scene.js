@@ -161,7 +161,7 @@ export async function* tour(page, { daemon, ids }) {
   await press("Discard");
   await press("New session");
   await page.getByRole("option", { name: "coder" }).waitFor({ state: "attached" });
-  await page.getByLabel("Folder").fill(`${daemon.scratch}/store`);
+  await page.getByLabel("Folder", { exact: true }).fill(`${daemon.scratch}/store`);
   await press("Browse");
   await page.getByRole("button", { name: "config" }).waitFor();
   yield "new-session";

@@ -5,6 +5,7 @@ import { after, test } from "node:test";
 
 import { DESKTOP, PHONE, launch, live, profile } from "./browser.js";
 import { Daemon } from "./daemon.js";
+import { until } from "./until.js";
 
 export const browser = await launch();
 after(() => browser.close());
@@ -62,6 +63,16 @@ export const showsMode = (page, mode) => page.locator(`[aria-label=Mode] option:
 
 /** @type {(page: Page, text: string) => Promise<void>} */
 export const showsAnswer = (page, text) => page.locator(".answer", { hasText: text }).waitFor();
+
+/**
+ * Waits, because an answer's Markdown may be drawn a moment after the end of its turn.
+ * @param {Page} page
+ * @param {string} text
+ */
+export async function showsOnlyAnswer(page, text) {
+  const answers = async () => (await page.locator(".answer").allTextContents()).map((one) => one.trim());
+  await until("the answer is whole, and there once", async () => (await answers()).join("\n") === text);
+}
 
 /**
  * @param {Page} page

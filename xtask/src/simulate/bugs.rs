@@ -63,8 +63,8 @@ pub const BUGS: [Bug; 20] = [
     Bug {
         name: "a replayed report is applied again",
         file: "crates/downbeat-domain/src/tx/reports.rs",
-        sound: "applied += u64::from(is_next);",
-        broken: "applied += u64::from(is_next); let is_next = next.number <= applied;",
+        sound: "applied = next.last_number();\n            }",
+        broken: "applied = next.last_number(); } let is_next = next.number <= applied;",
     },
     Bug {
         name: "a retried prompt is queued again",

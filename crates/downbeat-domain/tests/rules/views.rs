@@ -123,8 +123,8 @@ fn the_prompts_of_a_queue_share_that_limit() {
     let (store, turn) = Store::running();
     let long = PromptContent::new("x".repeat(12 * MIB));
     for text in ["a", "b", "c"] {
-        // Written as a row, which spares the digest of so much text.
-        let key = store.send(&turn.session, text);
+        // Written as a row, which spares the digest of so much text. The prompt must outgrow its preview.
+        let key = store.send(&turn.session, &text.repeat(200));
         store.memory.write_now(|rows| rows.put_prompt_content(&key, &long)).unwrap();
     }
 

@@ -51,8 +51,10 @@ fn scans(database: &Database, sql: &str) -> Vec<serde_json::Value> {
     let output = database.psql(&format!(
         "{SETTINGS} PREPARE it AS {sql}; EXPLAIN (FORMAT JSON) EXECUTE it {params}"
     ));
+    // The settings print a line of their own first.
+    let plan = &output[output.find('[').unwrap()..];
     let mut steps =
-        vec![serde_json::from_str::<serde_json::Value>(&output).unwrap()[0]["Plan"].take()];
+        vec![serde_json::from_str::<serde_json::Value>(plan).unwrap()[0]["Plan"].take()];
     let mut scans = Vec::new();
     while let Some(mut step) = steps.pop() {
         steps.extend(step["Plans"].take().as_array().cloned().unwrap_or_default());
