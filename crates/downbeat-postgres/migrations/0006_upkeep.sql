@@ -6,3 +6,7 @@ CREATE INDEX IF NOT EXISTS search_by_prefix ON search USING gin (array_to_tsvect
 ALTER TABLE search ADD COLUMN IF NOT EXISTS has_parts boolean NOT NULL DEFAULT false;
 CREATE INDEX IF NOT EXISTS search_without_parts ON search (session, workspace, message)
     WHERE NOT has_parts;
+
+-- A reader that joins a turn starts from here.
+CREATE INDEX IF NOT EXISTS turn_starts ON events (turn, session, workspace, cursor)
+    WHERE body = '{"type":"turn_started"}';

@@ -237,9 +237,8 @@ statements! {
     EVENTS_IN_TREE = events!("workspace = $1 AND root = $2 AND", "$3", "$4", "$5");
     EVENTS_IN_SESSION = events!("workspace = $1 AND session = $2 AND", "$3", "$4", "$5");
     CHUNKS = events!("workspace = $1 AND session = $2 AND message = $3 AND", "$4", "$5", "$6");
-    // From the end of the session's log, so that it passes over no event of an earlier turn.
     TURN_START = r#"SELECT cursor FROM events WHERE workspace = $1 AND session = $2
-        AND coalesce(turn, '') = $3 AND body = '{"type":"turn_started"}'
+        AND turn = $3 AND body = '{"type":"turn_started"}'
         ORDER BY cursor DESC LIMIT 1"#;
     LAST_EVENT_AT =
         "SELECT at FROM events WHERE workspace = $1 AND session = $2 ORDER BY cursor DESC LIMIT 1";

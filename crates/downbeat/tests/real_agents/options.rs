@@ -82,8 +82,11 @@ fn runs_a_command_that_has_a_transcript_waiting(user: &User) {
         user.agent != "opencode" || told.contains("Create or update `AGENTS.md`"),
         "it was taken as prose"
     );
-    let has_title = user.world.json("show a")["title"].is_string();
-    assert_eq!(has_title, matches!(user.agent, "claude" | "codex"));
+    // A title may come after its turn has ended.
+    let gives_titles = matches!(user.agent, "claude" | "codex");
+    crate::harness::eventually("a title from those that give one", || {
+        user.world.json("show a")["title"].is_string() == gives_titles
+    });
 }
 
 fn lists_its_ways_to_log_in(user: &User) {
