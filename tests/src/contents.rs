@@ -3,9 +3,9 @@
 use downbeat_conformance::TestStore;
 use downbeat_conformance::terms::id;
 use downbeat_domain::{
-    Collaboration, Cursor, Event, EventBody, Interaction, MessageView, Node, Operation, Page,
-    Prompt, PromptContent, Reader, Result, Runtime, ScheduleRecord, SearchHit, Session,
-    SessionView, Turn,
+    Collaboration, Cursor, Event, EventBody, Interaction, Message, MessageView, Node, Operation,
+    Page, Prompt, PromptContent, Reader, Result, Runtime, ScheduleRecord, Scope, SearchHit,
+    Session, SessionView, Turn,
 };
 
 /// The workspaces that [`Contents`] looks in.
@@ -21,6 +21,8 @@ pub struct Contents {
     pub prompts: Vec<Prompt>,
     pub prompt_contents: Vec<PromptContent>,
     pub messages: Vec<MessageView>,
+    /// Messages as they are stored, with the fields that a view leaves out.
+    pub message_rows: Vec<Message>,
     pub interactions: Vec<Interaction>,
     pub operations: Vec<Operation>,
     pub runtimes: Vec<Runtime>,
@@ -28,6 +30,8 @@ pub struct Contents {
     pub nodes: Vec<Node>,
     pub schedules: Vec<ScheduleRecord>,
     pub events: Vec<Event>,
+    /// The log as it is stored, with the events of the trash.
+    pub event_rows: Vec<Event>,
     pub outbox: Vec<Event>,
     /// What a search for `words` finds.
     pub found: Vec<SearchHit>,
@@ -45,6 +49,13 @@ impl Contents {
                 events: events.clone(),
                 ..Self::default()
             };
+            loop {
+                let after = all.event_rows.last().map_or(Cursor(0), |event| event.cursor);
+                match rows.events(&Scope::Store, after, 1000)? {
+                    page if page.is_empty() => break,
+                    page => all.event_rows.extend(page),
+                }
+            }
             for workspace in WORKSPACES.map(id) {
                 all.schedules.extend(rows.schedules(&workspace)?);
                 all.found.extend(read.search(&workspace, "words", 1000)?);
@@ -63,6 +74,7 @@ impl Contents {
             self.interactions.extend(rows.interactions(&turn.key())?);
             self.turns.push(turn);
         }
+        self.message_rows.extend(rows.messages(&key, None, &Page::oldest(usize::MAX))?);
         if !session.is_live() {
             self.sessions.push(session);
             return Ok(());

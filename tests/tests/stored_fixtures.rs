@@ -194,14 +194,14 @@ fn assert_every_row_is_read_back(extension: &str) {
         ("record FROM turns", |all| as_json(&all.turns)),
         ("record FROM prompts", |all| as_json(&all.prompts)),
         (PROMPT_CONTENTS, |all| as_json(&all.prompt_contents)),
-        ("record FROM messages", |all| as_json(&all.messages)),
+        ("record FROM messages", |all| as_json(&all.message_rows)),
         ("record FROM interactions", |all| as_json(&all.interactions)),
         ("record FROM runtimes", |all| as_json(&all.runtimes)),
         ("record FROM collaborations", |all| as_json(&all.collaborations)),
         ("record FROM nodes", |all| as_json(&all.nodes)),
         ("progress FROM operations", |all| operations(all, |row| row.progress)),
         ("payload FROM operations", |all| operations(all, |row| row.payload)),
-        (EVENT_BODIES, |all| as_json(&all.events)),
+        (EVENT_BODIES, |all| as_json(&all.event_rows)),
     ];
     for fixture in StoredFixture::all(extension) {
         let before = columns.map(|(column, _)| fixture.stored(column));
