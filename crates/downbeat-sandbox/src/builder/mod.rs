@@ -300,7 +300,8 @@ impl Builder {
     }
 
     fn check_enforceable(&self) -> Result<()> {
-        const REMEDY: &str = "install bubblewrap and let it use user namespaces";
+        const REMEDY: &str =
+            "install bubblewrap, let it use user namespaces and leave `mechanism` unset";
         if self.paths.rule(Path::new("/")) == Some(Access::Write) {
             return Err(Error("all of / could be written; work in a folder below it".into()));
         }
