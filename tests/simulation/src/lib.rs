@@ -7,6 +7,7 @@
 //! | Module | Its part |
 //! |---|---|
 //! | `world` | Runs a history: a phase with faults, then one in which everything must settle. |
+//! | `side_run` | Tries a restore and a full disk on copies of a history, which goes on without them. |
 //! | `fault_rates` | How often each fault occurs in one history. |
 //! | `process`, `ports` | One run of the host, from start to crash, and its ports. |
 //! | `agents`, `clients` | Simulated agents and clients. |
@@ -24,6 +25,7 @@ mod ports;
 mod process;
 mod random;
 mod schedules;
+mod side_run;
 mod world;
 
 use std::collections::BTreeMap;

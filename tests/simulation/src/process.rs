@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::task::{Poll, Waker};
 
 use downbeat_domain::{Cursor, Event, Result, Scope, Timestamp, WorkerId};
-use downbeat_host::{Config, Host};
+use downbeat_host::{Config, Host, HostBuilder};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::clients::{Command, Reply};
@@ -32,6 +32,16 @@ pub struct Process {
 
 impl Process {
     pub fn start(config: Config, now: Timestamp, head: Cursor) -> Self {
+        Self::start_with(config, now, head, |builder| builder)
+    }
+
+    /// Starts a host whose builder `adjust` has had the last word on.
+    pub fn start_with(
+        config: Config,
+        now: Timestamp,
+        head: Cursor,
+        adjust: fn(HostBuilder) -> HostBuilder,
+    ) -> Self {
         let idle_waker = Arc::new(Mutex::new(None::<Waker>));
         let waker = idle_waker.clone();
         let tasks = Builder::new_current_thread()
@@ -48,6 +58,7 @@ impl Process {
             .commands(ports.clone())
             .worker(WorkerId::labeled("host", 1))
             .config(config);
+        let builder = adjust(builder);
         let (sender, events) = mpsc::channel();
         let process = Self { ports, host: None, tasks, idle_waker, sender, events };
         process.spawn(async { HostEvent::Started(builder.start().await) });

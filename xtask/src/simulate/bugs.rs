@@ -23,7 +23,7 @@ impl Bug {
     }
 }
 
-pub const BUGS: [Bug; 20] = [
+pub const BUGS: [Bug; 25] = [
     Bug {
         name: "a slot that was taken before a crash gets a new request id",
         file: "crates/downbeat-domain/src/schedule/rules.rs",
@@ -143,6 +143,36 @@ pub const BUGS: [Bug; 20] = [
         file: "crates/downbeat-domain/src/form/field.rs",
         sound: r#"is_secret: schema["writeOnly"] == true ||"#,
         broken: "is_secret:",
+    },
+    Bug {
+        name: "a restore leaves the queues running",
+        file: "crates/downbeat-domain/src/tx/restored_store.rs",
+        sound: "self.pause_queue(key)?;",
+        broken: "",
+    },
+    Bug {
+        name: "a restore leaves the goals active",
+        file: "crates/downbeat-domain/src/tx/restored_store.rs",
+        sound: r#"None => self.pause_goal(key, Stop::new("restored", CAUSE)),"#,
+        broken: "None => Ok(()),",
+    },
+    Bug {
+        name: "a restore leaves the schedules running",
+        file: "crates/downbeat-domain/src/tx/restored_store.rs",
+        sound: "self.pause_schedules()",
+        broken: "Ok(())",
+    },
+    Bug {
+        name: "a full disk refuses a stop that drops a queue",
+        file: "crates/downbeat-domain/src/store_fault.rs",
+        sound: "Self::QueueChanged { state: PromptState::Queued }",
+        broken: "Self::QueueChanged { state: PromptState::Queued | PromptState::Removed }",
+    },
+    Bug {
+        name: "a prompt is delivered on a full disk",
+        file: "crates/downbeat-domain/src/store_fault.rs",
+        sound: "*attempt == 0 || *status == OperationStatus::Leased",
+        broken: "*attempt == 0 && *status != OperationStatus::Leased",
     },
 ];
 

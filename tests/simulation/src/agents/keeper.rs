@@ -41,7 +41,7 @@ pub enum End {
 }
 
 /// A turn as its agent knows it.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Job {
     pub turn: TurnKey,
     /// For a sub-agent, the index of the job that started it. Otherwise it has a prompt, or
@@ -60,7 +60,7 @@ pub struct Job {
     pub resets_at: Option<Timestamp>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Question {
     pub request: RequestId,
     pub answer: Option<Answer>,
@@ -68,6 +68,7 @@ pub struct Question {
     pub reply: Option<AnswerReply>,
 }
 
+#[derive(Clone)]
 pub struct Keeper {
     pub id: RuntimeId,
     pub session: SessionKey,

@@ -13,7 +13,7 @@ pub use self::keeper::{End, Job, Keeper, OnCancel};
 use crate::ports::Call;
 use crate::random::Random;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Agents {
     /// Oldest first, with those that are dead or released.
     pub keepers: Vec<Keeper>,

@@ -27,6 +27,7 @@ use downbeat_domain::{
 
 pub use self::journal::{Change, Journal};
 pub use self::log::Log;
+pub use self::outcomes::is_unknown;
 pub use self::schedules::starting;
 use crate::agents::Job;
 use crate::clients::Command;

@@ -8,7 +8,7 @@ use super::{Audit, Checked, require};
 use crate::agents::{Agents, End};
 
 /// Whether the turn ended as `execution_status_unknown`.
-pub(super) fn is_unknown(turn: &Turn) -> bool {
+pub fn is_unknown(turn: &Turn) -> bool {
     matches!(&turn.state, TurnState::Held(result) | TurnState::Settled(result)
         if result.has_code(FailureCode::ExecutionStatusUnknown))
 }

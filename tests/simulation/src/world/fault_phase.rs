@@ -8,6 +8,10 @@ use downbeat_ports::WriteJob;
 use super::World;
 use crate::audit::Checked;
 use crate::clients::Command;
+use crate::side_run::Moment;
+
+/// How many steps lie between the moments at which a restore and a full disk are tried.
+const SIDE_RUN_STEPS: u32 = 250;
 
 enum Actor {
     Host,
@@ -20,7 +24,7 @@ impl World<'_> {
     pub(super) fn run_fault_phase(&mut self) -> Checked {
         let roots = self.random.within(1..=3);
         let (agents, clients) = (self.random.within(4..=20), self.random.within(2..=10));
-        for _ in 0..self.random.within(100..=1500) {
+        for step in 1..=self.random.within(100..=1500) {
             if self.process.is_none() && self.random.chance(300) {
                 self.boot();
             }
@@ -43,7 +47,18 @@ impl World<'_> {
                 Actor::Time => self.set_time(self.next_timer().unwrap_or(self.now)),
             }
             self.inject_background_faults()?;
+            if step % SIDE_RUN_STEPS == 0 {
+                self.make_side_runs()?;
+            }
         }
+        Ok(())
+    }
+
+    fn make_side_runs(&mut self) -> Checked {
+        let Self { store, agents, audit, config, now, .. } = &*self;
+        let moment = Moment { store, agents, record: &audit.record, config, now: *now };
+        let seen = [moment.restore()?, moment.fill_disk()?];
+        seen.into_iter().flatten().for_each(|what| self.note(what));
         Ok(())
     }
 
