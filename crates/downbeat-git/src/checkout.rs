@@ -1,6 +1,6 @@
 //! Finding the checkout that a folder is in.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use downbeat_domain::{ErrorCode, Result};
 
@@ -42,6 +42,17 @@ impl Checkout {
     }
 }
 
+/// The folder that all worktrees share, of a [`Checkout::repository`].
+pub(crate) fn common_dir(repository: &str) -> PathBuf {
+    let inner = Path::new(repository).join(".git");
+    if inner.is_dir() { inner } else { repository.into() }
+}
+
+/// Whether the repository of `folder` has the object `id`.
+pub(crate) async fn has_object(folder: impl AsRef<Path>, id: &str) -> Result<bool> {
+    git(folder, ["cat-file", "-e", id]).succeeds().await
+}
+
 /// The branch that `folder` has checked out, unless its HEAD is detached.
 pub(crate) async fn branch_of(folder: &str) -> Result<Option<String>> {
     let reference = git(folder, ["symbolic-ref", "--quiet", "HEAD"]).optional().await?;
@@ -56,7 +67,7 @@ pub(crate) async fn commit_of(folder: &str) -> Result<Option<String>> {
 
 /// Whether `earlier` is `later` or in its history. A commit that git has pruned is in none.
 pub(crate) async fn is_ancestor(folder: &str, earlier: &str, later: &str) -> Result<bool> {
-    if !git(folder, ["cat-file", "-e", earlier]).succeeds().await? {
+    if !has_object(folder, earlier).await? {
         return Ok(false);
     }
     Ok(git(folder, ["merge-base", "--is-ancestor", earlier, later]).optional().await?.is_some())

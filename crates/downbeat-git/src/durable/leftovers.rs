@@ -10,8 +10,9 @@ use std::time::{Duration, SystemTime};
 
 use downbeat_domain::Result;
 
+use super::off_thread;
 use super::sync::sync_below;
-use super::{common_dir, off_thread};
+use crate::checkout::common_dir;
 use crate::error::cannot;
 use crate::worktree::delete_folder;
 

@@ -7,8 +7,6 @@ mod leftovers;
 mod switch;
 mod sync;
 
-use std::path::{Path, PathBuf};
-
 use downbeat_domain::Result;
 use downbeat_ports::Environment;
 
@@ -35,12 +33,6 @@ pub(crate) async fn lock_and_recover(
         tracing::warn!(%error, repository, "what a crash has left was not put right");
     }
     Ok(lock)
-}
-
-/// The folder that all worktrees of `repository` share.
-fn common_dir(repository: &str) -> PathBuf {
-    let inner = Path::new(repository).join(".git");
-    if inner.is_dir() { inner } else { repository.into() }
 }
 
 async fn off_thread<T: Send + 'static>(

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use downbeat_domain::Result;
 
-use super::{common_dir, off_thread};
+use super::off_thread;
+use crate::checkout::common_dir;
 use crate::error::cannot;
 use crate::git::git;
 

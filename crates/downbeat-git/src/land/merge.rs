@@ -9,7 +9,7 @@ use downbeat_domain::{Candidate, Result, Worktree};
 use downbeat_ports::Environment;
 
 use super::{commit_tree, names, tree_of};
-use crate::checkout::is_ancestor;
+use crate::checkout::{has_object, is_ancestor};
 use crate::error::failed;
 use crate::git::{error_output, git};
 
@@ -26,7 +26,7 @@ pub(super) async fn bases(
     let mut wanted = Vec::from_iter(worktree.start.as_ref());
     if let Some(previous) = previous {
         let has_followed = is_ancestor(folder, &previous.commit, work).await?;
-        let is_kept = git(folder, ["cat-file", "-e", &previous.work]).succeeds().await?;
+        let is_kept = has_object(folder, &previous.work).await?;
         match (has_changes_of(folder, tip, previous).await?, has_followed) {
             (true, true) => wanted.push(&previous.commit),
             (true, false) if is_kept => wanted.push(&previous.work),
@@ -52,7 +52,7 @@ async fn has_changes_of(folder: &str, tip: &str, landed: &Candidate) -> Result<b
     if is_ancestor(folder, &landed.commit, tip).await? {
         return Ok(true);
     }
-    if !git(folder, ["cat-file", "-e", &landed.commit]).succeeds().await? {
+    if !has_object(folder, &landed.commit).await? {
         return Ok(false);
     }
     let merged = merge_commits(folder, tip, &landed.commit).await?;

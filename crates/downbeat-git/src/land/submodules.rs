@@ -4,7 +4,7 @@ use std::path::Path;
 
 use downbeat_domain::{ErrorCode, Result, Worktree};
 
-use crate::checkout::{gitlinks, has_stray_files};
+use crate::checkout::{gitlinks, has_object, has_stray_files};
 use crate::git::git;
 use crate::worktree::{origin_top, registered_submodules};
 
@@ -47,7 +47,7 @@ pub(super) async fn check_submodules(worktree: &Worktree, tip: &str, tree: &str)
         let own = top.join(path);
         let pushed = git(&own, ["for-each-ref", "--count=1", "--contains", commit, "refs/remotes"]);
         let is_pushed = !pushed.output().await?.stdout.is_empty();
-        if !(is_pushed || git(origin.join(path), ["cat-file", "-e", commit]).succeeds().await?) {
+        if !(is_pushed || has_object(origin.join(path), commit).await?) {
             return refuse(format!(
                 "the work points {path} at the commit {commit:.12}, which is only in {}; push it",
                 own.display()

@@ -19,6 +19,7 @@ use tokio::io::AsyncWriteExt;
 use super::remove::delete_branch_if_merged;
 use super::{delete_folder, exists, tip_of};
 use crate::GitWorkspaces;
+use crate::checkout::common_dir;
 use crate::error::{cannot, failed};
 use crate::git::git;
 use crate::lock::Lock;
@@ -63,8 +64,10 @@ impl GitFolder {
         let link = read_text(folder.join(".git")).await.ok()?;
         let home = Path::new(&worktree.path).join(link.strip_prefix("gitdir: ")?.trim_end());
         // An agent can rewrite that link, so it counts only if it leads into the repository.
-        let common = ["rev-parse", "--path-format=absolute", "--git-common-dir"];
-        let common = PathBuf::from(git(&worktree.repository, common).text().await.ok()?);
+        let common = common_dir(&worktree.repository);
+        if !exists(common.join("HEAD")).await {
+            return None;
+        }
         Some(Self {
             home: common.join("worktrees").join(home.file_name()?),
             trashed: common.join("downbeat-trash").join(&places.name),
