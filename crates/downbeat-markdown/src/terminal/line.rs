@@ -188,7 +188,10 @@ fn harmless(spans: &[Span]) -> Vec<Line> {
     lines
 }
 
-/// The overrides of writing direction count, because they reorder what is shown.
-fn is_control(c: char) -> bool {
+/// Whether `c` must not reach a terminal as it is.
+///
+/// Unicode's line separators and overrides of writing direction count, because they move what is shown.
+#[doc(hidden)]
+pub fn is_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

@@ -10,6 +10,8 @@ mod table;
 use anstyle::Style;
 
 pub use self::code::{Change, diff};
+#[doc(hidden)]
+pub use self::line::is_control;
 pub use self::line::{Line, Span};
 use self::line::{Wrap, indented};
 use crate::{Block, Item};

@@ -1,6 +1,7 @@
 //! Making untrusted text safe to put on a terminal.
 
 use anstyle_parse::state::{Action, State, state_change};
+use downbeat_markdown::terminal::is_control;
 
 /// The most of a label that is looked at. No terminal is wider.
 const LINE_CHARS: usize = 500;
@@ -25,7 +26,9 @@ impl Cleaner {
                 if std::mem::replace(&mut self.after_return, c == '\r') && c != '\r' {
                     cleaned.push('\n');
                 }
-                cleaned.extend(Some(c).filter(|&c| c == '\t' || !is_control(c)));
+                // A line separator still parts the words beside it.
+                let c = if matches!(c, '\u{2028}' | '\u{2029}') { '\n' } else { c };
+                cleaned.extend(Some(c).filter(|&c| matches!(c, '\n' | '\t') || !is_control(c)));
             }
         }
         cleaned
@@ -77,11 +80,6 @@ fn escaping(text: &str, is_escaped: fn(char) -> bool, escape: impl Fn(char) -> S
     })
 }
 
-/// The overrides of writing direction count, because they reorder what is shown.
-fn is_control(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
 /// What passes for a space, and Unicode's default ignorable code points.
 fn is_invisible(c: char) -> bool {
     (c.is_whitespace() && c != ' ')
@@ -108,6 +106,12 @@ mod tests {
     #[test]
     fn a_sequence_that_never_ends_hides_one_line() {
         assert_eq!(text("a\x1b]hidden\nshown"), "a\nshown");
+    }
+
+    #[test]
+    fn a_line_separator_is_a_newline_and_json_escapes_it() {
+        assert_eq!(text("a\u{2028}b\u{202e}c"), "a\nbc");
+        assert_eq!(json("\"a\u{2029}\""), r#""a\u2029""#);
     }
 
     #[test]
