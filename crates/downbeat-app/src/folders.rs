@@ -1,7 +1,8 @@
 //! The folders of sessions: planning a worktree, finding a folder, and following one that has moved.
 
 use downbeat_domain::{
-    ErrorCode, ProjectSetup, Result, Session, SessionKey, SessionName, SessionView,
+    ClientRequestId, ErrorCode, ProjectSetup, Result, Session, SessionKey, SessionName,
+    SessionView, WorkspaceId,
 };
 use downbeat_ports::{Project, Workspaces, WorktreePlan, WorktreeRequest};
 
@@ -51,6 +52,23 @@ impl App {
         names.sort();
         names.truncate(FOLDERS_LISTED);
         Ok(Folders { path, names, truncated })
+    }
+
+    /// The root session that a prompt continues if it names only `folder`, by default the user's
+    /// home: the latest there, or the one that has already taken `request`.
+    ///
+    /// # Errors
+    ///
+    /// `invalid_argument` unless it is the absolute path of a folder, and `not_found` if no session
+    /// was started there.
+    pub async fn continued(
+        &self,
+        workspace: &WorkspaceId,
+        folder: Option<&str>,
+        request: ClientRequestId,
+    ) -> Result<Session> {
+        let (workspace, cwd) = (workspace.clone(), self.folder_or_home(folder).await?);
+        self.host.read(move |store| store.continued(&workspace, &cwd, &request)).await
     }
 
     /// Tells a session, and those below it that share its folder, that the folder is now `to`.

@@ -164,11 +164,8 @@ impl App {
                 }
             }
             RunTarget::Latest => {
-                let cwd = self.folder_or_home(request.folder()).await?;
                 let id = request.submission.request.clone();
-                let latest =
-                    self.host.read(move |store| store.continued(&key.workspace, &cwd, &id));
-                latest.await.map(Some)
+                self.continued(&key.workspace, request.folder(), id).await.map(Some)
             }
         }
     }

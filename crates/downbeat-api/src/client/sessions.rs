@@ -5,7 +5,8 @@ use reqwest::Method;
 
 use super::{Client, Result};
 use crate::{
-    CollaborateRequest, CollaborateResponse, MessagesQuery, OpenRequest, Removed, SearchQuery,
+    CollaborateRequest, CollaborateResponse, FoldersQuery, MessagesQuery, OpenRequest, Removed,
+    SearchQuery,
 };
 
 const SESSIONS_PER_PAGE: usize = 1000;
@@ -50,6 +51,21 @@ impl Client {
     /// A session without its turns.
     pub async fn summary(&self, session: &str) -> Result<SessionView> {
         self.get(&["sessions", session])?.query(&[("turns", false)]).json().await
+    }
+
+    /// The session that the prompt `key` would continue in `folder`, by default the user's home.
+    ///
+    /// # Errors
+    ///
+    /// `invalid_argument` unless it is the absolute path of a folder, and `not_found` if no session
+    /// was started there.
+    pub async fn continued(
+        &self,
+        folder: Option<&str>,
+        key: &ClientRequestId,
+    ) -> Result<SessionView> {
+        let query = FoldersQuery { path: folder.map(str::to_owned) };
+        self.get(&["folders", "session"])?.query(&query).key(key).json().await
     }
 
     /// A session and those below it, each before its children.

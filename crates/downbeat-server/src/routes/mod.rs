@@ -62,7 +62,7 @@ table! {
     sessions: [list_sessions, open_session, get_session, remove_session, get_tree, close_session],
     upkeep: [rename_session, trash_session, list_trash, restore_session, purge_session, prune],
     options: [get_options, ask_options],
-    folders: [list_folders],
+    folders: [list_folders, get_continued],
     turns: [submit, submit_unnamed, get_turn, wait, steer, cancel, implement],
     again: [send_again, withdraw],
     goals: [get_goal, resume_goal, cancel_goal],

@@ -1,13 +1,12 @@
 //! `chat` and `top`.
 
 use anyhow::Result;
-use downbeat_api::{Client, TurnRequest};
-use downbeat_domain::{ErrorCode, QuestionPolicy, SessionName, SessionView};
+use downbeat_domain::{QuestionPolicy, SessionName};
 
 use super::run::TurnArgs;
 use super::{Context, new_session};
 use crate::chat::{self, Opening};
-use crate::exit::{Exit, Refusal};
+use crate::exit::Exit;
 use crate::input;
 use crate::terminal::{Hangup, Tui};
 
@@ -41,7 +40,8 @@ pub async fn chat(context: &Context, Args { target, turn }: Args) -> Result<Exit
     request.questions = request.questions.or(Some(QuestionPolicy::Ask));
     let client = context.client().await?;
     if std::mem::take(&mut request.continue_latest) {
-        name = Some(latest(&client, &request).await?);
+        let folder = request.cwd.as_deref().or(request.caller.cwd.as_deref());
+        name = Some(client.continued(folder, &key).await?.name);
     } else if let Some(name) = &name {
         new_session::warn_of_slip(&client, name).await?;
     }
@@ -60,22 +60,4 @@ fn exit(ended: Result<()>) -> Result<Exit> {
         Err(error) if error.is::<Hangup>() => Ok(Exit::Terminated),
         ended => ended.map(|()| Exit::Done),
     }
-}
-
-/// The session that `run --continue` would take. It is needed before there is a prompt to send.
-async fn latest(client: &Client, request: &TurnRequest) -> Result<SessionName> {
-    let folder = request.cwd.as_ref().or(request.caller.cwd.as_ref()).map_or(".", String::as_str);
-    let folder = tokio::fs::canonicalize(folder).await.unwrap_or_else(|_| folder.into());
-    let is_here = |path: &String| folder.as_os_str() == path.as_str();
-    let holds_it = |it: &SessionView| it.worktree.iter().any(|own| folder.starts_with(&own.path));
-    let sessions = client.sessions().await?;
-    let is_in_worktree = sessions.iter().any(holds_it);
-    let roots = sessions.into_iter().filter(|session| {
-        let began_here = session.worktree.iter().flat_map(|it| &it.origin).any(is_here);
-        let is_near = if is_in_worktree { holds_it(session) } else { began_here };
-        session.parent.is_none() && (is_here(&session.cwd) || is_near)
-    });
-    let none = format!("no session was started in {}; start one", folder.display());
-    let latest = roots.max_by_key(|session| session.updated_at);
-    Ok(latest.ok_or_else(|| Refusal::new(ErrorCode::NotFound, none))?.name)
 }
