@@ -3,7 +3,7 @@
 import { render } from "./lib/dom.js";
 import { drawWith, focusSoon, redraw } from "./lib/redraw.js";
 import { recall, remember, storageKey } from "./lib/storage.js";
-import { KEY, explain, hasStatus, passEvents, workspace } from "./net/api.js";
+import { KEY, explain, faultEvents, hasStatus, passEvents, workspace } from "./net/api.js";
 import { subscribe } from "./net/feed.js";
 import { signIn, takeToken } from "./net/pass.js";
 import { guardAnswers, noticingMoves } from "./state/aim.js";
@@ -12,15 +12,18 @@ import { link } from "./state/link.js";
 import { noteOverviewEvent } from "./state/overview.js";
 import { noteQuestionEvent, reloadQuestions } from "./state/questions.js";
 import { noteSearchEvent, reloadSearch } from "./state/search.js";
-import { noteSessionEvent, reloadSessions } from "./state/sessions.js";
+import { noteSessionEvent, reloadSessions, sessions } from "./state/sessions.js";
+import { reloadStoreFault, store } from "./state/store-fault.js";
 import { applyTheme } from "./state/theme.js";
 import { followRoute, noteVisitEvent, reloadVisit } from "./state/visit.js";
 import { frame } from "./views/frame.js";
 import { onKey } from "./views/keys.js";
 import { keepingPlace } from "./views/scroll.js";
 import { signInView } from "./views/sign-in.js";
+import { isAtWork } from "./views/status.js";
 
 const SIGN_IN_ENDED = "This browser is no longer signed in. What you had typed is kept.";
+const STORE_CHECK_MS = 5000;
 
 const root = /** @type {HTMLElement} */ (document.getElementById("page"));
 let isSubscribed = false;
@@ -42,7 +45,7 @@ function take(news) {
     link.state = news.state;
     if (news.state === "signed_out") remember(KEY, null);
     if (news.state === "live") {
-      for (const reload of [reloadSessions, reloadQuestions, reloadVisit, reloadSearch]) reload();
+      for (const reload of [reloadSessions, reloadQuestions, reloadVisit, reloadSearch, reloadStoreFault]) reload();
     }
   }
   redraw();
@@ -84,6 +87,12 @@ passEvents.addEventListener("signed_out", () => {
 });
 // Nothing tells a page that its cookie was cleared, so it asks when it is looked at again.
 addEventListener("focus", () => reloadQuestions());
+addEventListener("focus", reloadStoreFault);
+faultEvents.addEventListener("failed", reloadStoreFault);
+// On a full disk an agent's output just stops, and nothing says when there is room again.
+setInterval(() => {
+  if (!document.hidden && (store.fault || sessions.byRecency.some(isAtWork))) reloadStoreFault();
+}, STORE_CHECK_MS);
 // Another tab signed in or out, changed the theme, or wrote in a draft.
 addEventListener("storage", ({ key, newValue }) => {
   if (key === storageKey(KEY) && (newValue === null || link.state === "signed_out")) location.reload();

@@ -363,6 +363,11 @@ interface LogEvent {
   [field: string]: any;
 }
 
+interface StoreFault {
+  kind: "full" | "damaged" | "missing" | "bad_row" | "other";
+  message: string;
+}
+
 type LinkState = "connecting" | "live" | "down" | "signed_out";
 
 /** What the event stream tells a tab. */

@@ -46,3 +46,20 @@ test("a schedule that a restore has paused says so, and is resumed", async (t) =
   await page.getByText("Next:").waitFor();
   assert.equal((await daemon.call("GET", "schedules/nightly")).paused, false);
 });
+
+test("a fault of the store is shown once a call fails, until it is over", async (t) => {
+  const { daemon, context, openSession } = await setUp(t);
+  await context.clock.install();
+  const page = await openSession(await daemon.run("a", "hi"));
+  const message = "the disk is full; make room";
+  await page.route("**/v1/daemon?*", (route) => route.fulfill({ json: { store_fault: { kind: "full", message } } }));
+  await page.route("**/turns?*", (route) => route.fulfill({ status: 503, json: { error: { code: "store_unavailable", message } } }));
+  await page.getByRole("textbox", { name: "Prompt" }).fill("more");
+  await page.keyboard.press("Enter");
+  const banner = page.locator(".banner", { hasText: "New work cannot be stored. The disk is full; make room." });
+  await banner.waitFor();
+
+  await page.unroute("**/v1/daemon?*");
+  await page.clock.fastForward(5000);
+  await banner.waitFor({ state: "detached" });
+});

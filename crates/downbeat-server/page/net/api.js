@@ -12,6 +12,9 @@ const UNREACHABLE = "The daemon did not answer. Try again once it is back.";
 /** Fires `signed_out` when the daemon no longer takes this browser's pass. */
 export const passEvents = new EventTarget();
 
+/** Fires `failed` when a call fails through a fault of the daemon's. */
+export const faultEvents = new EventTarget();
+
 export class ApiError extends Error {
   /**
    * @param {number} status 0 if no reply came, in which case the call may have had its effect.
@@ -57,6 +60,7 @@ export async function call(method, path, { query, body, headers } = {}) {
   }).catch(() => null);
   if (response?.status === 204) return null;
   if (response?.status === 401 && path[0] !== "sign-in") passEvents.dispatchEvent(new Event("signed_out"));
+  if (response && response.status >= 500) faultEvents.dispatchEvent(new Event("failed"));
   // A proxy's own error page is no JSON.
   const reply = await response?.json().catch(() => null);
   if (!response || !reply) throw new ApiError(0, UNREACHABLE);

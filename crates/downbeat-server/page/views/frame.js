@@ -1,7 +1,7 @@
 // What surrounds every view: the navigation, the state of the link, remarks and the dialog.
 
 import { h } from "../lib/dom.js";
-import { plural } from "../lib/format.js";
+import { plural, sentence } from "../lib/format.js";
 import { focusSoon } from "../lib/redraw.js";
 import { workspace } from "../net/api.js";
 import { signOut } from "../net/pass.js";
@@ -9,6 +9,7 @@ import { link } from "../state/link.js";
 import { openCount } from "../state/questions.js";
 import { INBOX, SCHEDULES, SESSIONS, reportAddress, route, sessionAddress } from "../state/route.js";
 import { nameOf, sessions } from "../state/sessions.js";
+import { store } from "../state/store-fault.js";
 import { otherTheme, switchTheme } from "../state/theme.js";
 import { showToast, toast, toastError } from "../state/toasts.js";
 import { dialog } from "./dialog.js";
@@ -92,6 +93,12 @@ function banner() {
     return h("p.banner", null, icon("alert"), h("span", null,
       h("strong", null, "Reconnecting to the daemon. "),
       "What you see may be out of date. If it stays away, run ", h("code", null, "downbeat ui"), ".",
+    ));
+  }
+  if (store.fault) {
+    return h("p.banner", null, icon("alert"), h("span", null,
+      h("strong", null, store.fault.kind === "bad_row" ? "Part of the record cannot be read. " : "New work cannot be stored. "),
+      sentence(store.fault.message),
     ));
   }
   return trouble && h("p.banner", null, icon("alert"), `${trouble} Trying again…`);
