@@ -33,7 +33,10 @@ impl SettingsError {
         let key = key.as_deref().or_else(|| key_on_line(text, offset)).unwrap_or_default();
         // Reading a value with its position adds a step to the path.
         let key = key.replace(".$__serde_spanned_private_value", "");
-        let why = misspelling(error.message()).unwrap_or_else(|| error.message().into());
+        let value = error.span().and_then(|span| text.get(span)).unwrap_or_default();
+        let why = misspelling(error.message())
+            .or_else(|| not_a_table(error.message(), &key, value))
+            .unwrap_or_else(|| error.message().into());
         Self::at(file, text, offset, &key, &why)
     }
 }
@@ -60,4 +63,16 @@ fn misspelling(message: &str) -> Option<String> {
         Some(nearest) => format!("there is no such setting; did you mean `{nearest}`?"),
         None => format!("there is no such setting; here you can set {}", known.join(", ")),
     })
+}
+
+/// Rewords serde's "invalid type: string "a", expected struct B", where `key` was set to `value`.
+fn not_a_table(message: &str, key: &str, value: &str) -> Option<String> {
+    let (found, expected) = message.strip_prefix("invalid type: ")?.rsplit_once(", expected ")?;
+    let wants_table = expected.starts_with("struct ") || expected == "a map";
+    let below = match key {
+        _ if !wants_table || key.contains('[') => return None,
+        "sandbox" if found.starts_with("string ") => format!("`default = {value}`"),
+        _ => "its settings".to_owned(),
+    };
+    Some(format!("this is a table; write `[{key}]` at the end of the file, and {below} below it"))
 }

@@ -41,6 +41,13 @@ fn every_error_names_its_line_and_its_key() {
         ("\n\ncancel_grace = \"soon\"", "line 3: `cancel_grace`: \"soon\" is not a duration"),
         ("\ncancel_grace = 10s", "line 2: `cancel_grace`: "),
         ("[snapshots]\nmax_size = \"lots\"", "line 2: `snapshots.max_size`: write a size"),
+        (
+            "\nsandbox = 'workspace'",
+            "line 2: `sandbox`: this is a table; write `[sandbox]` at the end of the file, \
+             and `default = 'workspace'` below it",
+        ),
+        ("\nsnapshots = false", "line 2: `snapshots`: this is a table; write `[snapshots]`"),
+        ("[agents]\nmine = 'x'", "line 2: `agents.mine`: this is a table; write `[agents.mine]`"),
         ("\nlease = 0", "line 2: `lease`"),
         ("\nlease_renewal = 60", "line 2: `lease_renewal`"),
         ("\ndefault_agent = \"cladue\"", "line 2: `default_agent`: there is no agent called"),
