@@ -7,6 +7,7 @@
 use std::cell::Cell;
 use std::fmt::Display;
 use std::fs;
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -25,6 +26,13 @@ thread_local! {
     /// The damage that this thread's statements have met. A query may pass over it to show the
     /// rest, so its result does not tell.
     static MET: Cell<Option<(StoreFaultKind, String)>> = const { Cell::new(None) };
+}
+
+/// The free bytes on the disk of `path`, unless they are so few that a store takes it for full.
+#[doc(hidden)]
+pub fn spare_room(path: &Path) -> io::Result<Option<u64>> {
+    let disk = rustix::fs::statvfs(path)?;
+    Ok(Some(disk.f_bavail.saturating_mul(disk.f_frsize)).filter(|free| *free >= LEAST_ROOM))
 }
 
 /// Notes damage for [`Condition::watching`].
@@ -161,8 +169,7 @@ impl Condition {
     }
 
     fn is_disk_full(&self) -> bool {
-        let disk = rustix::fs::statvfs(&self.database.path);
-        disk.is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_ROOM)
+        spare_room(&self.database.path).is_ok_and(|room| room.is_none())
     }
 
     fn freeze(&self, kind: StoreFaultKind, what: &str, advice: &str) {

@@ -20,6 +20,8 @@ mod store;
 mod writer;
 
 pub use check::{Health, check, migration_status, sqlite_version};
+#[doc(hidden)]
+pub use condition::spare_room;
 pub use dump::Snapshot;
 pub use restore::{check_backup, is_backup, restore};
 pub use store::SqliteStore;

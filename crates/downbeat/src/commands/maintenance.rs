@@ -7,7 +7,7 @@ use downbeat_api::BackupRequest;
 use serde_json::json;
 
 use super::Context;
-use crate::daemon::Check;
+use crate::daemon::{Check, CheckStatus};
 use crate::display;
 use crate::exit::Exit;
 use crate::input;
@@ -17,8 +17,13 @@ pub async fn doctor(context: &Context) -> Result<Exit> {
     let checks = context.daemon().diagnose().await;
     let ok = checks.iter().all(|check| check.ok);
     let width = checks.iter().map(|check| check.name.len()).max().unwrap_or(0);
-    let line = |Check { name, ok, detail }: &Check| {
-        let mark = if *ok { paint::green("✓") } else { paint::red("✗") };
+    let line = |Check { name, status, detail, .. }: &Check| {
+        let mark = match status {
+            CheckStatus::Passed => paint::green("✓"),
+            CheckStatus::Absent => paint::dim("-"),
+            CheckStatus::Warning => paint::yellow("!"),
+            CheckStatus::Fault => paint::red("✗"),
+        };
         let detail = display::indented(&" ".repeat(width + 4), detail);
         format!("{mark} {name:width$}  {}", detail.trim_start())
     };

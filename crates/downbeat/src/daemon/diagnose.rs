@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use downbeat_acp::BuiltInAgents;
 use downbeat_domain::Agent;
 use downbeat_ports::Environment;
@@ -13,21 +13,37 @@ use super::Daemon;
 use crate::home::Home;
 use crate::settings::Settings;
 
-/// With less, the daemon takes the disk for full.
-const LEAST_FREE_MIB: u64 = 2;
-
 /// One check, and its result.
 #[derive(Debug, Serialize)]
 pub struct Check {
     pub name: String,
+    /// Whether its status is any but a fault.
     pub ok: bool,
+    pub status: CheckStatus,
     pub detail: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckStatus {
+    Passed,
+    /// It is not there, and need not be.
+    Absent,
+    /// It works, but perhaps not as was meant.
+    Warning,
+    Fault,
 }
 
 impl Check {
     fn new(name: impl Into<String>, found: Result<String>) -> Self {
-        let ok = found.is_ok();
-        Self { name: name.into(), ok, detail: found.unwrap_or_else(|error| format!("{error:#}")) }
+        match found {
+            Ok(detail) => Self::with(name, CheckStatus::Passed, detail),
+            Err(error) => Self::with(name, CheckStatus::Fault, format!("{error:#}")),
+        }
+    }
+
+    fn with(name: impl Into<String>, status: CheckStatus, detail: String) -> Self {
+        Self { name: name.into(), ok: status != CheckStatus::Fault, status, detail }
     }
 }
 
@@ -42,6 +58,7 @@ impl Daemon {
         let notify = settings.as_ref().map(|settings| settings.preferences().notify.command);
         let notify = notify.ok().filter(|command| !command.is_empty());
         let sandbox = settings.as_ref().ok().map(|settings| check_sandbox(settings, home));
+        let paths = settings.as_ref().map(check_sandbox_paths).unwrap_or_default();
         let state = if file.exists() { "is valid" } else { "is absent, so the defaults apply" };
         let settings = settings.map(|_| format!("{} {state}", file.display()));
         let daemon = self.status().await;
@@ -65,6 +82,7 @@ impl Daemon {
         if let Some(sandbox) = sandbox {
             checks.push(sandbox.await);
         }
+        checks.extend(paths);
         checks.extend(notify.map(|command| check_notify(command, &environment)));
         checks.extend(agents.iter().map(check_agent));
         checks
@@ -72,11 +90,10 @@ impl Daemon {
 }
 
 fn check_room(home: &Path) -> Result<String> {
-    let disk = rustix::fs::statvfs(home)?;
-    let free_mib = disk.f_bavail.saturating_mul(disk.f_frsize) >> 20;
-    let home = home.display();
-    anyhow::ensure!(free_mib >= LEAST_FREE_MIB, "the disk of {home} is full; make room");
-    Ok(format!("{free_mib} MiB free"))
+    let free = downbeat_sqlite::spare_room(home)?;
+    let free =
+        free.with_context(|| format!("the disk of {} is full; make room", home.display()))?;
+    Ok(format!("{} MiB free", free >> 20))
 }
 
 /// Having no sandbox is a fault only if the settings ask for one.
@@ -84,12 +101,21 @@ fn check_sandbox(settings: &Settings, home: &Home) -> impl Future<Output = Check
     let is_needed = !settings.preferences().sandbox.is_off();
     let settings = settings.host_config_in(home).sandbox;
     async move {
-        let found = match downbeat_sandbox::self_test(settings).await {
-            Err(error) if !is_needed => Ok(format!("not available: {error}")),
-            tested => tested.map_err(Into::into),
-        };
-        Check::new("sandbox", found)
+        match downbeat_sandbox::self_test(settings).await {
+            Err(error) if !is_needed => {
+                Check::with("sandbox", CheckStatus::Absent, format!("not available: {error}"))
+            }
+            tested => Check::new("sandbox", tested.map_err(Into::into)),
+        }
     }
+}
+
+fn check_sandbox_paths(settings: &Settings) -> Vec<Check> {
+    let warn = |(key, path)| {
+        let detail = format!("{path} does not exist; make it, or correct it in the settings");
+        Check::with(format!("sandbox.{key}"), CheckStatus::Warning, detail)
+    };
+    settings.missing_sandbox_paths().into_iter().map(warn).collect()
 }
 
 /// The program is looked for as an agent's is, from the folder in which the daemon runs.
@@ -110,11 +136,13 @@ fn not_found(command: &str) -> anyhow::Error {
 /// A built-in agent that is not installed is no fault, but a user's own that is missing is.
 fn check_agent(agent: &AgentListing) -> Check {
     let command = agent.command.join(" ");
-    let found = match &agent.install {
-        _ if agent.installed && command.is_empty() => Ok("built in".into()),
-        _ if agent.installed => Ok(command),
-        Some(install) => Ok(format!("not installed; run `{install}`")),
-        None => Err(not_found(&command)),
-    };
-    Check::new(format!("agent {}", agent.name), found)
+    let name = format!("agent {}", agent.name);
+    match &agent.install {
+        _ if agent.installed && command.is_empty() => Check::new(name, Ok("built in".into())),
+        _ if agent.installed => Check::new(name, Ok(command)),
+        Some(install) => {
+            Check::with(name, CheckStatus::Absent, format!("not installed; run `{install}`"))
+        }
+        None => Check::new(name, Err(not_found(&command))),
+    }
 }

@@ -24,7 +24,7 @@ mod storage;
 mod tools;
 
 pub use control::Daemon;
-pub use diagnose::Check;
+pub use diagnose::{Check, CheckStatus};
 pub use files::remove_if_present;
 pub use launch::launch;
 pub use serve::{Mode, serve};

@@ -218,6 +218,11 @@ impl Settings {
         config
     }
 
+    /// Each key and path of `[sandbox]` that names nothing, as after a slip of the hand.
+    pub fn missing_sandbox_paths(&self) -> Vec<(&'static str, &str)> {
+        self.sandbox.missing_paths().collect()
+    }
+
     pub fn preferences(&self) -> Preferences {
         let mut preferences = Preferences::default();
         preferences.default_agent = self.default_agent();

@@ -7,6 +7,7 @@ use downbeat_sandbox::HostPattern;
 use serde::Deserialize;
 
 use crate::home::Home;
+use crate::text::expand_home;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -39,6 +40,17 @@ impl SandboxEntry {
         settings.landlock_abi = self.landlock_abi;
         settings.state_dir = Some(text(&home.dir().join("sandbox")));
         settings
+    }
+
+    /// Each key and path that names nothing. A relative path depends on the session, so is left out.
+    pub fn missing_paths(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let write = self.write.iter().map(|path| ("write", path.0.as_str()));
+        let read = self.read.iter().map(|path| ("read", path.0.as_str()));
+        let hide = self.hide.iter().map(|path| ("hide", path.0.as_str()));
+        write.chain(read).chain(hide).filter(|(_, path)| {
+            let path = expand_home(Path::new(path));
+            path.is_absolute() && matches!(path.try_exists(), Ok(false))
+        })
     }
 }
 

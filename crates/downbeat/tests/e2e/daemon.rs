@@ -144,6 +144,17 @@ fn doctor_exits_1_if_anything_is_wrong() {
 }
 
 #[test]
+fn doctor_ticks_no_absent_agent_and_warns_of_a_sandbox_path_that_names_nothing() {
+    let world = World::new();
+    world.set_settings("[sandbox]\nwrite = ['/', '/no/such']\nhide = ['.env', '~/Documnets']");
+    let printed = world.ok("doctor").prints("- agent gemini").prints("✓ agent shell").stdout;
+    let warnings = printed.lines().filter_map(|line| line.strip_prefix("! "));
+    let warnings: Vec<Vec<_>> =
+        warnings.map(|it| it.split_whitespace().take(2).collect()).collect();
+    assert_eq!(warnings, [["sandbox.write", "/no/such"], ["sandbox.hide", "~/Documnets"]]);
+}
+
+#[test]
 fn a_backup_taken_during_a_turn_is_a_store_that_works() {
     let world = World::new();
     world.ok("run -s a '[[say kept]]'");
