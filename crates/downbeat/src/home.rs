@@ -66,6 +66,11 @@ impl Home {
         self.dir.join("daemon.log")
     }
 
+    /// The folder for what was typed in a chat and not sent.
+    pub fn drafts_dir(&self) -> PathBuf {
+        self.dir.join("drafts")
+    }
+
     /// Makes the folder if need be, and closes it to other users.
     pub fn prepare(&self) -> Result<()> {
         const STICKY: u32 = 0o1000;

@@ -25,7 +25,7 @@ use downbeat_domain::{ClientRequestId, ErrorCode, QuestionPolicy, SessionName};
 use futures_util::StreamExt;
 use futures_util::stream::{self, LocalBoxStream};
 
-use self::drafts::Drafts;
+pub use self::drafts::Drafts;
 use self::jobs::Jobs;
 use self::state::{Action, Chat};
 use crate::commands::Context;
@@ -104,7 +104,12 @@ impl<'a> ChatScreen<'a> {
             None => None,
         };
         let mut chat = Chat::new(opening, session, turns.unwrap_or(0), tui.size().width);
-        chat.outbox.restore(Drafts::of(context, chat.name.as_ref()).take().await?);
+        let mut drafts = drafts_of(context, &chat).take().await?;
+        if drafts.is_empty() {
+            // The last chat may have ended before it heard that its session was made.
+            drafts = Drafts::of_new_session(context, chat.name.as_ref()).take().await?;
+        }
+        chat.outbox.restore(drafts);
         Ok(Self { context, client, tui, chat, jobs: Jobs::new(context, client), events: None })
     }
 
@@ -174,7 +179,7 @@ impl<'a> ChatScreen<'a> {
     }
 
     async fn edit_outside(&mut self) -> Result<()> {
-        let drafts = Drafts::of(self.context, self.chat.name.as_ref());
+        let drafts = drafts_of(self.context, &self.chat);
         match self.tui.lend(drafts.edit(self.chat.composer.editor.text())).await? {
             Ok(text) => self.chat.composer.editor.set(&text),
             Err(error) => self.chat.output.error(&format!("{error:#}")),
@@ -194,7 +199,7 @@ impl<'a> ChatScreen<'a> {
         drop(tokio::time::timeout(LEAVING_GRACE, sending).await);
 
         let unsent = self.chat.unsent();
-        let kept = Drafts::of(self.context, self.chat.name.as_ref()).keep(&unsent).await;
+        let kept = drafts_of(self.context, &self.chat).keep(&unsent).await;
         match &kept {
             Ok(()) if unsent.is_empty() => {}
             Ok(()) => {
@@ -209,5 +214,12 @@ impl<'a> ChatScreen<'a> {
         }
         self.tui.draw(&self.chat.output.take(), &[], self.tui.size()).await?;
         kept.context("cannot keep the text above, which was not sent")
+    }
+}
+
+fn drafts_of(context: &Context, chat: &Chat) -> Drafts {
+    match &chat.transcript {
+        Some(transcript) => Drafts::of_session(context, &transcript.session),
+        None => Drafts::of_new_session(context, chat.name.as_ref()),
     }
 }

@@ -6,12 +6,13 @@ use std::time::Duration;
 use anyhow::Result;
 use downbeat_api::{PruneRequest, Removed, RenameRequest, RestoreRequest, new_request_id};
 use downbeat_domain::{
-    ClientRequestId, DeletedSession, ErrorCode, OldSession, Pruned, SessionName, Timestamp,
-    spelling,
+    ClientRequestId, DeletedSession, ErrorCode, OldSession, Pruned, SessionId, SessionName,
+    Timestamp, spelling,
 };
 
 use super::Context;
 use super::several::for_each;
+use crate::chat::Drafts;
 use crate::display::{self, units};
 use crate::exit::{Exit, Refusal};
 use crate::terminal::{Table, clean, paint};
@@ -61,10 +62,14 @@ pub async fn remove(context: &Context, args: RemoveArgs) -> Result<Exit> {
     for name in &args.sessions {
         sessions.push((name, client.summary(name.as_str()).await.map(|live| live.id)));
     }
-    let mut removed = HashSet::new();
+    let (mut removed, mut done) = (HashSet::new(), HashSet::new());
+    let verb = if args.purge { "purged" } else { "deleted" };
     for_each(context, sessions, async |(name, live)| {
+        if done.contains(name) || live.as_ref().is_ok_and(|id| removed.contains(id)) {
+            let said = clean::line(&format!("{name} is already {verb}"));
+            return Ok((Removed::default(), paint::dim(said)));
+        }
         let gone = match live {
-            Ok(id) if removed.contains(&id) => Removed::default(),
             Err(error) if !error.is(ErrorCode::NotFound) => return Err(error.into()),
             // By name, so that a repeat finds what it has removed.
             _ if !args.purge => client.trash(name.as_str(), &key, args.force).await?,
@@ -77,15 +82,29 @@ pub async fn remove(context: &Context, args: RemoveArgs) -> Result<Exit> {
             },
         };
         removed.extend(gone.removed.iter().cloned());
-        let said = removal(context, name, &gone, args.purge);
+        done.insert(name.clone());
+        if args.purge {
+            erase_drafts(context, &gone.removed).await?;
+        }
+        let said = removal(context, name, &gone, verb);
         Ok((gone, said))
     })
     .await
 }
 
-fn removal(context: &Context, session: &SessionName, gone: &Removed, is_purge: bool) -> String {
+/// A daemon does this too, but only in its own home, and after it has replied.
+async fn erase_drafts(
+    context: &Context,
+    purged: impl IntoIterator<Item = &SessionId>,
+) -> Result<()> {
+    for id in purged {
+        Drafts::of_session(context, id).erase().await?;
+    }
+    Ok(())
+}
+
+fn removal(context: &Context, session: &SessionName, gone: &Removed, verb: &str) -> String {
     let name = gone.name.as_ref().unwrap_or(session);
-    let verb = if is_purge { "purged" } else { "deleted" };
     let mut said = format!("{verb} {}", clean::line(name.as_str()));
     if gone.removed.len() > 1 {
         said += &format!(" and {} below it", units::count(gone.removed.len() - 1, "session"));
@@ -172,6 +191,9 @@ pub async fn prune(context: &Context, args: PruneArgs) -> Result<Exit> {
     let mut request = PruneRequest::new(spelling::millis(args.older_than));
     request.dry_run = args.dry_run;
     let pruned = context.client().await?.prune(&request).await?;
+    if !pruned.dry_run {
+        erase_drafts(context, pruned.pruned.iter().map(|old| &old.id)).await?;
+    }
     context.print(&pruned, || describe(&pruned))
 }
 

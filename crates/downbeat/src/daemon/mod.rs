@@ -10,6 +10,7 @@ mod build;
 mod clock;
 mod control;
 mod diagnose;
+mod drafts;
 mod files;
 mod handover;
 mod high_water;

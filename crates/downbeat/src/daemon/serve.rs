@@ -22,7 +22,7 @@ use super::handover::Handover;
 use super::high_water::HighWater;
 use super::platform::{LiveSettings, LocalPlatform};
 use super::storage::{Location, Storage};
-use super::{Daemon, build, launch, log, os, restore, tools};
+use super::{Daemon, build, drafts, launch, log, os, restore, tools};
 use crate::home::Home;
 use crate::settings::Settings;
 
@@ -165,6 +165,7 @@ impl Running {
             .publisher(Arc::new(DiscardingPublisher));
         let host = restore::start_host(host, &storage, &agents, &high_water).await?;
         tokio::spawn(Arc::clone(&high_water).keep_up(storage.store()));
+        tokio::spawn(drafts::erase_with_sessions(home.clone(), storage.store()));
         let platform = LocalPlatform { settings, storage: storage.clone(), host: host.clone() };
         let server = Server::start(host.clone(), Arc::new(platform), options).await;
 

@@ -26,6 +26,38 @@ fn a_lost_terminal_stops_nothing_and_the_next_chat_picks_up_with_the_draft() {
 }
 
 #[test]
+fn a_draft_follows_its_session_through_a_rename_and_the_trash_and_is_erased_with_it() {
+    let world = World::new();
+    let count = || std::fs::read_dir(world.home.join("drafts")).unwrap().count();
+    for name in ["a", "purged", "pruned", "expired"] {
+        world.ok(&format!("run -s {name} hi"));
+        let mut terminal = chat(&world, name);
+        terminal.press_for(&format!("for {name}"), &format!("› for {name}"));
+        terminal.hang_up();
+        terminal.exits(143);
+    }
+    world.ok("rename a b");
+    world.ok("rm b");
+    world.ok("rm purged --purge");
+    assert_eq!(count(), 3);
+
+    world.ok("restore b --name c");
+    world.ok("rm expired");
+    world.set_settings("trash_keep = \"1ms\"");
+    world.ok("ls --deleted");
+    eventually("the expired session's draft to go", || count() == 2);
+    let mut terminal = chat(&world, "c");
+    terminal.until_it_shows("─\n› for a");
+    terminal.hang_up();
+    terminal.exits(143);
+
+    world.ok("prune --older-than 0s --dry-run");
+    assert_eq!(count(), 2);
+    world.ok("prune --older-than 0s");
+    assert_eq!(count(), 0);
+}
+
+#[test]
 fn a_restart_of_the_daemon_loses_and_repeats_nothing() {
     let world = World::new();
     let terminal = chat(&world, "a '[[say one-]] [[wait go]] [[say two]]'");
