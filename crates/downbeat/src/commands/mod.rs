@@ -19,6 +19,7 @@ mod land;
 mod login;
 mod ls;
 mod maintenance;
+mod missing;
 mod new_session;
 mod nodes;
 mod options;
@@ -255,7 +256,7 @@ impl Cli {
         let json = json && !result;
         let context =
             &Context { home: Home::locate()?, store, url, token_file, workspace, json, result };
-        match command {
+        let ended = match command {
             Command::Chat(args) => block_on(chat::chat(context, *args)),
             Command::Top => block_on(chat::top(context)),
             Command::Run(args) => block_on(run::run(context, *args)),
@@ -309,7 +310,8 @@ impl Cli {
             Command::Doctor => block_on(maintenance::doctor(context)),
             Command::Backup(args) => block_on(maintenance::backup(context, args)),
             Command::Completions { shell } => completions::print_script(context, shell),
-        }
+        };
+        ended.or_else(|error| block_on(async { Err(missing::with_advice(context, error).await) }))
     }
 }
 

@@ -8,7 +8,7 @@ use crate::display;
 use crate::terminal::{self, clean, paint};
 
 /// How many of the newest sessions a name is compared with.
-const COMPARED: u32 = 200;
+pub(super) const COMPARED: u32 = 200;
 
 /// Says so if `accepted` made its session. With `quiet`, only if another has nearly that name.
 pub async fn announce(context: &Context, client: &Client, accepted: &Accepted, quiet: bool) {
@@ -54,7 +54,10 @@ pub async fn warn_of_slip(client: &Client, name: &SessionName) -> anyhow::Result
 }
 
 /// The other session for whose name `typed` is most likely a slip.
-fn nearest<'a>(typed: &SessionName, sessions: &'a [SessionView]) -> Option<&'a SessionView> {
+pub(super) fn nearest<'a>(
+    typed: &SessionName,
+    sessions: &'a [SessionView],
+) -> Option<&'a SessionView> {
     let near =
         sessions.iter().filter_map(|it| Some((slips(typed.as_str(), it.name.as_str())?, it)));
     near.min_by_key(|(slips, _)| *slips).map(|(_, meant)| meant)

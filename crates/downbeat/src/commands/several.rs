@@ -4,7 +4,7 @@ use anyhow::Result;
 use downbeat_api::ErrorBody;
 use serde::Serialize;
 
-use super::Context;
+use super::{Context, missing};
 use crate::exit::{self, Exit, Refusal};
 use crate::terminal::{self, OutputClosed};
 
@@ -21,7 +21,11 @@ pub async fn for_each<S, T: Serialize>(
     let mut values = Vec::new();
     let mut failure = None;
     for session in sessions {
-        match act(session).await {
+        let result = match act(session).await {
+            Err(error) if !is_alone => Err(missing::with_advice(context, error).await),
+            result => result,
+        };
+        match result {
             result if is_alone => return result.and_then(|(it, text)| context.print(&it, || text)),
             Ok((value, _)) if context.json => values.push(serde_json::to_value(value)?),
             Ok((_, text)) => match terminal::print(text) {

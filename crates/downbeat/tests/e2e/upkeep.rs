@@ -142,3 +142,18 @@ fn a_copied_store_goes_on_as_a_node_whose_trash_any_other_can_use() {
     assert_eq!(names(&world, "ls"), ["binned"]);
     assert_eq!(database.psql("SELECT count(*) FROM events WHERE body LIKE '%parseConfig%'"), "0");
 }
+
+#[test]
+fn a_missing_session_is_looked_for_in_the_trash_and_among_near_names() {
+    let world = World::new();
+    for name in ["login", "z"] {
+        world.ok(&format!("run -s {name} hi"));
+    }
+    let removed = world.ok("rm z z").stdout;
+    assert!(removed.ends_with("brings it back\nz is already deleted\n"), "{removed}");
+
+    assert!(world.refused("show z", 4, "not_found").contains("`downbeat restore z`"));
+    world.run("close lgoin z").exits(4).says("did you mean login?").says("downbeat restore z");
+    assert!(world.refused("show other", 4, "not_found").ends_with("workspace default"));
+    assert_eq!(world.ok("rm z z --purge").stdout, "purged z\nz is already purged\n");
+}
