@@ -10,8 +10,8 @@ use crate::audit::Checked;
 use crate::clients::Command;
 use crate::side_run::Moment;
 
-/// How many steps lie between the moments at which a restore and a full disk are tried.
-const SIDE_RUN_STEPS: u32 = 250;
+/// The steps after which a restore and a full disk are tried. Each costs a quarter of a history.
+const SIDE_RUN_STEPS: [u32; 2] = [250, 1000];
 
 enum Actor {
     Host,
@@ -47,7 +47,7 @@ impl World<'_> {
                 Actor::Time => self.set_time(self.next_timer().unwrap_or(self.now)),
             }
             self.inject_background_faults()?;
-            if step % SIDE_RUN_STEPS == 0 {
+            if SIDE_RUN_STEPS.contains(&step) {
                 self.make_side_runs()?;
             }
         }
