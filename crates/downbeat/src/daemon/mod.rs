@@ -10,6 +10,7 @@ mod build;
 mod clock;
 mod control;
 mod diagnose;
+mod drafts;
 mod files;
 mod handover;
 mod high_water;
@@ -24,7 +25,7 @@ mod storage;
 mod tools;
 
 pub use control::Daemon;
-pub use diagnose::Check;
+pub use diagnose::{Check, CheckStatus};
 pub use files::remove_if_present;
 pub use launch::launch;
 pub use serve::{Mode, serve};
