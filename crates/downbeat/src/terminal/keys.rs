@@ -11,6 +11,8 @@ use tokio::sync::mpsc;
 use super::clean;
 
 const BATCH_KEYS: usize = 1024;
+/// Keys that follow each other within this time came in one burst.
+const BURST_GAP: Duration = Duration::from_millis(1);
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Key {
@@ -106,7 +108,7 @@ impl Reader {
 fn read_batch() -> io::Result<Vec<Press>> {
     let mut keys = Vec::from_iter(Key::of(event::read()?));
     let at = Instant::now();
-    while keys.len() < BATCH_KEYS && event::poll(Duration::ZERO)? {
+    while keys.len() < BATCH_KEYS && has_more()? {
         keys.extend(Key::of(event::read()?));
     }
     // In a burst, an Enter that more text follows is part of a paste.
@@ -117,4 +119,9 @@ fn read_batch() -> io::Result<Vec<Press>> {
         .for_each(|it| *it = Key::NewLine);
     let is_alone = keys.len() == 1;
     Ok(keys.into_iter().map(|key| Press { key, at, is_alone }).collect())
+}
+
+/// Asks twice, since a thread that is set aside for the whole wait gives up without having looked.
+fn has_more() -> io::Result<bool> {
+    Ok(event::poll(BURST_GAP)? || event::poll(BURST_GAP)?)
 }

@@ -58,6 +58,19 @@ fn a_draft_follows_its_session_through_a_rename_and_the_trash_and_is_erased_with
 }
 
 #[test]
+fn keys_that_arrive_with_a_resize_or_in_a_long_burst_are_all_read() {
+    let world = World::new();
+    let terminal = chat(&world, "a");
+    for columns in [90, 80, 70, 60] {
+        process::suspend(terminal.pid());
+        terminal.resize(30, columns);
+        process::signal(terminal.pid(), Signal::CONT);
+        terminal.press_for(&format!("{columns},"), &format!("{columns},"));
+    }
+    terminal.press_for(&format!("{}the-end", "word ".repeat(400)), "the-end");
+}
+
+#[test]
 fn a_restart_of_the_daemon_loses_and_repeats_nothing() {
     let world = World::new();
     let terminal = chat(&world, "a '[[say one-]] [[wait go]] [[say two]]'");
