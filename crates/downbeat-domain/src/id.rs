@@ -1,6 +1,6 @@
 //! Ids, and the keys that place them in their scope.
 
-use std::fmt::{self, Write};
+use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -17,11 +17,8 @@ pub(crate) fn digest<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
         hasher.update((part.len() as u64).to_le_bytes());
         hasher.update(part);
     }
-    hasher.finalize().iter().take(16).fold(String::with_capacity(32), |mut hex, byte| {
-        // Writing to a string cannot fail.
-        let _ = write!(hex, "{byte:02x}");
-        hex
-    })
+    let hash = hasher.finalize();
+    format!("{:032x}", u128::from_be_bytes(std::array::from_fn(|index| hash[index])))
 }
 
 fn check(what: &str, text: &str) -> Result<()> {

@@ -1,8 +1,8 @@
 //! Questions about trees of sessions and turns.
 
-use super::{BATCH, Reader};
+use super::Reader;
 use crate::error::refuse;
-use crate::{Page, Permissions, Phase, Result, Session, SessionKey, TreeLimits, Turn, TurnKey};
+use crate::{Permissions, Phase, Result, Session, SessionKey, TreeLimits, Turn, TurnId, TurnKey};
 
 impl Reader<'_> {
     /// The agents whose own open turn is `turn` or is below it.
@@ -131,18 +131,28 @@ impl Reader<'_> {
         }
     }
 
-    /// The permissions of the last prompt before the turn `key`.
+    /// The permissions of the last prompt before the turn `key`, which has none of its own.
     fn permissions_before(&self, key: &TurnKey) -> Result<Permissions> {
-        let mut page = Page::newest(BATCH).beyond(Some(key.id.clone()));
-        loop {
-            let turns = self.rows.turns(&key.session, &page)?;
-            for turn in &turns {
-                if let Some(prompt) = self.rows.prompt(&turn.key())? {
-                    return Ok(prompt.permissions);
-                }
-            }
-            let Some(oldest) = turns.last() else { return Ok(Permissions::default()) };
-            page = page.beyond(Some(oldest.id.clone()));
+        let earlier = self.rows.turn(key)?.and_then(|turn| turn.earlier_prompt);
+        let prompt = earlier.map(|id| self.rows.prompt(&key.session.turn(&id))).transpose()?;
+        Ok(prompt.flatten().map(|prompt| prompt.permissions).unwrap_or_default())
+    }
+
+    /// What [`Turn::earlier_prompt`] is for the turn `key`, which is about to open in `session`.
+    pub(crate) fn earlier_prompt(
+        &self,
+        session: &Session,
+        key: &TurnKey,
+    ) -> Result<Option<TurnId>> {
+        let Some(last) = session.last_turn.as_ref().map(|id| key.session.turn(id)) else {
+            return Ok(None);
+        };
+        if self.rows.prompt(key)?.is_some() {
+            return Ok(None);
+        }
+        match self.rows.prompt(&last)? {
+            Some(_) => Ok(Some(last.id)),
+            None => Ok(self.turn(&last)?.earlier_prompt),
         }
     }
 }

@@ -79,6 +79,9 @@ pub struct Turn {
     /// The timer that cancels it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) timeout: Option<OperationId>,
+    /// If it has no prompt, the last turn before it that had one, whose permissions it keeps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) earlier_prompt: Option<TurnId>,
     /// How far it has got.
     pub state: TurnState,
     /// Whether its prompt may have left the host.

@@ -39,6 +39,7 @@ impl Tx<'_> {
             goal,
             is_round,
             timeout: None,
+            earlier_prompt: self.read().earlier_prompt(&session, key)?,
             workspace: session.workspace,
             session: session.id,
             id: key.id.clone(),

@@ -34,6 +34,24 @@ fn it_has_the_sessions_policy_and_the_last_prompts_rules() {
 }
 
 #[test]
+fn the_last_prompts_rules_hold_through_any_number_of_them() {
+    let (store, main) = Store::idle();
+    let mut first = prompt("first");
+    first.rules = vec![Rule::new(Effect::Deny, Some(ToolKind::Edit), None, None).unwrap()];
+    store.converse(&main, first, "done");
+
+    for name in ["one", "two", "three"] {
+        let own = turn("main", name);
+        store.accept(&own, Report::AgentTurnStarted { turn: own.to_ref(), reason: String::new() });
+        store.accept(&own, asked(&own, approval("edit", ToolKind::Edit)));
+        store.finish(&own);
+    }
+    let interactions = store.ask(|store| store.interactions_of(&main));
+    let actions = Vec::from_iter(interactions.iter().map(|it| it.answer.as_ref()?.action));
+    assert_eq!(actions, [Some(Action::Deny); 3]);
+}
+
+#[test]
 fn beside_an_open_turn_it_is_a_child_of_that_turn() {
     let (store, main) = Store::idle();
     store.converse(&main, prompt("first"), "done");
