@@ -339,7 +339,11 @@ impl Tx<'_> {
         if starts_now {
             return self.start(prompt, &submission.content);
         }
-        self.emit_on(&prompt.key(), EventBody::QueueChanged { state: prompt.state })?;
+        // Also for one that is paused at once, so that the log tells new work from a stop.
+        self.emit_on(&prompt.key(), EventBody::QueueChanged { state: PromptState::Queued })?;
+        if prompt.state != PromptState::Queued {
+            self.emit_on(&prompt.key(), EventBody::QueueChanged { state: prompt.state })?;
+        }
         Ok(prompt)
     }
 

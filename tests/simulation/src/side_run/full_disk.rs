@@ -34,13 +34,7 @@ impl Moment<'_> {
             let request = ClientRequestId::labeled("no room", 1);
             let prompt = Submission::new(request, PromptContent::new("more work"));
             let reply = run.ask(&Command::Submit(root.key(), prompt))?;
-            // A prompt that waits for a paused goal has only the event that a stop has too.
-            let may_pass = run.session(root).paused_goal().is_some();
-            require!(
-                NothingLost,
-                reply.is_err() || may_pass,
-                "a full disk takes work for {root:?}"
-            );
+            require!(NothingLost, reply.is_err(), "a full disk takes work for {root:?}");
             seen.extend(reply.is_err_and(|it| it == no_room()).then_some("full disk: refused"));
 
             let reply = run.ask(&Command::Close(root.key()))?;
