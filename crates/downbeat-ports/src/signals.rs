@@ -6,12 +6,13 @@
 //! has fallen behind the tail reads from the store instead.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use downbeat_domain::{Cursor, Event, EventBody, EventPage, Scope, limits};
 use tokio::sync::Notify;
 
-/// The most that the tail holds, by [`size_in_memory`].
+/// About the most memory that the tail takes.
 const TAIL_BYTES: usize = 2 << 20;
 
 /// The head of the log, its last few events, and the wake-ups for both readers and workers.
@@ -19,9 +20,16 @@ const TAIL_BYTES: usize = 2 << 20;
 pub struct Signals {
     state: Mutex<State>,
     logged: Notify,
-    work_changed: Notify,
-    schedules_changed: Notify,
-    trash_changed: Notify,
+    work: Version,
+    schedules: Version,
+    trash: Version,
+}
+
+/// A number that goes up at each change of something, and can be waited on.
+#[derive(Debug, Default)]
+struct Version {
+    number: AtomicU64,
+    raised: Notify,
 }
 
 #[derive(Debug, Default)]
@@ -31,9 +39,6 @@ struct State {
     floor: Cursor,
     tail: VecDeque<(Event, usize)>,
     tail_bytes: usize,
-    work_version: u64,
-    schedule_version: u64,
-    trash_version: u64,
 }
 
 impl Signals {
@@ -43,61 +48,49 @@ impl Signals {
         Self {
             state,
             logged: Notify::new(),
-            work_changed: Notify::new(),
-            schedules_changed: Notify::new(),
-            trash_changed: Notify::new(),
+            work: Version::default(),
+            schedules: Version::default(),
+            trash: Version::default(),
         }
     }
 
     /// Announces events that have been committed and can be read. Calls must be in cursor order.
     pub fn committed(&self, events: Vec<Event>) {
+        let sizes = Vec::from_iter(events.iter().map(|event| body_bytes(&event.body)));
+        self.committed_with_sizes(events.into_iter().zip(sizes).collect());
+    }
+
+    /// Like [`Signals::committed`], for a store that knows the bytes of each body as text or JSON.
+    #[doc(hidden)]
+    pub fn committed_with_sizes(&self, events: Vec<(Event, usize)>) {
         if events.is_empty() {
             return;
         }
-        let changes_work = events.iter().any(|event| {
-            matches!(event.body, EventBody::OperationChanged { .. })
-                || event.body.ended_operation().is_some()
+        let bodies = || events.iter().map(|(event, _)| &event.body);
+        let changes_work = bodies().any(|body| {
+            matches!(body, EventBody::OperationChanged { .. }) || body.ended_operation().is_some()
         });
-        let changes_schedules =
-            events.iter().any(|event| matches!(event.body, EventBody::ScheduleChanged { .. }));
-        let changes_trash = events.iter().any(|it| matches!(it.body, EventBody::SessionRemoved));
+        let changes_schedules = bodies().any(|it| matches!(it, EventBody::ScheduleChanged { .. }));
+        let changes_trash = bodies().any(|body| matches!(body, EventBody::SessionRemoved));
         let mut state = self.state();
-        state.trash_version += u64::from(changes_trash);
-        events.into_iter().for_each(|event| state.push(event));
-        state.work_version += u64::from(changes_work);
-        state.schedule_version += u64::from(changes_schedules);
+        events.into_iter().for_each(|(event, bytes)| state.push(event, bytes));
         drop(state);
         self.logged.notify_waiters();
-        if changes_work {
-            self.work_changed.notify_waiters();
-        }
-        if changes_trash {
-            self.trash_changed.notify_waiters();
-        }
-        if changes_schedules {
-            self.schedules_changed.notify_waiters();
-        }
+        self.work.raise_if(changes_work);
+        self.trash.raise_if(changes_trash);
+        self.schedules.raise_if(changes_schedules);
     }
 
     /// Announces that the log reaches `head` through commits whose events this process has not read.
     pub fn advanced(&self, head: Cursor) {
         let mut state = self.state();
-        let (head, work_version) = (state.head.max(head), state.work_version + 1);
-        let schedule_version = state.schedule_version + 1;
-        let trash_version = state.trash_version + 1;
-        *state = State {
-            head,
-            floor: head,
-            work_version,
-            schedule_version,
-            trash_version,
-            ..State::default()
-        };
+        let head = state.head.max(head);
+        *state = State { head, floor: head, ..State::default() };
         drop(state);
-        self.trash_changed.notify_waiters();
+        self.trash.raise_if(true);
         self.logged.notify_waiters();
-        self.work_changed.notify_waiters();
-        self.schedules_changed.notify_waiters();
+        self.work.raise_if(true);
+        self.schedules.raise_if(true);
     }
 
     /// The last cursor announced.
@@ -130,54 +123,49 @@ impl Signals {
     /// Returns once the log reaches beyond `cursor`.
     #[doc(hidden)]
     pub async fn logged_after(&self, cursor: Cursor) {
-        self.wait(&self.logged, |state| state.head > cursor).await;
+        wait(&self.logged, || self.head() > cursor).await;
     }
 
     /// A number that changes whenever an operation does.
     #[doc(hidden)]
     pub fn work_version(&self) -> u64 {
-        self.state().work_version
+        self.work.number()
     }
 
     /// Returns once [`Signals::work_version`] is no longer `seen`.
     #[doc(hidden)]
     pub async fn work_changed_since(&self, seen: u64) {
-        self.wait(&self.work_changed, |state| state.work_version != seen).await;
+        self.work.changed_since(seen).await;
+    }
+
+    /// Returns once [`Signals::work_version`] has changed `times` since it was `seen`.
+    #[doc(hidden)]
+    pub async fn work_changed(&self, seen: u64, times: u64) {
+        wait(&self.work.raised, || self.work.number() >= seen + times).await;
     }
 
     /// A number that changes whenever a schedule does.
     #[doc(hidden)]
     pub fn schedule_version(&self) -> u64 {
-        self.state().schedule_version
+        self.schedules.number()
     }
 
     /// Returns once [`Signals::schedule_version`] is no longer `seen`.
     #[doc(hidden)]
     pub async fn schedules_changed_since(&self, seen: u64) {
-        self.wait(&self.schedules_changed, |state| state.schedule_version != seen).await;
+        self.schedules.changed_since(seen).await;
     }
 
     /// A number that changes whenever a session is removed.
     #[doc(hidden)]
     pub fn trash_version(&self) -> u64 {
-        self.state().trash_version
+        self.trash.number()
     }
 
     /// Returns once [`Signals::trash_version`] is no longer `seen`.
     #[doc(hidden)]
     pub async fn trash_changed_since(&self, seen: u64) {
-        self.wait(&self.trash_changed, |state| state.trash_version != seen).await;
-    }
-
-    async fn wait(&self, wake: &Notify, is_met: impl Fn(&State) -> bool) {
-        loop {
-            // Made before the check, so that a commit in between is not missed.
-            let woken = wake.notified();
-            if is_met(&self.state()) {
-                return;
-            }
-            woken.await;
-        }
+        self.trash.changed_since(seen).await;
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -185,11 +173,39 @@ impl Signals {
     }
 }
 
+impl Version {
+    fn number(&self) -> u64 {
+        self.number.load(Ordering::SeqCst)
+    }
+
+    fn raise_if(&self, has_changed: bool) {
+        if has_changed {
+            self.number.fetch_add(1, Ordering::SeqCst);
+            self.raised.notify_waiters();
+        }
+    }
+
+    async fn changed_since(&self, seen: u64) {
+        wait(&self.raised, || self.number() != seen).await;
+    }
+}
+
+async fn wait(wake: &Notify, is_met: impl Fn() -> bool) {
+    loop {
+        // Made before the check, so that a commit in between is not missed.
+        let woken = wake.notified();
+        if is_met() {
+            return;
+        }
+        woken.await;
+    }
+}
+
 impl State {
-    fn push(&mut self, event: Event) {
+    fn push(&mut self, event: Event, body_bytes: usize) {
         // A deleted session's events must not be served from memory either.
         let capacity = if event.body == EventBody::SessionRemoved { 0 } else { TAIL_BYTES };
-        let bytes = size_in_memory(&event);
+        let bytes = size_of::<Event>() + body_bytes;
         self.head = event.cursor;
         self.tail_bytes += bytes;
         self.tail.push_back((event, bytes));
@@ -202,8 +218,8 @@ impl State {
     }
 }
 
-/// Roughly the memory that an event takes.
-fn size_in_memory(event: &Event) -> usize {
+/// Roughly the memory that `body` points to.
+fn body_bytes(body: &EventBody) -> usize {
     struct Counter(usize);
     impl std::io::Write for Counter {
         fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
@@ -214,11 +230,10 @@ fn size_in_memory(event: &Event) -> usize {
             Ok(())
         }
     }
-    let heap = event.body.chunk().map(|chunk| chunk.text.len()).unwrap_or_else(|| {
+    body.chunk().map(|chunk| chunk.text.len()).unwrap_or_else(|| {
         let mut counter = Counter(0);
-        serde_json::to_writer(&mut counter, &event.body).map_or(TAIL_BYTES, |()| counter.0)
-    });
-    size_of::<Event>() + heap
+        serde_json::to_writer(&mut counter, body).map_or(TAIL_BYTES, |()| counter.0)
+    })
 }
 
 #[cfg(test)]

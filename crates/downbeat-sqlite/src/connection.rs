@@ -11,7 +11,8 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
 use crate::error::{OrStoreError, io_error};
-use crate::{migrations, scrub};
+use crate::file_hooks::{gather, scrub};
+use crate::migrations;
 
 /// How long to wait for another program, such as the `sqlite3` shell, that has the file locked.
 pub(crate) const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -21,6 +22,8 @@ const READ_WRITE: OpenFlags =
     OpenFlags::SQLITE_OPEN_READ_WRITE.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
 /// More than there are statements, so that none is prepared twice.
 pub(crate) const CACHED_STATEMENTS: usize = 160;
+/// Half of the default. A write changes a few bytes in each of many pages, and syncs them whole.
+const PAGE_BYTES: i64 = 2048;
 const WRITER_CACHE_KIB: i64 = 2048;
 const READER_CACHE_KIB: i64 = 512;
 const MIN_DATABASE_BYTES: u64 = 512;
@@ -82,8 +85,9 @@ pub(crate) fn open_for_writing(path: &Path) -> Result<Connection> {
         migrations::SCRIPTS.pending(&migrations::recorded(&open_for_inspection(path)?)?)?;
     let mut connection = Connection::open_with_flags(path, READ_WRITE).or_store_error()?;
     configure(&connection, WRITER_CACHE_KIB).or_store_error()?;
-    // A new file takes this up only before its first write.
+    // A new file takes these up only before its first write.
     if file_size(path) == 0 {
+        connection.pragma_update(None, "page_size", PAGE_BYTES).or_store_error()?;
         connection.pragma_update(None, "auto_vacuum", "incremental").or_store_error()?;
     }
     let mode: String = connection
@@ -100,6 +104,9 @@ pub(crate) fn open_for_writing(path: &Path) -> Result<Connection> {
         .or_store_error()?;
     scrub::install(&connection)?;
     pending.into_iter().try_for_each(|script| migrations::apply(script, &mut connection))?;
+    // A read opens the log.
+    connection.pragma_query(None, "schema_version", |_| Ok(())).or_store_error()?;
+    gather::install(&connection)?;
     Ok(connection)
 }
 

@@ -32,30 +32,30 @@ impl Guard {
         Self { condition, files_checked: None }
     }
 
-    /// Commits those of `jobs` that may be written, and returns the result of each.
+    /// Takes at least one of `jobs`, commits those that may be written, and returns their results.
     pub(crate) fn commit(
         &mut self,
         committer: &mut Committer,
-        jobs: Vec<WriteJob>,
+        jobs: impl Iterator<Item = WriteJob>,
     ) -> Vec<Result<Output>> {
         if self.files_checked.is_none_or(|then| then.elapsed() >= FILE_CHECK_INTERVAL) {
             self.condition.check_files();
             self.files_checked = Some(Instant::now());
         }
         if let Err(error) = self.may_write() {
-            return jobs.iter().map(|_| Err(error.clone())).collect();
+            return jobs.map(|_| Err(error.clone())).collect();
         }
         if self.condition.is_short() && !self.condition.refill() {
-            return jobs.into_iter().map(|job| self.commit_if_needed(committer, job)).collect();
+            return jobs.take(1).map(|job| self.commit_if_needed(committer, job)).collect();
         }
-        let results = self.condition.watching(|| committer.commit(&jobs));
+        let results = self.condition.watching(|| committer.commit(jobs));
         let retried = |(job, result): (WriteJob, Result<Output>)| match result {
             Err(error) if is_out_of_room(&error) && self.condition.reserved().is_some() => {
                 self.commit_if_needed(committer, job)
             }
             result => result,
         };
-        jobs.into_iter().zip(results).map(retried).collect()
+        results.into_iter().map(retried).collect()
     }
 
     /// Refuses once the file must no longer be changed.
@@ -78,7 +78,7 @@ impl Guard {
         self.may_write()?;
         let was_refused = Arc::new(AtomicBool::new(false));
         let refused = Arc::clone(&was_refused);
-        let checked: [WriteJob; 1] = [Box::new(move |rows| {
+        let checked: WriteJob = Box::new(move |rows| {
             let before = rows.head()?;
             let output = job(rows)?;
             if adds_work(rows, before)? {
@@ -86,12 +86,12 @@ impl Guard {
                 return Err(disk_full());
             }
             Ok(output)
-        })];
+        });
         // So that a large job runs to its end in memory, and can be judged before it takes room.
         committer.connection.pragma_update(None, "cache_spill", false).or_store_error()?;
         let mut has_recycled = false;
         let result = loop {
-            let result = self.condition.watching(|| committer.commit(&checked)).remove(0);
+            let result = self.condition.watching(|| committer.commit_alone(&checked));
             let needs_room = result.as_ref().is_err_and(is_out_of_room);
             if !needs_room || was_refused.load(Ordering::Relaxed) {
                 break result;

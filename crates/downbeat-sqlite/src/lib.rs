@@ -6,6 +6,7 @@ mod condition;
 mod connection;
 mod dump;
 mod error;
+mod file_hooks;
 mod group_commit;
 mod guard;
 mod lock;
@@ -15,7 +16,6 @@ mod readers;
 mod reserve;
 mod restore;
 mod rows;
-mod scrub;
 mod store;
 mod writer;
 

@@ -2,10 +2,11 @@
 //!
 //! # Invariant: no write is announced or acknowledged before it is on disk
 //!
-//! All the requests that are waiting share one transaction. Their events are announced after its
+//! All the writes that are waiting, or arrive before it commits, share one transaction. Their events are announced after its
 //! commit, and their callers are answered after that. A refusal waits for the commit too, since it
 //! may depend on what another job of the batch wrote.
 
+use std::iter;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
@@ -103,41 +104,50 @@ struct WriterThread {
 
 impl WriterThread {
     fn serve(mut self, mut queue: mpsc::Receiver<Request>) {
-        let mut waiting = Vec::new();
-        while queue.blocking_recv_many(&mut waiting, QUEUE_CAPACITY) > 0 {
-            let mut jobs = Vec::new();
-            let mut replies = Vec::new();
-            let mut reclaims = Vec::new();
-            let mut releases = Vec::new();
-            for request in waiting.drain(..) {
-                match request {
-                    Request::Write(job, reply) => {
-                        jobs.push(job);
-                        replies.push(reply);
-                    }
-                    Request::Reclaim(reply) => reclaims.push(reply),
-                    Request::Release(reply) => releases.push(reply),
+        let mut next = None;
+        while let Some(request) = next.take().or_else(|| queue.blocking_recv()) {
+            match request {
+                Request::Write(job, reply) => next = self.write((job, reply), &mut queue),
+                Request::Reclaim(reply) => {
+                    let connection = &self.committer.connection;
+                    let reclaim = |()| maintenance::reclaim(connection, &mut self.checkpointer);
+                    send_reply(reply, self.guard.may_write().and_then(reclaim));
                 }
-            }
-            // This drops what the jobs captured, before their callers continue.
-            let results = self.guard.commit(&mut self.committer, jobs);
-            replies.into_iter().zip(results).for_each(|(reply, result)| send_reply(reply, result));
-            if !reclaims.is_empty() {
-                let result = self.guard.may_write().and_then(|()| {
-                    maintenance::reclaim(&self.committer.connection, &mut self.checkpointer)
-                });
-                reclaims.into_iter().for_each(|reply| send_reply(reply, result.clone()));
-            }
-            for reply in releases {
-                let connection = &self.committer.connection;
-                let step = || maintenance::release_step(connection, &mut self.checkpointer);
-                send_reply(reply, self.guard.with_reserve(step));
+                Request::Release(reply) => {
+                    let connection = &self.committer.connection;
+                    let step = || maintenance::release_step(connection, &mut self.checkpointer);
+                    send_reply(reply, self.guard.with_reserve(step));
+                }
             }
             if self.guard.may_write().is_ok() {
                 self.checkpointer.run_if_due(&self.committer.connection);
             }
         }
         self.guard.before_closing(&self.committer.connection);
+    }
+
+    /// Commits `first` with the writes that follow it. Returns the other request that ends them.
+    fn write(
+        &mut self,
+        first: (WriteJob, Reply<Output>),
+        queue: &mut mpsc::Receiver<Request>,
+    ) -> Option<Request> {
+        let (mut replies, mut other) = (Vec::new(), None);
+        let following = iter::from_fn(|| match queue.try_recv().ok()? {
+            Request::Write(job, reply) => Some((job, reply)),
+            request => {
+                other = Some(request);
+                None
+            }
+        });
+        let jobs = iter::once(first).chain(following).take(QUEUE_CAPACITY).map(|(job, reply)| {
+            replies.push(reply);
+            job
+        });
+        // This drops what the jobs captured, before their callers continue.
+        let results = self.guard.commit(&mut self.committer, jobs.fuse());
+        replies.into_iter().zip(results).for_each(|(reply, result)| send_reply(reply, result));
+        other
     }
 }
 

@@ -39,21 +39,23 @@ impl SqlRows<'_> {
 
         let cursor = cursor_to_sql(event.cursor);
         let at = event.at.millis();
-        if let Some(chunk) = event.body.chunk() {
+        let bytes = if let Some(chunk) = event.body.chunk() {
             let message = self.intern(session, chunk.message.as_str())?;
             let kind = chunk_kind(&event.body)?;
             let Chunk { late, text, .. } = chunk;
             let row = (cursor, at, workspace, session, root, turn, message, kind, late, text);
             self.execute(sql::APPEND_CHUNK, row)?;
+            text.len()
         } else {
-            let row = (cursor, at, workspace, session, root, turn, json(&event.body)?);
-            self.execute(sql::APPEND_EVENT, row)?;
-        }
+            let body = json(&event.body)?;
+            self.execute(sql::APPEND_EVENT, (cursor, at, workspace, session, root, turn, &body))?;
+            body.len()
+        };
         if event.body.ended_operation().is_some() {
             self.execute(sql::ADD_TO_OUTBOX, (cursor, workspace))?;
         }
         self.cache.get_mut().head = Some(event.cursor);
-        self.appended.push(event);
+        self.appended.push((event, bytes));
         Ok(())
     }
 

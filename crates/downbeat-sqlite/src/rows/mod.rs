@@ -27,7 +27,7 @@ use crate::error::OrStoreError;
 /// The rows as one job sees them.
 pub(crate) struct SqlRows<'c> {
     connection: &'c Connection,
-    appended: Vec<Event>,
+    appended: Vec<(Event, usize)>,
     cache: RefCell<&'c mut Cache>,
 }
 
@@ -36,8 +36,8 @@ impl<'c> SqlRows<'c> {
         Self { connection, appended: Vec::new(), cache: RefCell::new(cache) }
     }
 
-    /// The events that the job appended, with their cursors.
-    pub(crate) fn into_appended(self) -> Vec<Event> {
+    /// The events that the job appended, with their cursors, and the bytes of their bodies.
+    pub(crate) fn into_appended(self) -> Vec<(Event, usize)> {
         self.appended
     }
 

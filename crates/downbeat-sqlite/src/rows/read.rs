@@ -106,7 +106,7 @@ impl ReadRows for SqlRows<'_> {
     }
 
     fn prompt(&self, key: &TurnKey) -> Result<Option<Prompt>> {
-        self.one(sql::PROMPT, turn_columns(key))
+        self.get(sql::PROMPT, &turn_columns(key))
     }
 
     fn prompt_content(&self, key: &TurnKey) -> Result<Option<PromptContent>> {

@@ -98,9 +98,10 @@ impl Rows for SqlRows<'_> {
             prompt.turn.as_str(),
             prompt.is_waiting(),
             prompt.position,
-            json(prompt)?,
+            &json(prompt)?,
         );
-        self.write(sql::PUT_PROMPT, row)
+        self.write(sql::PUT_PROMPT, row)?;
+        self.cache_row(&[row.0, row.1, row.2], prompt, row.5)
     }
 
     fn put_prompt_content(&mut self, key: &TurnKey, content: &PromptContent) -> Result<()> {

@@ -13,9 +13,10 @@ use crate::scratch::{
 /// Counts the frames of the write-ahead log that end a transaction.
 fn commits(scratch: &Scratch) -> usize {
     const LOG_HEADER: usize = 32;
-    const FRAME: usize = 24 + 4096;
+    const FRAME_HEADER: usize = 24;
     let log = fs::read(scratch.file("-wal")).unwrap();
-    log[LOG_HEADER..].chunks(FRAME).filter(|frame| frame[4..8] != [0; 4]).count()
+    let page = u32::from_be_bytes(log[8..12].try_into().unwrap()) as usize;
+    log[LOG_HEADER..].chunks(FRAME_HEADER + page).filter(|frame| frame[4..8] != [0; 4]).count()
 }
 
 #[tokio::test]
@@ -30,6 +31,42 @@ async fn writes_that_wait_together_share_one_commit() {
     assert!(results.iter().all(Result::is_ok), "{results:?}");
     assert_eq!(commits(&scratch) - before, 1);
     assert_eq!(sessions(&store).await, names);
+}
+
+#[tokio::test]
+async fn a_write_that_arrives_while_another_runs_shares_its_commit() {
+    let scratch = Scratch::new();
+    let store = scratch.open();
+    let before = commits(&scratch);
+    let (gate, wait) = Gate::new();
+    let mut early = Box::pin(write(&store, move |tx| {
+        wait();
+        create(tx, "early")
+    }));
+    let gate = gate.holding(&mut early).await;
+    let mut late = Box::pin(say(&store, "late", "hello"));
+    assert!(poll!(&mut late).is_pending());
+
+    drop(gate);
+    early.await.unwrap();
+    late.await.unwrap();
+    assert_eq!(commits(&scratch) - before, 1);
+}
+
+/// Each size is written differently: in one call, in several, and in part before its commit.
+#[tokio::test]
+async fn a_commit_of_any_size_is_whole_in_the_log_once_it_is_acknowledged() {
+    let scratch = Scratch::new();
+    let store = scratch.open();
+    for (name, words) in [("small", 1), ("medium", 50_000), ("spilled", 500_000)] {
+        say(&store, name, &"word ".repeat(words)).await.unwrap();
+
+        let crashed = Scratch::new();
+        fs::copy(scratch.path(), crashed.path()).unwrap();
+        fs::copy(scratch.file("-wal"), crashed.file("-wal")).unwrap();
+        assert_eq!(sessions(&crashed.open()).await, sessions(&store).await);
+        assert_eq!(downbeat_sqlite::check(crashed.path()).unwrap().problems, [""; 0]);
+    }
 }
 
 #[tokio::test]

@@ -175,8 +175,10 @@ fn damage_pages(world: &World, is_hit: impl Fn(&[u8]) -> bool) {
     let store = world.home.join("downbeat.db");
     let bytes = fs::read(&store).unwrap();
     let file = File::options().write(true).open(&store).unwrap();
-    let hit = (0..).step_by(4096).zip(bytes.chunks(4096)).filter(|(_, page)| is_hit(page));
-    let count = hit.map(|(offset, _)| file.write_all_at(&[0xFF; 4096], offset).unwrap()).count();
+    let size = usize::from(u16::from_be_bytes([bytes[16], bytes[17]]));
+    let hit = (0..).step_by(size).zip(bytes.chunks(size)).filter(|(_, page)| is_hit(page));
+    let count =
+        hit.map(|(offset, _)| file.write_all_at(&vec![0xFF; size], offset).unwrap()).count();
     assert!(count > 0);
 }
 

@@ -5,14 +5,10 @@
 //! clears them short of rewriting the file. So the writer zeroes that part of each page on its way
 //! from the write-ahead log to the file, which costs no extra I/O.
 
-#![allow(unsafe_code, reason = "SQLite offers the hook for writing a file only in C")]
-
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
-use std::{ptr, slice};
 
 use downbeat_domain::Result;
-use downbeat_ports::adapter::unavailable;
 use rusqlite::{Connection, ffi};
 
 use crate::error::OrStoreError;
@@ -23,38 +19,13 @@ const LEAF_HEADER_BYTES: usize = 8;
 /// Overflow and free-list pages start with a page number. Up to this one, none looks like a leaf.
 const MOST_PAGES: i64 = 0x09ff_ffff;
 
-type Write = unsafe extern "C" fn(*mut ffi::sqlite3_file, *const c_void, c_int, i64) -> c_int;
-
-/// A file's methods with ours for writing, and the one that it replaces.
-#[repr(C)]
-struct Methods {
-    table: ffi::sqlite3_io_methods,
-    write: Write,
-}
-
 /// Makes `connection` zero the unused part of each leaf page that it writes to the database file.
 pub(crate) fn install(connection: &Connection) -> Result<()> {
     connection.pragma_update(None, "max_page_count", MOST_PAGES).or_store_error()?;
-    let mut file: *mut ffi::sqlite3_file = ptr::null_mut();
-    // SAFETY: The connection is open, and no other thread uses it. This request stores a pointer to
-    // its database file in `file`, which is valid until the connection closes.
-    let file = unsafe {
-        let request = ffi::SQLITE_FCNTL_FILE_POINTER;
-        let answer = (&raw mut file).cast();
-        ffi::sqlite3_file_control(connection.handle(), c"main".as_ptr(), request, answer);
-        file.as_mut()
-    };
-    let not_open = || unavailable("its file is not open");
-    let file = file.ok_or_else(not_open)?;
-    // SAFETY: This is null, or points to a table that lives as long as the file.
-    let original = *unsafe { file.pMethods.as_ref() }.ok_or_else(not_open)?;
-    let methods = Methods {
-        table: ffi::sqlite3_io_methods { xWrite: Some(write), ..original },
-        write: original.xWrite.ok_or_else(not_open)?,
-    };
-    // Never freed, because closing the connection still uses it.
-    file.pMethods = Box::into_raw(Box::new(methods)).cast_const().cast();
-    Ok(())
+    super::install(connection, ffi::SQLITE_FCNTL_FILE_POINTER, |original| ffi::sqlite3_io_methods {
+        xWrite: Some(write),
+        ..original
+    })
 }
 
 unsafe extern "C" fn write(
@@ -63,16 +34,12 @@ unsafe extern "C" fn write(
     length: c_int,
     offset: i64,
 ) -> c_int {
-    // SAFETY: SQLite passes `length` readable bytes, and a file whose methods `install` has made.
-    let (methods, page) = unsafe {
-        let bytes = slice::from_raw_parts(data.cast::<u8>(), length.try_into().unwrap_or(0));
-        (&*(*file).pMethods.cast::<Methods>(), bytes)
-    };
+    // SAFETY: SQLite passes `length` readable bytes.
+    let page = unsafe { super::bytes(data, length) };
     let is_page = length >= 512 && offset % i64::from(length) == 0;
     let clean = is_page.then(|| scrubbed(page)).flatten();
-    let data = clean.as_ref().map_or(data, |clean| clean.as_ptr().cast());
-    // SAFETY: These are SQLite's own arguments, or a copy of the same length that outlives the call.
-    unsafe { (methods.write)(file, data, length, offset) }
+    // SAFETY: SQLite found this function among the methods of `file`.
+    unsafe { super::write_through(file, clean.as_deref().unwrap_or(page), offset) }
 }
 
 /// A copy of `page` with its unused part zeroed, unless it needs none.
