@@ -15,6 +15,7 @@ use std::time::Duration;
 use downbeat_domain::{FailureCode, NumberedReport, Report, RuntimeId};
 use downbeat_ports::{RuntimeError, RuntimeResult, Stop};
 use serde_json::Value;
+use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
 use super::connection::Connection;
@@ -28,6 +29,9 @@ use crate::{limits, lock, off_thread};
 /// How long a keeper may take to free its lock after it has closed its socket, or its tree to die.
 const EXIT_WAIT: Duration = Duration::from_secs(1);
 const EXIT_POLL: Duration = Duration::from_millis(5);
+
+/// Or else each of a few hundred busy agents would have a thread.
+static SPOOL_READS: Semaphore = Semaphore::const_new(4);
 
 pub struct Keeper {
     /// Locked while in use, so that our own probe of the file lock is not mistaken for a keeper.
@@ -148,13 +152,8 @@ impl Keeper {
         if last <= after {
             return Err(RuntimeError::Gone);
         }
-        let (this, after) =
-            (Arc::clone(self), after.max(self.acknowledged.load(Ordering::Relaxed)));
-        let read = off_thread(move || {
-            let folder = lock(&this.folder).clone();
-            spool::read(&folder.0, &mut lock(&this.position), after.min(last), last)
-        });
-        let read = read.await;
+        let after = after.max(self.acknowledged.load(Ordering::Relaxed));
+        let read = self.read_spool(after.min(last), last).await;
         if self.is_released.load(Ordering::SeqCst) {
             return Err(RuntimeError::Gone);
         }
@@ -170,6 +169,25 @@ impl Keeper {
             self.restate(lost.last_number()).await;
         }
         Ok(batch)
+    }
+
+    async fn read_spool(
+        self: &Arc<Self>,
+        after: u64,
+        last: u64,
+    ) -> io::Result<Vec<NumberedReport>> {
+        let cached =
+            self.position.try_lock().ok().and_then(|mut it| it.read_if_cached(after, last));
+        if let Some(batch) = cached {
+            return Ok(batch);
+        }
+        let _permit = SPOOL_READS.acquire().await.map_err(io::Error::other)?;
+        let this = Arc::clone(self);
+        let read = off_thread(move || {
+            let folder = lock(&this.folder).clone();
+            spool::read(&folder.0, &mut lock(&this.position), after, last)
+        });
+        read.await
     }
 
     /// Asks for a question or an end that may have been among the reports up to `lost`.

@@ -1,4 +1,4 @@
-//! A keeper's reports on disk. Everything here blocks.
+//! A keeper's reports on disk. Everything here blocks, but for [`ReadPosition::read_if_cached`].
 //!
 //! The spool is a series of files, each named by the number of its first report, with one report on
 //! each line. Reports that are damaged or missing are read as one [`Report::Lost`], so those around
@@ -18,6 +18,8 @@ use downbeat_domain::{NumberedReport, Report};
 use super::folder::{Folder, if_present};
 use super::spool_line;
 use crate::limits;
+
+const CACHED_READ_BYTES: usize = 8 << 10;
 
 fn path(folder: &Path, first: u64) -> PathBuf {
     folder.join(format!("{first}.spool"))
@@ -117,14 +119,36 @@ impl Writer {
 }
 
 /// Where a report starts. It saves a reader that follows the spool from searching.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Default)]
 pub struct ReadPosition {
     segment: u64,
     offset: u64,
     number: u64,
+    /// The file of `segment`, once it has been read.
+    file: Option<File>,
 }
 
 impl ReadPosition {
+    /// All the reports above `after` up to `last`, if they are next, few, sound and in memory.
+    ///
+    /// That is how it is for a reader that keeps up, which thus needs no other thread.
+    pub fn read_if_cached(&mut self, after: u64, last: u64) -> Option<Vec<NumberedReport>> {
+        let file = self.file.as_ref().filter(|_| self.number == after + 1 && after < last)?;
+        let mut bytes = [0; CACHED_READ_BYTES];
+        let length = read_without_waiting(file, &mut bytes, self.offset)?;
+        let bytes = bytes.get(..length).filter(|_| length < CACHED_READ_BYTES)?;
+        let mut lines = bytes.split_inclusive(|&byte| byte == b'\n');
+        let mut offset = self.offset;
+        let batch = (self.number..=last).map(|number| {
+            let line = lines.next()?;
+            offset += line.len() as u64;
+            spool_line::decode(line).filter(|report| report.number == number)
+        });
+        let batch = batch.collect::<Option<_>>()?;
+        (self.offset, self.number) = (offset, last + 1);
+        Some(batch)
+    }
+
     /// Whether an acknowledgement of `number` would free no file, after one of `before`.
     pub fn frees_no_file(&self, number: u64, before: u64) -> bool {
         self.is_inside_a_file() && before + 1 >= self.segment && number < self.number
@@ -144,7 +168,7 @@ impl ReadPosition {
         let index = segments.partition_point(|&first| first <= wanted);
         let segment = index.checked_sub(1).map_or(wanted, |index| segments[index]);
         if self.segment != segment || self.number > wanted {
-            *self = Self { segment, offset: 0, number: segment };
+            *self = Self { segment, offset: 0, number: segment, file: None };
         }
         Ok((wanted, segments.get(index).copied()))
     }
@@ -179,8 +203,21 @@ impl ReadPosition {
                 wanted = self.number;
             }
         }
+        self.file = self.is_inside_a_file().then(|| file.into_inner());
         Ok(Some(batch))
     }
+}
+
+#[cfg(target_os = "linux")]
+fn read_without_waiting(file: &File, bytes: &mut [u8], offset: u64) -> Option<usize> {
+    use rustix::io::{IoSliceMut, ReadWriteFlags, preadv2};
+
+    preadv2(file, &mut [IoSliceMut::new(bytes)], offset, ReadWriteFlags::NOWAIT).ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn read_without_waiting(_: &File, _: &mut [u8], _: u64) -> Option<usize> {
+    None
 }
 
 /// A batch of the reports above `after`, up to `last`, and at most to the end of one file.
@@ -190,7 +227,7 @@ pub fn read(
     after: u64,
     last: u64,
 ) -> io::Result<Vec<NumberedReport>> {
-    // A reader that keeps up wants just the next one, and need not list the files for it.
+    // A reader that wants just the next one need not list the files for it.
     let is_next = position.is_inside_a_file() && (position.number, last) == (after + 1, after + 1);
     if is_next
         && let Some(batch) = position.read_on(folder, last, last)?.filter(|it| !it.is_empty())
@@ -275,6 +312,28 @@ mod tests {
         });
         assert_eq!(Vec::from_iter(spared), [true, false, true]);
         assert!(!position.frees_no_file(3, 1), "the first file is still there");
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_read_from_memory_gives_all_that_was_asked_or_leaves_it_to_the_next_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let (mut writer, mut position) =
+            (Writer::create(folder.path(), 0).unwrap(), ReadPosition::default());
+        writer.append(&[report(1, 1), report(2, 1), report(3, 1), report(4, 1)]).unwrap();
+        assert_eq!(position.read_if_cached(0, 1), None);
+        assert_eq!(read(folder.path(), &mut position, 0, 1).unwrap(), [report(1, 1)]);
+        // Some file systems never can.
+        let file = position.file.as_ref().unwrap();
+        let can_read = read_without_waiting(file, &mut [0], 0).is_some();
+
+        assert_eq!(position.read_if_cached(2, 3), None, "it is not the next");
+        assert_eq!(position.read_if_cached(1, 5), None, "one is missing");
+        let both = vec![report(2, 1), report(3, 1)];
+        assert_eq!(position.read_if_cached(1, 3), can_read.then_some(both));
+        writer.append(&[report(5, CACHED_READ_BYTES)]).unwrap();
+        assert_eq!(position.read_if_cached(3, 5), None, "it is too much");
+        assert_eq!(read(folder.path(), &mut position, 3, 5).unwrap().len(), 2);
     }
 
     /// The numbers that each report of a spool with `content` stands for, and whether it is lost.

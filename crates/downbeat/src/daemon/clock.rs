@@ -12,6 +12,8 @@ use downbeat_ports::Clock;
 
 /// The longest sleep that is left to an ordinary timer.
 const SHORT_SLEEP: Duration = Duration::from_secs(60);
+/// How a longer one begins. Most are dropped sooner, and a wall timer costs several system calls.
+const FIRST_SLEEP: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct WallClock(SystemClock);
@@ -23,6 +25,9 @@ impl Clock for WallClock {
     }
 
     async fn sleep_until(&self, time: Timestamp) {
+        if time.since(self.now()) > SHORT_SLEEP {
+            tokio::time::sleep(FIRST_SLEEP).await;
+        }
         while time.since(self.now()) > SHORT_SLEEP {
             if let Err(error) = wall_timer(time).await {
                 tracing::debug!(%error, "the clock is looked at each minute instead");
