@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use downbeat_conformance::{Fixture, ManualClock, ScriptedRuntime};
 use downbeat_domain::{
-    Agent, Cursor, ErrorCode, FailureCode, Outcome, Result, SandboxLevel, Timestamp,
+    Agent, Cursor, ErrorCode, FailureCode, Outcome, Result, SandboxLevel, Scope, Timestamp,
 };
 use downbeat_host::{Host, Submit};
 use downbeat_memory::MemoryStore;
@@ -109,6 +109,24 @@ async fn an_event_stays_in_the_outbox_until_the_publisher_takes_it() -> Result<(
     host.step().await?;
     assert_eq!(host.read(|read| read.outbox(10)).await?, []);
     assert_eq!(agents.prompts().len(), 1, "the delivery itself is not repeated");
+    host.shutdown().await;
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_host_that_discards_its_outbox_keeps_the_events_in_the_log() -> Result<()> {
+    let database = SqliteFile::default();
+    let clock = stopped_clock();
+    let agents = Arc::new(ScriptedRuntime::new(clock.clone()));
+    let builder = Host::builder(database.open().await?, agents).clock(clock);
+    let host = builder.discard_outbox().open().await?;
+    host.submit(hello()).await?;
+
+    host.step().await?;
+
+    assert_eq!(host.read(|read| read.outbox(10)).await?, []);
+    let log = host.read(|read| read.events(&Scope::Store, Cursor(0), 100)).await?.events;
+    assert!(log.iter().any(|event| event.body.ended_operation().is_some()));
     host.shutdown().await;
     Ok(())
 }

@@ -30,6 +30,8 @@ pub(crate) struct Core {
     pub(crate) runtime: Arc<dyn RuntimeController>,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) publisher: Option<Arc<dyn Publisher>>,
+    /// How many commits that change operations pass before the outbox is looked at again.
+    pub(crate) changes_per_publish: u64,
     pub(crate) workspaces: OnceLock<Arc<dyn Workspaces>>,
     pub(crate) snapshots: Option<Arc<dyn downbeat_ports::Snapshots>>,
     pub(crate) commands: Option<Arc<dyn Commands>>,

@@ -43,6 +43,7 @@ impl Host {
             runtime,
             clock: Arc::new(SystemClock),
             publisher: None,
+            changes_per_publish: 1,
             workspaces: OnceLock::new(),
             snapshots: None,
             tools: Box::new(|_| Vec::new()),
@@ -131,6 +132,15 @@ impl HostBuilder {
     #[must_use]
     pub fn publisher(mut self, publisher: Arc<dyn Publisher>) -> Self {
         self.core.publisher = Some(publisher);
+        self.core.changes_per_publish = 1;
+        self
+    }
+
+    /// Empties the outbox now and then, for a program that has no use for it. The log keeps its events.
+    #[must_use]
+    pub fn discard_outbox(mut self) -> Self {
+        self.core.publisher = Some(Arc::new(crate::outbox::Discard));
+        self.core.changes_per_publish = crate::outbox::CHANGES_PER_DISCARD;
         self
     }
 

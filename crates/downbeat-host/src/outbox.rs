@@ -2,12 +2,25 @@
 
 use std::sync::Arc;
 
-use downbeat_domain::{Cursor, Result};
-use downbeat_ports::{Lock, Publisher};
+use async_trait::async_trait;
+use downbeat_domain::{Cursor, Event, Result};
+use downbeat_ports::{Lock, PublishError, Publisher};
 
 use crate::core::Core;
 
 const BATCH: usize = 256;
+/// So that the ends of many operations share the commit that drops them.
+pub(crate) const CHANGES_PER_DISCARD: u64 = 256;
+
+/// Takes every event, and does nothing with it.
+pub(crate) struct Discard;
+
+#[async_trait]
+impl Publisher for Discard {
+    async fn publish(&self, _: &Event) -> Result<(), PublishError> {
+        Ok(())
+    }
+}
 
 impl Core {
     pub(crate) async fn keep_publishing(self: Arc<Self>) {
@@ -15,11 +28,12 @@ impl Core {
         loop {
             let seen = self.store.signals().work_version();
             match self.publish(publisher.as_ref()).await {
-                Ok(true) => self.store.signals().work_changed_since(seen).await,
+                Ok(true) => self.store.signals().work_changed(seen, self.changes_per_publish).await,
                 Ok(false) => self.back_off().await,
                 Err(error) => {
                     tracing::warn!(%error, "the outbox must wait for the store");
                     self.back_off().await;
+                    self.store.signals().work_changed(seen, self.changes_per_publish - 1).await;
                 }
             }
         }

@@ -7,12 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use async_trait::async_trait;
 use downbeat_acp::AcpRuntime;
-use downbeat_domain::Event;
 use downbeat_git::{GitSnapshots, GitWorkspaces, ShellCommands};
 use downbeat_host::Host;
-use downbeat_ports::{PublishError, Publisher};
 use downbeat_server::{Server, ServerOptions};
 use tokio::net::UnixListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -162,7 +159,7 @@ impl Running {
             .commands(Arc::new(ShellCommands::default()))
             .workspaces(Arc::new(GitWorkspaces::new(home.dir())))
             .snapshots(Arc::new(GitSnapshots::new(home.dir())))
-            .publisher(Arc::new(DiscardingPublisher));
+            .discard_outbox();
         let host = restore::start_host(host, &storage, &agents, &high_water).await?;
         tokio::spawn(Arc::clone(&high_water).keep_up(storage.store()));
         tokio::spawn(drafts::erase_with_sessions(home.clone(), storage.store()));
@@ -253,15 +250,5 @@ impl Running {
             }
             _ => Ok(None),
         }
-    }
-}
-
-/// Drops the outbox's events, which are for embedders. The daemon's own listeners follow the log.
-struct DiscardingPublisher;
-
-#[async_trait]
-impl Publisher for DiscardingPublisher {
-    async fn publish(&self, _: &Event) -> Result<(), PublishError> {
-        Ok(())
     }
 }
