@@ -4,7 +4,11 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::cargo::{cargo, root, run};
+use crate::cargo::{build_dir, cargo, root, run};
+use crate::checkout::{Checkout, RELEASE, commit_id};
+
+const BUILD: &str = "build --release --locked --package downbeat --package downbeat-bench";
+const PROGRAM: &str = "release/downbeat-bench";
 
 /// Measure a release build beside its baselines
 #[derive(clap::Args)]
@@ -16,9 +20,13 @@ pub struct Bench {
 
 impl Bench {
     pub fn run(self) -> Result<()> {
-        run(&mut cargo("build --release --locked --package downbeat --package downbeat-bench"))?;
-        let target = std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
-        let bench = root().join(target).join("release/downbeat-bench");
-        run(Command::new(bench).args(self.arguments).current_dir(root()))
+        run(&mut cargo(BUILD))?;
+        let mut bench = Command::new(build_dir().join(PROGRAM));
+        if self.arguments.iter().any(|argument| argument == "--against-release") {
+            let release = Checkout::of_commit(&commit_id(RELEASE)?)?;
+            run(&mut release.cargo(BUILD))?;
+            bench.arg("--release-program").arg(release.folder().join("target").join(PROGRAM));
+        }
+        run(bench.args(self.arguments).current_dir(root()))
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use crate::scratch_home::{ScratchHome, output};
-use crate::table::{Goal, Rounds, rounded, row, timed};
+use crate::table::{Rounds, rounded, row, timed};
 
 const FILES_IN_A_FOLDER: usize = 100;
 const SMALL_TURNS: u32 = 100;
@@ -50,7 +50,7 @@ pub fn measure(scratch: &Path, rounds: usize, files: usize) -> Result<()> {
         timed(|| edit("first", &repository))
     };
     let work = format!("A warm turn and its diff in {files} files, beside `git status`");
-    Rounds::take(rounds, warm, status)?.print(&work, "ms", Goal::AtMost(3.0, 1.5));
+    Rounds::take(rounds, warm, status)?.print(&work, "ms");
 
     let second = scratch.join(format!("worktree-{files}"));
     let checkout = timed(|| git(&["worktree", "add", "-q", &second.to_string_lossy()]))?;
@@ -67,7 +67,7 @@ pub fn measure(scratch: &Path, rounds: usize, files: usize) -> Result<()> {
     let allowed = 2.0 * CHANGED_BYTES + BYTES_FOR_A_TURN;
     let work = format!("Disk that each of {SMALL_TURNS} small turns adds there");
     let show = |bytes| format!("{} bytes", rounded(bytes));
-    row(&work, &show(added), &show(allowed), added / allowed, Goal::AtMost(1.0, 0.5));
+    row(&work, &show(added), &show(allowed), added / allowed);
     Ok(())
 }
 

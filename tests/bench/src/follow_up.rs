@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use crate::scratch_home::{ScratchHome, agent, output};
-use crate::table::{Goal, Rounds, timed};
+use crate::table::{Rounds, timed};
 
 pub fn measure(scratch: &Path, rounds: usize) -> Result<()> {
     let (home, agent) = (ScratchHome::new(scratch, "follow-up")?, agent()?.join(" "));
@@ -24,6 +24,6 @@ pub fn measure(scratch: &Path, rounds: usize) -> Result<()> {
         Rounds::take(rounds * 3, || timed(|| home.follow_up("s0")), || timed(baseline))
     });
     acpx(&["sessions", "close"])?;
-    taken?.print("A follow-up prompt, whole command", "ms", Goal::AtMost(0.033, 0.01));
+    taken?.print("A follow-up prompt, whole command", "ms");
     Ok(())
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use crate::scratch_home::ScratchHome;
-use crate::table::{Goal, rounded, row};
+use crate::table::{rounded, row};
 
 const IDLE_SESSIONS: usize = 10;
 const STREAMING_SESSIONS: usize = 200;
@@ -20,10 +20,10 @@ const WATCHED: Duration = Duration::from_secs(20);
 
 pub fn measure(scratch: &Path) -> Result<()> {
     let home = ScratchHome::new(scratch, "footprint")?;
-    let print = |work, mb: f64, goal| row(work, &format!("{} MB", rounded(mb)), "", mb, goal);
+    let print = |work, mb: f64| row(work, &format!("{} MB", rounded(mb)), "", mb);
     home.run(&["ls"])?;
     let daemon = home.json(&["daemon", "status"])?["pid"].to_string();
-    print("Memory of an idle daemon", megabytes(&daemon)?, Goal::AtMost(20.0, 12.0));
+    print("Memory of an idle daemon", megabytes(&daemon)?);
 
     home.warm(IDLE_SESSIONS)?;
     sleep(SETTLING);
@@ -33,19 +33,13 @@ pub fn measure(scratch: &Path) -> Result<()> {
     let helpers = [keepers, guards.concat()].concat();
     let each =
         helpers.iter().map(|pid| megabytes(pid)).sum::<Result<f64>>()? / IDLE_SESSIONS as f64;
-    print("Memory of a keeper with its guard", each, Goal::AtMost(4.0, 2.0));
+    print("Memory of a keeper with its guard", each);
 
     let wake_ups = || helpers.iter().chain([&daemon]).map(|pid| wake_ups(pid)).sum::<Result<f64>>();
     let before = wake_ups()?;
     sleep(WATCHED);
     let woken = (wake_ups()? - before).abs();
-    row(
-        "Wake-ups of all those in 20 idle seconds",
-        &rounded(woken),
-        "",
-        woken,
-        Goal::AtMost(0.0, 0.0),
-    );
+    row("Wake-ups of all those in 20 idle seconds", &rounded(woken), "", woken);
 
     home.warm(STREAMING_SESSIONS)?;
     home.prompt_all(STREAMING_SESSIONS, &format!("paced 25 {SECONDS}"))?;
@@ -58,7 +52,7 @@ pub fn measure(scratch: &Path) -> Result<()> {
         let turn = home.json(&["wait", &format!("s{number}")])?;
         ensure!(turn["text"].as_str().map(str::len) == Some(25 * SECONDS * 40), "text is missing");
     }
-    print("Memory of a daemon with 200 streaming sessions", most, Goal::AtMost(150.0, 60.0));
+    print("Memory of a daemon with 200 streaming sessions", most);
     Ok(())
 }
 
@@ -79,7 +73,7 @@ pub fn measure_schedules(scratch: &Path) -> Result<()> {
     let stored = home.json(&["schedule", "ls"])?.as_array().map(Vec::len);
     ensure!(stored == Some(SCHEDULES), "{stored:?} schedules are stored");
     let work = "Wake-ups in 20 idle seconds with 10,000 schedules";
-    row(work, &rounded(woken), "", woken, Goal::AtMost(0.0, 0.0));
+    row(work, &rounded(woken), "", woken);
     Ok(())
 }
 

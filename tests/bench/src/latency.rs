@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::bare::BareSqlite;
 use crate::scratch_home::ScratchHome;
-use crate::table::{Goal, percentile, rounded, row, timed};
+use crate::table::{Rounds, percentile, timed};
 
 const SESSIONS: usize = 100;
 const RATE: usize = 50;
@@ -24,12 +24,22 @@ struct Sample {
     ms: f64,
 }
 
-pub fn measure(scratch: &Path) -> Result<()> {
-    let (home, bare) = (
-        ScratchHome::new(scratch, "latency")?,
-        BareSqlite::open(&scratch.join("bare-latency.db"))?,
-    );
+pub fn measure(scratch: &Path, rounds: usize) -> Result<()> {
+    let home = ScratchHome::new(scratch, "latency")?;
+    let bare = &mut BareSqlite::open(&scratch.join("bare-latency.db"))?;
     home.warm(SESSIONS)?;
+    let rounds = (0..rounds).map(|_| round(&home, bare)).collect::<Result<Vec<_>>>()?;
+    for (index, when) in ["while all 100 send", "with their starts and ends"].iter().enumerate() {
+        Rounds(rounds.iter().map(|round| round[index]).collect())
+            .print(&format!("A chunk to a reader, p99, {when}"), "ms");
+    }
+    Ok(())
+}
+
+/// The p99 of a chunk and of a bare commit: while all agents send, and from first to last.
+fn round(home: &ScratchHome, bare: &mut BareSqlite) -> Result<[[f64; 2]; 2]> {
+    // A turn is not at rest before its closing snapshot.
+    (0..SESSIONS).try_for_each(|number| home.run(&["wait", &format!("s{number}")]).map(drop))?;
     let events = home.http("GET /v1/events", "")?;
     let is_over = &AtomicBool::new(false);
     let (chunks, commits) = std::thread::scope(|scope| {
@@ -56,17 +66,11 @@ pub fn measure(scratch: &Path) -> Result<()> {
     let chunks = Vec::from_iter(chunks.into_values().flatten());
     ensure!(chunks.len() == SESSIONS * RATE * SECONDS, "only {} chunks came", chunks.len());
 
-    let show = |ms| format!("{} ms", rounded(ms));
-    for (when, period) in
-        [("while all 100 send", all_sending), ("with their starts and ends", 0..=u128::MAX)]
-    {
-        let [ours, bare] = [&chunks, &commits].map(|samples| {
+    Ok([all_sending, 0..=u128::MAX].map(|period| {
+        [&chunks, &commits].map(|samples| {
             percentile(samples.iter().filter(|it| period.contains(&it.at)).map(|it| it.ms), 99)
-        });
-        let work = format!("A chunk to a reader, p99, {when}");
-        row(&work, &show(ours), &show(bare), ours / bare, Goal::AtMost(10.0, 3.0));
-    }
-    Ok(())
+        })
+    }))
 }
 
 /// The age of each chunk as it arrives, by session, until every turn has ended.

@@ -10,17 +10,19 @@ mod latency;
 mod plot;
 mod postgres;
 mod prose;
+mod release;
 mod round;
 mod sandbox;
 mod scale;
 mod scratch_home;
+mod slow_disk;
 mod stream;
 mod table;
 mod writes;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum};
 
 /// Print each figure beside its baseline
@@ -47,6 +49,18 @@ struct Options {
     /// A scratch PostgreSQL database, which is left with about 1 GB of rows
     #[arg(long, value_name = "URL")]
     postgres: Option<String>,
+    /// Have the last release as the baseline, in the parts that it has
+    #[arg(long, conflicts_with = "plot")]
+    against_release: bool,
+    /// A second scratch database, for the release
+    #[arg(long, value_name = "URL", requires = "against_release", requires = "postgres")]
+    release_postgres: Option<String>,
+    /// The release's benchmark, which xtask builds
+    #[arg(long, hide = true, required_if_eq("against_release", "true"))]
+    release_program: Option<PathBuf>,
+    /// Leave out the rows that the release lacks
+    #[arg(long, hide = true)]
+    as_release: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -67,35 +81,66 @@ enum Part {
     Postgres,
 }
 
+impl Part {
+    fn is_in_release(self) -> bool {
+        !matches!(self, Self::Schedules | Self::Changes | Self::Round | Self::Sandbox)
+    }
+}
+
 fn main() -> Result<()> {
-    let Options { parts, rounds, dir, files, setting, plot, postgres } = Options::parse();
-    let scratch = tempfile::Builder::new().prefix("bench-").tempdir_in(dir.canonicalize()?)?;
-    let (scratch, rounds) = (scratch.path(), rounds.max(1));
-    scratch_home::share_settings(scratch, &setting)?;
-    table::head();
-    for &part in
-        Part::value_variants().iter().filter(|part| parts.is_empty() || parts.contains(part))
-    {
+    let mut options = Options::parse();
+    options.rounds = options.rounds.max(1);
+    let scratch =
+        tempfile::Builder::new().prefix("bench-").tempdir_in(options.dir.canonicalize()?)?;
+    scratch_home::share_settings(scratch.path(), &options.setting)?;
+    let mut parts = options.parts.clone();
+    if parts.is_empty() {
+        parts.extend(Part::value_variants());
+        parts.retain(|part| part.is_in_release() || !options.against_release);
+        if options.postgres.is_none() {
+            eprintln!("skipped the PostgreSQL rows; give --postgres URL");
+            parts.retain(|part| *part != Part::Postgres);
+        }
+    }
+    table::head(if options.against_release { "The release" } else { "Baseline" });
+    parts.into_iter().try_for_each(|part| match &options.release_program {
+        Some(program) => options.compare(part, scratch.path(), program),
+        None => options.measure(part, scratch.path()),
+    })
+}
+
+impl Options {
+    fn measure(&self, part: Part, scratch: &Path) -> Result<()> {
+        let Self { rounds, files, as_release, .. } = *self;
         match part {
-            Part::Writes => writes::measure(scratch, rounds, plot.as_deref()),
+            Part::Writes => writes::measure(scratch, rounds, self.plot.as_deref(), !as_release),
             Part::Stream => stream::measure(scratch, rounds),
             Part::FollowUp => follow_up::measure(scratch, rounds),
-            Part::Latency => latency::measure(scratch),
+            Part::Latency => latency::measure(scratch, rounds),
             Part::Scale => scale::measure(scratch, rounds),
             Part::Footprint => footprint::measure(scratch),
             Part::Schedules => footprint::measure_schedules(scratch),
             Part::Changes => changes::measure(scratch, rounds, files),
             Part::Round => round::measure(scratch, rounds),
             Part::Sandbox => sandbox::measure(scratch, rounds),
-            Part::Postgres => match &postgres {
-                Some(url) => postgres::measure(url, rounds),
-                None if parts.is_empty() => {
-                    eprintln!("skipped the PostgreSQL rows; give --postgres URL");
-                    continue;
-                }
-                None => bail!("give --postgres URL"),
-            },
-        }?;
+            Part::Postgres => {
+                postgres::measure(self.postgres.as_ref().context("give --postgres URL")?, rounds)
+            }
+        }
     }
-    Ok(())
+
+    fn compare(&self, part: Part, scratch: &Path, program: &Path) -> Result<()> {
+        let name = part.to_possible_value().filter(|_| part.is_in_release());
+        let name = name.context("the release has no such part")?;
+        let mut ours = release::benchmark(&std::env::current_exe()?, scratch, name.get_name());
+        let mut theirs = release::benchmark(program, scratch, name.get_name());
+        ours.arg("--as-release").args(self.setting.iter().flat_map(|line| ["--setting", line]));
+        if part == Part::Postgres {
+            let urls = self.postgres.as_ref().zip(self.release_postgres.as_ref());
+            let (url, other) = urls.context("give --postgres URL and --release-postgres URL")?;
+            ours.args(["--postgres", url]);
+            theirs.args(["--postgres", other]);
+        }
+        release::compare(self.rounds, ours, theirs)
+    }
 }

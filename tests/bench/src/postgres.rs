@@ -11,7 +11,7 @@ use downbeat_postgres::PostgresStore;
 use tokio::runtime::Runtime;
 
 use crate::scratch_home::output;
-use crate::table::{Goal, Rounds};
+use crate::table::Rounds;
 use crate::writes::load;
 
 const CALLERS: usize = 64;
@@ -30,7 +30,7 @@ pub fn measure(url: &str, rounds: usize) -> Result<()> {
         let writes = || Ok(runtime.block_on(load(&stores, CALLERS, PERIOD))?.rate);
         writes()?;
         let work = format!("Durable writes on PostgreSQL, {CALLERS} callers, {work}");
-        Rounds::take(rounds, writes, || tpc_b(url))?.print(&work, "/s", Goal::AtLeast(0.5, 1.0));
+        Rounds::take(rounds, writes, || tpc_b(url))?.print(&work, "/s");
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use crate::scratch_home::{ScratchHome, output};
-use crate::table::{Goal, Rounds, timed};
+use crate::table::{Rounds, timed};
 
 const FILES: usize = 100;
 /// How many turns one measurement is the mean of.
@@ -52,6 +52,6 @@ pub fn measure(scratch: &Path, rounds: usize) -> Result<()> {
     };
     let baseline = || timed(|| (0..TURNS).try_for_each(follow_up)).map(of_one);
     let work = format!("A goal's round in {FILES} files, beside a follow-up prompt there");
-    Rounds::take(rounds, measured, baseline)?.print(&work, "ms", Goal::AtMost(2.0, 1.5));
+    Rounds::take(rounds, measured, baseline)?.print(&work, "ms");
     Ok(())
 }

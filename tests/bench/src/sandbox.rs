@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use crate::scratch_home::ScratchHome;
-use crate::table::{self, Goal, percentile, rounded, timed};
+use crate::table::{self, percentile, rounded, timed};
 
 pub fn measure(scratch: &Path, rounds: usize) -> Result<()> {
     for mechanism in ["bubblewrap", "landlock"] {
@@ -33,41 +33,20 @@ pub fn measure(scratch: &Path, rounds: usize) -> Result<()> {
             Ok(took)
         };
         let follow_up = |level: &str| timed(|| turn(level, level));
-        compare(
-            &format!("An agent's start under {mechanism}"),
-            rounds,
-            start,
-            Goal::AtMost(50.0, 25.0),
-        )?;
-        compare(
-            &format!("A follow-up under {mechanism}"),
-            rounds,
-            follow_up,
-            Goal::AtMost(2.0, 1.0),
-        )?;
+        compare(&format!("An agent's start under {mechanism}"), rounds, start)?;
+        compare(&format!("A follow-up under {mechanism}"), rounds, follow_up)?;
     }
     Ok(())
 }
 
 /// Prints the milliseconds that the sandbox adds to `work`, which takes a level and times itself.
-fn compare(
-    what: &str,
-    rounds: usize,
-    work: impl Fn(&str) -> Result<f64>,
-    goal: Goal,
-) -> Result<()> {
+fn compare(what: &str, rounds: usize, work: impl Fn(&str) -> Result<f64>) -> Result<()> {
     let round = |_| Ok([work("workspace")?, work("off")?]);
     // The first warms up.
     let taken = (0..=rounds * 3).map(round).collect::<Result<Vec<_>>>()?.split_off(1);
     let median = |pick: fn(&[f64; 2]) -> f64| percentile(taken.iter().map(pick), 50);
     let show = |value| format!("{} ms", rounded(value));
     let (confined, free) = (show(median(|pair| pair[0])), show(median(|pair| pair[1])));
-    table::row(
-        &format!("{what}, ms added"),
-        &confined,
-        &free,
-        median(|pair| pair[0] - pair[1]),
-        goal,
-    );
+    table::row(&format!("{what}, ms added"), &confined, &free, median(|pair| pair[0] - pair[1]));
     Ok(())
 }

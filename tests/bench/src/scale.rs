@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use crate::prose::prose;
 use crate::scratch_home::ScratchHome;
-use crate::table::{Goal, Rounds, timed};
+use crate::table::{Rounds, timed};
 
 const SESSIONS: usize = 10_000;
 const EVENTS_PER_SESSION: usize = 100;
@@ -25,6 +25,8 @@ type Work = fn(&ScratchHome) -> Result<f64>;
 
 pub fn measure(scratch: &Path, rounds: usize) -> Result<()> {
     let (large, small) = (filled(scratch, SESSIONS)?, filled(scratch, SESSIONS / 10)?);
+    Rounds::take(rounds, || purge(&large), || purge(&small))?
+        .print("Written by a purge of one short session, 1,000,000 events", "kB");
     let works: [(&str, Work); 4] = [
         ("A new turn", |home| timed(|| home.follow_up("s0"))),
         ("`ls`", list),
@@ -33,7 +35,7 @@ pub fn measure(scratch: &Path, rounds: usize) -> Result<()> {
     ];
     for (name, work) in works {
         let taken = Rounds::take(rounds * 7, || work(&large), || work(&small))?;
-        taken.print(&format!("{name}, 1,000,000 events"), "ms", Goal::AtMost(1.2, 1.05));
+        taken.print(&format!("{name}, 1,000,000 events"), "ms");
     }
     Ok(())
 }
@@ -43,6 +45,21 @@ fn list(home: &ScratchHome) -> Result<f64> {
         ensure!(home.run(&["ls"])?.contains("s0"), "the newest session is not listed");
         Ok(())
     })
+}
+
+/// How many kilobytes the daemon writes to erase a new session with one line in it.
+fn purge(home: &ScratchHome) -> Result<f64> {
+    let counts = format!("/proc/{}/io", home.json(&["daemon", "status"])?["pid"]);
+    let written = || -> Result<f64> {
+        let counts = std::fs::read_to_string(&counts)?;
+        let bytes = counts.lines().find_map(|line| line.strip_prefix("wchar: "));
+        Ok(bytes.context("there is no wchar")?.parse()?)
+    };
+    home.follow_up("short")?;
+    home.run(&["close", "short"])?;
+    let before = written()?;
+    home.run(&["rm", "short", "--purge"])?;
+    Ok((written()? - before) / 1000.0)
 }
 
 fn first_page(home: &ScratchHome) -> Result<f64> {

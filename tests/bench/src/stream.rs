@@ -15,12 +15,11 @@ use serde_json::{Value, json};
 
 use crate::prose::prose;
 use crate::scratch_home::{ScratchHome, agent};
-use crate::table::{Goal, Rounds, rounded, row, timed};
+use crate::table::{Rounds, rounded, row, timed};
 
 const CHUNK_BYTES: usize = 40;
 const CHUNKS: usize = 20_000;
 const CHUNKS_PER_MESSAGE: usize = 100;
-const SIZE_GOAL: Goal = Goal::AtMost(4.0, 2.0);
 
 pub fn measure(scratch: &Path, rounds: usize) -> Result<()> {
     let (text, file) = (prose(1, CHUNKS * CHUNK_BYTES), scratch.join("text"));
@@ -40,7 +39,7 @@ pub fn measure(scratch: &Path, rounds: usize) -> Result<()> {
         let stored = home.json(&["show", session["id"].as_str().context("no id")?])?;
         is_whole(stored["turns"][0]["text"].as_str().unwrap_or_default().into())?;
     }
-    taken.print("20,000 chunks through `downbeat run`", "ms", Goal::AtMost(2.0, 1.2));
+    taken.print("20,000 chunks through `downbeat run`", "ms");
 
     home.run(&["daemon", "stop"])?;
     print_size(
@@ -57,7 +56,7 @@ fn print_size(work: &str, store: &Path, text_bytes: usize) -> Result<()> {
     let log = fs::metadata(store.with_extension("db-wal")).map_or(0, |file| file.len());
     let [size, text] = [(fs::metadata(store)?.len() + log) as f64, text_bytes as f64];
     let show = |bytes| format!("{} MB", rounded(bytes / 1e6));
-    row(work, &show(size), &show(text), size / text, SIZE_GOAL);
+    row(work, &show(size), &show(text), size / text);
     Ok(())
 }
 

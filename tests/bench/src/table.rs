@@ -4,31 +4,8 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-/// The figure that a row must reach, and the one that it aims for.
-#[derive(Clone, Copy)]
-pub enum Goal {
-    AtLeast(f64, f64),
-    AtMost(f64, f64),
-}
-
-impl Goal {
-    fn judge(self, figure: f64) -> String {
-        let (sign, must, aim) = match self {
-            Self::AtLeast(must, aim) => ('≥', must, aim),
-            Self::AtMost(must, aim) => ('≤', must, aim),
-        };
-        let meets = |bound| if sign == '≥' { figure >= bound } else { figure <= bound };
-        let verdict = match (meets(must), meets(aim)) {
-            (true, true) => "aim met",
-            (true, false) => "met",
-            (false, _) => "**missed**",
-        };
-        format!("{sign} {must}, aim {aim} | {verdict}")
-    }
-}
-
 /// A measurement and its baseline, taken alternately.
-pub struct Rounds(Vec<[f64; 2]>);
+pub struct Rounds(pub Vec<[f64; 2]>);
 
 impl Rounds {
     pub fn take(
@@ -40,21 +17,26 @@ impl Rounds {
         (0..count).map(round).collect::<Result<_>>().map(Self)
     }
 
-    /// Prints the medians, and the median of the rounds' own ratios.
-    pub fn print(&self, work: &str, unit: &str, goal: Goal) {
-        let median = |pick: fn(&[f64; 2]) -> f64| percentile(self.0.iter().map(pick), 50);
-        let show = |value| format!("{} {unit}", rounded(value));
-        let (measured, baseline) = (show(median(|pair| pair[0])), show(median(|pair| pair[1])));
-        row(work, &measured, &baseline, median(|pair| pair[0] / pair[1]), goal);
+    /// Prints the medians, and the median and the range of the rounds' own ratios.
+    pub fn print(&self, work: &str, unit: &str) {
+        let [measured, baseline] = [0, 1].map(|side| {
+            let median = percentile(self.0.iter().map(|pair| pair[side]), 50);
+            format!("{} {unit}", rounded(median))
+        });
+        // Two zeros are equal too.
+        let ratios = || self.0.iter().map(|&[a, b]| if a == b { 1.0 } else { a / b });
+        let [least, median, most] = [0, 50, 100].map(|at| rounded(percentile(ratios(), at)));
+        println!("| {work} | {measured} | {baseline} | {median} | {least}–{most} |");
     }
 }
 
-pub fn head() {
-    println!("| Work | Downbeat | Baseline | Figure | Goal | |\n|---|--:|--:|--:|---|---|");
+pub fn head(baseline: &str) {
+    println!("| Work | Downbeat | {baseline} | Figure | Range |\n|---|--:|--:|--:|--:|");
 }
 
-pub fn row(work: &str, measured: &str, baseline: &str, figure: f64, goal: Goal) {
-    println!("| {work} | {measured} | {baseline} | {} | {} |", rounded(figure), goal.judge(figure));
+/// Prints what was measured once.
+pub fn row(work: &str, measured: &str, baseline: &str, figure: f64) {
+    println!("| {work} | {measured} | {baseline} | {} | |", rounded(figure));
 }
 
 /// With about three significant digits.
@@ -80,16 +62,6 @@ pub fn timed(work: impl FnOnce() -> Result<()>) -> Result<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_figure_is_judged_in_its_goals_direction() {
-        let verdicts = |goal: Goal| {
-            [0.5, 2.0, 9.0]
-                .map(|figure| goal.judge(figure).split("| ").last().map(str::to_owned).unwrap())
-        };
-        assert_eq!(verdicts(Goal::AtLeast(1.0, 5.0)), ["**missed**", "met", "aim met"]);
-        assert_eq!(verdicts(Goal::AtMost(5.0, 1.0)), ["aim met", "met", "**missed**"]);
-    }
 
     #[test]
     fn a_percentile_is_one_of_the_samples() {

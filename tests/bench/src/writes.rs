@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use downbeat_conformance::terms;
 use downbeat_domain::{
     Agent, Disposition, Interaction, NewSession, Outcome, Page, Phase, Report, SessionKey,
@@ -18,28 +18,53 @@ use tokio::runtime::Runtime;
 
 use crate::bare::BareSqlite;
 use crate::plot::{self, Point};
-use crate::table::{Goal, Rounds, percentile};
+use crate::slow_disk;
+use crate::table::{Rounds, percentile};
 
 const PERIOD: Duration = Duration::from_secs(1);
 
-pub fn measure(scratch: &Path, rounds: usize, plot: Option<&Path>) -> Result<()> {
+/// Unless `is_whole`, it measures only what the release does too.
+pub fn measure(scratch: &Path, rounds: usize, plot: Option<&Path>, is_whole: bool) -> Result<()> {
     let runtime = Runtime::new()?;
     let bare = BareSqlite::open(&scratch.join("bare-writes.db"))?;
     let stores: [Arc<dyn Store>; 1] = [Arc::new(SqliteStore::open(scratch.join("writes.db"))?)];
     let run = |callers| runtime.block_on(load(&stores, callers, PERIOD));
     run(8)?;
-    for (callers, work, goal) in [
-        (1, "Durable writes, 1 caller", Goal::AtLeast(0.6, 0.9)),
-        (64, "Durable writes, 64 callers", Goal::AtLeast(5.0, 12.0)),
-    ] {
-        Rounds::take(rounds, || Ok(run(callers)?.rate), || bare.rate(PERIOD))?
-            .print(work, "/s", goal);
+    let compare = |disk: &str| {
+        [(1, "1 caller"), (64, "64 callers")].into_iter().try_for_each(|(callers, name)| {
+            let taken = Rounds::take(rounds, || Ok(run(callers)?.rate), || bare.rate(PERIOD))?;
+            taken.print(&format!("Durable writes{disk}, {name}"), "/s");
+            anyhow::Ok(())
+        })
+    };
+    compare("")?;
+    if is_whole {
+        slow_disk::with(&bare, || compare(" on a slow disk"))?;
+        let busy = || {
+            let before = writer_microseconds()?;
+            let writes = run(64)?.rate * PERIOD.as_secs_f64();
+            Ok((writer_microseconds()? - before) / writes)
+        };
+        Rounds::take(rounds, busy, || Ok(1e6 / bare.rate(PERIOD)?))?
+            .print("The writer's processor time for a write of 64 callers", "µs");
     }
     if let Some(file) = plot {
         let points = (0..8).map(|power| run(1 << power)).collect::<Result<Vec<_>>>()?;
         std::fs::write(file, plot::draw(&points, bare.rate(PERIOD)?))?;
     }
     Ok(())
+}
+
+/// How long the store's writer has run on a processor.
+fn writer_microseconds() -> Result<f64> {
+    for thread in std::fs::read_dir("/proc/self/task")? {
+        let thread = thread?.path();
+        if std::fs::read_to_string(thread.join("comm")).is_ok_and(|it| it == "store-writer\n") {
+            let times = std::fs::read_to_string(thread.join("schedstat"))?;
+            return Ok(times.split(' ').next().unwrap_or_default().parse::<f64>()? / 1000.0);
+        }
+    }
+    bail!("the store's writer was not found")
 }
 
 /// Has `callers`, spread over `stores`, write for `period`, each in a new session of its own.
