@@ -8,6 +8,7 @@ use std::cell::Cell;
 use std::fmt::Display;
 use std::fs;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -56,19 +57,16 @@ impl OpenFile {
     }
 }
 
-/// It does not ask for the file's times. Once those were read, the next sync must write the inode.
-#[cfg(target_os = "linux")]
 fn identity(path: &Path) -> Option<(u64, u64)> {
-    use rustix::fs::{AtFlags, CWD, StatxFlags, makedev, statx};
+    // Without the file's times: once those were read, Linux writes the inode at the next sync.
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::fs::{AtFlags, CWD, StatxFlags, makedev, statx};
 
-    let file = statx(CWD, path, AtFlags::empty(), StatxFlags::INO).ok()?;
-    Some((makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino))
-}
-
-#[cfg(not(target_os = "linux"))]
-fn identity(path: &Path) -> Option<(u64, u64)> {
-    use std::os::unix::fs::MetadataExt;
-
+        if let Ok(file) = statx(CWD, path, AtFlags::empty(), StatxFlags::INO) {
+            return Some((makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino));
+        }
+    }
     fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
 }
 

@@ -3,7 +3,7 @@
 //! # Invariant: all that was gathered is written before the log is synced, read or measured
 //!
 //! A commit syncs the log before anyone can see it, so it is as durable as without this. Only a
-//! commit gathers: a write that fails late then fails all of it, and leaves no hole in the log.
+//! commit gathers, up to its sync: a write that fails late then fails all of it, and leaves no hole.
 
 use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
@@ -25,9 +25,11 @@ thread_local! {
 
 #[derive(Default)]
 struct Gathered {
-    is_committing: bool,
+    is_on: bool,
     offset: i64,
     bytes: Vec<u8>,
+    /// Why some of this commit could not be written.
+    failure: Option<c_int>,
 }
 
 /// Lets [`commit`] gather the writes of `connection`, whose log must be open.
@@ -46,12 +48,13 @@ pub(crate) fn install(connection: &Connection) -> Result<()> {
 
 /// Commits the transaction of `connection`, which must have `synchronous = FULL`.
 pub(crate) fn commit(connection: &Connection) -> Result<()> {
-    GATHERED.with_borrow_mut(|gathered| gathered.is_committing = true);
+    GATHERED.with_borrow_mut(|gathered| gathered.is_on = true);
     let committed = run(connection, "COMMIT");
     GATHERED.with_borrow_mut(|gathered| {
         debug_assert!(committed.is_err() || gathered.bytes.is_empty());
-        gathered.is_committing = false;
+        gathered.is_on = false;
         gathered.bytes.clear();
+        gathered.failure = None;
     });
     committed
 }
@@ -65,9 +68,9 @@ impl Gathered {
         }
         // SAFETY: The caller vouches for `file`.
         let status = unsafe { write_through(file, &self.bytes, self.offset) };
-        // After a failure they stay, so that the sync fails too.
-        if status == SQLITE_OK {
-            self.bytes.clear();
+        self.bytes.clear();
+        if status != SQLITE_OK {
+            self.failure = Some(status);
         }
         status
     }
@@ -82,7 +85,10 @@ unsafe extern "C" fn write(
     // SAFETY: SQLite passes `length` readable bytes, and the log whose methods these are.
     GATHERED.with_borrow_mut(|gathered| unsafe {
         let bytes = super::bytes(data, length);
-        if !gathered.is_committing {
+        if let Some(failure) = gathered.failure {
+            return failure;
+        }
+        if !gathered.is_on {
             return write_through(file, bytes, offset);
         }
         let held = gathered.bytes.len();
@@ -95,6 +101,16 @@ unsafe extern "C" fn write(
         }
         gathered.bytes.extend_from_slice(bytes);
         SQLITE_OK
+    })
+}
+
+unsafe extern "C" fn sync(file: *mut sqlite3_file, flags: c_int) -> c_int {
+    // SAFETY: These are SQLite's own arguments, for the log whose methods these are.
+    GATHERED.with_borrow_mut(|gathered| unsafe {
+        gathered.is_on = false;
+        gathered.flush(file);
+        let sync = || original(file).xSync.map_or(SQLITE_IOERR, |sync| sync(file, flags));
+        gathered.failure.unwrap_or_else(sync)
     })
 }
 
@@ -116,7 +132,6 @@ macro_rules! after_flush {
 
 after_flush! {
     read = xRead(data: *mut c_void, length: c_int, offset: i64);
-    sync = xSync(flags: c_int);
     truncate = xTruncate(size: i64);
     size = xFileSize(size: *mut i64);
 }
