@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
-use downbeat_domain::{Reader, Session, SessionKey};
+use downbeat_domain::{Cursor, Reader, Scope, Session, SessionKey};
 use downbeat_ports::Store;
 
 use crate::chat::Drafts;
@@ -31,7 +31,11 @@ async fn erase_orphans(home: &Home, store: &Arc<dyn Store>) -> Result<()> {
         all.retain(|(key, _)| !in_trash.contains(key));
         let mut orphans = Vec::new();
         for (key, drafts) in all {
-            orphans.extend(store.find_session(&key)?.is_none().then_some(drafts));
+            let is_gone = store.find_session(&key)?.is_none();
+            // A purge leaves an event. A session with none is of another store.
+            if is_gone && !store.events(&Scope::Session(key), Cursor(0), 1)?.events.is_empty() {
+                orphans.push(drafts);
+            }
         }
         Ok(orphans)
     });

@@ -58,6 +58,31 @@ fn a_draft_follows_its_session_through_a_rename_and_the_trash_and_is_erased_with
 }
 
 #[test]
+fn a_draft_outlasts_a_daemon_on_another_store() {
+    let world = World::new();
+    let leave_draft = |name: &str| {
+        world.ok(&format!("run -s {name} hi"));
+        let mut terminal = chat(&world, name);
+        terminal.press_for("unsent", "› unsent");
+        terminal.hang_up();
+        terminal.exits(143);
+    };
+    leave_draft("a");
+    world.ok("daemon stop --all");
+    std::fs::rename(world.home.join("downbeat.db"), world.folder.join("first.db")).unwrap();
+
+    leave_draft("expired");
+    world.ok("rm expired");
+    world.set_settings("trash_keep = \"1ms\"");
+    world.ok("ls --deleted");
+    let count = || std::fs::read_dir(world.home.join("drafts")).unwrap().count();
+    eventually("the expired session's draft to go", || count() < 2);
+
+    world.ok("backup --restore first.db");
+    chat(&world, "a").until_it_shows("─\n› unsent");
+}
+
+#[test]
 fn keys_that_arrive_with_a_resize_or_in_a_long_burst_are_all_read() {
     let world = World::new();
     let terminal = chat(&world, "a");
