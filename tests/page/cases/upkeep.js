@@ -3,7 +3,7 @@ import { test } from "node:test";
 
 import { press, setUp } from "../support/setup.js";
 
-test("a session is renamed, deleted, restored under a free name, and erased from the trash", async (t) => {
+test("a session is renamed, deleted, restored under a free name, erased from the trash, and pruned", async (t) => {
   const { daemon, openSession } = await setUp(t);
   const turn = await daemon.run("draft", "[[say Kept words]]");
   await daemon.settled("draft");
@@ -34,4 +34,16 @@ test("a session is renamed, deleted, restored under a free name, and erased from
   await press(dialog, "Delete for good");
   await page.getByText("The trash is empty").waitFor();
   assert.deepEqual((await daemon.call("GET", "sessions")).map((/** @type {{ name: string }} */ { name }) => name), ["final"]);
+
+  await daemon.settled("final");
+  await press(page, "Prune…");
+  await dialog.getByLabel("Idle for").fill("0s");
+  await press(dialog, "Find them");
+  await dialog.getByText("final", { exact: true }).waitFor();
+  await press(dialog, "Delete for good");
+  assert.equal((await daemon.call("GET", "sessions")).length, 1, "it is not confirmed yet");
+  await dialog.getByRole("checkbox").check();
+  await press(dialog, "Delete for good");
+  await page.getByText("Erased 1 session.").waitFor();
+  assert.deepEqual(await daemon.call("GET", "sessions"), []);
 });

@@ -19,7 +19,7 @@ pub struct Simulate {
     /// Play this one seed, and print all that happens in it
     #[arg(long, value_name = "SEED", conflicts_with_all = ["histories", "from"])]
     replay: Option<u64>,
-    /// Plant each of ten bugs in a copy of the code, and see that a history exposes it
+    /// Plant each of a list of bugs in a copy of the code, and see that a history exposes it
     #[arg(long, conflicts_with = "replay")]
     planted: bool,
 }

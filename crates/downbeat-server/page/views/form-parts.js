@@ -125,8 +125,8 @@ export function worktreeWish(typed) {
   return { worktree, from: worktree ? given(typed, "from") : undefined };
 }
 
-/** @type {(typed: Draft, name: string, label: Child) => VNode} */
-export function checkbox(typed, name, label) {
+/** @type {(typed: Draft, name: string, label: Child, required?: boolean) => VNode} */
+export function checkbox(typed, name, label, required = false) {
   const oninput = () => typed.set(name, typed.get(name) ? "" : "yes");
-  return h("label.check", null, h("input", { type: "checkbox", checked: Boolean(typed.get(name)), oninput }), label);
+  return h("label.check", null, h("input", { type: "checkbox", checked: Boolean(typed.get(name)), required, oninput }), label);
 }

@@ -1,7 +1,7 @@
-// Renaming and deleting a session, and the trash.
+// Renaming and deleting a session, the trash, and pruning.
 
 import { h } from "../lib/dom.js";
-import { ago, lastPart, when } from "../lib/format.js";
+import { ago, lastPart, plural, when } from "../lib/format.js";
 import { call, post, says } from "../net/api.js";
 import { draft } from "../state/drafts.js";
 import { overview } from "../state/overview.js";
@@ -15,6 +15,7 @@ import { empty, iconButton, loading } from "./parts.js";
 /** @typedef {import("./form-parts.js").Deliver} Deliver */
 
 const SHOWN = 200;
+const NAMED = 20;
 
 /**
  * A draft that starts afresh, with `name` in its field of that name.
@@ -62,7 +63,10 @@ export function openDelete({ id, name }) {
 export function trashView() {
   const { trash } = overview;
   return h("div.page", null,
-    h("header", null, h("h1", { tabindex: -1 }, "Trash"), h("a.button.ghost", { href: SESSIONS }, "See all sessions")),
+    h("header", null,
+      h("h1", { tabindex: -1 }, "Trash"),
+      h("div.actions", null, h("button.ghost", { onclick: openPrune }, "Prune…"), h("a.button.ghost", { href: SESSIONS }, "See all sessions")),
+    ),
     trash ? trash.length === 0 && empty(icon("delete"), "The trash is empty", "A deleted session waits here, with its files, until it expires.") : loading(),
     trash && trash.length > 0 && h("ul.rows", null, trash.slice(0, SHOWN).map(row)),
     trash && trash.length > SHOWN &&
@@ -108,3 +112,39 @@ function openErase({ id, name }) {
     h("p", null, "This erases its transcript, its children and their worktrees. It cannot be undone."),
   ));
 }
+
+function openPrune() {
+  const typed = freshDraft("prune");
+  /** @type {Deliver} */
+  const find = async (_, closing) => {
+    const age = given(typed, "age");
+    const { pruned, skipped } = await post(["prune"], { older_than: age, dry_run: true });
+    if (closing.aborted) return;
+    if (pruned.length) confirmPrune(age, pruned);
+    else showToast(`No session can be pruned.${whyKept(skipped)}`);
+  };
+  openDialog("Prune old sessions", () => form(typed, "Find them", find,
+    h("p", null, "This looks for sessions that have been idle this long, in the trash or not. You see them before any is erased."),
+    exactField(typed, "age", "Idle for", { required: true, placeholder: "90d" }),
+  ));
+}
+
+/**
+ * @param {string | undefined} age
+ * @param {{ name: string }[]} found
+ */
+function confirmPrune(age, found) {
+  const typed = freshDraft("prune:confirm");
+  const erase = async () => {
+    const { pruned, skipped } = await post(["prune"], { older_than: age });
+    showToast(`Erased ${plural(pruned.length, "session")}.${whyKept(skipped)}`);
+  };
+  const names = found.slice(0, NAMED).map(({ name }) => name).join(", ");
+  openDialog(`Erase ${plural(found.length, "session")}?`, () => form(typed, "Delete for good", erase,
+    h("p", null, names, found.length > NAMED && ` and ${found.length - NAMED} more`),
+    checkbox(typed, "sure", "Erase them with their children and worktrees, so that they cannot be restored", true),
+  ));
+}
+
+/** @param {{ name: string, reason: string }[]} skipped */
+const whyKept = ([first, ...rest]) => (first ? ` Kept ${first.name}${rest.length ? ` and ${rest.length} more` : ""}: ${first.reason}` : "");
