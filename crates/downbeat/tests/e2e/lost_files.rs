@@ -93,6 +93,8 @@ fn damage_to_a_spool_is_marked_and_a_lost_end_or_question_is_made_up_for() {
     world.ok(&format!("answer {id} allow"));
     assert_eq!(world.json("wait a")["text"], "one make: yes\n");
 
+    // Or it would read on in the file that it has open.
+    world.ok("daemon stop");
     fs::remove_file(spool(&world).with_file_name(last_spool_file(&world))).unwrap();
     let turn = world.run("--json run -s a '[[say gone]]'").exits(0).events().pop().unwrap();
     assert_eq!(turn["error"]["code"], "output_lost");
