@@ -22,7 +22,7 @@ pub use catalog::{
 pub use helper::run_helper_if_asked;
 pub use login::{Login, LoginMethod};
 #[doc(hidden)]
-pub use process::os::ShortPath;
+pub use process::{os::ShortPath, release_program_pages};
 pub use profile::Profile;
 pub use runtime::AcpRuntime;
 

@@ -27,6 +27,7 @@ pub fn measure(scratch: &Path) -> Result<()> {
 
     home.warm(IDLE_SESSIONS)?;
     sleep(SETTLING);
+    print("Memory of an idle daemon after ten turns", megabytes(&daemon)?);
     let keepers = children(&daemon)?;
     ensure!(keepers.len() == IDLE_SESSIONS, "{} keepers were found", keepers.len());
     let guards = keepers.iter().map(|keeper| children(keeper)).collect::<Result<Vec<_>>>()?;

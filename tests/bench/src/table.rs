@@ -21,7 +21,7 @@ impl Rounds {
     pub fn print(&self, work: &str, unit: &str) {
         let [measured, baseline] = [0, 1].map(|side| {
             let median = percentile(self.0.iter().map(|pair| pair[side]), 50);
-            format!("{} {unit}", rounded(median))
+            format!("{} {unit}", rounded(median)).trim_end().to_owned()
         });
         // Two zeros are equal too.
         let ratios = || self.0.iter().map(|&[a, b]| if a == b { 1.0 } else { a / b });

@@ -139,7 +139,12 @@ impl KeeperState {
             }
             _ => {}
         }
-        self.client.serve(call).await
+        let is_start = matches!(call, Call::Start(_));
+        let reply = self.client.serve(call).await;
+        if is_start {
+            crate::release_program_pages();
+        }
+        reply
     }
 
     /// Keeps the record and the spool up to date, until the agent is gone.

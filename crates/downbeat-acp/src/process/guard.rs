@@ -85,6 +85,7 @@ pub async fn main() -> io::Result<()> {
     let guard = identify(rustix::process::getpid());
     marked.agent = identify(agent);
     send_event(&mut owner, GuardEvent::Started { guard, agent: marked.agent }).await;
+    super::release_program_pages();
 
     let (mut agent_ended, mut lingers, mut ending) = (false, false, false);
     while reap(agent, &mut owner, &mut agent_ended).await? {

@@ -2,6 +2,7 @@
 
 pub mod guard;
 pub mod os;
+mod program_pages;
 mod stderr;
 mod tree;
 
@@ -16,6 +17,7 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
 use tokio::process::{Child, Command};
 
 use self::guard::{GuardCommand, GuardEvent};
+pub use self::program_pages::release_program_pages;
 pub use self::stderr::{Stderr, with_stderr};
 pub use self::tree::{SpawnTime, Tree};
 use crate::helper::{Helper, Mode};

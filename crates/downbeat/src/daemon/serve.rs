@@ -107,6 +107,8 @@ fn run(
         let daemon =
             Running::start(&files, settings, location, high_water, listen, detached || is_service)
                 .await?;
+        // Before its first request, so that what that needs stays mapped.
+        downbeat_acp::release_program_pages();
         on_ready(daemon.bound);
         let own_address =
             listen.map(|given| daemon.bound.map_or(given.into(), |it| it.to_string()));
