@@ -23,6 +23,8 @@ pub fn measure(scratch: &Path) -> Result<()> {
     let print = |work, mb: f64| row(work, &format!("{} MB", rounded(mb)), "", mb);
     home.run(&["ls"])?;
     let daemon = home.json(&["daemon", "status"])?["pid"].to_string();
+    print("Memory of a daemon just after its first two commands", megabytes(&daemon)?);
+    sleep(SETTLING);
     print("Memory of an idle daemon", megabytes(&daemon)?);
 
     home.warm(IDLE_SESSIONS)?;

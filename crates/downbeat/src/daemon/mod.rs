@@ -19,6 +19,7 @@ mod log;
 mod os;
 mod platform;
 mod restore;
+mod runtime;
 mod serve;
 mod service;
 mod storage;

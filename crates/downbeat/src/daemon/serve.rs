@@ -19,12 +19,10 @@ use super::handover::Handover;
 use super::high_water::HighWater;
 use super::platform::{LiveSettings, LocalPlatform};
 use super::storage::{Location, Storage};
-use super::{Daemon, build, drafts, launch, log, os, restore, tools};
+use super::{Daemon, build, drafts, launch, log, os, restore, runtime, tools};
 use crate::home::Home;
 use crate::settings::Settings;
 
-/// Two are enough, because the store does its work on threads of its own.
-const ASYNC_THREADS: usize = 2;
 /// How long a command that deletes or replaces files gets to finish, before the daemon sees which.
 const DELETION_WAIT: Duration = Duration::from_millis(250);
 
@@ -101,8 +99,7 @@ fn run(
     let settings = LiveSettings::new(files.home().clone(), settings);
     let high_water = Arc::new(location.high_water(files.home())?);
 
-    let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    let runtime = runtime.worker_threads(ASYNC_THREADS).enable_all().build()?;
+    let runtime = runtime::build()?;
     let result = runtime.block_on(async {
         let daemon =
             Running::start(&files, settings, location, high_water, listen, detached || is_service)
