@@ -22,13 +22,16 @@ pub struct Simulate {
     /// Plant each of a list of bugs in a copy of the code, and see that a history exposes it
     #[arg(long, conflicts_with = "replay")]
     planted: bool,
+    /// Plant only the bugs whose name holds one of these
+    #[arg(long, value_name = "TEXT", requires = "planted")]
+    only: Vec<String>,
 }
 
 impl Simulate {
     pub fn run(self) -> Result<()> {
-        let Self { histories, from, replay, planted } = self;
+        let Self { histories, from, replay, planted, only } = self;
         if planted {
-            return plant::each_bug(from, histories);
+            return plant::each_bug(&only, from, histories);
         }
         let seeds = replay.map_or(format!("{from} {histories}"), |seed| seed.to_string());
         run(cargo("run --locked --profile simulation --package downbeat-simulation --")

@@ -12,10 +12,13 @@ use crate::cargo::{cargo, root};
 const VIOLATED: i32 = 3;
 const SHOWN_CHARS: usize = 90;
 
-pub fn each_bug(from: u64, histories: u64) -> Result<()> {
+pub fn each_bug(only: &[String], from: u64, histories: u64) -> Result<()> {
+    let is_wanted = |name: &str| only.is_empty() || only.iter().any(|text| name.contains(text));
+    let bugs = Vec::from_iter(BUGS.iter().filter(|bug| is_wanted(bug.name)));
+    ensure!(!bugs.is_empty(), "no bug has such a name");
     let copy = root().join("target/planted");
     let (mut missed, mut last_seed) = (Vec::new(), from);
-    for bug in BUGS {
+    for bug in &bugs {
         mirror(root(), &copy).context("cannot copy the workspace")?;
         let file = copy.join(bug.file);
         fs::write(&file, bug.planted_in(&fs::read_to_string(&file)?)?)?;
@@ -37,7 +40,7 @@ pub fn each_bug(from: u64, histories: u64) -> Result<()> {
     if let Some((seed, evidence)) = first_violation(&copy, from, last_seed - from + 1)? {
         bail!("seed {seed} fails with no bug planted: {evidence}");
     }
-    println!("all {} bugs are caught, and the same seeds pass without them", BUGS.len());
+    println!("all {} bugs are caught, and the same seeds pass without them", bugs.len());
     Ok(())
 }
 
