@@ -177,7 +177,7 @@ pub async fn restore(context: &Context, args: RestoreArgs) -> Result<Exit> {
 #[command(after_help = "Example:\n  downbeat prune --older-than 90d --dry-run")]
 pub struct PruneArgs {
     /// How long a session must have been idle, such as 90d
-    #[arg(long, value_name = "DURATION", value_parser = text::parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = parse_age)]
     older_than: Duration,
     /// Only list what would go
     #[arg(long)]
@@ -185,6 +185,13 @@ pub struct PruneArgs {
     /// Taken for scripts' sake; a repeat finds the same sessions gone
     #[arg(long, value_name = "ID")]
     request_id: Option<ClientRequestId>,
+}
+
+/// A duration that needs its unit. Taken for seconds, `90` would erase nearly everything.
+fn parse_age(typed: &str) -> Result<Duration, String> {
+    let is_bare = typed.trim().parse::<f64>().is_ok_and(|number| number != 0.0);
+    let age = text::parse_duration(typed).ok().filter(|_| !is_bare);
+    age.ok_or_else(|| "write it with a unit, such as 90d for days or 12h for hours".to_owned())
 }
 
 pub async fn prune(context: &Context, args: PruneArgs) -> Result<Exit> {

@@ -100,6 +100,7 @@ fn prune_purges_only_what_is_old_idle_and_holds_no_work() {
         ["pruned", "skipped"].map(|list| each(items(&report[list]), "name").join(" "))
     };
 
+    world.run("prune --older-than 0.001").exits(2).says("90d");
     assert_eq!(pruned("--older-than 1h"), ["", ""]);
     for flags in ["--older-than 0s --dry-run", "--older-than 0s"] {
         assert_eq!(pruned(flags), ["old binned", "dirty"]);
