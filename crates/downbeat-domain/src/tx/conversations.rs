@@ -2,7 +2,7 @@
 
 use super::Tx;
 use crate::error::refuse;
-use crate::{ConversationStart, Result, SessionKey, TurnId, TurnKey};
+use crate::{CancelReason, ConversationStart, Result, SessionKey, TurnId, TurnKey, TurnOrigin};
 
 /// # Conversations
 impl Tx<'_> {
@@ -24,6 +24,27 @@ impl Tx<'_> {
         if open.is_some_and(|turn| !turn.is_unsent()) {
             refuse!(TurnActive, "{} is at work; wait for its turn, or cancel it", session.name);
         }
+        self.go_back_to(key, through)
+    }
+
+    /// Like [`Tx::rewind_conversation`], for a rewind that is under way. A turn that the agent has
+    /// begun by itself meanwhile rests on what is rewound, and is canceled.
+    pub(crate) fn finish_rewind(
+        &mut self,
+        key: &SessionKey,
+        through: Option<&TurnId>,
+    ) -> Result<()> {
+        let open = self.read().session(key)?.active_turn_key();
+        let open = open.map(|turn| self.read().turn(&turn)).transpose()?;
+        let Some(own) = open.filter(|turn| turn.origin == TurnOrigin::Agent) else {
+            return self.rewind_conversation(key, through);
+        };
+        self.cancel(&own.key(), CancelReason::ParentEnded, false)?;
+        self.go_back_to(key, through)
+    }
+
+    fn go_back_to(&mut self, key: &SessionKey, through: Option<&TurnId>) -> Result<()> {
+        let session = self.read().session(key)?;
         let last_kept = through.map(|id| self.read().turn(&key.turn(id))).transpose()?;
         let point = last_kept.and_then(|turn| turn.fork_point);
         if let Some(runtime) = &session.runtime {

@@ -20,14 +20,18 @@ impl Tx<'_> {
         if result.outcome != Outcome::Completed {
             self.abandon_children(key, &result)?;
         }
-        if result.has_code(FailureCode::ExecutionStatusUnknown)
-            && let Some(runtime) = self.read().session(&key.session)?.runtime
-        {
-            // It may still be working on this turn, so it must not get the next.
-            self.advance_runtime(&runtime, RuntimeState::Retiring)?;
+        let turn = self.read().turn(key)?;
+        if result.has_code(FailureCode::ExecutionStatusUnknown) {
+            // Its agent may still be working on it, and so must not get the next prompt.
+            let session = match super::agent_turns::is_nested(&turn) {
+                true => self.read().process_owner(&key.session)?,
+                false => self.read().session(&key.session)?,
+            };
+            if let Some(runtime) = session.runtime {
+                self.advance_runtime(&runtime, RuntimeState::Retiring)?;
+            }
         }
 
-        let turn = self.read().turn(key)?;
         let has_open_children = !self.rows.open_children(key)?.is_empty();
         match turn.state.ended(result, has_open_children) {
             Some(TurnState::Settled(result)) => self.settle(turn, result)?,

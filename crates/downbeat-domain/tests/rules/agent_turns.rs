@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use downbeat_conformance::terms::{approval, asked, prompt, said, turn};
+use downbeat_conformance::terms::{approval, asked, ended, prompt, said, turn};
 use downbeat_domain::{
-    Action, CancelReason, Effect, FailureCode, Outcome, Policy, Report, Rule, ToolKind, TurnKey,
-    TurnOrigin,
+    Action, CancelReason, Effect, FailureCode, Outcome, Policy, Report, Rule, RuntimeState,
+    ToolKind, TurnKey, TurnOrigin,
 };
 
 use crate::store::{Store, capable};
@@ -70,6 +70,20 @@ fn beside_an_open_turn_it_is_a_child_of_that_turn() {
     assert!(store.ask(|store| store.turn_view(&child)).stopping);
     store.finish(&own);
     assert_eq!(store.ask(|store| store.turn(&second)).outcome(), Some(Outcome::Failed));
+}
+
+#[test]
+fn an_agent_whose_own_work_has_an_unknown_fate_gets_no_further_prompt() {
+    let (store, main) = Store::idle();
+    store.converse(&main, prompt("first"), "done");
+    store.send(&main, "second");
+    let own = wake(&store);
+
+    let unknown = FailureCode::ExecutionStatusUnknown.because("it was not seen to stop");
+    store.accept(&own, ended(&own, unknown));
+
+    let runtime = store.ask(|store| store.find_runtime(&store.session(&main)?.runtime.unwrap()));
+    assert_eq!(runtime.unwrap().state, RuntimeState::Retiring);
 }
 
 #[test]

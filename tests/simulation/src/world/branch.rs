@@ -87,11 +87,9 @@ impl World<'_> {
             operation.landing().is_some_and(|it| it.progress.candidate.as_ref() == Some(candidate))
         });
         // A row that was corrupted no longer shows its candidate.
-        require!(
-            NothingLost,
-            owner.is_some() || self.rates.corruption > 0,
-            "{commit} is not stored"
-        );
+        let mut tasks = self.audit.record.operations.values().map(|operation| &operation.task);
+        let is_corrupted = tasks.any(|task| matches!(task, downbeat_domain::Task::Unreadable(_)));
+        require!(NothingLost, owner.is_some() || is_corrupted, "{commit} is not stored");
         require!(NoFalseOutcome, self.branch.passed.contains(commit), "{commit} passed no check");
         if let Some(owner) = owner {
             let earlier = self.branch.landed.insert(owner.id.clone(), commit.clone());

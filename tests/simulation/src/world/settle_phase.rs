@@ -113,9 +113,13 @@ impl World<'_> {
 
     fn needed_command(&self) -> Option<Command> {
         let record = &self.audit.record;
-        if self.in_flight.iter().any(|it| !matches!(it, Command::Land(..)))
-            || self.open_operation().is_some()
-        {
+        // A landing may wait for an answer, and so may the second worker that has it.
+        let is_landing = record.open_operations().any(|it| it.subject.kind == OperationKind::Land);
+        let may_wait = |it: &Command| match it {
+            Command::Step => is_landing,
+            other => matches!(other, Command::Land(..)),
+        };
+        if !self.in_flight.iter().all(may_wait) || self.open_operation().is_some() {
             return None;
         }
         // An answer whose delivery was given up has to be given again.

@@ -191,7 +191,7 @@ impl Tx<'_> {
         }
         let earlier = self.read().all_turns(key)?.into_iter().take_while(|it| !is_target(&it.id));
         let last_kept = earlier.filter(|turn| !turn.files.rewound).last();
-        self.rewind_conversation(key, last_kept.as_ref().map(|turn| &turn.id))
+        self.finish_rewind(key, last_kept.as_ref().map(|turn| &turn.id))
     }
 }
 
