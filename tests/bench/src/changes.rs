@@ -40,7 +40,7 @@ pub fn measure(scratch: &Path, rounds: usize, files: usize) -> Result<()> {
     let add = timed(|| git(&["add", "-A"]))?;
     git(&["commit", "-qm", "all"])?;
     let first = timed(|| edit("first", &repository))?;
-    unjudged(&format!("The first turn in {files} files, beside `git add`"), first, add);
+    print_once(&format!("The first turn in {files} files, beside `git add`"), first, add);
 
     let status = || timed(|| git(&["status", "--porcelain"]));
     status()?;
@@ -55,7 +55,7 @@ pub fn measure(scratch: &Path, rounds: usize, files: usize) -> Result<()> {
     let second = scratch.join(format!("worktree-{files}"));
     let checkout = timed(|| git(&["worktree", "add", "-q", &second.to_string_lossy()]))?;
     let first = timed(|| edit("second", &second))?;
-    unjudged("The first turn in a second worktree, beside making that", first, checkout);
+    print_once("The first turn in a second worktree, beside making that", first, checkout);
 
     let size = || -> Result<f64> {
         let printed = output(Command::new("du").arg("-sk").arg(home.path.join("snapshots")))?;
@@ -83,8 +83,7 @@ fn populate(repository: &Path, files: usize) -> Result<()> {
     Ok(())
 }
 
-/// A row that has no goal.
-fn unjudged(work: &str, measured: f64, baseline: f64) {
-    let ratio = rounded(measured / baseline);
-    println!("| {work} | {} ms | {} ms | {ratio} | | |", rounded(measured), rounded(baseline));
+fn print_once(work: &str, measured: f64, baseline: f64) {
+    let show = |ms| format!("{} ms", rounded(ms));
+    row(work, &show(measured), &show(baseline), measured / baseline);
 }
