@@ -2,9 +2,9 @@
 //!
 //! # Invariant: no write is announced or acknowledged before it is on disk
 //!
-//! All the writes that are waiting, or arrive before it commits, share one transaction. Their events are announced after its
-//! commit, and their callers are answered after that. A refusal waits for the commit too, since it
-//! may depend on what another job of the batch wrote.
+//! All the writes that are waiting, or arrive before it commits, share one transaction. Their events
+//! are announced after its commit, and their callers are answered after that. A refusal waits for
+//! the commit too, since it may depend on what another job of the batch wrote.
 
 use std::iter;
 use std::sync::Arc;

@@ -7,8 +7,7 @@
 
 use super::Tx;
 use crate::{
-    CancelReason, EventBody, FailureCode, Outcome, Result, RuntimeState, Turn, TurnKey, TurnResult,
-    TurnState,
+    CancelReason, EventBody, FailureCode, Outcome, Result, Turn, TurnKey, TurnResult, TurnState,
 };
 
 impl Tx<'_> {
@@ -28,7 +27,7 @@ impl Tx<'_> {
                 false => self.read().session(&key.session)?,
             };
             if let Some(runtime) = session.runtime {
-                self.advance_runtime(&runtime, RuntimeState::Retiring)?;
+                self.retire(&runtime)?;
             }
         }
 
