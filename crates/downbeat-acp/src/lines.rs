@@ -6,7 +6,9 @@ use serde::Serialize;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 
-const READ_BYTES: usize = 64 << 10;
+/// A read asks for twice what the last one gave, within these. So a quiet stream holds little.
+const MIN_READ_BYTES: usize = 2 << 10;
+const MAX_READ_BYTES: usize = 64 << 10;
 
 /// Splits a stream into lines of bytes, holding at most one line and one read.
 pub struct Lines<R> {
@@ -17,11 +19,19 @@ pub struct Lines<R> {
     start: usize,
     /// How far the buffer is known to hold no further newline.
     searched: usize,
+    read_bytes: usize,
 }
 
 impl<R: AsyncRead + Unpin> Lines<R> {
     pub fn new(source: R, limit: usize) -> Self {
-        Self { source, limit, buffer: Vec::new(), start: 0, searched: 0 }
+        Self {
+            source,
+            limit,
+            buffer: Vec::new(),
+            start: 0,
+            searched: 0,
+            read_bytes: MIN_READ_BYTES,
+        }
     }
 
     pub fn source(&self) -> &R {
@@ -34,12 +44,14 @@ impl<R: AsyncRead + Unpin> Lines<R> {
     pub async fn fill(&mut self) -> io::Result<bool> {
         self.buffer.drain(..self.start);
         self.searched -= std::mem::take(&mut self.start);
-        if self.buffer.len() < READ_BYTES {
-            self.buffer.shrink_to(2 * READ_BYTES);
+        if self.buffer.len() < MAX_READ_BYTES {
+            self.buffer.shrink_to(2 * MAX_READ_BYTES);
         }
-        self.buffer.reserve(READ_BYTES);
-        let mut source = (&mut self.source).take(READ_BYTES as u64);
-        if source.read_buf(&mut self.buffer).await? > 0 {
+        self.buffer.reserve(self.read_bytes);
+        let mut source = (&mut self.source).take(self.read_bytes as u64);
+        let read = source.read_buf(&mut self.buffer).await?;
+        self.read_bytes = (2 * read).clamp(MIN_READ_BYTES, MAX_READ_BYTES);
+        if read > 0 {
             return Ok(true);
         }
         let unfinished = self.buffer.last().is_some_and(|&byte| byte != b'\n');
@@ -117,6 +129,17 @@ mod tests {
     async fn a_line_that_never_ends_is_refused_at_the_limit() {
         let mut lines = Lines::new(tokio::io::repeat(b'x'), 100_000);
         assert_eq!(lines.next().await.unwrap_err().kind(), io::ErrorKind::InvalidData);
-        assert!(lines.buffer.len() <= 100_000 + READ_BYTES);
+        assert!(lines.buffer.len() <= 100_000 + MAX_READ_BYTES);
+    }
+
+    #[tokio::test]
+    async fn a_quiet_stream_holds_little_and_a_busy_one_is_read_in_large_pieces() {
+        let mut lines = Lines::new(b"hello\n".chain(tokio::io::repeat(b'\n')), 100);
+        lines.next().await.unwrap();
+        assert_eq!(lines.buffer.capacity(), MIN_READ_BYTES);
+        for _ in 0..MAX_READ_BYTES {
+            lines.next().await.unwrap();
+        }
+        assert_eq!(lines.buffer.len(), MAX_READ_BYTES);
     }
 }
