@@ -29,19 +29,19 @@ macro_rules! key {
 }
 pub(crate) use key;
 
+/// Selects `$columns` for each wanted lock, from its `key` and the `record` of its session.
 macro_rules! over_keys {
     ($columns:literal) => {
         concat!(
             "SELECT ",
             $columns,
-            " FROM (SELECT place, ",
-            key!(
-                "kind",
-                "space",
-                "coalesce((SELECT root FROM sessions WHERE workspace = space AND id = it), it)"
-            ),
+            " FROM (SELECT record, ",
+            key!("kind", "space", "coalesce(root, it)"),
             " AS key FROM unnest($1::text[], $2::text[], $3::text[])
                  WITH ORDINALITY AS wanted (kind, space, it, place)
+             LEFT JOIN LATERAL (
+                 SELECT root, record FROM sessions WHERE workspace = space AND id = it LIMIT 1
+             ) AS session ON true
              ORDER BY place OFFSET 0) AS keys"
         )
     };
@@ -50,8 +50,8 @@ macro_rules! over_keys {
 const LOCK_STORE: &str = concat!("SELECT pg_advisory_xact_lock(", key!("'store'", "''", "''"), ")");
 const LOCK_STORE_SHARED: &str =
     concat!("SELECT pg_advisory_xact_lock_shared(", key!("'store'", "''", "''"), ")");
-const TRY_LOCKS: &str = over_keys!("key, pg_try_advisory_xact_lock(key)");
-const KEYS: &str = over_keys!("key");
+const TRY_LOCKS: &str = over_keys!("pg_try_advisory_xact_lock(key), key");
+const KEYS: &str = over_keys!("record, key");
 const HOLD_NODE: &str = concat!("SELECT pg_advisory_lock(", key!("'host'", "''", "$1::text"), ")");
 const TRY_HOLD_NODE: &str =
     concat!("SELECT pg_try_advisory_lock(", key!("'host'", "''", "$1::text"), ")");
@@ -74,6 +74,7 @@ fn key_parts(lock: &Lock) -> Option<[&str; 3]> {
 /// Takes those of `wanted` that are free, and returns them.
 ///
 /// It waits for no tree, so a node that freezes holds up only the trees that it has locked.
+/// Nearly every rule begins by reading its session, so that is fetched in the same round trip.
 pub(crate) fn try_take<'l>(rows: &Transaction<'_>, wanted: &[&'l Lock]) -> Result<Vec<&'l Lock>> {
     let mut parts: [Vec<String>; 3] = Default::default();
     for lock in wanted {
@@ -87,8 +88,11 @@ pub(crate) fn try_take<'l>(rows: &Transaction<'_>, wanted: &[&'l Lock]) -> Resul
         rows.exchange([Call::new(LOCK_STORE_SHARED, []), call(TRY_LOCKS), call(KEYS)])?;
     let mut taken = Vec::new();
     for ((lock, tried), now) in wanted.iter().zip(&tried).zip(&keys) {
-        if column(tried, 1)? && column::<i64>(tried, 0)? == column::<i64>(now, 0)? {
+        if column(tried, 0)? && column::<i64>(tried, 1)? == column::<i64>(now, 1)? {
             taken.push(*lock);
+            if let Lock::Tree(key) = lock {
+                rows.cache_session(key, now);
+            }
         }
     }
     Ok(taken)

@@ -18,8 +18,8 @@ use std::collections::HashMap;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use downbeat_domain::{Event, NodeId, Result};
-use downbeat_ports::adapter::codec::{Record, decode_required};
+use downbeat_domain::{Event, NodeId, Result, Session, SessionKey};
+use downbeat_ports::adapter::codec::{Record, decode_required, session_columns};
 use tokio_postgres::Row;
 
 use self::columns::PostgresRow;
@@ -110,6 +110,15 @@ impl<'c> Transaction<'c> {
         state.flush_events(notify.into_iter().chain([Call::new("COMMIT", [])]))?;
         state.is_open = false;
         Ok(std::mem::take(&mut state.logged))
+    }
+
+    /// Caches the session in the first column of `row`. One that is missing or damaged is left
+    /// for the rule to find so.
+    pub(crate) fn cache_session(&self, key: &SessionKey, row: &Row) {
+        if let Ok(session) = Session::decode(&PostgresRow(row)) {
+            let key = row_key::<Session>(&session_columns(key));
+            self.0.borrow_mut().cached.insert(key, Box::new(Some(session)));
+        }
     }
 
     fn query(&self, call: Call) -> Result<Vec<Row>> {
