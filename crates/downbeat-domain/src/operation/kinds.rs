@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::compare::Comparison;
-use super::rules::{Kind, Rules};
+use super::rules::{Kind, Rank, Rules};
 use super::snapshot::ClosingSnapshot;
 use super::undo::Undo;
 use super::{
@@ -55,8 +55,12 @@ macro_rules! kinds {
                 match self { $(Self::$kind => $task::holds_up_other_kinds(),)+ }
             }
 
+            pub(crate) fn rank(self) -> Rank {
+                match self { $(Self::$kind => $task::rank(),)+ }
+            }
+
             pub(crate) fn is_about_files(self) -> bool {
-                match self { $(Self::$kind => $task::is_about_files(),)+ }
+                self.rank() == Rank::AboutFiles
             }
 
             pub(super) fn completed_event(self, id: OperationId, ending: Ending) -> EventBody {

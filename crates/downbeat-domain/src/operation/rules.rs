@@ -5,6 +5,20 @@ use std::fmt::Debug;
 use super::{Ending, Operation, OperationKind, Task, Timing};
 use crate::{EventBody, Failure, OperationId, Reader, RequestId, Result, Timestamp, TurnKey, Tx};
 
+/// Which of a session's operations go first, whatever their age.
+///
+/// Age alone would let a prompt pass what it depends on, once the clock has gone back.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Rank {
+    /// It makes the session's folder.
+    MakesFolder,
+    /// It makes that folder ready to work in.
+    SetsUpFolder,
+    /// It reads or changes the folder between two turns.
+    AboutFiles,
+    Rest,
+}
+
 /// The rules of one kind of operation, implemented by its task. Only `intent` has no default.
 pub(crate) trait Rules {
     /// This task without its progress. A repeated request must have the same intent.
@@ -87,13 +101,12 @@ pub(crate) trait Rules {
         true
     }
 
-    /// Whether it reads or changes the session's folder between two turns. It then goes to the
-    /// front of the line, so that no prompt is sent before it even if the clock has gone back.
-    fn is_about_files() -> bool
+    /// Where it stands in its session's line.
+    fn rank() -> Rank
     where
         Self: Sized,
     {
-        false
+        Rank::Rest
     }
 
     /// Ends the operation as failed, with what follows from that.

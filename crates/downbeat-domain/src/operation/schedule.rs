@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::{Operation, OperationKind};
+use super::Operation;
 use crate::Timestamp;
 
 /// What a worker should do about the open operations.
@@ -19,13 +19,10 @@ impl Schedule {
     /// Decides which of the `open` operations, given oldest first, may run at `now`.
     ///
     /// A session's operations run one at a time, in order. A cancel waits for none of them, and
-    /// only a steering waits for a steering. The making of a worktree goes first, and then a
-    /// closing snapshot or an undo, even if the clock has gone back since.
+    /// only a steering waits for a steering. Making a worktree goes first, then its set-up, and then
+    /// a closing snapshot or an undo, even if the clock has gone back since.
     pub fn new(mut open: Vec<Operation>, now: Timestamp) -> Self {
-        open.sort_by_key(|operation| {
-            let kind = operation.subject.kind;
-            (kind != OperationKind::CreateWorktree, !kind.is_about_files())
-        });
+        open.sort_by_key(|operation| operation.subject.kind.rank());
         let mut schedule = Self::default();
         let mut busy = BTreeSet::new();
         let mut busy_kinds = HashSet::new();

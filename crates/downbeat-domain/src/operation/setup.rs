@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::rules::{Complete, Rules};
+use super::rules::{Complete, Rank, Rules};
 use super::{Completion, Ending, Operation, OperationResult, Task};
 use crate::{Failure, Reader, Result, SessionKey, Tx};
 
@@ -36,6 +36,10 @@ pub enum SetupOutcome {
 impl Rules for ProjectSetup {
     fn intent(&self) -> Task {
         self.clone().into()
+    }
+
+    fn rank() -> Rank {
+        Rank::SetsUpFolder
     }
 
     fn is_about_a_turn() -> bool {

@@ -8,7 +8,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::rules::{Complete, Rules};
+use super::rules::{Complete, Rank, Rules};
 use super::{Completion, Ending, Operation, OperationResult, Task};
 use crate::{
     Changes, Failure, FailureCode, NodeStatus, Reader, Result, SessionKey, SnapshotId, Timestamp,
@@ -48,8 +48,8 @@ impl Rules for ClosingSnapshot {
         self.clone().into()
     }
 
-    fn is_about_files() -> bool {
-        true
+    fn rank() -> Rank {
+        Rank::AboutFiles
     }
 
     fn fail(tx: &mut Tx<'_>, operation: Operation, error: &Failure) -> Result<Operation> {

@@ -8,7 +8,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::rules::{Complete, Kind, Rules};
+use super::rules::{Complete, Kind, Rank, Rules};
 use super::{Completion, Ending, Operation, OperationResult, Subject, Task};
 use crate::error::refuse;
 use crate::{
@@ -45,6 +45,10 @@ impl Rules for WorktreeCreation {
             refuse!(SubjectState, "{name} has begun to work, so its worktree cannot be made anew");
         }
         Ok(self.intent())
+    }
+
+    fn rank() -> Rank {
+        Rank::MakesFolder
     }
 
     fn is_about_a_turn() -> bool {

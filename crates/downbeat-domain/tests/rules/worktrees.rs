@@ -3,17 +3,22 @@
 use downbeat_conformance::terms::{collaboration, ms, prompt, refusal, session};
 use downbeat_domain::{
     Agent, CollaborationKind, ErrorCode, Failure, FailureCode, Lease, NewSession, OperationKind,
-    Outcome, Schedule, Scope, SessionKey, TurnKey, Worktree, WorktreeCreated, WorktreeCreation,
+    Outcome, ProjectSetup, Schedule, Scope, SessionKey, TurnKey, Worktree, WorktreeCreated,
+    WorktreeCreation,
 };
 
 use crate::store::Store;
 
-/// A session with a first turn, whose worktree is being made under the lease.
-fn making() -> (Store, TurnKey, Lease) {
-    let store = Store::new();
+fn with_worktree() -> NewSession {
     let mut new = NewSession::new(session("main"), Agent::named("agent"), "/tree");
     new.worktree = Some(Worktree::new("/repo".into(), "/tree".into(), "topic".into()));
     new.make_worktree = true;
+    new
+}
+
+/// A session with a first turn, whose worktree is being made under the lease.
+fn making() -> (Store, TurnKey, Lease) {
+    let (store, new) = (Store::new(), with_worktree());
     store.must(|tx| tx.create_session(&new));
     let turn = store.send(&new.key, "first");
     let creation = store.ask(|read| read.worktree_creation(&new.key)).unwrap();
@@ -43,6 +48,24 @@ fn nothing_uses_a_worktree_until_it_is_made() {
     store.must(|tx| tx.complete(&lease, &WorktreeCreated));
     assert_eq!(ready(&store), [OperationKind::DeliverPrompt]);
     assert!(!store.must(|tx| tx.abandon_session(&turn.session, Some(&turn))));
+}
+
+#[test]
+fn a_worktree_is_made_and_set_up_before_a_prompt_that_the_clock_makes_older() {
+    let store = Store::new();
+    let mut new = with_worktree();
+    new.setup = Some(ProjectSetup::new("make".into(), true));
+    store.must(|tx| tx.create_session(&new));
+    store.send(&new.key, "first");
+    let mut open = store.ask(|read| read.rows().open_operations(&Scope::Store));
+    open.reverse();
+
+    for kind in [OperationKind::CreateWorktree, OperationKind::Setup, OperationKind::DeliverPrompt]
+    {
+        let ready = Schedule::new(open.clone(), ms(1)).ready;
+        assert_eq!(Vec::from_iter(ready.iter().map(|it| it.subject.kind)), [kind]);
+        open.retain(|it| it.subject.kind != kind);
+    }
 }
 
 #[test]

@@ -11,7 +11,7 @@ mod targets;
 mod task;
 
 pub use self::task::{Undo, UndoKind, UndoPlan, UndoReport, UndoRequest, UndoTarget, Undone};
-use super::rules::{Complete, Kind, Rules};
+use super::rules::{Complete, Kind, Rank, Rules};
 use super::{Completion, Ending, Operation, OperationResult, Subject, Task, Timing};
 use crate::error::refuse;
 use crate::{
@@ -78,8 +78,8 @@ impl Rules for Undo {
         false
     }
 
-    fn is_about_files() -> bool {
-        true
+    fn rank() -> Rank {
+        Rank::AboutFiles
     }
 }
 
