@@ -25,10 +25,10 @@ fn fixed_seeds_keep_every_invariant_and_meet_every_fault() {
 }
 
 /// An agent's own work that was not seen to stop, a landing and a rewind that meet such work, a
-/// landing whose row is corrupted, and a clock that goes back before a worktree is made.
+/// landing and a follower whose rows are corrupted, and a clock that goes back before a worktree is made.
 #[test]
 fn seeds_that_meet_rare_cases_keep_every_invariant() {
-    play([783, 1003, 1804, 2891, 3777, 4754, 5095]);
+    play([783, 1003, 1804, 2891, 3777, 4754, 5095, 13803, 18995]);
 }
 
 #[test]

@@ -2,15 +2,14 @@
 
 use std::time::Duration;
 
-use downbeat_domain::operation::{Timer, TimerPurpose};
 use downbeat_domain::{
-    Action, ClientRequestId, Interaction, InteractionStatus, Operation, OperationKind, PromptState,
-    SessionKey, Task, Timestamp, Tx,
+    Action, ClientRequestId, Interaction, InteractionStatus, Operation, OperationKind,
+    OperationState, Prompt, PromptState, Session, SessionKey, Timestamp, Tx,
 };
 use downbeat_ports::WriteJob;
 
 use super::World;
-use crate::audit::{Checked, require, starting};
+use crate::audit::{Checked, is_unknown, require, starting};
 use crate::clients::Command;
 
 /// Far more than any history needs, so that only an endless one meets these.
@@ -135,7 +134,17 @@ impl World<'_> {
             let answer = asked.answer.clone().unwrap_or(Action::Approve.into());
             return Some(Command::Answer(asked.id.clone(), answer));
         }
-        let mut followed = record.open_operations().filter_map(predecessor);
+        // Work that would not stop may wait for an answer for ever, with a prompt behind it.
+        let given_up = self.agents.jobs().filter(|job| {
+            job.is_running()
+                && job.waiting().next().is_some()
+                && record.turn_of(job).is_some_and(is_unknown)
+        });
+        let mut owners = given_up.filter_map(|job| record.sessions.get(&job.turn.session));
+        if let Some(behind) = owners.find_map(Session::active_turn_key) {
+            return Some(Command::Cancel(behind, false));
+        }
+        let mut followed = record.prompts.values().filter_map(predecessor);
         if let Some((goal, key)) =
             followed.find_map(|key| Some((record.sessions[&key].paused_goal()?, key)))
         {
@@ -151,7 +160,9 @@ impl World<'_> {
 
     fn open_operation(&self) -> Option<String> {
         // A landing may wait for its agent's turn, and a follower for its predecessor's.
-        let mut open = self.audit.record.open_operations().filter(|it| predecessor(it).is_none());
+        // A follower's timer is known by its time, since its row may be damaged and not yet read.
+        let follows = |it: &Operation| matches!(it.state, OperationState::Prepared { due } if due > self.now + MAX_TIME);
+        let mut open = self.audit.record.open_operations().filter(|it| !follows(it));
         if let Some(schedule) = self.audit.record.schedules.values().find(|it| it.due().is_some()) {
             return Some(format!("{schedule:?}"));
         }
@@ -193,11 +204,7 @@ impl World<'_> {
     }
 }
 
-/// The session that a held prompt waits for, if `operation` is its timer.
-fn predecessor(operation: &Operation) -> Option<SessionKey> {
-    let Task::Timer(Timer { purpose: TimerPurpose::Follow { after, .. }, .. }) = &operation.task
-    else {
-        return None;
-    };
-    Some(SessionKey::new(&operation.session().workspace, after))
+/// The session that `prompt` waits for, if it is held for one.
+fn predecessor(prompt: &Prompt) -> Option<SessionKey> {
+    Some(SessionKey::new(&prompt.workspace, prompt.hold()?.after.as_ref()?))
 }
