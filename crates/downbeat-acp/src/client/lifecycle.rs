@@ -20,7 +20,8 @@ use super::{Client, State};
 use crate::call::LaunchPlan;
 use crate::lines::{self, Lines};
 use crate::process::{Exit, Guard, Pipes, with_stderr};
-use crate::{limits, off_thread};
+use crate::sandbox::SandboxPlan;
+use crate::{Profile, limits, off_thread};
 
 /// Why an agent did not start.
 enum StartError {
@@ -185,6 +186,7 @@ fn describe_start_error(
     stderr: &str,
 ) -> Failure {
     let name = &plan.name;
+    let has_timed_out = matches!(start_error, StartError::TimedOut(_));
     let mut message = match (start_error, &state.fault) {
         (StartError::Refused(failure), _) if failure.code != FailureCode::AgentStartFailed => {
             return failure;
@@ -204,6 +206,15 @@ fn describe_start_error(
     if !state.conversation.last_stray_line.is_empty() {
         message += &format!("; it printed {:?}", state.conversation.last_stray_line);
     }
-    message.extend(plan.sandbox.as_ref().and_then(|sandbox| sandbox.advice()));
-    FailureCode::AgentStartFailed.because(with_stderr(message, stderr))
+    let mut code = FailureCode::AgentStartFailed;
+    if plan.sandbox.as_ref().is_some_and(SandboxPlan::is_unasked) {
+        message += "; it ran in a read-only sandbox, so name the folders that it needs in `write` \
+                    under [sandbox]";
+        // The sandbox has room only for the state of known agents, so the host may try without.
+        match plan.profile.or_else(|| Profile::started_by(&plan.program.command)) {
+            None if !has_timed_out => code = FailureCode::SandboxUnavailable,
+            _ => message += ", or use --sandbox off",
+        }
+    }
+    code.because(with_stderr(message, stderr))
 }

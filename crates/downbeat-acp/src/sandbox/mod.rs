@@ -110,12 +110,9 @@ impl SandboxPlan {
         }
     }
 
-    /// What to add when the agent has not started, in a sandbox that nobody asked for.
-    pub fn advice(&self) -> Option<&'static str> {
-        (self.spec.is_optional && self.enforcer.is_ok()).then_some(
-            "; it ran in a read-only sandbox, so name the folders that it needs in `write` under \
-             [sandbox], or use --sandbox off",
-        )
+    /// Whether the agent is confined though nobody asked for that.
+    pub fn is_unasked(&self) -> bool {
+        self.spec.is_optional && self.enforcer.is_ok()
     }
 
     /// What to tell the host, once an agent has started by this plan.

@@ -209,7 +209,7 @@ impl World {
         process::marked(self.scratch.path().file_name().unwrap().to_str().unwrap())
     }
 
-    fn agent_line(&self, flags: &str) -> String {
+    pub fn agent_line(&self, flags: &str) -> String {
         let log = self.scratch.path().join("agent.log");
         let words = [SCRIPTED_AGENT.as_str(), "--log", log.to_str().unwrap()];
         format!("{} {flags}", shlex::try_join(words).unwrap())

@@ -38,9 +38,27 @@ fn a_consult_keeps_its_login_and_its_skills_or_says_why_not() {
         assert_eq!(ran.prints(level).stderr.contains("apiKeyHelper"), level == "unset");
     }
     assert_eq!(consult("codex-acp", "$CODEX_HOME/skills/mine/SKILL.md").1, "skill");
+}
 
-    let stateful = "--agent-cmd \"sh -c 'mkdir ~/.state'\"";
-    world.run(&format!("consult a {stateful} hi")).exits(1).says("or use --sandbox off");
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_consult_whose_own_agent_cannot_start_confined_runs_unconfined_and_says_so() {
+    let world = world_with("");
+    let script = format!("touch ~/.state && exec {}", world.agent_line(""));
+    let stateful = |name| {
+        let command = shlex::try_join(["sh", "-c", &script, name]).unwrap();
+        format!("--agent-cmd {}", shlex::try_quote(&command).unwrap())
+    };
+    let (own, known) = (stateful("own"), stateful("claude-agent-acp"));
+    world.ok("run -s a hi");
+
+    world.run(&format!("consult a {known} hi")).exits(1).says("or use --sandbox off");
+    world.run(&format!("consult a {own} --sandbox read-only hi")).exits(1);
+    assert!(!world.user_home.join(".state").exists());
+
+    let ran = world.ok(&format!("consult a {own} --name asked '[[count]]'"));
+    ran.prints("count=1").says("the system does not enforce that").says("`write` under [sandbox]");
+    assert_eq!(world.json("show asked")["sandbox"], "off");
 }
 
 #[test]
