@@ -20,7 +20,7 @@ const PROMPT_FILE_BYTES: usize = 2 * limits::PROMPT_BYTES + 2;
 /// Whether the command took a prompt, and has not yet warned of input that it leaves unread.
 static OWES_WARNING: AtomicBool = AtomicBool::new(false);
 
-/// Where a command's prompt comes from.
+// Where a command's prompt comes from.
 #[derive(clap::Args)]
 pub struct PromptArgs {
     /// What the agent should do; `-` reads it from stdin

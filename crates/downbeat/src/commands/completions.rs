@@ -44,9 +44,14 @@ pub fn complete_if_asked() {
 
 /// A hidden command would be offered when no other fits.
 fn public_commands() -> clap::Command {
-    let all = Cli::command();
+    let mut all = Cli::command();
+    // This adds each command's arguments, and the help and version.
+    all.build();
     clap::Command::new(PROGRAM)
         .version(env!("CARGO_PKG_VERSION"))
+        .disable_help_flag(true)
+        .disable_help_subcommand(true)
+        .disable_version_flag(true)
         .args(all.get_arguments())
         .subcommands(all.get_subcommands().filter(|command| !command.is_hide_set()))
 }

@@ -21,9 +21,23 @@ Examples:
 A limit is a total, so the last example allows $5 more. `wait` and `attach` follow the goal, and
 `cancel` ends it.";
 
-/// The limits that the host keeps.
+trait HelpOrder {
+    /// Moves the global options below [`HEADING`]. A command has them before it gets its own.
+    fn list_globals_last(self) -> Self;
+}
+
+impl HelpOrder for clap::Command {
+    fn list_globals_last(self) -> Self {
+        let globals = self.get_arguments().filter(|arg| arg.is_global_set());
+        let globals = Vec::from_iter(globals.map(|arg| arg.get_id().clone()));
+        globals.into_iter().fold(self, |command, id| command.mut_arg(id, |arg| arg))
+    }
+}
+
+// The limits that the host keeps.
 #[derive(clap::Args)]
 #[group(skip)]
+#[command(list_globals_last())]
 pub struct BudgetArgs {
     /// Pause once this many turns have run, children's included [default: 20 with --until]
     #[arg(long, value_name = "N", value_parser = turns, help_heading = HEADING)]
@@ -56,7 +70,7 @@ fn turns(text: &str) -> Result<u32, String> {
     parse_count(text)?.try_into().map_err(|_| format!("{text:?} is too many turns"))
 }
 
-/// What a prompt is to achieve, and within which limits.
+// What a prompt is to achieve, and within which limits.
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct GoalArgs {

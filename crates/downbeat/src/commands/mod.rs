@@ -99,7 +99,10 @@ pub struct Cli {
     token_file: Option<PathBuf>,
 }
 
+// Only the command that is run has its arguments built. They come last then, so a doc comment on
+// a struct of arguments would replace the command's description.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Talk to an agent in this terminal
     Chat(Box<chat::Args>),
@@ -330,7 +333,8 @@ mod tests {
     #[test]
     fn every_example_in_the_help_parses() {
         Cli::command().debug_assert();
-        let root = Cli::command();
+        let mut root = Cli::command();
+        root.build();
         let helps = root.get_subcommands().chain([&root]).filter_map(clap::Command::get_after_help);
         let help: String = helps.map(|help| format!("{help}\n")).collect();
         let examples: Vec<_> =

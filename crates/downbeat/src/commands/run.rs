@@ -39,7 +39,7 @@ pub struct Args {
     follow: FollowArgs,
 }
 
-/// What to send and where, for `run` and for each run of a schedule.
+// What to send and where, for `run` and for each run of a schedule.
 #[derive(clap::Args)]
 pub struct TurnArgs {
     #[command(flatten)]

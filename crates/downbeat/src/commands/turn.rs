@@ -15,7 +15,7 @@ use crate::follow::{Canceler, FollowedTurn, follow, follow_goal};
 use crate::terminal::{self, Stream, paint};
 use crate::{input, text};
 
-/// Which agent works, and how.
+// Which agent works, and how.
 #[derive(clap::Args)]
 pub struct AgentArgs {
     /// The agent: claude, codex, gemini, opencode, shell, or one from the settings
@@ -84,7 +84,7 @@ pub fn split_command(line: &str) -> Result<Vec<String>> {
     words.into_iter().map(expanded).collect()
 }
 
-/// How a turn is followed once it is on disk.
+// How a turn is followed once it is on disk.
 #[derive(clap::Args)]
 pub struct FollowArgs {
     /// Print the turn as soon as its prompt is on disk, and leave it running
