@@ -33,18 +33,21 @@ impl QueryTerm {
 
 /// The terms that a message with this `text` is found by.
 pub fn index_terms(text: &str) -> BTreeSet<String> {
-    let mut terms = BTreeSet::new();
+    let mut terms = Vec::new();
+    let mut characters = BTreeSet::new();
     let mut parts = BTreeSet::new();
     for (script, piece) in pieces(text) {
         match script {
             Script::Spaced => {
-                terms.insert(term_of(piece));
+                terms.push(term_of(piece));
                 parts.extend(part_starts(piece).into_iter().map(|start| term_of(&piece[start..])));
             }
-            Script::Cjk => terms.extend(piece.chars().map(String::from)),
+            Script::Cjk => characters.extend(piece.chars()),
             Script::Unspaced => parts.extend(grams(piece).map(str::to_owned)),
         }
     }
+    let mut terms =
+        BTreeSet::from_iter(terms.into_iter().chain(characters.into_iter().map(String::from)));
     let mut bytes = 0;
     let mut fits = |term: &String| {
         bytes += term.len();
@@ -104,7 +107,7 @@ fn pieces(text: &str) -> impl Iterator<Item = (Script, &str)> {
 }
 
 fn runs(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && !is_unspaced(c))
+    text.split(|c: char| !c.is_alphanumeric() && !is_unspaced(c)).filter(|run| !run.is_empty())
 }
 
 fn pieces_of_run(mut rest: &str) -> impl Iterator<Item = (Script, &str)> {

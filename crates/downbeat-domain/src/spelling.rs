@@ -18,9 +18,9 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
             .ok()
             .and_then(|duration| duration.try_into().ok()),
     };
-    duration
-        .filter(|&duration| duration <= LONGEST_DURATION)
-        .ok_or_else(|| format!("{text:?} is not a duration; write one like 500ms, 30s, 5m or 2h"))
+    duration.filter(|&duration| duration <= LONGEST_DURATION).ok_or_else(|| {
+        format!("{text:?} is not a duration; write one like 500ms, 30s, 5m, 2h or 7d")
+    })
 }
 
 /// Reads a number of dollars above zero: `5`, `$5`, `0.50`, `1,000` or `5 USD`.
