@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::refuse;
 use crate::{
-    Failure, FailureCode, Permissions, Reader, Result, RuntimeState, Session, TurnKey, Tx, Worktree,
+    Failure, FailureCode, Permissions, Reader, Result, RuntimeState, Session, TurnKey, Worktree,
 };
 
 /// What an agent may write. A greater level is a narrower one.
@@ -277,7 +277,11 @@ impl Reader<'_> {
         let session = self.session(&turn.session)?;
         let wanted = self.agent_sandbox(&session, Some(turn), settings)?;
         let differs = |why: &str| SandboxFit::Differs(FailureCode::SandboxUnavailable.because(why));
-        let unenforced = |why: &str| SandboxFit::Unenforced(unenforced_notice(why));
+        let unenforced = |why: &str| {
+            SandboxFit::Unenforced(format!(
+                "This agent is asked only to read, but the system does not enforce that: {why}"
+            ))
+        };
         Ok(match (wanted, session.confinement()) {
             (None, None) if session.read_only => unenforced("its sandbox was turned off."),
             (None, None) => SandboxFit::Fits,
@@ -310,30 +314,4 @@ impl Reader<'_> {
             false => session.sandbox,
         })
     }
-}
-
-/// # Sandboxes
-impl Tx<'_> {
-    /// Lets the agent of `turn` start unconfined after `refusal`, if nobody asked for its sandbox.
-    ///
-    /// Returns whether it may. The turn then says so, and its session stays unconfined.
-    ///
-    /// # Errors
-    ///
-    /// `not_found` if there is no such session.
-    pub fn waive_optional_sandbox(&mut self, turn: &TurnKey, refusal: &Failure) -> Result<bool> {
-        let Some(mut prompt) = self.rows.prompt(turn)? else { return Ok(false) };
-        let Permissions { read_only, sandbox, .. } = prompt.permissions;
-        if !read_only || !sandbox.is_off() {
-            return Ok(false);
-        }
-        prompt.permissions.sandbox_waived = true;
-        self.rows.put_prompt(&prompt)?;
-        self.edit_session(&turn.session, |session| session.sandbox_waived = true)?;
-        self.notice(turn, "sandbox", &unenforced_notice(&refusal.message)).map(|()| true)
-    }
-}
-
-fn unenforced_notice(why: &str) -> String {
-    format!("This agent is asked only to read, but the system does not enforce that: {why}")
 }

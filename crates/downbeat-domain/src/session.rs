@@ -45,7 +45,7 @@ pub struct Session {
     /// The sandbox that prompts submitted from now on must run in.
     #[serde(default, skip_serializing_if = "SandboxLevel::is_off")]
     pub sandbox: SandboxLevel,
-    /// Whether prompts submitted from now on have [`Permissions::sandbox_waived`](crate::Permissions::sandbox_waived).
+    /// Whether the user named the sandbox `off` for it, so that being read-only does not confine it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub sandbox_waived: bool,
     /// The mode that the user chose.

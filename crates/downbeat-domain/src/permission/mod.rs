@@ -85,8 +85,7 @@ pub struct Permissions {
     /// The sandbox that the turn must run in.
     #[serde(default, skip_serializing_if = "crate::SandboxLevel::is_off")]
     pub sandbox: crate::SandboxLevel,
-    /// Whether being read-only does not confine the turn: the user named the sandbox `off`, or its
-    /// agent could not start in one.
+    /// Whether the user named the sandbox `off`, so that being read-only does not confine the turn.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub sandbox_waived: bool,
 }

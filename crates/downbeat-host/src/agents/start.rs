@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use downbeat_domain::{
     AgentInfo, ConversationStart, Failure, FailureCode, Runtime, RuntimeId, RuntimeState,
-    SandboxFit, Session, TurnKey, Tx,
+    SandboxFit, Session, TurnKey,
 };
 use downbeat_ports::{Launch, RuntimeError, RuntimeResult, Stop};
 
@@ -116,15 +116,6 @@ impl Core {
                         && runtime.context != ConversationStart::Fresh =>
                 {
                     refusal = Some(failure);
-                }
-                Err(AttemptError::Permanent(failure))
-                    if failure.code == FailureCode::SandboxUnavailable =>
-                {
-                    let (key, refusal) = (turn.clone(), failure.clone());
-                    let waive = move |tx: &mut Tx<'_>| tx.waive_optional_sandbox(&key, &refusal);
-                    if !self.write(&turn.session, waive).await? {
-                        return Err(AttemptError::Permanent(failure));
-                    }
                 }
                 Err(error) => return Err(error),
             }

@@ -44,13 +44,12 @@ pub fn complete_if_asked() {
 
 /// A hidden command would be offered when no other fits.
 fn public_commands() -> clap::Command {
-    let mut all = Cli::command();
-    // This adds each command's arguments, and the help and version.
+    let mut all = Cli::command().disable_help_subcommand(true);
+    // This adds each command's arguments, and the flags for help and version.
     all.build();
     clap::Command::new(PROGRAM)
         .version(env!("CARGO_PKG_VERSION"))
         .disable_help_flag(true)
-        .disable_help_subcommand(true)
         .disable_version_flag(true)
         .args(all.get_arguments())
         .subcommands(all.get_subcommands().filter(|command| !command.is_hide_set()))

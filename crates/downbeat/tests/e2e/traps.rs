@@ -103,6 +103,8 @@ fn the_shell_completes_commands_flags_and_the_names_of_sessions() {
     for (words, expected) in [
         ("del", "delegate"),
         ("lau", ""),
+        ("help lau", ""),
+        ("help del", "delegate"),
         ("ls --li", "--limit"),
         ("show a", "api"),
         ("rm api w", "web"),
