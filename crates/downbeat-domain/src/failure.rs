@@ -103,6 +103,9 @@ pub enum FailureCode {
     ChildFailed,
     /// The sandbox that was asked for cannot be enforced, so nothing was run.
     SandboxUnavailable,
+    /// The agent did not start in a sandbox that nobody asked for, and which has no room for its
+    /// own files.
+    StartFailedInSandbox,
     /// A code from a later version.
     // Serde needs this last, and a cast must give the released number. New codes go just above.
     #[serde(other)]

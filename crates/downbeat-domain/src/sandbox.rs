@@ -268,6 +268,21 @@ impl Reader<'_> {
         Ok(spec.map(|spec| SandboxSpec { is_optional: required.is_off(), ..spec }))
     }
 
+    /// Whether the agent of `turn` may start with no sandbox, after it has failed to start in one.
+    ///
+    /// It may not if anyone asked for one, if it has run in one before, or if its parent runs in one.
+    ///
+    /// # Errors
+    ///
+    /// `not_found` if there is no such session.
+    pub fn may_start_unconfined(&self, turn: &TurnKey) -> Result<bool> {
+        let session = self.session(&turn.session)?;
+        let parent = session.parent_key().map(|it| self.process_owner(&it.session)).transpose()?;
+        let none_is_confined =
+            parent.iter().chain([&session]).all(|it| it.confirmed_level().is_off());
+        Ok(none_is_confined && self.permissions(turn)?.sandbox.is_off())
+    }
+
     /// Whether the latest agent of a turn's session has the sandbox that the turn asks for.
     ///
     /// # Errors

@@ -212,7 +212,7 @@ fn describe_start_error(
                     under [sandbox]";
         // The sandbox has room only for the state of known agents, so the host may try without.
         match plan.profile.or_else(|| Profile::started_by(&plan.program.command)) {
-            None if !has_timed_out => code = FailureCode::SandboxUnavailable,
+            None if !has_timed_out => code = FailureCode::StartFailedInSandbox,
             _ => message += ", or use --sandbox off",
         }
     }

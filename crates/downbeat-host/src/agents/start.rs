@@ -19,17 +19,17 @@
 use std::sync::Arc;
 
 use downbeat_domain::{
-    AgentInfo, ConversationStart, Failure, FailureCode, Runtime, RuntimeId, RuntimeState,
-    SandboxFit, Session, TurnKey,
+    AgentInfo, Confinement, ConversationStart, Failure, FailureCode, Runtime, RuntimeId,
+    RuntimeState, SandboxFit, Session, TurnKey,
 };
 use downbeat_ports::{Launch, RuntimeError, RuntimeResult, Stop};
 
 use crate::attempt_error::{AttemptError, AttemptResult};
 use crate::core::{Core, locked};
 
-/// Enough to stop an old agent, fail to restore its context, start a fresh one, and replace that
-/// for its sandbox.
-const MOST_ROUNDS: usize = 6;
+/// Enough to stop an old agent, fail to start it confined, fail to restore its context, start a
+/// fresh one, and replace that for its sandbox.
+const MOST_ROUNDS: usize = 7;
 
 const OWN_ENVIRONMENT: &str = "The agent was started with the host's own environment variables. \
     Those of your terminal are never stored, and this host does not hold them.";
@@ -41,6 +41,7 @@ impl Core {
         turn: &TurnKey,
     ) -> AttemptResult<Option<Runtime>> {
         let mut refusal: Option<Failure> = None;
+        let mut confined_failure: Option<Failure> = None;
         let settings = self.sandbox_settings();
         let mut is_retry = false;
         for _ in 0..MOST_ROUNDS {
@@ -97,8 +98,9 @@ impl Core {
             let core = self.clone();
             let key = turn.clone();
             let new = runtime.clone();
+            let failed = confined_failure.clone();
             let start = async move {
-                core.record_start(&new, core.start(Some(&key), session, &new).await?).await
+                core.record_start(&new, core.start(Some(&key), session, &new, failed).await?).await
             };
             match self.run_to_completion(async { Ok(start.await) }).await? {
                 Ok(true) => {
@@ -116,6 +118,15 @@ impl Core {
                         && runtime.context != ConversationStart::Fresh =>
                 {
                     refusal = Some(failure);
+                }
+                Err(AttemptError::Permanent(failure))
+                    if failure.code == FailureCode::StartFailedInSandbox =>
+                {
+                    let key = turn.clone();
+                    if !self.read(move |store| store.may_start_unconfined(&key)).await? {
+                        return Err(AttemptError::Permanent(failure));
+                    }
+                    confined_failure = Some(failure);
                 }
                 Err(error) => return Err(error),
             }
@@ -152,11 +163,14 @@ impl Core {
     }
 
     /// Starts the agent of `runtime`, for `turn` or ahead of any.
+    ///
+    /// With the failure of a confined start, it leaves an optional sandbox out and records why.
     pub(crate) async fn start(
         &self,
         turn: Option<&TurnKey>,
         session: Session,
         runtime: &Runtime,
+        confined_failure: Option<Failure>,
     ) -> AttemptResult<RuntimeResult<AgentInfo>> {
         let timing = self.timing();
         let mut launch = Launch::new(
@@ -188,6 +202,10 @@ impl Core {
         let (key, settings) = (turn.cloned(), self.sandbox_settings());
         launch.sandbox =
             self.read(move |store| store.agent_sandbox(&session, key.as_ref(), &settings)).await?;
+        let left_out = confined_failure.and_then(|failure| {
+            let spec = launch.sandbox.take_if(|spec| spec.is_optional)?;
+            Some(Confinement::unavailable(&spec, failure.message))
+        });
         // The runtime keeps the deadline itself, because it can name the step that hung.
         let deadline = self.after(timing.start_timeout.saturating_add(timing.call_timeout));
         let mut is_aborted =
@@ -197,7 +215,11 @@ impl Core {
             if stored.is_none_or(|stored| stored.state == RuntimeState::Ended) {
                 return Ok(Err(RuntimeError::Gone));
             }
-            Ok(self.call_until(deadline, self.runtime.start(&runtime.id, launch)).await)
+            let started = self.call_until(deadline, self.runtime.start(&runtime.id, launch)).await;
+            Ok(started.map(|mut info| {
+                info.sandbox = info.sandbox.take().or(left_out);
+                info
+            }))
         };
         tokio::select! {
             biased;

@@ -39,7 +39,7 @@ impl Host {
         };
         let start = async move {
             let ready = async {
-                core.record_start(&runtime, core.start(None, session, &runtime).await?).await
+                core.record_start(&runtime, core.start(None, session, &runtime, None).await?).await
             };
             // An agent that went away at once is started again by the first prompt.
             let Err(error) = ready.await else { return Ok(()) };

@@ -102,7 +102,7 @@ impl Agents {
         if random.chance(misbehavior_rate / 4) {
             let code = match launch.context {
                 _ if launch.sandbox.is_some() && keeper.serial.is_multiple_of(2) => {
-                    FailureCode::SandboxUnavailable
+                    FailureCode::StartFailedInSandbox
                 }
                 ConversationStart::Fresh => FailureCode::AgentStartFailed,
                 _ => FailureCode::ContextLost,

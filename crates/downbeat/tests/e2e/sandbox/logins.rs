@@ -1,7 +1,7 @@
 //! What a known agent needs from the user's home. The scripted agent stands in for each.
 
 use super::{LANDLOCK, root, world_with};
-use crate::harness::World;
+use crate::harness::{World, eventually};
 
 /// The flag for a scripted agent whose command names `program`, so that it is taken for that.
 fn posing_as(world: &World, program: &str) -> String {
@@ -59,6 +59,13 @@ fn a_consult_whose_own_agent_cannot_start_confined_runs_unconfined_and_says_so()
     let ran = world.ok(&format!("consult a {own} --name asked '[[count]]'"));
     ran.prints("count=1").says("the system does not enforce that").says("`write` under [sandbox]");
     assert_eq!(world.json("show asked")["sandbox"], "off");
+
+    // A confined consult cannot get out through a child.
+    world.set_settings(&format!("[sandbox]\nwrite = ['{}/agent.log']", root(&world)));
+    world.ok("consult a --name confined --detach '[[wait go]]'");
+    eventually("its start", || world.json("show confined")["sandbox"] == "read-only");
+    world.run(&format!("delegate confined {own} --name below hi")).exits(1);
+    assert_eq!(world.json("show below")["last_error"]["code"], "start_failed_in_sandbox");
 }
 
 #[test]
@@ -67,4 +74,7 @@ fn opencode_is_refused_where_it_could_not_reach_its_own_server() {
     let world = world_with(&format!("{LANDLOCK}\nallow_hosts = []"));
     let run = format!("run --sandbox read-only {} hi", posing_as(&world, "opencode"));
     world.run(&run).exits(1).says("a server of its own");
+    world.ok("run -s a hi");
+    let consult = format!("consult a {} hi", posing_as(&world, "opencode"));
+    world.run(&consult).exits(1).says("a server of its own");
 }
