@@ -196,8 +196,10 @@ impl Server {
 
     fn serve<L: Listener<Addr: std::fmt::Debug>>(&self, listener: L, router: Router) {
         let stopped = self.0.stopping.clone().cancelled_owned();
+        // Given the router itself, axum would copy every route for each connection.
+        let service = router.into_make_service();
         self.0.tasks.spawn(async move {
-            if let Err(error) = axum::serve(listener, router).with_graceful_shutdown(stopped).await
+            if let Err(error) = axum::serve(listener, service).with_graceful_shutdown(stopped).await
             {
                 tracing::error!(%error, "a listener failed");
             }
