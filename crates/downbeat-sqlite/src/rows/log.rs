@@ -132,21 +132,21 @@ impl SqlRows<'_> {
     }
 
     pub(super) fn interned_id(&self, parent: Option<i64>, name: &str) -> Result<Option<i64>> {
-        self.value(sql::NAME, (parent, name))
+        let Some(parent) = parent else { return Ok(None) };
+        if let Some(id) = self.cache.borrow_mut().interned_id(parent, name) {
+            return Ok(Some(id));
+        }
+        let id = self.value(sql::NAME, (parent, name))?;
+        Ok(id.inspect(|id| self.cache.borrow_mut().insert_interned_id(parent, name, *id)))
     }
 
     /// The small integer that stands for `name` in the log. It is assigned on first use.
     fn intern(&mut self, parent: i64, name: &str) -> Result<i64> {
-        if let Some(id) = self.cache.get_mut().interned_id(parent, name) {
+        if let Some(id) = self.interned_id(Some(parent), name)? {
             return Ok(id);
         }
-        let id = match self.interned_id(Some(parent), name)? {
-            Some(id) => id,
-            None => {
-                self.execute(sql::ADD_NAME, (parent, name))?;
-                self.connection.last_insert_rowid()
-            }
-        };
+        self.execute(sql::ADD_NAME, (parent, name))?;
+        let id = self.connection.last_insert_rowid();
         self.cache.get_mut().insert_interned_id(parent, name, id);
         Ok(id)
     }
