@@ -31,6 +31,8 @@ use crate::{limits, lock};
 
 /// How often a keeper that is in trouble, or has no host, looks at its folder again.
 const RETRY: Duration = Duration::from_secs(1);
+/// How long an agent is idle before its keeper lets go of the program's pages.
+const REST: Duration = Duration::from_secs(3);
 
 /// The state of a keeper process, shared by its tasks.
 pub struct KeeperState {
@@ -79,6 +81,7 @@ pub async fn main(arguments: Vec<OsString>) -> io::Result<()> {
     let mut host = JoinSet::new();
     tokio::select! {
         () = keeper.persist() => {}
+        () = keeper.release_pages_at_rest() => {}
         () = accept_hosts(&keeper, &listener, &mut host, unattended) => {}
     }
     keeper.progress.send_modify(|progress| progress.finished = true);
@@ -139,12 +142,7 @@ impl KeeperState {
             }
             _ => {}
         }
-        let is_start = matches!(call, Call::Start(_));
-        let reply = self.client.serve(call).await;
-        if is_start {
-            crate::release_program_pages();
-        }
-        reply
+        self.client.serve(call).await
     }
 
     /// Keeps the record and the spool up to date, until the agent is gone.
@@ -216,19 +214,28 @@ impl KeeperState {
                 sleep(RETRY).await;
             }
         };
-        // The agent may go back to work by itself.
-        let idle = async {
-            loop {
-                self.client.until(|state| state.is_idle()).await;
-                let woken = self.client.until(|state| !state.is_idle());
-                if tokio::time::timeout(limit, woken).await.is_err() {
-                    break;
-                }
-            }
-        };
         tokio::select! {
             () = deleted => {}
-            () = idle => {}
+            () = self.wait_until_idle_for(limit) => {}
+        }
+    }
+
+    /// It never returns.
+    async fn release_pages_at_rest(&self) {
+        loop {
+            self.wait_until_idle_for(REST).await;
+            crate::release_program_pages();
+            self.client.until(|state| !state.is_idle()).await;
+        }
+    }
+
+    /// The time starts again whenever the agent goes back to work, as it may by itself.
+    async fn wait_until_idle_for(&self, time: Duration) {
+        loop {
+            self.client.until(|state| state.is_idle()).await;
+            if timeout(time, self.client.until(|state| !state.is_idle())).await.is_err() {
+                return;
+            }
         }
     }
 

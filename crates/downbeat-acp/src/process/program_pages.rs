@@ -1,4 +1,4 @@
-//! Letting go of the code that a long-lived process has needed only to start.
+//! Letting go of the code that a long-lived process does not need while it waits.
 
 use std::ops::Range;
 
