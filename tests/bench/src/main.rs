@@ -93,6 +93,10 @@ fn main() -> Result<()> {
     let scratch =
         tempfile::Builder::new().prefix("bench-").tempdir_in(options.dir.canonicalize()?)?;
     scratch_home::share_settings(scratch.path(), &options.setting)?;
+    if !options.as_release {
+        let benches = [Some(std::env::current_exe()?), options.release_program.clone()];
+        benches.iter().flatten().try_for_each(|bench| scratch_home::evict_program(bench))?;
+    }
     let mut parts = options.parts.clone();
     if parts.is_empty() {
         parts.extend(Part::value_variants());

@@ -37,6 +37,23 @@ pub fn share_settings(scratch: &Path, lines: &[String]) -> Result<()> {
     Ok(fs::write(scratch.join(SHARED_SETTINGS), lines.join("\n"))?)
 }
 
+/// The `downbeat` that was built with the benchmark `bench`.
+fn program_beside(bench: &Path) -> PathBuf {
+    bench.with_file_name("downbeat")
+}
+
+/// Drops the program that was built with `bench` from the page cache.
+///
+/// Linux caches a file that was just written in larger pieces, which changes how much of it a
+/// process maps. So each build is measured as it is after a reboot.
+pub fn evict_program(bench: &Path) -> Result<()> {
+    let program = fs::File::open(program_beside(bench))?;
+    program.sync_all()?;
+    #[cfg(target_os = "linux")]
+    rustix::fs::fadvise(program, 0, None, rustix::fs::Advice::DontNeed)?;
+    Ok(())
+}
+
 impl ScratchHome {
     pub fn new(scratch: &Path, name: &str) -> Result<Self> {
         let path = scratch.join(name);
@@ -45,7 +62,7 @@ impl ScratchHome {
         let settings =
             format!("{shared}\ndefault_agent = 'bench'\nagents.bench.command = {:?}", agent()?);
         fs::write(path.join("config.toml"), settings)?;
-        Ok(Self { path, program: std::env::current_exe()?.with_file_name("downbeat") })
+        Ok(Self { path, program: program_beside(&std::env::current_exe()?) })
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
