@@ -30,6 +30,9 @@ macro_rules! key {
 pub(crate) use key;
 
 /// Selects `$columns` for each wanted lock, from its `key` and the `record` of its session.
+///
+/// Only the primary key can serve that range. For `=`, a plan that is made in a new store reads the
+/// whole workspace, until the server first analyzes the table.
 macro_rules! over_keys {
     ($columns:literal) => {
         concat!(
@@ -40,7 +43,8 @@ macro_rules! over_keys {
             " AS key FROM unnest($1::text[], $2::text[], $3::text[])
                  WITH ORDINALITY AS wanted (kind, space, it, place)
              LEFT JOIN LATERAL (
-                 SELECT root, record FROM sessions WHERE workspace = space AND id = it LIMIT 1
+                 SELECT root, record FROM sessions
+                 WHERE (id, workspace) BETWEEN (it, space) AND (it, space) LIMIT 1
              ) AS session ON true
              ORDER BY place OFFSET 0) AS keys"
         )
