@@ -114,6 +114,10 @@ pub struct Session {
     /// Its latest turn that failed or was interrupted, or after which a goal gave up.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) failed_turn: Option<TurnId>,
+    /// Its task, or the empty text for none. It is kept here once the first turn is not the last,
+    /// so that a list need not look for that turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) task: Option<String>,
     /// Operations that are about to put a prompt at the front of the queue, which waits for them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[doc(hidden)]

@@ -2,7 +2,7 @@
 
 use super::Reader;
 use crate::text::first_line;
-use crate::{EarlierFailure, Message, Page, Prompt, Result, Session, Turn, limits};
+use crate::{EarlierFailure, ErrorCode, Message, Page, Prompt, Result, Session, Turn, limits};
 
 impl Reader<'_> {
     /// The first line of a session's first prompt. `last` is its latest turn.
@@ -12,6 +12,9 @@ impl Reader<'_> {
         last: Option<&Turn>,
         queue: &[Prompt],
     ) -> Result<Option<String>> {
+        if let Some(kept) = &session.task {
+            return Ok(Some(kept.clone()).filter(|line| !line.is_empty()));
+        }
         let key = session.key();
         let first = match last {
             Some(last) if last.number == Some(1) => Some(last.id.clone()),
@@ -26,6 +29,18 @@ impl Reader<'_> {
             (None, None) => return Ok(None),
         };
         Ok(Some(first_line(&text, limits::LABEL_BYTES)).filter(|line| !line.is_empty()))
+    }
+
+    /// What [`Session::task`] is once `session` has opened another turn.
+    pub(crate) fn task_to_keep(&self, session: &Session) -> Result<Option<String>> {
+        let Some(last) = session.last_turn.as_ref().filter(|_| session.task.is_none()) else {
+            return Ok(session.task.clone());
+        };
+        match self.task(session, Some(&self.turn(&session.key().turn(last))?), &[]) {
+            // Damage to the past must not stop new work.
+            Err(error) if error.code == ErrorCode::StoreDamaged => Ok(None),
+            task => Ok(Some(task?.unwrap_or_default())),
+        }
     }
 
     /// Its latest turn that failed or was interrupted, unless that is its last or has been rewound.

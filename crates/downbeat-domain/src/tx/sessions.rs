@@ -187,6 +187,7 @@ impl Tx<'_> {
             last_turn: None,
             hold_removed_at: None,
             failed_turn: None,
+            task: None,
             reservations: Vec::new(),
             queue_edits: Vec::new(),
             landed: None,

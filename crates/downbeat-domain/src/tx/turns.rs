@@ -33,6 +33,7 @@ impl Tx<'_> {
                 refuse!(SubjectState, "the parent turn has ended as {}", result.outcome);
             }
         }
+        let task = self.read().task_to_keep(&session)?;
         let turn = Turn {
             number: Some(self.read().turn_count(&session)?.saturating_add(1)),
             origin: if session.is_native() { TurnOrigin::Agent } else { origin },
@@ -65,6 +66,7 @@ impl Tx<'_> {
         self.edit_session(&key.session, |session| {
             session.active_turn = Some(key.id.clone());
             session.last_turn = Some(key.id.clone());
+            session.task = task;
             session.updated_at = now;
         })?;
         self.emit_on(key, EventBody::TurnStarted)?;
