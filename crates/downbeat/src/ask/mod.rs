@@ -83,6 +83,11 @@ impl Panel {
         self.card.as_ref().map(|card| &card.question)
     }
 
+    /// Whether its question has closed, and it stays only for the reply to its answer.
+    pub fn is_about_to_go(&self) -> bool {
+        self.card.as_ref().is_some_and(|card| card.is_closed && card.is_sending)
+    }
+
     pub fn has_focus(&self) -> bool {
         self.card.as_ref().is_some_and(Card::has_focus)
     }

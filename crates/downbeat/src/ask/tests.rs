@@ -152,3 +152,12 @@ fn a_denial_that_was_put_off_comes_back_when_its_question_closes() {
     scene.wait(5000).types("\t↓↓\rnot yet\x1b").answered_elsewhere();
     assert_eq!((scene.answers.len(), scene.passed.as_str()), (0, "not yet"));
 }
+
+#[test]
+fn a_question_is_about_to_go_only_between_its_closing_and_the_reply_to_its_answer() {
+    let mut scene = Scene::new(&["a"]);
+    assert!(!scene.wait(5000).types("\t\r").draw().panel.is_about_to_go());
+    assert!(scene.answered_elsewhere().panel.is_about_to_go());
+    scene.panel.sent(Ok(()));
+    assert!(!scene.draw().panel.is_about_to_go());
+}

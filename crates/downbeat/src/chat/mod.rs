@@ -124,7 +124,10 @@ impl<'a> ChatScreen<'a> {
                 self.subscribe();
             }
             let live = view::rows(&mut self.chat, size, is_reconnecting, now);
-            self.tui.draw(&self.chat.output.take(), &live, size).await?;
+            // A tall question would push what follows its answer off the screen.
+            let waits = self.chat.panel.is_about_to_go();
+            let kept = if waits { Vec::new() } else { self.chat.output.take() };
+            self.tui.draw(&kept, &live, size).await?;
             self.chat.panel.drawn(Instant::now());
 
             let spins_at = self.chat.is_spinning().then(|| now + SPINNER_INTERVAL);
