@@ -141,10 +141,11 @@ fn whatever_names_no_session_turn_or_question_exits_4() {
     world.ok("run -s a hi");
     let commands = "show,attach,watch,wait,pending,cancel,queue ls,queue resume,queue drop,implement,\
         handoff,fork,close,rm,export";
+    // No id starts with a z.
     let others =
-        ["delegate b hi", "consult b hi", "answer b allow", "wait a --turn b", "cancel a --turn b"];
+        ["delegate z hi", "consult z hi", "answer z allow", "wait a --turn z", "cancel a --turn z"];
     for line in
-        commands.split(',').map(|command| format!("{command} b")).chain(others.map(Into::into))
+        commands.split(',').map(|command| format!("{command} z")).chain(others.map(Into::into))
     {
         world.refused(&line, 4, "not_found");
     }
