@@ -58,7 +58,9 @@ pub fn measure(scratch: &Path, rounds: usize, files: usize) -> Result<()> {
     print_once("The first turn in a second worktree, beside making that", first, checkout);
 
     let size = || -> Result<f64> {
-        let printed = output(Command::new("du").arg("-sk").arg(home.path.join("snapshots")))?;
+        let du = || output(Command::new("du").arg("-sk").arg(home.path.join("snapshots")));
+        // It fails if the daemon's repacking removes a file at that moment.
+        let printed = du().or_else(|_| du())?;
         Ok(printed.split_whitespace().next().unwrap_or_default().parse::<f64>()? * 1024.0)
     };
     let before = size()?;
