@@ -20,8 +20,8 @@ use super::{Client, State};
 use crate::call::LaunchPlan;
 use crate::lines::{self, Lines};
 use crate::process::{Exit, Guard, Pipes, with_stderr};
-use crate::sandbox::SandboxPlan;
-use crate::{Profile, limits, off_thread};
+use crate::sandbox::{SandboxPlan, known_agent};
+use crate::{limits, off_thread};
 
 /// Why an agent did not start.
 enum StartError {
@@ -211,7 +211,7 @@ fn describe_start_error(
         message += "; it ran in a read-only sandbox, so name the folders that it needs in `write` \
                     under [sandbox]";
         // The sandbox has room only for the state of known agents, so the host may try without.
-        match plan.profile.or_else(|| Profile::started_by(&plan.program.command)) {
+        match known_agent(plan.profile, &plan.program) {
             None if !has_timed_out => code = FailureCode::StartFailedInSandbox,
             _ => message += ", or use --sandbox off",
         }

@@ -97,7 +97,7 @@ impl SandboxPlan {
         profile: Option<Profile>,
         program: &Program,
     ) -> Result<Self, Failure> {
-        let profile = profile.or_else(|| Profile::started_by(&program.command));
+        let profile = known_agent(profile, program);
         // Nobody asked for an optional sandbox, so it must not cost the agent its login.
         if let Some(profile) = profile.filter(|_| spec.is_optional)
             && let Some(why) = Login::of(profile, program).out_of_reach()
@@ -124,6 +124,11 @@ impl SandboxPlan {
     }
 }
 
+/// The known agent that `program` is: the `named` one, or the one that its command starts.
+pub fn known_agent(named: Option<Profile>, program: &Program) -> Option<Profile> {
+    named.or_else(|| Profile::started_by(&program.command))
+}
+
 /// Makes the sandbox of `plan`, if it has one, and has its program start in there. It blocks.
 pub fn confine(
     plan: &mut LaunchPlan,
@@ -135,7 +140,7 @@ pub fn confine(
     builder.work_in_folder()?;
     builder.protect_project_settings(program.cwd.as_ref());
     builder.on_refusal(on_refusal);
-    if let Some(profile) = plan.profile.or_else(|| Profile::started_by(&program.command)) {
+    if let Some(profile) = known_agent(plan.profile, program) {
         give_state(profile, &mut builder, program)?;
         Login::of(profile, program).reveal_clouds(&mut builder);
         provider_hosts(profile, program.environment()).for_each(|host| builder.allow_host(host));
